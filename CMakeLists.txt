@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.22)
+project(trefoil VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Machine learning on secret shares between three parties")
+
+option(TREFOIL_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(TREFOIL_WERROR "Treat warnings as errors" OFF)
+option(TREFOIL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla>"
+  "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${TREFOIL_WERROR}>>:-Werror>"
+  # Tables computed in floating point are part of the plan, which all parties must agree on.
+  "$<$<COMPILE_LANGUAGE:C>:-ffp-contract=off>")
+if(TREFOIL_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:C>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g>")
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(TREFOIL_DEPS REQUIRED IMPORTED_TARGET
+                  libzmq libcrypto libsodium libprotobuf-c jansson inih)
+find_library(TREFOIL_CSV_LIBRARY csv REQUIRED)
+
+# Every layer adds its sources to this target. Tests link it directly, to reach internal symbols.
+add_library(trefoil_internal STATIC)
+target_include_directories(trefoil_internal PUBLIC include src .)
+target_link_libraries(trefoil_internal
+                      PUBLIC PkgConfig::TREFOIL_DEPS ${TREFOIL_CSV_LIBRARY} Threads::Threads m)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+     src/base/*.c src/plan/*.c src/graph/*.c src/runtime/*.c src/nn/*.c src/formats/*.c
+     net/*.c protocols/*.c mpc_ops/*.c)
+target_sources(trefoil_internal PRIVATE ${sources})
+
+foreach(part src/device src/onnx src/cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+
+if(TREFOIL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,50 @@
+/* Users' arrays in .npy and .csv files, read and written a batch of rows at a time.
+ * The file name's ending picks the format. docs/files.md says what each accepts. */
+#ifndef TREFOIL_ARRAYS_H
+#define TREFOIL_ARRAYS_H
+
+#include "trefoil/types.h"
+
+typedef struct trf_reader trf_reader;
+typedef struct trf_writer trf_writer;
+
+/* Start from TRF_READER_OPTIONS(...). These apply to CSV. */
+typedef struct trf_reader_options {
+    size_t size;
+    const char *const *columns; /* the columns to read, by name and in this order; default all */
+    size_t column_count;
+} trf_reader_options;
+
+#define TRF_READER_OPTIONS(...)                                                                    \
+    (&(trf_reader_options){.size = sizeof(trf_reader_options), __VA_ARGS__})
+
+/* Opens a file and checks its structure, in bounded memory. NULL on failure. */
+TRF_API trf_reader *trf_reader_open(const char *path, const trf_reader_options *options,
+                                    trf_error *error);
+TRF_API void trf_reader_free(trf_reader *reader);
+
+/* A CSV file is [rows, columns] of TRF_F64. For .npy, the nearest type to the stored one. */
+TRF_API trf_shape trf_reader_shape(const trf_reader *reader);
+TRF_API trf_dtype trf_reader_dtype(const trf_reader *reader);
+
+/* Reads `rows` steps of the first dimension, from `first` on, in row-major order. Rows may be read
+ * in any order. A scalar has one row. */
+TRF_API TRF_CHECKED trf_status trf_reader_read(trf_reader *reader, int64_t first, int64_t rows,
+                                               double *values, trf_error *error);
+
+/* Starts a file, which appears only when it is committed. `name` heads the columns of a CSV file,
+ * which has one line a step of the first dimension. NULL on failure. */
+TRF_API trf_writer *trf_writer_open(const char *path, const char *name, trf_shape shape,
+                                    trf_dtype dtype, trf_error *error);
+
+/* Appends `count` elements. */
+TRF_API TRF_CHECKED trf_status trf_writer_write(trf_writer *writer, const double *values,
+                                                size_t count, trf_error *error);
+
+/* Fails unless every element has been written. */
+TRF_API TRF_CHECKED trf_status trf_writer_commit(trf_writer *writer, trf_error *error);
+
+/* Without a commit before, nothing is left on disk. */
+TRF_API void trf_writer_free(trf_writer *writer);
+
+#endif

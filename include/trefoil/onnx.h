@@ -1,0 +1,70 @@
+/* Importing ONNX models. docs/onnx.md lists the operators. */
+#ifndef TREFOIL_ONNX_H
+#define TREFOIL_ONNX_H
+
+#include "trefoil/graph.h"
+
+typedef struct trf_model trf_model;
+
+/* Reads and checks a model, whole or stripped. If it has unsupported nodes, the one error names
+ * them all. Unless `with_weights`, the values of its secret weights are not kept, and external data
+ * is read only for public tensors. NULL on failure. */
+TRF_API trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error);
+
+/* Free a model only after the plans that were built from it have been set up. */
+TRF_API void trf_model_free(trf_model *model);
+
+/* One of a model's inputs, outputs or stored tensors. It lasts as the model. */
+typedef struct trf_model_value {
+    const char *name;
+    trf_dtype dtype;                     /* the nearest type to the declared one */
+    trf_kind kind;                       /* what trf_input_kind needs for it */
+    trf_shape shape;                     /* -1 for a dynamic dimension; rank -1 if undeclared */
+    const char *dim_names[TRF_MAX_RANK]; /* a dynamic dimension's name, or NULL */
+    bool secret;                         /* stored tensors only: a weight, not architecture */
+} trf_model_value;
+
+/* Each returns NULL past the last one. Stored tensors are initializers and Constant nodes. */
+TRF_API const trf_model_value *trf_model_input(const trf_model *model, size_t index);
+TRF_API const trf_model_value *trf_model_output(const trf_model *model, size_t index);
+TRF_API const trf_model_value *trf_model_stored(const trf_model *model, size_t index);
+
+/* Moves a stored tensor between the secret weights and the public architecture. */
+TRF_API TRF_CHECKED trf_status trf_model_set_secret(trf_model *model, const char *name, bool secret,
+                                                    trf_error *error);
+
+/* A hash of all that is public in the model: the same for it and for its stripped copy. */
+TRF_API void trf_model_digest(const trf_model *model, uint8_t digest[32]);
+
+/* Start from TRF_IMPORT_OPTIONS(...). */
+typedef struct trf_import_options {
+    size_t size;
+    trf_parties owner; /* of the weights; default TRF_PARTY(0) */
+    bool trainable;    /* real weights become parameters of the same names */
+    bool training;     /* dropout and batch norm behave as in training */
+    /* If set, it supplies each secret weight instead, for instance from shares. */
+    trf_tensor *(*weight)(void *user, trf_graph *graph, const trf_model_value *stored);
+    void *user;
+} trf_import_options;
+
+#define TRF_IMPORT_OPTIONS(...)                                                                    \
+    (&(trf_import_options){.size = sizeof(trf_import_options), __VA_ARGS__})
+
+/* Adds the model to `graph`, with one layer a node. `inputs` has a tensor for each of the model's
+ * inputs, in order, whose shapes settle the dynamic dimensions; `outputs` receives one for each
+ * output. Errors stick to the graph. The model is not changed, so threads may share it. */
+TRF_API TRF_CHECKED trf_status trf_model_build(const trf_model *model, trf_graph *graph,
+                                               trf_tensor *const *inputs, trf_tensor **outputs,
+                                               const trf_import_options *options);
+
+/* The values of a stored tensor as doubles, and their replacement, as after training. */
+TRF_API TRF_CHECKED trf_status trf_model_get(const trf_model *model, const char *name,
+                                             double *values, size_t count, trf_error *error);
+TRF_API TRF_CHECKED trf_status trf_model_set(trf_model *model, const char *name,
+                                             const double *values, size_t count, trf_error *error);
+
+/* Writes an ordinary ONNX file or, with `strip`, the copy without its secret weights. */
+TRF_API TRF_CHECKED trf_status trf_model_save(const trf_model *model, const char *path, bool strip,
+                                              trf_error *error);
+
+#endif

@@ -1,0 +1,67 @@
+/* A plan: a graph compiled for one party, with all of its work, traffic and memory known.
+ *
+ * A failed call leaves its reason in trf_party_error. Calls on a NULL plan fail, so the result of
+ * trf_compile needs no check of its own. `count` is always a number of elements. */
+#ifndef TREFOIL_PLAN_H
+#define TREFOIL_PLAN_H
+
+#include "trefoil/graph.h"
+#include "trefoil/party.h"
+
+typedef struct trf_plan trf_plan;
+
+/* Compiles the graph's outputs and assignments as they stand. It sends nothing. NULL on failure. */
+TRF_API trf_plan *trf_compile(trf_party *party, trf_graph *graph);
+TRF_API void trf_plan_free(trf_plan *plan);
+
+/* Checks and copies the values of an input that this party owns or that is public. They stay until
+ * they are fed again. */
+TRF_API TRF_CHECKED trf_status trf_feed(trf_plan *plan, const char *name, trf_dtype dtype,
+                                        const void *data, size_t count);
+
+/* Together: compares plans with the peers, allocates memory, shares the weights and initializes
+ * new parameters. The first trf_run does it if it has not been done. */
+TRF_API TRF_CHECKED trf_status trf_setup(trf_plan *plan);
+
+/* Together: runs the plan once. If it fails, there are no outputs and no parameter has changed. */
+TRF_API TRF_CHECKED trf_status trf_run(trf_plan *plan);
+
+/* Copies an output of the latest run that was revealed to this party. */
+TRF_API TRF_CHECKED trf_status trf_read(trf_plan *plan, const char *name, trf_dtype dtype,
+                                        void *data, size_t count);
+
+/* A value times 2^fraction_bits is s0 + s1 + s2 modulo 2^64, and party i holds s(i) as `first` and
+ * s(i + 1 mod 3) as `second`. In plaintext mode `first` is the whole value and `second` is 0. */
+TRF_API TRF_CHECKED trf_status trf_feed_shares(trf_plan *plan, const char *name,
+                                               const uint64_t *first, const uint64_t *second,
+                                               size_t count);
+TRF_API TRF_CHECKED trf_status trf_read_shares(trf_plan *plan, const char *name, uint64_t *first,
+                                               uint64_t *second, size_t count, int *fraction_bits);
+
+/* Start one as {.size = sizeof(trf_cost)}. Bytes are payload, summed over the three parties.
+ * Rounds are the longest chain of messages, each of which waits for the one before. */
+typedef struct trf_cost {
+    size_t size;
+    uint64_t bytes, rounds;             /* of one run */
+    uint64_t setup_bytes, setup_rounds; /* of sharing the weights */
+    uint64_t link_bytes[3][3];          /* of one run, from party i to party j */
+    uint64_t memory[3];                 /* each party's peak, in bytes on its device */
+    uint64_t multiply_adds[3];          /* in each party's matrix products, a run */
+    uint64_t word_operations[3];        /* in each party's other kernels, a run */
+} trf_cost;
+
+TRF_API void trf_plan_cost(const trf_plan *plan, trf_cost *cost);
+
+/* One layer's part of a run. Layers that work side by side share rounds. */
+typedef struct trf_layer_cost {
+    const char *name;
+    uint64_t bytes, rounds, multiply_adds;
+} trf_layer_cost;
+
+/* The layers in the order of their first step, or NULL past the last. They last as the plan. */
+TRF_API const trf_layer_cost *trf_plan_layer(const trf_plan *plan, size_t index);
+
+/* What this party's channel counted in the plan's latest run. */
+TRF_API void trf_plan_traffic(const trf_plan *plan, uint64_t *bytes_sent, uint64_t *rounds);
+
+#endif

@@ -1,0 +1,12 @@
+/* Trefoil: machine learning on data that nobody may see. docs/api.md is the guide. */
+#ifndef TREFOIL_TREFOIL_H
+#define TREFOIL_TREFOIL_H
+
+#include "trefoil/cluster.h"
+#include "trefoil/graph.h"
+#include "trefoil/ops.h"
+#include "trefoil/party.h"
+#include "trefoil/plan.h"
+#include "trefoil/types.h"
+
+#endif

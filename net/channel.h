@@ -1,0 +1,68 @@
+/* One party's ordered, private byte streams to and from the two others.
+ *
+ * One thread at a time uses a channel. After any failure it stays failed. Every wait ends when a
+ * peer aborts, vanishes or is silent for the timeout; a peer that is only busy is not silent. */
+#ifndef TRF_NET_CHANNEL_H
+#define TRF_NET_CHANNEL_H
+
+#include "trefoil/cluster.h"
+#include "trefoil/types.h"
+
+typedef struct trf_channel trf_channel;
+
+/* Bytes for or from `peer`, at any alignment. Each side may cut a stream as it likes. */
+typedef struct trf_piece {
+    int peer;
+    void *data;
+    size_t bytes;
+} trf_piece;
+
+/* Fresh for each connection: pair[p] is shared with party p alone, and pair[self] with both. */
+typedef struct trf_channel_keys {
+    uint8_t pair[3][16];
+} trf_channel_keys;
+
+/* Payload since the last trf_channel_begin. `rounds` is the length of the longest chain of
+ * messages that ends at this party: whatever an exchange sends carries the sender's count at the
+ * start of that exchange plus one, and taking those bytes raises the receiver's count to it. */
+typedef struct trf_channel_counters {
+    uint64_t sent, received, rounds;
+} trf_channel_counters;
+
+/* Three channels joined in memory, for three threads. Their keys follow from `seed`, or are
+ * random if it is NULL. Closing one without a goodbye fails its peers' waits. */
+trf_status trf_channel_simulate(const uint64_t *seed, trf_channel *channels[3], trf_error *error);
+
+/* Connects to both peers, which may start in any order within `timeout` seconds, and compares
+ * versions, party numbers and the cluster's keys with them. */
+trf_status trf_channel_connect(const trf_cluster *cluster, int self, const trf_key *key,
+                               double timeout, trf_channel **channel, trf_error *error);
+
+const trf_channel_keys *trf_channel_shared_keys(const trf_channel *channel);
+
+/* Starts a stretch of traffic and zeroes the counters. Nothing is sent, but receiving bytes that
+ * were sent under another tag is TRF_ERROR_PEER: the parties are not doing the same thing. */
+void trf_channel_begin(trf_channel *channel, uint64_t tag);
+
+/* Sends and receives the pieces, each peer's in order. All four streams advance together, so any
+ * amount can be swapped in bounded memory. It returns once the sends are handed over, which lets a
+ * sender run some megabytes ahead. With `more`, a last small frame may be held back for the next
+ * exchange to fill; an exchange that receives, or has no `more`, sends all that is held back. */
+trf_status trf_channel_exchange(trf_channel *channel, const trf_piece *sends, size_t send_count,
+                                const trf_piece *receives, size_t receive_count, bool more,
+                                trf_error *error);
+
+trf_channel_counters trf_channel_count(const trf_channel *channel);
+
+/* For tests of privacy: calls `tap` with every payload byte that this party receives, in order. */
+typedef void trf_channel_tap(void *user, int peer, const void *data, size_t bytes);
+void trf_channel_watch(trf_channel *channel, trf_channel_tap *tap, void *user);
+
+/* Returns once both peers have said goodbye too, and so have received everything. */
+trf_status trf_channel_goodbye(trf_channel *channel, trf_error *error);
+
+/* Wipes the keys and frees the channel, which may be NULL. Without a goodbye before, it tells the
+ * peers that this party gave up, and which party it blames if its own failure was a peer's. */
+void trf_channel_close(trf_channel *channel);
+
+#endif

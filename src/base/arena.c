@@ -1,0 +1,95 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+
+enum { BLOCK_BYTES = 32 * 1024 };
+
+struct trf_arena_block {
+    struct trf_arena_block *next;
+    size_t used, size;
+    alignas(max_align_t) unsigned char data[];
+};
+
+void *trf_arena_alloc(trf_arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2) {
+        (void)trf_fail_memory(arena->error);
+        return NULL;
+    }
+    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    struct trf_arena_block *block = arena->blocks;
+    if (!block || block->size - block->used < bytes) {
+        bool alone = bytes > BLOCK_BYTES / 4;
+        size_t room = alone ? bytes : BLOCK_BYTES;
+        block = calloc(1, sizeof *block + room);
+        if (!block) {
+            (void)trf_fail_memory(arena->error);
+            return NULL;
+        }
+        block->size = room;
+        /* A block of its own goes second, so that the first keeps its free room in use. */
+        struct trf_arena_block **link =
+            alone && arena->blocks ? &arena->blocks->next : &arena->blocks;
+        block->next = *link;
+        *link = block;
+    }
+    block->used += bytes;
+    return block->data + block->used - bytes;
+}
+
+void *trf_arena_copy(trf_arena *arena, const void *items, size_t count, size_t size) {
+    void *copy = trf_arena_alloc(arena, count, size);
+    if (copy && count && size)
+        memcpy(copy, items, count * size);
+    return copy;
+}
+
+char *trf_arena_format(trf_arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t room = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = trf_arena_alloc(arena, room, 1);
+    if (text) {
+        va_start(arguments, format);
+        (void)vsnprintf(text, room, format, arguments);
+        va_end(arguments);
+    }
+    return text;
+}
+
+void trf_arena_free(trf_arena *arena) {
+    while (arena->blocks) {
+        struct trf_arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        trf_free_secret(block, sizeof *block + block->used);
+    }
+}
+
+bool trf_reserve(void *items, size_t *capacity, size_t count, size_t size, trf_error *error) {
+    if (count <= *capacity)
+        return true;
+    size_t wanted = count + count / 2 + 8;
+    void *old;
+    memcpy(&old, items, sizeof old);
+    void *grown = wanted > SIZE_MAX / size ? NULL : realloc(old, wanted * size);
+    if (!grown) {
+        (void)trf_fail_memory(error);
+        return false;
+    }
+    memcpy(items, &grown, sizeof grown);
+    *capacity = wanted;
+    return true;
+}
+
+void trf_free_secret(void *memory, size_t bytes) {
+    if (memory)
+        explicit_bzero(memory, bytes);
+    free(memory);
+}

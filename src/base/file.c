@@ -1,0 +1,115 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+static trf_status cannot_write(const char *path, trf_error *error) {
+    bool bad_path = errno == ENOENT || errno == ENOTDIR || errno == EISDIR || errno == EACCES;
+    return trf_fail(error, bad_path ? TRF_ERROR_INPUT : TRF_ERROR_SYSTEM, "cannot write %s: %s",
+                    path, strerror(errno));
+}
+
+trf_status trf_draft_open(trf_draft *draft, const char *path, unsigned mode, trf_error *error) {
+    *draft = (trf_draft){0};
+    struct stat old;
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
+        return trf_fail(error, TRF_ERROR_INPUT, "cannot write %s: it is not a regular file", path);
+    size_t length = strlen(path), room = length + 32;
+    char *names = malloc(2 * room);
+    if (!names)
+        return trf_fail_memory(error);
+    char *temporary = names + room;
+    memcpy(names, path, length + 1);
+    (void)snprintf(temporary, room, "%s.%08x.tmp", path, randombytes_random());
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "wb");
+    if (!stream) {
+        trf_status status = cannot_write(path, error);
+        if (fd >= 0) {
+            close(fd);
+            unlink(temporary);
+        }
+        free(names);
+        return status;
+    }
+    *draft = (trf_draft){stream, names, temporary};
+    return TRF_OK;
+}
+
+trf_status trf_draft_commit(trf_draft *draft, trf_error *error) {
+    if (fflush(draft->stream) || ferror(draft->stream) || fsync(fileno(draft->stream)) ||
+        rename(draft->temporary, draft->path)) {
+        trf_status status = cannot_write(draft->path, error);
+        trf_draft_abandon(draft);
+        return status;
+    }
+    (void)fclose(draft->stream);
+    /* The new name survives a power cut only once its folder is synced. */
+    int folder = open(dirname(draft->temporary), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        (void)fsync(folder);
+        close(folder);
+    }
+    free(draft->path);
+    *draft = (trf_draft){0};
+    return TRF_OK;
+}
+
+void trf_draft_abandon(trf_draft *draft) {
+    if (!draft->stream)
+        return;
+    (void)fclose(draft->stream);
+    unlink(draft->temporary);
+    free(draft->path);
+    *draft = (trf_draft){0};
+}
+
+trf_status trf_write_file(const char *path, unsigned mode, const void *data, size_t bytes,
+                          trf_error *error) {
+    trf_draft draft;
+    TRF_TRY(trf_draft_open(&draft, path, mode, error));
+    (void)fwrite(data, 1, bytes, draft.stream);
+    return trf_draft_commit(&draft, error);
+}
+
+static trf_status read_open_file(FILE *stream, const char *path, size_t limit, void **data,
+                                 size_t *bytes, trf_error *error) {
+    struct stat info;
+    if (fstat(fileno(stream), &info) || !S_ISREG(info.st_mode))
+        return trf_fail(error, TRF_ERROR_INPUT, "cannot read %s: it is not a regular file", path);
+    size_t size = (size_t)info.st_size;
+    if (size > limit)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s has %zu bytes; the limit is %zu", path, size,
+                        limit);
+    char *content = malloc(size + 1);
+    if (!content)
+        return trf_fail_memory(error);
+    if (fread(content, 1, size, stream) != size) {
+        trf_free_secret(content, size);
+        return trf_fail(error, TRF_ERROR_SYSTEM, "cannot read all of %s", path);
+    }
+    content[size] = '\0';
+    *data = content;
+    *bytes = size;
+    return TRF_OK;
+}
+
+trf_status trf_read_file(const char *path, size_t limit, void **data, size_t *bytes,
+                         trf_error *error) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return trf_fail(error, TRF_ERROR_INPUT, "cannot read %s: %s", path, strerror(errno));
+    (void)setvbuf(stream, NULL, _IONBF, 0); /* so that stdio keeps no copy of a key */
+    trf_status status = read_open_file(stream, path, limit, data, bytes, error);
+    (void)fclose(stream);
+    return status;
+}

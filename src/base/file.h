@@ -1,0 +1,32 @@
+/* Reading files, and writing them whole or not at all. */
+#ifndef TRF_BASE_FILE_H
+#define TRF_BASE_FILE_H
+
+#include <stdio.h>
+
+#include "trefoil/types.h"
+
+/* A file being written under a temporary name beside its final one. */
+typedef struct trf_draft {
+    FILE *stream;
+    char *path, *temporary;
+} trf_draft;
+
+/* `mode` is the new file's permissions, before the umask. */
+trf_status trf_draft_open(trf_draft *draft, const char *path, unsigned mode, trf_error *error);
+
+/* Checks every write made to the stream, syncs it and gives the file its name. It ends the draft
+ * whatever happens. */
+trf_status trf_draft_commit(trf_draft *draft, trf_error *error);
+
+/* Removes an unfinished file. It does nothing to a draft that is zeroed or has ended. */
+void trf_draft_abandon(trf_draft *draft);
+
+trf_status trf_write_file(const char *path, unsigned mode, const void *data, size_t bytes,
+                          trf_error *error);
+
+/* Reads at most `limit` bytes into memory that ends with an extra NUL. The caller frees it. */
+trf_status trf_read_file(const char *path, size_t limit, void **data, size_t *bytes,
+                         trf_error *error);
+
+#endif

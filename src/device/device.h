@@ -1,0 +1,60 @@
+/* A device owns memory and runs kernels. One thread at a time uses it; its work is done in order.
+ */
+#ifndef TRF_DEVICE_DEVICE_H
+#define TRF_DEVICE_DEVICE_H
+
+#include "device/kernel.h"
+
+typedef struct trf_device trf_device;
+
+/* A run of kernels, prepared once and launched many times. */
+typedef struct trf_batch trf_batch;
+
+typedef struct trf_device_ops {
+    /* Memory aligned to 64 bytes. Release wipes it, and accepts NULL. */
+    trf_status (*allocate)(trf_device *, size_t bytes, uint64_t **memory, trf_error *);
+    void (*release)(trf_device *, uint64_t *memory, size_t bytes);
+
+    /* Host memory that copies are fastest to and from. Released alike. */
+    trf_status (*allocate_host)(trf_device *, size_t bytes, void **memory, trf_error *);
+    void (*release_host)(trf_device *, void *memory, size_t bytes);
+
+    /* Copies may still be under way on return: until `wait`, leave their host memory alone. */
+    trf_status (*upload)(trf_device *, uint64_t *to, const void *from, size_t bytes, trf_error *);
+    trf_status (*download)(trf_device *, void *to, const uint64_t *from, size_t bytes, trf_error *);
+    trf_status (*copy)(trf_device *, uint64_t *to, const uint64_t *from, size_t bytes, trf_error *);
+    trf_status (*wait)(trf_device *, trf_error *);
+
+    /* The AES keys of TRF_OP_RANDOM, set before the first launch. */
+    trf_status (*set_keys)(trf_device *, const uint8_t keys[TRF_RANDOM_KEYS][16], trf_error *);
+
+    /* The kernels and all that they point to outlive the batch. Discard accepts NULL. */
+    trf_status (*prepare)(trf_device *, const trf_kernel *, size_t count, trf_batch **,
+                          trf_error *);
+    trf_status (*launch)(trf_device *, trf_batch *, uint64_t run, trf_error *);
+    void (*discard)(trf_device *, trf_batch *);
+
+    void (*close)(trf_device *);
+} trf_device_ops;
+
+/* Each back end's own struct starts with this one. */
+struct trf_device {
+    const trf_device_ops *ops;
+    const char *name;  /* for reports: "cpu (avx512)" */
+    bool host_visible; /* the host may use device pointers, and no call leaves work under way */
+};
+
+typedef enum trf_cpu_level {
+    TRF_CPU_BEST,
+    TRF_CPU_PORTABLE,
+    TRF_CPU_AVX2,
+    TRF_CPU_AVX512
+} trf_cpu_level;
+
+/* `threads` counts the caller's. A level that this processor lacks is TRF_ERROR_DEVICE. */
+trf_status trf_cpu_open(trf_cpu_level level, int threads, trf_device **device, trf_error *error);
+
+/* TRF_ERROR_DEVICE, with the reason, if this build has no CUDA or this machine no GPU. */
+trf_status trf_cuda_open(trf_device **device, trf_error *error);
+
+#endif

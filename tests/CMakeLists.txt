@@ -1,0 +1,41 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC trefoil_internal PkgConfig::CMOCKA)
+target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                               BUILD_DIR="${PROJECT_BINARY_DIR}")
+
+# FOLDER/test_NAME.c is the program FOLDER_test_NAME. FOLDER/slow_NAME.c is built alike, and runs
+# only under `ctest -C slow`. The folder's other C files are linked into each of its programs.
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c */slow_*.c)
+foreach(source ${programs})
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(stem ${source} NAME_WE)
+  set(name ${folder}_${stem})
+  add_executable(${name} ${source})
+  file(GLOB helpers CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER helpers EXCLUDE REGEX "/(test|slow)_[^/]*$")
+  if(helpers)
+    if(NOT TARGET ${folder}_helpers)
+      add_library(${folder}_helpers STATIC ${helpers})
+      target_link_libraries(${folder}_helpers PUBLIC test_support)
+    endif()
+    target_link_libraries(${name} PRIVATE ${folder}_helpers)
+  endif()
+  target_link_libraries(${name} PRIVATE test_support)
+  if(stem MATCHES "^slow_")
+    add_test(NAME ${name} COMMAND ${name} CONFIGURATIONS slow)
+  else()
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  endif()
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()
+
+# A folder adds whatever else it needs in its own tests.cmake.
+file(GLOB extras CONFIGURE_DEPENDS */tests.cmake)
+foreach(extra ${extras})
+  include(${extra})
+endforeach()
