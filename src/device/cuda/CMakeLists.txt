@@ -1,0 +1,1 @@
+target_sources(trefoil_internal PRIVATE absent.c)
