@@ -17,19 +17,26 @@ TRF_PORTABLE uint64_t trf_mulhi(uint64_t a, uint64_t b) {
     return a1 * b1 + (middle >> 32) + ((a0 * b1 + (uint32_t)middle) >> 32);
 }
 
+TRF_PORTABLE uint64_t trf_sar(uint64_t a, uint64_t count) {
+    return (uint64_t)((int64_t)a >> count);
+}
+
 /* X(NAME, an expression in the words a and b) */
-#define TRF_PURE_OPS(X)                                                                            \
+#define TRF_PURE_OPS(X) TRF_PURE_OPS_USING(X, trf_mulhi, trf_sar)
+
+/* The same for vectors of words, given their versions of the two functions above. */
+#define TRF_PURE_OPS_USING(X, mulhi, sar)                                                          \
     X(COPY, ((void)b, a))                                                                          \
     X(ADD, a + b)                                                                                  \
     X(SUB, a - b)                                                                                  \
     X(MUL, (a) * (b))                                                                              \
-    X(MULHI, trf_mulhi(a, b))                                                                      \
+    X(MULHI, mulhi(a, b))                                                                          \
     X(AND, (a) & (b))                                                                              \
     X(OR, a | b)                                                                                   \
     X(XOR, a ^ b)                                                                                  \
     X(SHL, a << (b & 63))                                                                          \
     X(SHR, a >> (b & 63))                                                                          \
-    X(SAR, (uint64_t)((int64_t)a >> (b & 63)))                                                     \
+    X(SAR, sar(a, b & 63))                                                                         \
     X(ROTL, a << (b & 63) | a >> ((0 - b) & 63))
 
 TRF_PORTABLE uint64_t trf_pure_op(trf_opcode op, uint64_t a, uint64_t b) {

@@ -1,0 +1,5 @@
+foreach(back_end cpu cuda)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${back_end}/CMakeLists.txt)
+    add_subdirectory(${back_end})
+  endif()
+endforeach()
