@@ -8,17 +8,30 @@
 typedef struct trf_reader trf_reader;
 typedef struct trf_writer trf_writer;
 
-/* Start from TRF_READER_OPTIONS(...). These apply to CSV. */
+typedef enum trf_header {
+    TRF_HEADER_DETECT = 0,
+    TRF_HEADER_PRESENT = 1, /* the first row that is not skipped or blank names the columns */
+    TRF_HEADER_ABSENT = 2   /* that row is data, and the columns are named "1", "2" and so on */
+} trf_header;
+
+/* Start from TRF_READER_OPTIONS(...). These apply to CSV. What is left zero is detected, and a file
+ * that could be read in two ways is refused with a message that names the option to set. */
 typedef struct trf_reader_options {
     size_t size;
     const char *const *columns; /* the columns to read, by name and in this order; default all */
     size_t column_count;
+    bool all_but; /* read every column except those */
+    trf_header header;
+    char delimiter;    /* between cells */
+    char decimal;      /* '.' or ',' */
+    int64_t skip_rows; /* rows above the table, blank ones included */
 } trf_reader_options;
 
 #define TRF_READER_OPTIONS(...)                                                                    \
     (&(trf_reader_options){.size = sizeof(trf_reader_options), __VA_ARGS__})
 
-/* Opens a file and checks its structure, in bounded memory. NULL on failure. */
+/* Opens a file and checks its structure and, in CSV, every cell to be read. It keeps 8 bytes a CSV
+ * row and a bounded amount besides. `options` may be NULL. NULL on failure. */
 TRF_API trf_reader *trf_reader_open(const char *path, const trf_reader_options *options,
                                     trf_error *error);
 TRF_API void trf_reader_free(trf_reader *reader);

@@ -1,0 +1,117 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "formats/array_format.h"
+#include "formats/csv_cell.h"
+#include "formats/npy.h"
+#include "trefoil/arrays.h"
+
+enum { BLOCK = 1024, FLOAT_DIGITS = 9, DOUBLE_DIGITS = 17 };
+
+struct trf_writer {
+    trf_draft draft;
+    trf_array_format format;
+    trf_dtype dtype;
+    size_t columns, written, count;
+};
+
+/* One column is NAME and several are NAME_0, NAME_1 and so on. A name that would be read back as
+ * data, as ONNX exporters' "17" would, always gets its number. */
+static trf_status write_csv_header(trf_writer *writer, const char *name, trf_error *error) {
+    bool numbered = writer->columns > 1 || trf_cell_is_number(name) || trf_cell_is_missing(name);
+    size_t room = strlen(name) + 24;
+    char *cell = malloc(room);
+    if (!cell)
+        return trf_fail_memory(error);
+    for (size_t i = 0; i < writer->columns; i++) {
+        (void)snprintf(cell, room, "%s_%zu", name, i);
+        trf_cell_write(writer->draft.stream, numbered ? cell : name, writer->format.delimiter);
+        (void)fputc(i + 1 < writer->columns ? writer->format.delimiter : '\n',
+                    writer->draft.stream);
+    }
+    free(cell);
+    return TRF_OK;
+}
+
+static trf_status start(trf_writer *writer, const char *path, const char *name, trf_shape shape,
+                        trf_error *error) {
+    int64_t count = trf_shape_count(shape);
+    if (count < 0 || trf_dtype_size(writer->dtype) == 0)
+        return trf_fail(error, TRF_ERROR_INPUT, "cannot write %s: its shape or type is invalid",
+                        path);
+    writer->count = (size_t)count;
+    writer->columns = shape.rank ? (size_t)(count / shape.dims[0]) : 1;
+    TRF_TRY(trf_array_format_of(path, &writer->format, error));
+    TRF_TRY(trf_draft_open(&writer->draft, path, 0666, error));
+    if (writer->format.csv)
+        return write_csv_header(writer, name && *name ? name : "value", error);
+    trf_npy_write_header(writer->draft.stream, shape, writer->dtype);
+    return TRF_OK;
+}
+
+trf_writer *trf_writer_open(const char *path, const char *name, trf_shape shape, trf_dtype dtype,
+                            trf_error *error) {
+    trf_writer *writer = calloc(1, sizeof *writer);
+    if (!writer) {
+        (void)trf_fail_memory(error);
+        return NULL;
+    }
+    writer->dtype = dtype;
+    if (start(writer, path, name, shape, error) == TRF_OK)
+        return writer;
+    trf_writer_free(writer);
+    return NULL;
+}
+
+static void write_block(trf_writer *writer, const double *values, size_t count) {
+    FILE *stream = writer->draft.stream;
+    uint64_t stored[BLOCK];
+    trf_store_doubles(writer->dtype, stored, 0, count, values);
+    if (!writer->format.csv)
+        (void)fwrite(stored, trf_dtype_size(writer->dtype), count, stream);
+    for (size_t i = 0; writer->format.csv && i < count; i++) {
+        double value;
+        trf_load_doubles(writer->dtype, stored, i, 1, &value);
+        trf_cell_write_number(stream, value,
+                              writer->dtype == TRF_F32 ? FLOAT_DIGITS : DOUBLE_DIGITS);
+        bool last = (writer->written + i + 1) % writer->columns == 0;
+        (void)fputc(last ? '\n' : writer->format.delimiter, stream);
+    }
+    writer->written += count;
+}
+
+static trf_status check_open(const trf_writer *writer, trf_error *error) {
+    return writer->draft.stream
+               ? TRF_OK
+               : trf_fail(error, TRF_ERROR_INPUT, "the array file has been closed");
+}
+
+trf_status trf_writer_write(trf_writer *writer, const double *values, size_t count,
+                            trf_error *error) {
+    TRF_TRY(check_open(writer, error));
+    if (count > writer->count - writer->written)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s has room for only %zu elements",
+                        writer->draft.path, writer->count);
+    for (size_t done = 0; done < count; done += BLOCK)
+        write_block(writer, values + done, count - done < BLOCK ? count - done : BLOCK);
+    /* On a full disk, the commit says why and removes the draft. */
+    return ferror(writer->draft.stream) ? trf_draft_commit(&writer->draft, error) : TRF_OK;
+}
+
+trf_status trf_writer_commit(trf_writer *writer, trf_error *error) {
+    TRF_TRY(check_open(writer, error));
+    if (writer->written < writer->count)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s has only %zu of its %zu elements",
+                        writer->draft.path, writer->written, writer->count);
+    return trf_draft_commit(&writer->draft, error);
+}
+
+void trf_writer_free(trf_writer *writer) {
+    if (writer)
+        trf_draft_abandon(&writer->draft);
+    free(writer);
+}

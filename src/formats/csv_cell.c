@@ -1,0 +1,153 @@
+#include "formats/csv_cell.h"
+
+#include <csv.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define FORMULA_STARTS "=+-@\t\r"
+#define UNICODE_MINUS "\xe2\x88\x92"
+
+enum { MAX_NUMBER_BYTES = 400, EXACT_DIGITS = 15 };
+
+/* For "C", glibc and musl return a built-in object: this cannot fail and needs no freeing. */
+static locale_t c_locale(void) {
+    return newlocale(LC_ALL_MASK, "C", (locale_t)0);
+}
+
+bool trf_cell_is_like(const char *cell, const char *text) {
+    return strcasecmp_l(cell, text, c_locale()) == 0;
+}
+
+static bool skip(const char **next, const char *token) {
+    size_t length = strlen(token);
+    bool found = strncmp(*next, token, length) == 0;
+    *next += found ? length : 0;
+    return found;
+}
+
+static bool skip_space(const char **next) {
+    return skip(next, " ") || skip(next, "\xc2\xa0") || skip(next, "\xe2\x80\xaf");
+}
+
+static size_t copy_digits(const char **next, char **out) {
+    size_t count = strspn(*next, DIGITS);
+    memcpy(*out, *next, count);
+    *next += count;
+    *out += count;
+    return count;
+}
+
+static void copy_sign(const char **next, char **out) {
+    if (skip(next, "-") || skip(next, UNICODE_MINUS))
+        *(*out)++ = '-';
+    else
+        (void)skip(next, "+");
+}
+
+/* Copies the groups of three digits that follow the first group. */
+static void copy_thousands(const char **next, char **out, char decimal) {
+    for (const char *at = *next;; *next = at) {
+        bool apart = skip(&at, decimal == '.' ? "," : ".") || skip_space(&at) || skip(&at, "'") ||
+                     skip(&at, "\xe2\x80\x99");
+        if (!apart || strspn(at, DIGITS) != 3)
+            return;
+        copy_digits(&at, out);
+    }
+}
+
+/* Spells the number as strtod reads it, in no more bytes than `next` has. */
+static bool respell(const char *next, char decimal, char *out) {
+    while (skip_space(&next))
+        continue;
+    copy_sign(&next, &out);
+    bool leading_zero = *next == '0';
+    size_t digits = copy_digits(&next, &out);
+    if (digits >= 1 && digits <= 3 && !leading_zero)
+        copy_thousands(&next, &out, decimal);
+    if (*next == decimal) {
+        next++;
+        *out++ = '.';
+        size_t fraction = copy_digits(&next, &out);
+        if (fraction == 0 && decimal == ',')
+            return false;
+        digits += fraction;
+    }
+    if (skip(&next, "e") || skip(&next, "E")) {
+        *out++ = 'e';
+        copy_sign(&next, &out);
+        if (copy_digits(&next, &out) == 0)
+            return false;
+    }
+    while (skip_space(&next))
+        continue;
+    *out = '\0';
+    return digits > 0 && *next == '\0';
+}
+
+bool trf_cell_number(const char *cell, char decimal, double *value) {
+    /* Pixels, counts and labels are most of what large files hold. */
+    uint64_t whole = 0;
+    size_t digits = 0;
+    for (; digits < EXACT_DIGITS && cell[digits] >= '0' && cell[digits] <= '9'; digits++)
+        whole = whole * 10 + (uint64_t)(cell[digits] - '0');
+    *value = (double)whole;
+    if (digits && !cell[digits])
+        return true;
+    char plain[MAX_NUMBER_BYTES + 1];
+    if (strnlen(cell, sizeof plain) < sizeof plain && respell(cell, decimal, plain)) {
+        *value = strtod_l(plain, NULL, c_locale());
+        return isfinite(*value);
+    }
+    bool truth = trf_cell_is_like(cell, "true");
+    *value = truth;
+    return truth || trf_cell_is_like(cell, "false");
+}
+
+bool trf_cell_is_number(const char *cell) {
+    double value;
+    return trf_cell_number(cell, '.', &value) || trf_cell_number(cell, ',', &value);
+}
+
+bool trf_cell_is_missing(const char *cell) {
+    static const char *const marks[] = {
+        "NA", "N/A", "#N/A", "<NA>", "NaN",  "-NaN",    "inf",     "-inf",  "Infinity", "-Infinity",
+        "-",  "?",   ".",    "null", "None", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!",    "#NAME?"};
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (trf_cell_is_like(cell, marks[i]))
+            return true;
+    return false;
+}
+
+static bool starts_like_formula(const char *cell) {
+    return *cell && strchr(FORMULA_STARTS, *cell);
+}
+
+const char *trf_cell_text(const char *cell) {
+    return cell + (*cell == '\'' && starts_like_formula(cell + 1));
+}
+
+void trf_cell_write(FILE *stream, const char *cell, char delimiter) {
+    bool number = trf_cell_is_number(cell);
+    bool guarded = !number && starts_like_formula(cell);
+    /* Text is always quoted, since a spreadsheet may split it at a delimiter other than ours. */
+    if (!*cell || (number && !strchr(cell, delimiter))) {
+        (void)fputs(cell, stream);
+        return;
+    }
+    (void)fputs(guarded ? "\"'" : "\"", stream);
+    for (; *cell; cell++) {
+        if (*cell == CSV_QUOTE)
+            (void)fputc(CSV_QUOTE, stream);
+        (void)fputc(*cell, stream);
+    }
+    (void)fputc(CSV_QUOTE, stream);
+}
+
+void trf_cell_write_number(FILE *stream, double value, int digits) {
+    locale_t before = uselocale(c_locale());
+    (void)fprintf(stream, "%.*g", digits, value);
+    uselocale(before);
+}

@@ -1,0 +1,30 @@
+/* What one CSV cell means, and how to write one. None of it depends on the process's locale. */
+#ifndef TRF_FORMATS_CSV_CELL_H
+#define TRF_FORMATS_CSV_CELL_H
+
+#include <stdio.h>
+
+#include "trefoil/types.h"
+
+/* Reads a finite number whose decimal mark is `decimal`. Its thousands may be set apart by the
+ * other mark, a space or an apostrophe. TRUE and FALSE are 1 and 0. */
+bool trf_cell_number(const char *cell, char decimal, double *value);
+
+/* Whether it is a number with either decimal mark. */
+bool trf_cell_is_number(const char *cell);
+
+/* Whether it is what programs write for a missing number, such as NA or #DIV/0!. */
+bool trf_cell_is_missing(const char *cell);
+
+/* Whether the two are equal but for the case of ASCII letters. */
+bool trf_cell_is_like(const char *cell, const char *text);
+
+/* Writes `cell` with the quotes that it needs. Text that a spreadsheet would take for a formula
+ * gets an apostrophe in front, which trf_cell_text takes off again. */
+void trf_cell_write(FILE *stream, const char *cell, char delimiter);
+const char *trf_cell_text(const char *cell);
+
+/* Writes a number with `digits` significant digits and a decimal point. */
+void trf_cell_write_number(FILE *stream, double value, int digits);
+
+#endif

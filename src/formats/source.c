@@ -1,0 +1,53 @@
+#include "formats/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+trf_status trf_source_open(trf_source *source, const char *path, trf_error *error) {
+    *source = (trf_source){0};
+    /* Without O_NONBLOCK, opening a named pipe waits for its writer. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return trf_fail(error, TRF_ERROR_INPUT, "cannot read %s: %s", path, strerror(errno));
+    struct stat info;
+    if (fstat(fd, &info) || !S_ISREG(info.st_mode)) {
+        close(fd);
+        return trf_fail(error, TRF_ERROR_INPUT, "cannot read %s: it is not a regular file", path);
+    }
+    char *copy = strdup(path);
+    if (!copy) {
+        close(fd);
+        return trf_fail_memory(error);
+    }
+    *source = (trf_source){copy, fd, (uint64_t)info.st_size};
+    return TRF_OK;
+}
+
+void trf_source_close(trf_source *source) {
+    if (source->path)
+        close(source->fd);
+    free(source->path);
+    *source = (trf_source){0};
+}
+
+trf_status trf_source_read(const trf_source *source, uint64_t offset, void *data, size_t bytes,
+                           trf_error *error) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t got = pread(source->fd, (char *)data + done, bytes - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0)
+            return trf_fail(error, TRF_ERROR_INPUT, "%s changed while it was being read",
+                            source->path);
+        else if (errno != EINTR)
+            return trf_fail(error, TRF_ERROR_SYSTEM, "cannot read %s: %s", source->path,
+                            strerror(errno));
+    }
+    return TRF_OK;
+}
