@@ -33,4 +33,26 @@ TRF_API TRF_CHECKED trf_status trf_cluster_save(const trf_cluster *cluster, cons
                                                 trf_error *error);
 TRF_API void trf_cluster_free(trf_cluster *cluster);
 
+typedef enum trf_ping_outcome {
+    TRF_PING_OK = 0,          /* the address and both keys are right */
+    TRF_PING_UNREACHABLE = 1, /* no contact: a wrong address, a firewall, or the peer is down */
+    TRF_PING_WRONG_KEY = 2,   /* contact, but one side lists another key for the other */
+    TRF_PING_FAILED = 3       /* anything else, such as another version or a broken connection */
+} trf_ping_outcome;
+
+typedef struct trf_ping_result {
+    trf_ping_outcome outcome;
+    double round_trip;              /* seconds, the median */
+    double send_rate, receive_rate; /* payload bytes a second, to and from the peer */
+    char message[512];              /* unless the outcome is OK: the party and what is wrong */
+} trf_ping_result;
+
+/* Tries the link with each peer by itself, over the sealed path that a job takes. The peers must
+ * call it too, within `timeout` seconds. It fills results[p] for both peers, zeroes results[self],
+ * and returns TRF_ERROR_PEER unless both links work. After any other failure, such as a key that
+ * is not party `self`'s or a port in use, only `error` counts. */
+TRF_API TRF_CHECKED trf_status trf_ping(const trf_cluster *cluster, int self, const trf_key *key,
+                                        double timeout, trf_ping_result results[3],
+                                        trf_error *error);
+
 #endif

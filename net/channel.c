@@ -1,0 +1,326 @@
+/* Byte streams cut into frames, with flow control and counters, over either transport. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "net/transport.h"
+
+/* After a peer fails, exchanges that can still finish are given this long. A party that gives up
+ * over what it received has sent the others the same grounds, which make a better message. */
+#define GRACE_SECONDS 1.0
+#define LONGEST_WAIT 0.25
+
+typedef struct stream {
+    size_t filled; /* bytes in the frame being written; 0 if none is open */
+    trf_label writing, reading;
+    const uint8_t *rest; /* verified bytes that no exchange has asked for yet */
+    size_t rest_bytes;
+    double due_since; /* when a needed frame was first known to be on its way, or 0 */
+} stream;
+
+struct trf_channel {
+    trf_transport *transport;
+    int self;
+    trf_stance stances[3];
+    stream streams[3];
+    uint64_t tag;
+    trf_channel_counters counters;
+    double peer_failed_at;
+    trf_channel_tap *tap;
+    void *tap_user;
+};
+
+/* A position in those of an exchange's pieces that belong to one peer. */
+typedef struct walk {
+    const trf_piece *pieces;
+    size_t count, offset;
+    int peer;
+} walk;
+
+/* The bytes left in the current piece; 0 at the end. */
+static size_t walk_left(walk *w) {
+    for (; w->count; w->pieces++, w->count--, w->offset = 0)
+        if (w->pieces->peer == w->peer && w->offset < w->pieces->bytes)
+            return w->pieces->bytes - w->offset;
+    return 0;
+}
+
+/* Steps over at most `limit` bytes that lie together, and returns how many. */
+static size_t walk_take(walk *w, size_t limit, uint8_t **data) {
+    size_t left = walk_left(w), bytes = left < limit ? left : limit;
+    if (bytes) {
+        *data = (uint8_t *)w->pieces->data + w->offset;
+        w->offset += bytes;
+    }
+    return bytes;
+}
+
+static trf_stance *own(trf_channel *c) {
+    return &c->stances[c->self];
+}
+
+static void share(trf_channel *c, bool urgent) {
+    c->transport->calls->share(c->transport, c->stances, urgent);
+}
+
+static trf_status blame(trf_channel *c, trf_cause cause, int culprit) {
+    c->transport->fault = (trf_fault){cause, culprit, c->self};
+    return TRF_ERROR_PEER;
+}
+
+static trf_status flush(trf_channel *c, int peer) {
+    stream *s = &c->streams[peer];
+    if (!s->filled)
+        return TRF_OK;
+    own(c)->sent[peer] += s->filled + TRF_FRAME_CHARGE;
+    s->filled = 0;
+    return c->transport->calls->send(c->transport, peer);
+}
+
+/* Writes at most one frame, so that the four streams take turns. */
+static trf_status push(trf_channel *c, walk *w, trf_label label, bool hold, bool *moved) {
+    trf_transport *t = c->transport;
+    stream *s = &c->streams[w->peer];
+    if (s->writing.tag != label.tag || s->writing.round != label.round)
+        TRF_TRY(flush(c, w->peer));
+    if (!s->filled) {
+        if (!walk_left(w) || !trf_has_credit(c->stances, c->self, w->peer))
+            return TRF_OK;
+        s->writing = label;
+        TRF_TRY(t->calls->start(t, w->peer, label));
+    }
+    uint8_t *data = NULL;
+    for (size_t bytes; (bytes = walk_take(w, TRF_FRAME_BYTES - s->filled, &data));) {
+        TRF_TRY(t->calls->write(t, w->peer, data, bytes));
+        s->filled += bytes;
+        c->counters.sent += bytes;
+        *moved = true;
+    }
+    return s->filled == TRF_FRAME_BYTES || !hold ? flush(c, w->peer) : TRF_OK;
+}
+
+/* Reads the frame that has just come straight into the pieces, as far as they reach. */
+static trf_status open_frame(trf_channel *c, walk *w, size_t frame_bytes) {
+    trf_transport *t = c->transport;
+    stream *s = &c->streams[w->peer];
+    s->rest_bytes = frame_bytes;
+    s->due_since = 0;
+    uint8_t *data = NULL;
+    for (size_t bytes; (bytes = walk_take(w, s->rest_bytes, &data)); s->rest_bytes -= bytes)
+        TRF_TRY(t->calls->read(t, w->peer, data, bytes));
+    TRF_TRY(t->calls->verify(t, w->peer, &s->rest));
+    uint64_t *taken = &own(c)->taken[w->peer], steps = *taken / TRF_CREDIT_STEP;
+    *taken += frame_bytes + TRF_FRAME_CHARGE;
+    if (*taken / TRF_CREDIT_STEP != steps)
+        share(c, true);
+    return TRF_OK;
+}
+
+/* Takes bytes from at most one frame. */
+static trf_status pull(trf_channel *c, walk *w, bool *moved) {
+    stream *s = &c->streams[w->peer];
+    if (!walk_left(w))
+        return TRF_OK;
+    size_t available = s->rest_bytes;
+    if (available) {
+        uint8_t *data = NULL;
+        for (size_t bytes; (bytes = walk_take(w, s->rest_bytes, &data)); s->rest_bytes -= bytes) {
+            memcpy(data, s->rest, bytes);
+            s->rest += bytes;
+        }
+    } else {
+        TRF_TRY(c->transport->calls->receive(c->transport, w->peer, &s->reading, &available));
+        if (!available)
+            return TRF_OK;
+        TRF_TRY(open_frame(c, w, available));
+    }
+    if (s->reading.tag != c->tag)
+        return blame(c, TRF_CAUSE_OTHER_TAG, w->peer);
+    if (c->counters.rounds < s->reading.round)
+        c->counters.rounds = s->reading.round;
+    c->counters.received += available - s->rest_bytes;
+    *moved = true;
+    return TRF_OK;
+}
+
+static trf_status check_peers(trf_channel *c) {
+    for (int peer = 0; peer < 3; peer++) {
+        if (c->stances[peer].phase != TRF_FAILED)
+            continue;
+        if (c->peer_failed_at == 0)
+            c->peer_failed_at = trf_now();
+        if (trf_now() - c->peer_failed_at > GRACE_SECONDS) {
+            c->transport->fault = c->stances[peer].fault;
+            return TRF_ERROR_PEER;
+        }
+    }
+    return TRF_OK;
+}
+
+/* Heartbeats take another connection than frames, and say nothing of whether frames get through. */
+static trf_status check_arrivals(trf_channel *c) {
+    for (int peer = 0; peer < 3; peer++) {
+        stream *s = &c->streams[peer];
+        if (!(own(c)->needs_frames & TRF_PARTY(peer)) ||
+            c->stances[peer].sent[c->self] <= own(c)->taken[peer])
+            continue;
+        if (s->due_since == 0)
+            s->due_since = trf_now();
+        /* The extra time lets a peer that fell silent altogether be reported as such. */
+        if (trf_now() - s->due_since > c->transport->timeout + GRACE_SECONDS)
+            return blame(c, TRF_CAUSE_LOST_FRAME, peer);
+    }
+    return TRF_OK;
+}
+
+static trf_status block(trf_channel *c, trf_parties frames, trf_parties credit) {
+    own(c)->needs_frames = frames;
+    own(c)->needs_credit = credit;
+    share(c, false);
+    if (trf_waits_in_vain(c->stances, c->self, &c->transport->fault))
+        return TRF_ERROR_PEER;
+    TRF_TRY(check_peers(c));
+    TRF_TRY(check_arrivals(c));
+    bool granted = false;
+    for (int peer = 0; peer < 3; peer++)
+        granted |= credit & TRF_PARTY(peer) && trf_has_credit(c->stances, c->self, peer);
+    if (!granted)
+        c->transport->calls->wait(c->transport, frames, LONGEST_WAIT);
+    own(c)->needs_frames = own(c)->needs_credit = 0;
+    return TRF_OK;
+}
+
+static trf_parties unfinished(walk walks[2]) {
+    return (walk_left(&walks[0]) ? TRF_PARTY(walks[0].peer) : 0) |
+           (walk_left(&walks[1]) ? TRF_PARTY(walks[1].peer) : 0);
+}
+
+static trf_status transfer(trf_channel *c, walk out[2], walk in[2], bool hold) {
+    trf_label label = {c->tag, c->counters.rounds + 1};
+    share(c, false);
+    TRF_TRY(check_peers(c));
+    for (;;) {
+        bool moved = false;
+        for (int i = 0; i < 2; i++)
+            TRF_TRY(push(c, &out[i], label, hold, &moved));
+        for (int i = 0; i < 2; i++)
+            TRF_TRY(pull(c, &in[i], &moved));
+        trf_parties frames = unfinished(in), credit = unfinished(out);
+        if (!frames && !credit)
+            return TRF_OK;
+        if (moved)
+            continue;
+        /* A frame held back from one peer could be what the other needs before it gives credit. */
+        for (int i = 0; i < 2; i++)
+            TRF_TRY(flush(c, out[i].peer));
+        TRF_TRY(block(c, frames, credit));
+    }
+}
+
+/* Makes a failure last, tells the peers of it and hands it to the caller. */
+static trf_status conclude(trf_channel *c, trf_status status, trf_error *error) {
+    trf_transport *t = c->transport;
+    if (status != TRF_OK && own(c)->phase != TRF_FAILED) {
+        if (status == TRF_ERROR_PEER)
+            trf_fault_record(t->fault, c->self, "", &t->error);
+        else
+            t->fault = (trf_fault){TRF_CAUSE_GAVE_UP, c->self, c->self};
+        own(c)->phase = TRF_FAILED;
+        own(c)->fault = t->fault;
+        share(c, true);
+    }
+    return status == TRF_OK ? TRF_OK : trf_fail(error, status, "%s", t->error.message);
+}
+
+static trf_status check_pieces(trf_channel *c, const trf_piece *pieces, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (pieces[i].peer < 0 || pieces[i].peer > 2 || pieces[i].peer == c->self)
+            return trf_fail(&c->transport->error, TRF_ERROR_INTERNAL,
+                            "party %d has no stream with party %d", c->self, pieces[i].peer);
+    return TRF_OK;
+}
+
+static trf_status exchange(trf_channel *c, const trf_piece *sends, size_t send_count,
+                           const trf_piece *receives, size_t receive_count, bool more) {
+    TRF_TRY(c->transport->error.status);
+    if (own(c)->phase == TRF_FINISHED)
+        return trf_fail(&c->transport->error, TRF_ERROR_INPUT, "this party has already finished");
+    TRF_TRY(check_pieces(c, sends, send_count));
+    TRF_TRY(check_pieces(c, receives, receive_count));
+    int next = (c->self + 1) % 3, previous = (c->self + 2) % 3;
+    walk out[2] = {{sends, send_count, 0, next}, {sends, send_count, 0, previous}};
+    walk in[2] = {{receives, receive_count, 0, next}, {receives, receive_count, 0, previous}};
+    TRF_TRY(transfer(c, out, in, more && !unfinished(in)));
+    for (size_t i = 0; c->tap && i < receive_count; i++)
+        if (receives[i].bytes)
+            c->tap(c->tap_user, receives[i].peer, receives[i].data, receives[i].bytes);
+    return TRF_OK;
+}
+
+trf_status trf_channel_exchange(trf_channel *channel, const trf_piece *sends, size_t send_count,
+                                const trf_piece *receives, size_t receive_count, bool more,
+                                trf_error *error) {
+    return conclude(channel, exchange(channel, sends, send_count, receives, receive_count, more),
+                    error);
+}
+
+static trf_status goodbye(trf_channel *c) {
+    TRF_TRY(c->transport->error.status);
+    for (int peer = 0; peer < 3; peer++) {
+        TRF_TRY(flush(c, peer));
+        if (c->streams[peer].rest_bytes)
+            return blame(c, TRF_CAUSE_UNREAD, peer);
+    }
+    own(c)->phase = TRF_FINISHED;
+    for (share(c, true);; share(c, false)) {
+        if (trf_waits_in_vain(c->stances, c->self, &c->transport->fault))
+            return TRF_ERROR_PEER;
+        if (c->stances[(c->self + 1) % 3].phase == TRF_FINISHED &&
+            c->stances[(c->self + 2) % 3].phase == TRF_FINISHED)
+            return TRF_OK;
+        c->transport->calls->wait(c->transport, 0, LONGEST_WAIT);
+    }
+}
+
+trf_status trf_channel_goodbye(trf_channel *channel, trf_error *error) {
+    return conclude(channel, goodbye(channel), error);
+}
+
+trf_channel *trf_channel_new(trf_transport *transport, trf_error *error) {
+    trf_channel *channel = calloc(1, sizeof *channel);
+    if (!channel) {
+        transport->calls->close(transport);
+        (void)trf_fail_memory(error);
+        return NULL;
+    }
+    channel->transport = transport;
+    channel->self = transport->self;
+    return channel;
+}
+
+void trf_channel_close(trf_channel *channel) {
+    if (!channel)
+        return;
+    if (own(channel)->phase == TRF_RUNNING)
+        (void)conclude(channel, TRF_ERROR_INPUT, NULL);
+    channel->transport->calls->close(channel->transport);
+    free(channel);
+}
+
+const trf_channel_keys *trf_channel_shared_keys(const trf_channel *channel) {
+    return &channel->transport->keys;
+}
+
+void trf_channel_begin(trf_channel *channel, uint64_t tag) {
+    channel->tag = tag;
+    channel->counters = (trf_channel_counters){0};
+}
+
+trf_channel_counters trf_channel_count(const trf_channel *channel) {
+    return channel->counters;
+}
+
+void trf_channel_watch(trf_channel *channel, trf_channel_tap *tap, void *user) {
+    channel->tap = tap;
+    channel->tap_user = user;
+}

@@ -1,0 +1,36 @@
+/* Keys and clusters as the rest of the library sees them. */
+#ifndef TRF_NET_CLUSTER_H
+#define TRF_NET_CLUSTER_H
+
+#include "net/address.h"
+#include "trefoil/cluster.h"
+
+#define TRF_KEY_BYTES 32
+
+/* The raw X25519 keys, as libsodium's crypto_box takes them. */
+struct trf_key {
+    uint8_t public_key[TRF_KEY_BYTES], secret_key[TRF_KEY_BYTES];
+};
+
+typedef struct trf_member {
+    trf_address address, bind; /* `bind` has port 0 if the file gives none */
+    uint8_t public_key[TRF_KEY_BYTES];
+} trf_member;
+
+struct trf_cluster {
+    trf_member parties[3];
+};
+
+trf_key *trf_key_copy(const trf_key *key, trf_error *error);
+trf_cluster *trf_cluster_copy(const trf_cluster *cluster, trf_error *error);
+
+trf_public_key trf_public_key_text(const uint8_t key[TRF_KEY_BYTES]);
+
+/* Reads the line in NAME.pub. Returns NULL, or what is wrong with it, as in "is damaged". */
+const char *trf_public_key_parse(const char *text, uint8_t key[TRF_KEY_BYTES]);
+
+/* Fails, saying whose key it is if the cluster lists it, unless `key` is party `self`'s. */
+trf_status trf_cluster_check_key(const trf_cluster *cluster, int self, const trf_key *key,
+                                 trf_error *error);
+
+#endif

@@ -1,0 +1,202 @@
+/* The transport between three threads of one process. */
+#include <pthread.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/error.h"
+#include "net/transport.h"
+
+typedef struct frame {
+    struct frame *next;
+    trf_label label;
+    size_t bytes, read;
+    uint8_t data[];
+} frame;
+
+typedef struct queue {
+    frame *first, *last;
+} queue;
+
+typedef struct endpoint {
+    trf_transport base;
+    struct hub *hub;
+    frame *writing[3], *reading[3];
+
+    /* Under the hub's lock. */
+    queue inbox[3];
+    trf_stance stance;
+    bool news;
+    pthread_cond_t wake;
+} endpoint;
+
+typedef struct hub {
+    pthread_mutex_t lock;
+    int open;
+    endpoint ends[3];
+} hub;
+
+static trf_status sim_start(trf_transport *transport, int peer, trf_label label) {
+    frame **f = &((endpoint *)transport)->writing[peer];
+    if (!*f)
+        *f = malloc(sizeof **f + TRF_FRAME_BYTES);
+    if (!*f)
+        return trf_fail_memory(&transport->error);
+    **f = (frame){.label = label};
+    return TRF_OK;
+}
+
+static trf_status sim_write(trf_transport *transport, int peer, const void *data, size_t bytes) {
+    frame *f = ((endpoint *)transport)->writing[peer];
+    memcpy(f->data + f->bytes, data, bytes);
+    f->bytes += bytes;
+    return TRF_OK;
+}
+
+static trf_status sim_send(trf_transport *transport, int peer) {
+    endpoint *end = (endpoint *)transport, *to = &end->hub->ends[peer];
+    frame *f = end->writing[peer];
+    if (f->bytes > TRF_FRAME_BYTES / 2) {
+        end->writing[peer] = NULL;
+    } else { /* a small frame goes as a copy, so that it does not hold a whole buffer */
+        f = malloc(sizeof *f + f->bytes);
+        if (!f)
+            return trf_fail_memory(&transport->error);
+        memcpy(f, end->writing[peer], sizeof *f + end->writing[peer]->bytes);
+    }
+    pthread_mutex_lock(&end->hub->lock);
+    queue *q = &to->inbox[transport->self];
+    *(q->first ? &q->last->next : &q->first) = f;
+    q->last = f;
+    bool awaited = to->stance.needs_frames & TRF_PARTY(transport->self);
+    pthread_mutex_unlock(&end->hub->lock);
+    if (awaited)
+        pthread_cond_signal(&to->wake);
+    return TRF_OK;
+}
+
+static trf_status sim_receive(trf_transport *transport, int peer, trf_label *label, size_t *bytes) {
+    endpoint *end = (endpoint *)transport;
+    free(end->reading[peer]);
+    pthread_mutex_lock(&end->hub->lock);
+    frame *f = end->reading[peer] = end->inbox[peer].first;
+    if (f) {
+        end->inbox[peer].first = f->next;
+        *label = f->label;
+    }
+    pthread_mutex_unlock(&end->hub->lock);
+    *bytes = f ? f->bytes : 0;
+    return TRF_OK;
+}
+
+static trf_status sim_read(trf_transport *transport, int peer, void *data, size_t bytes) {
+    frame *f = ((endpoint *)transport)->reading[peer];
+    memcpy(data, f->data + f->read, bytes);
+    f->read += bytes;
+    return TRF_OK;
+}
+
+static trf_status sim_verify(trf_transport *transport, int peer, const uint8_t **rest) {
+    frame *f = ((endpoint *)transport)->reading[peer];
+    *rest = f->data + f->read;
+    return TRF_OK;
+}
+
+static void sim_share(trf_transport *transport, trf_stance stances[3], bool urgent) {
+    endpoint *end = (endpoint *)transport;
+    pthread_mutex_lock(&end->hub->lock);
+    end->stance = stances[transport->self];
+    end->news = false;
+    for (int party = 0; party < 3; party++) {
+        endpoint *other = &end->hub->ends[party];
+        stances[party] = other->stance;
+        if (urgent && other != end) {
+            other->news = true;
+            pthread_cond_signal(&other->wake);
+        }
+    }
+    pthread_mutex_unlock(&end->hub->lock);
+}
+
+static void sim_wait(trf_transport *transport, trf_parties senders, double seconds) {
+    endpoint *end = (endpoint *)transport;
+    double until = trf_now() + seconds;
+    struct timespec deadline = {(time_t)until, (long)((until - (double)(time_t)until) * 1e9)};
+    pthread_mutex_lock(&end->hub->lock);
+    bool ready = end->news;
+    for (int peer = 0; peer < 3; peer++)
+        ready |= senders & TRF_PARTY(peer) && end->inbox[peer].first;
+    if (!ready)
+        pthread_cond_clockwait(&end->wake, &end->hub->lock, CLOCK_MONOTONIC, &deadline);
+    pthread_mutex_unlock(&end->hub->lock);
+}
+
+static void free_endpoint(endpoint *end) {
+    for (int peer = 0; peer < 3; peer++) {
+        free(end->writing[peer]);
+        free(end->reading[peer]);
+        for (frame *f = end->inbox[peer].first, *next; f; f = next) {
+            next = f->next;
+            free(f);
+        }
+    }
+    pthread_cond_destroy(&end->wake);
+}
+
+static void sim_close(trf_transport *transport) {
+    hub *h = ((endpoint *)transport)->hub;
+    sodium_memzero(&transport->keys, sizeof transport->keys);
+    pthread_mutex_lock(&h->lock);
+    bool last = --h->open == 0;
+    pthread_mutex_unlock(&h->lock);
+    if (!last)
+        return;
+    for (int party = 0; party < 3; party++)
+        free_endpoint(&h->ends[party]);
+    pthread_mutex_destroy(&h->lock);
+    free(h);
+}
+
+static const trf_transport_calls calls = {sim_start,  sim_write, sim_send, sim_receive, sim_read,
+                                          sim_verify, sim_share, sim_wait, sim_close};
+
+static void deal_keys(hub *h, const uint64_t *seed) {
+    uint8_t keys[4][16]; /* the key that party i lacks, and then the common one */
+    uint8_t full_seed[randombytes_SEEDBYTES] = {0};
+    if (seed) {
+        memcpy(full_seed, seed, sizeof *seed);
+        randombytes_buf_deterministic(keys, sizeof keys, full_seed);
+    } else {
+        randombytes_buf(keys, sizeof keys);
+    }
+    for (int party = 0; party < 3; party++)
+        for (int peer = 0; peer < 3; peer++)
+            memcpy(h->ends[party].base.keys.pair[peer], keys[peer == party ? 3 : 3 - party - peer],
+                   sizeof keys[0]);
+    sodium_memzero(keys, sizeof keys);
+}
+
+trf_status trf_channel_simulate(const uint64_t *seed, trf_channel *channels[3], trf_error *error) {
+    channels[0] = channels[1] = channels[2] = NULL;
+    if (sodium_init() < 0)
+        return trf_fail(error, TRF_ERROR_SYSTEM, "cannot start libsodium");
+    hub *h = malloc(sizeof *h);
+    if (!h)
+        return trf_fail_memory(error);
+    *h = (hub){.lock = PTHREAD_MUTEX_INITIALIZER, .open = 3};
+    for (int party = 0; party < 3; party++)
+        h->ends[party] = (endpoint){.base = {.calls = &calls, .self = party, .timeout = 1e9},
+                                    .hub = h,
+                                    .wake = PTHREAD_COND_INITIALIZER};
+    deal_keys(h, seed);
+    for (int party = 0; party < 3; party++)
+        channels[party] = trf_channel_new(&h->ends[party].base, error);
+    if (channels[0] && channels[1] && channels[2])
+        return TRF_OK;
+    for (int party = 0; party < 3; party++) {
+        trf_channel_close(channels[party]);
+        channels[party] = NULL;
+    }
+    return TRF_ERROR_MEMORY;
+}

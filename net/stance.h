@@ -1,0 +1,64 @@
+/* What each party tells the others about itself, and what follows from the three accounts:
+ * how much may be sent, whether everybody waits in vain, and who is to blame for a failure. */
+#ifndef TRF_NET_STANCE_H
+#define TRF_NET_STANCE_H
+
+#include "trefoil/types.h"
+
+/* Flow is counted in a frame's payload plus a charge, which bounds the number of small frames. */
+#define TRF_FRAME_BYTES ((size_t)256 << 10)
+#define TRF_FRAME_CHARGE 4096U
+#define TRF_WINDOW ((uint64_t)16 << 20)
+#define TRF_CREDIT_STEP (TRF_WINDOW / 4)
+
+/* These numbers and the phases' are sent between parties. */
+typedef enum trf_cause {
+    TRF_CAUSE_GAVE_UP,
+    TRF_CAUSE_ABSENT,
+    TRF_CAUSE_KILLED,
+    TRF_CAUSE_SILENT,
+    TRF_CAUSE_CUT,
+    TRF_CAUSE_RESET,
+    TRF_CAUSE_GONE,
+    TRF_CAUSE_LOST_FRAME,
+    TRF_CAUSE_BAD_FRAME,
+    TRF_CAUSE_WRONG_KEY,
+    TRF_CAUSE_OTHER_CLUSTER,
+    TRF_CAUSE_OTHER_VERSION,
+    TRF_CAUSE_OTHER_PURPOSE,
+    TRF_CAUSE_TWINS,
+    TRF_CAUSE_OTHER_TAG,
+    TRF_CAUSE_ENDED_EARLY,
+    TRF_CAUSE_UNREAD,
+    TRF_CAUSE_DEADLOCK,
+    TRF_CAUSES
+} trf_cause;
+
+/* What `witness` found wrong with `culprit`. Parties that only hear of it pass it on unchanged. */
+typedef struct trf_fault {
+    trf_cause cause;
+    int culprit, witness;
+} trf_fault;
+
+typedef enum trf_phase { TRF_RUNNING, TRF_FINISHED, TRF_FAILED } trf_phase;
+
+typedef struct trf_stance {
+    trf_phase phase;
+    trf_fault fault;                        /* why it has failed */
+    trf_parties needs_frames, needs_credit; /* if any, it is blocked until one of these comes */
+    uint64_t sent[3], taken[3];             /* flow to and from each party */
+} trf_stance;
+
+/* Whether `from` may start another frame to `to`. */
+bool trf_has_credit(const trf_stance stances[3], int from, int to);
+
+/* Whether `self` is blocked on, or has finished before, something that can never happen. */
+bool trf_waits_in_vain(const trf_stance stances[3], int self, trf_fault *fault);
+
+/* Records the fault as party `self` reports it, followed by `detail` unless that is empty. */
+void trf_fault_record(trf_fault fault, int self, const char *detail, trf_error *error);
+
+/* Seconds on a clock that never goes back. */
+double trf_now(void);
+
+#endif
