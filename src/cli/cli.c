@@ -1,0 +1,120 @@
+#include "cli/cli.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+struct cli_kept {
+    cli_kept *below;
+    void *object;
+    void (*free_function)(void *);
+    size_t bytes;
+    max_align_t memory[];
+};
+
+static _Thread_local cli_kept *top;
+
+void cli_record(trf_error *error, trf_status status, const char *format, ...) {
+    if (error->status != TRF_OK)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    error->status = status;
+}
+
+trf_status cli_explain(trf_error *error, const char *format, ...) {
+    char context[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(context, sizeof context, format, arguments);
+    va_end(arguments);
+    trf_error cause = *error;
+    error->status = TRF_OK;
+    return cli_fail(error, cause.status, "%s: %s", context, cause.message);
+}
+
+static cli_kept *push(size_t count, size_t size) {
+    bool fits = size == 0 || count <= (SIZE_MAX - sizeof(cli_kept)) / size;
+    cli_kept *kept = fits ? calloc(1, sizeof(cli_kept) + count * size) : NULL;
+    if (!kept) {
+        (void)fputs("trefoil: out of memory\n", stderr);
+        _exit(1);
+    }
+    kept->below = top;
+    kept->bytes = count * size;
+    return top = kept;
+}
+
+bool cli_defer(void *object, void (*free_function)(void *)) {
+    if (!object)
+        return false;
+    cli_kept *kept = push(0, 0);
+    kept->object = object;
+    kept->free_function = free_function;
+    return true;
+}
+
+cli_kept *cli_mark(void) {
+    return top;
+}
+
+void cli_unwind(cli_kept *mark) {
+    while (top != mark) {
+        cli_kept *kept = top;
+        top = kept->below;
+        if (kept->object)
+            kept->free_function(kept->object);
+        explicit_bzero(kept->memory, kept->bytes);
+        free(kept);
+    }
+}
+
+void *cli_alloc(size_t count, size_t size) {
+    return push(count, size)->memory;
+}
+
+char *cli_format(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t room = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = cli_alloc(room, 1);
+    va_start(arguments, format);
+    (void)vsnprintf(text, room, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+char *cli_printable(const char *text) {
+    char *copy = cli_format("%s", text);
+    for (char *at = copy; *at; at++)
+        if (((unsigned char)*at < ' ' && *at != '\n') || *at == 0x7f)
+            *at = '?';
+    return copy;
+}
+
+char *cli_bytes_text(double bytes) {
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    size_t unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < CLI_LENGTH(units); unit++)
+        bytes /= 1000;
+    return cli_format("%.3g %s", bytes, units[unit]);
+}
+
+char *cli_parties_text(trf_parties parties) {
+    static const char *const names[] = {"no party",        "party 0",    "party 1",
+                                        "parties 0 and 1", "party 2",    "parties 0 and 2",
+                                        "parties 1 and 2", "all parties"};
+    return cli_format("%s", names[parties & TRF_PUBLIC]);
+}
+
+double cli_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
