@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "formats/array_format.h"
+#include "formats/csv_array.h"
 #include "formats/npy.h"
 #include "trefoil/arrays.h"
 
@@ -10,12 +11,15 @@ struct trf_reader {
     trf_source source;
     trf_array_format format;
     trf_npy npy;
+    trf_csv_array csv;
 };
 
 static trf_status start(trf_reader *reader, const char *path, const trf_reader_options *options,
                         trf_error *error) {
     TRF_TRY(trf_array_format_of(path, &reader->format, error));
     TRF_TRY(trf_source_open(&reader->source, path, error));
+    if (reader->format.csv)
+        return trf_csv_array_open(&reader->csv, &reader->source, options, error);
     if (options && options->column_count)
         return trf_fail(error, TRF_ERROR_INPUT, "%s: only CSV files have named columns", path);
     return trf_npy_open(&reader->npy, &reader->source, error);
@@ -36,17 +40,18 @@ trf_reader *trf_reader_open(const char *path, const trf_reader_options *options,
 void trf_reader_free(trf_reader *reader) {
     if (!reader)
         return;
+    trf_csv_array_close(&reader->csv);
     trf_npy_close(&reader->npy);
     trf_source_close(&reader->source);
     free(reader);
 }
 
 trf_shape trf_reader_shape(const trf_reader *reader) {
-    return reader->npy.header.shape;
+    return reader->format.csv ? trf_csv_array_shape(&reader->csv) : reader->npy.header.shape;
 }
 
 trf_dtype trf_reader_dtype(const trf_reader *reader) {
-    return trf_npy_dtype(&reader->npy);
+    return reader->format.csv ? TRF_F64 : trf_npy_dtype(&reader->npy);
 }
 
 trf_status trf_reader_read(trf_reader *reader, int64_t first, int64_t rows, double *values,
@@ -57,5 +62,6 @@ trf_status trf_reader_read(trf_reader *reader, int64_t first, int64_t rows, doub
         return trf_fail(error, TRF_ERROR_INPUT,
                         "%s has %" PRId64 " rows: cannot read %" PRId64 " from row %" PRId64 " on",
                         reader->source.path, present, rows, first);
-    return trf_npy_read(&reader->npy, first, rows, values, error);
+    return reader->format.csv ? trf_csv_array_read(&reader->csv, first, rows, values, error)
+                              : trf_npy_read(&reader->npy, first, rows, values, error);
 }

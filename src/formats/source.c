@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/error.h"
-
 trf_status trf_source_open(trf_source *source, const char *path, trf_error *error) {
     *source = (trf_source){0};
     /* Without O_NONBLOCK, opening a named pipe waits for its writer. */
@@ -43,8 +41,7 @@ trf_status trf_source_read(const trf_source *source, uint64_t offset, void *data
         if (got > 0)
             done += (size_t)got;
         else if (got == 0)
-            return trf_fail(error, TRF_ERROR_INPUT, "%s changed while it was being read",
-                            source->path);
+            return trf_source_changed(source, error);
         else if (errno != EINTR)
             return trf_fail(error, TRF_ERROR_SYSTEM, "cannot read %s: %s", source->path,
                             strerror(errno));

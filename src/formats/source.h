@@ -2,7 +2,7 @@
 #ifndef TRF_FORMATS_SOURCE_H
 #define TRF_FORMATS_SOURCE_H
 
-#include "trefoil/types.h"
+#include "base/error.h"
 
 typedef struct trf_source {
     char *path; /* NULL unless it is open */
@@ -18,5 +18,9 @@ void trf_source_close(trf_source *source);
 /* The caller keeps within the size, so a short read means that the file has changed. */
 trf_status trf_source_read(const trf_source *source, uint64_t offset, void *data, size_t bytes,
                            trf_error *error);
+
+/* The failure for a file that no longer holds what it did. */
+#define trf_source_changed(source, error)                                                          \
+    trf_fail(error, TRF_ERROR_INPUT, "%s changed while it was being read", (source)->path)
 
 #endif

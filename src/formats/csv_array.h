@@ -1,0 +1,22 @@
+/* The chosen columns of a CSV file as a matrix of numbers. */
+#ifndef TRF_FORMATS_CSV_ARRAY_H
+#define TRF_FORMATS_CSV_ARRAY_H
+
+#include "formats/csv_table.h"
+
+/* Start one as {0}. */
+typedef struct trf_csv_array {
+    TRF_LIST(uint64_t) offsets; /* of each row, and of the end of the last */
+    char decimal;
+    trf_csv_table table;
+} trf_csv_array;
+
+/* Reads the whole file once, so that a bad cell is found before a job starts. */
+trf_status trf_csv_array_open(trf_csv_array *array, const trf_source *source,
+                              const trf_reader_options *options, trf_error *error);
+void trf_csv_array_close(trf_csv_array *array);
+trf_shape trf_csv_array_shape(const trf_csv_array *array);
+trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows, double *values,
+                              trf_error *error);
+
+#endif
