@@ -1,9 +1,9 @@
-/* What a build without CUDA has in its place. */
+/* What a build without CUDA has in place of its driver. */
 #include "base/error.h"
-#include "device/device.h"
+#include "device/cuda/driver.h"
 
-trf_status trf_cuda_open(trf_device **device, trf_error *error) {
-    *device = NULL;
+trf_status trf_nvidia_open(trf_gpu_driver **driver, trf_error *error) {
+    *driver = NULL;
     return trf_fail(error, TRF_ERROR_DEVICE,
                     "this build of Trefoil has no CUDA: install the CUDA toolkit and build again, "
                     "or use the CPU");

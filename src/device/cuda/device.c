@@ -1,0 +1,293 @@
+/* A device on top of a GPU driver. */
+#include "base/error.h"
+#include "device/cuda/keys.h"
+#include "device/cuda/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct gpu {
+    trf_device base;
+    trf_gpu_driver *driver;
+    trf_gpu_tuning tuning;
+    trf_gpu_state *state;
+    uint64_t run;  /* what the state holds once the queued work is done */
+    char *scratch; /* shared by all batches; it only grows */
+    size_t scratch_bytes;
+} gpu;
+
+struct trf_batch {
+    trf_gpu_step *steps;
+    size_t count;
+    char *tables;
+    size_t table_bytes;
+    bool has_run;
+    void *graph;
+    size_t graph_scratch_bytes; /* tells whether the scratch memory has moved since */
+};
+
+static gpu *gpu_of(trf_device *device) {
+    return (gpu *)device;
+}
+
+static trf_status wait(trf_device *device, trf_error *error) {
+    trf_gpu_driver *driver = gpu_of(device)->driver;
+    return driver->ops->wait(driver, error);
+}
+
+static int64_t words_for(size_t bytes) {
+    return bytes ? (int64_t)((bytes - 1) / sizeof(uint64_t)) + 1 : 1;
+}
+
+/* Says how much was needed, which drivers do not. */
+static trf_status obtain(trf_gpu_driver *driver, trf_gpu_memory kind, size_t bytes, void **memory,
+                         trf_error *error) {
+    trf_error failure = {0};
+    trf_status status = driver->ops->allocate(driver, kind, bytes, memory, &failure);
+    if (status != TRF_ERROR_MEMORY)
+        return status ? trf_fail(error, status, "%s", failure.message) : TRF_OK;
+    if (kind == TRF_GPU_PINNED)
+        return trf_fail(error, status, "out of pinned host memory: %.1f MB more are needed",
+                        (double)bytes / 1e6);
+    return trf_fail(error, status,
+                    "out of GPU memory: %.1f MB more are needed, and %.1f MB of %.1f MB are free; "
+                    "use a smaller batch",
+                    (double)bytes / 1e6, (double)driver->ops->free_bytes(driver) / 1e6,
+                    (double)driver->memory_bytes / 1e6);
+}
+
+static trf_status allocate_words(gpu *g, size_t bytes, void **memory, trf_error *error) {
+    size_t whole = bytes > SIZE_MAX / 2 ? bytes : (size_t)words_for(bytes) * sizeof(uint64_t);
+    return obtain(g->driver, TRF_GPU_ON_DEVICE, whole, memory, error);
+}
+
+/* A failure here is one of the GPU as a whole, which the next call on the device reports. */
+static void release_words(gpu *g, void *memory, size_t bytes) {
+    if (!memory)
+        return;
+    trf_gpu_launch wipe = trf_gpu_fill_launch(memory, words_for(bytes), 0);
+    (void)g->driver->ops->launch(g->driver, &wipe, NULL);
+    (void)wait(&g->base, NULL);
+    g->driver->ops->release(g->driver, TRF_GPU_ON_DEVICE, memory);
+}
+
+static trf_status allocate(trf_device *device, size_t bytes, uint64_t **memory, trf_error *error) {
+    void *words = NULL;
+    trf_status status = allocate_words(gpu_of(device), bytes, &words, error);
+    *memory = words;
+    return status;
+}
+
+static void release(trf_device *device, uint64_t *memory, size_t bytes) {
+    release_words(gpu_of(device), memory, bytes);
+}
+
+static trf_status allocate_host(trf_device *device, size_t bytes, void **memory, trf_error *error) {
+    return obtain(gpu_of(device)->driver, TRF_GPU_PINNED, bytes ? bytes : 1, memory, error);
+}
+
+static void release_host(trf_device *device, void *memory, size_t bytes) {
+    trf_gpu_driver *driver = gpu_of(device)->driver;
+    if (!memory)
+        return;
+    (void)wait(device, NULL);
+    explicit_bzero(memory, bytes);
+    driver->ops->release(driver, TRF_GPU_PINNED, memory);
+}
+
+static trf_status move(trf_device *device, trf_gpu_direction direction, void *to, const void *from,
+                       size_t bytes, trf_error *error) {
+    trf_gpu_driver *driver = gpu_of(device)->driver;
+    return bytes ? driver->ops->copy(driver, direction, to, from, bytes, error) : TRF_OK;
+}
+
+static trf_status upload(trf_device *device, uint64_t *to, const void *from, size_t bytes,
+                         trf_error *error) {
+    return move(device, TRF_GPU_UP, to, from, bytes, error);
+}
+
+static trf_status download(trf_device *device, void *to, const uint64_t *from, size_t bytes,
+                           trf_error *error) {
+    return move(device, TRF_GPU_DOWN, to, from, bytes, error);
+}
+
+static trf_status copy(trf_device *device, uint64_t *to, const uint64_t *from, size_t bytes,
+                       trf_error *error) {
+    return move(device, TRF_GPU_WITHIN, to, from, bytes, error);
+}
+
+static trf_status upload_now(gpu *g, void *to, const void *from, size_t bytes, trf_error *error) {
+    TRF_TRY(move(&g->base, TRF_GPU_UP, to, from, bytes, error));
+    return wait(&g->base, error);
+}
+
+static trf_status set_keys(trf_device *device, const uint8_t keys[TRF_RANDOM_KEYS][16],
+                           trf_error *error) {
+    gpu *g = gpu_of(device);
+    trf_gpu_state state = {.run = g->run};
+    trf_gpu_expand_keys(&state, keys);
+    trf_status status = upload_now(g, g->state, &state, sizeof state, error);
+    explicit_bzero(&state, sizeof state);
+    return status;
+}
+
+static void discard_graph(gpu *g, trf_batch *batch) {
+    if (batch->graph)
+        g->driver->ops->discard_graph(g->driver, batch->graph);
+    batch->graph = NULL;
+}
+
+static void discard(trf_device *device, trf_batch *batch) {
+    gpu *g = gpu_of(device);
+    if (!batch)
+        return;
+    (void)wait(device, NULL);
+    discard_graph(g, batch);
+    release_words(g, batch->tables, batch->table_bytes);
+    free(batch->steps);
+    free(batch);
+}
+
+/* The old memory goes last, so that a failure leaves earlier batches usable. */
+static trf_status reserve_scratch(gpu *g, size_t bytes, trf_error *error) {
+    if (bytes <= g->scratch_bytes)
+        return TRF_OK;
+    void *larger;
+    TRF_TRY(allocate_words(g, bytes, &larger, error));
+    release_words(g, g->scratch, g->scratch_bytes);
+    g->scratch = larger;
+    g->scratch_bytes = bytes;
+    return TRF_OK;
+}
+
+static trf_status install(gpu *g, const trf_gpu_program *program, trf_batch *batch,
+                          trf_error *error) {
+    if (program->error->status)
+        return trf_fail(error, program->error->status, "%s", program->error->message);
+    TRF_TRY(reserve_scratch(g, (size_t)program->scratch_bytes, error));
+    if (!program->tables.count)
+        return TRF_OK;
+    void *tables;
+    TRF_TRY(allocate_words(g, program->tables.count, &tables, error));
+    batch->tables = tables;
+    batch->table_bytes = program->tables.count;
+    return upload_now(g, tables, program->tables.items, program->tables.count, error);
+}
+
+static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t count,
+                          trf_batch **batch, trf_error *error) {
+    gpu *g = gpu_of(device);
+    *batch = calloc(1, sizeof **batch);
+    if (!*batch)
+        return trf_fail_memory(error);
+    trf_error failure = {0};
+    trf_gpu_program program = {g->tuning, g->driver->processors, .error = &failure};
+    for (size_t i = 0; i < count && !failure.status; i++)
+        trf_gpu_add_kernel(&program, &kernels[i]);
+    (*batch)->steps = program.steps.items;
+    (*batch)->count = program.steps.count;
+    trf_status status = install(g, &program, *batch, error);
+    free(program.tables.items);
+    if (status) {
+        discard(device, *batch);
+        *batch = NULL;
+    }
+    return status;
+}
+
+static trf_status queue_steps(gpu *g, const trf_batch *batch, trf_error *error) {
+    for (size_t i = 0; i < batch->count; i++) {
+        trf_gpu_step step = batch->steps[i];
+        if (step.is_gemm) {
+            TRF_TRY(g->driver->ops->gemm(g->driver, &step.gemm, g->scratch, error));
+            continue;
+        }
+        step.launch.state = g->state;
+        step.launch.tables = batch->tables;
+        step.launch.scratch = g->scratch;
+        TRF_TRY(g->driver->ops->launch(g->driver, &step.launch, error));
+    }
+    return TRF_OK;
+}
+
+/* Any thread of the process can spoil a recording, by waiting for the whole GPU as cuBLAS does when
+ * another party closes. The batch then runs step by step, which shows any real failure, and is
+ * recorded next time. */
+static void record_graph(gpu *g, trf_batch *batch) {
+    if (g->driver->ops->begin_graph(g->driver, NULL))
+        return;
+    trf_status status = queue_steps(g, batch, NULL);
+    batch->graph = g->driver->ops->end_graph(g->driver);
+    batch->graph_scratch_bytes = g->scratch_bytes;
+    if (status)
+        discard_graph(g, batch);
+}
+
+/* A graph is made on the second launch. A plan that runs once does not pay for one, and the first
+ * launch lets CUDA and cuBLAS load their kernels outside a recording. */
+static trf_status launch(trf_device *device, trf_batch *batch, uint64_t run, trf_error *error) {
+    gpu *g = gpu_of(device);
+    if (run != g->run) {
+        trf_gpu_launch set_run = trf_gpu_fill_launch(&g->state->run, 1, run);
+        TRF_TRY(g->driver->ops->launch(g->driver, &set_run, error));
+        g->run = run;
+    }
+    if (batch->graph_scratch_bytes != g->scratch_bytes)
+        discard_graph(g, batch);
+    if (!batch->graph && batch->has_run && batch->count > 1)
+        record_graph(g, batch);
+    batch->has_run = true;
+    return batch->graph ? g->driver->ops->replay(g->driver, batch->graph, error)
+                        : queue_steps(g, batch, error);
+}
+
+static void close_gpu(trf_device *device) {
+    gpu *g = gpu_of(device);
+    release_words(g, g->scratch, g->scratch_bytes);
+    release_words(g, g->state, sizeof *g->state);
+    g->driver->ops->close(g->driver);
+    free(g);
+}
+
+static const trf_device_ops ops = {.allocate = allocate,
+                                   .release = release,
+                                   .allocate_host = allocate_host,
+                                   .release_host = release_host,
+                                   .upload = upload,
+                                   .download = download,
+                                   .copy = copy,
+                                   .wait = wait,
+                                   .set_keys = set_keys,
+                                   .prepare = prepare,
+                                   .launch = launch,
+                                   .discard = discard,
+                                   .close = close_gpu};
+
+trf_status trf_gpu_open(trf_gpu_driver *driver, trf_gpu_tuning tuning, trf_device **device,
+                        trf_error *error) {
+    *device = NULL;
+    gpu *g = malloc(sizeof *g);
+    if (!g) {
+        driver->ops->close(driver);
+        return trf_fail_memory(error);
+    }
+    /* A gigabyte holds a product of 4096^3 whole. Three parties may share a small GPU. */
+    if (!tuning.scratch_bytes)
+        tuning.scratch_bytes = driver->memory_bytes >> 35 ? 1 << 30 : driver->memory_bytes / 32;
+    *g = (gpu){{&ops, driver->name, false}, driver, .tuning = tuning};
+    void *state = NULL;
+    trf_status status = allocate_words(g, sizeof *g->state, &state, error);
+    g->state = state;
+    if (status)
+        close_gpu(&g->base);
+    else
+        *device = &g->base;
+    return status;
+}
+
+trf_status trf_cuda_open(trf_device **device, trf_error *error) {
+    trf_gpu_driver *driver;
+    *device = NULL;
+    TRF_TRY(trf_nvidia_open(&driver, error));
+    return trf_gpu_open(driver, (trf_gpu_tuning){0}, device, error);
+}

@@ -1,0 +1,78 @@
+/* All that the GPU back end asks of CUDA. Tests put an emulator here, and run the rest as it is.
+ *
+ * A driver has one stream: copies, launches, GEMMs and replays are queued on it and run in order,
+ * so the failure of one may be reported by a later call. */
+#ifndef TRF_DEVICE_CUDA_DRIVER_H
+#define TRF_DEVICE_CUDA_DRIVER_H
+
+#include "device/cuda/launch.h"
+#include "device/device.h"
+
+typedef struct trf_gpu_driver trf_gpu_driver;
+
+typedef enum trf_gpu_memory { TRF_GPU_ON_DEVICE, TRF_GPU_PINNED } trf_gpu_memory;
+typedef enum trf_gpu_direction { TRF_GPU_UP, TRF_GPU_DOWN, TRF_GPU_WITHIN } trf_gpu_direction;
+
+/* `count` products of int8 matrices into int32, as cuBLAS defines them: column-major, with a
+ * transposed, so c[i + j * ldc] is the sum over l < k of a[i * lda + l] * b[j * ldb + l]. Its
+ * tensor-core kernels want this layout, with m, k and the leading dimensions multiples of 4 and
+ * the matrices aligned to 16 bytes. */
+typedef struct trf_gpu_gemm {
+    int m, n, k, count;
+    struct trf_gpu_matrices {
+        int64_t at;     /* bytes into the scratch memory */
+        int64_t stride; /* elements from one matrix to the next */
+        int leading;
+    } a, b, c;
+} trf_gpu_gemm;
+
+typedef struct trf_gpu_driver_ops {
+    /* Aligned to 256 bytes. Release only what no queued work uses. */
+    trf_status (*allocate)(trf_gpu_driver *, trf_gpu_memory, size_t bytes, void **, trf_error *);
+    void (*release)(trf_gpu_driver *, trf_gpu_memory, void *);
+    size_t (*free_bytes)(trf_gpu_driver *);
+
+    trf_status (*copy)(trf_gpu_driver *, trf_gpu_direction, void *to, const void *from,
+                       size_t bytes, trf_error *);
+    trf_status (*launch)(trf_gpu_driver *, const trf_gpu_launch *, trf_error *);
+    trf_status (*gemm)(trf_gpu_driver *, const trf_gpu_gemm *, char *scratch, trf_error *);
+    trf_status (*wait)(trf_gpu_driver *, trf_error *);
+
+    /* Between these two, launches and GEMMs are recorded and not run, and no other call is allowed.
+     * The graph is NULL if the recording failed, which harms nothing else. */
+    trf_status (*begin_graph)(trf_gpu_driver *, trf_error *);
+    void *(*end_graph)(trf_gpu_driver *);
+    trf_status (*replay)(trf_gpu_driver *, void *graph, trf_error *);
+    void (*discard_graph)(trf_gpu_driver *, void *graph);
+
+    void (*close)(trf_gpu_driver *);
+} trf_gpu_driver_ops;
+
+/* Each driver's own struct starts with this one. */
+struct trf_gpu_driver {
+    const trf_gpu_driver_ops *ops;
+    char name[272];
+    int64_t processors, memory_bytes;
+};
+
+typedef enum trf_gpu_method {
+    TRF_GPU_BY_SHAPE,
+    TRF_GPU_BY_SUMS,  /* 64-bit, a thread an element */
+    TRF_GPU_BY_TILES, /* 64-bit, through shared memory */
+    TRF_GPU_BY_LIMBS  /* on the int8 tensor cores */
+} trf_gpu_method;
+
+/* How contractions are done. Zeros are the defaults; the rest is for tests and benchmarks. */
+typedef struct trf_gpu_tuning {
+    trf_gpu_method method;
+    int64_t scratch_bytes; /* the most that limbs may take, if one tile of one cut fits in it */
+} trf_gpu_tuning;
+
+/* The driver of the first GPU that CUDA shows. */
+trf_status trf_nvidia_open(trf_gpu_driver **driver, trf_error *error);
+
+/* Makes a device of a driver, which it then owns, after a failure too. */
+trf_status trf_gpu_open(trf_gpu_driver *driver, trf_gpu_tuning tuning, trf_device **device,
+                        trf_error *error);
+
+#endif

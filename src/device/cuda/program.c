@@ -1,0 +1,128 @@
+#include "device/cuda/program.h"
+
+#include "base/error.h"
+
+#include <string.h>
+
+static void refuse_size(trf_gpu_program *program) {
+    trf_record(program->error, TRF_ERROR_INPUT,
+               "a step of the plan has more elements than the GPU's kernels can index (2^32): "
+               "use a smaller batch");
+}
+
+/* Appends items made of 8-byte fields to the tables, and returns where they start. */
+static uint32_t add_table(trf_gpu_program *program, const void *items, size_t bytes) {
+    size_t at = program->tables.count;
+    if (at + bytes > UINT32_MAX) {
+        refuse_size(program);
+    } else if (bytes && trf_reserve(&program->tables.items, &program->tables.capacity, at + bytes,
+                                    1, program->error)) {
+        memcpy(program->tables.items + at, items, bytes);
+        program->tables.count += bytes;
+    }
+    return (uint32_t)at;
+}
+
+trf_gpu_walk trf_gpu_add_walk(trf_gpu_program *program, const trf_view *view) {
+    if (trf_view_count(view) > TRF_MAX_ELEMENTS)
+        refuse_size(program);
+    trf_view simple = trf_view_simplify(view);
+    trf_gpu_axis inner[TRF_MAX_AXES];
+    uint32_t count = 0;
+    for (int64_t i = simple.rank - 1; i > 0; i--) {
+        int64_t size = simple.axes[i].size;
+        inner[count++] =
+            (trf_gpu_axis){UINT64_MAX / (uint64_t)size + 1, size, simple.axes[i].stride};
+    }
+    return (trf_gpu_walk){simple.offset, simple.axes[0].stride, count,
+                          add_table(program, inner, count * sizeof *inner)};
+}
+
+void trf_gpu_add_launch(trf_gpu_program *program, trf_gpu_launch launch, int64_t blocks) {
+    launch.blocks = (uint32_t)blocks;
+    if (blocks > INT32_MAX)
+        refuse_size(program);
+    else if (blocks)
+        (void)TRF_PUSH(program->error, program->steps, (trf_gpu_step){.launch = launch});
+}
+
+trf_gpu_launch trf_gpu_fill_launch(uint64_t *out, int64_t count, uint64_t value) {
+    return (trf_gpu_launch){.kernel = trf_gpu_kernel_fill,
+                            .blocks = (uint32_t)TRF_CEILING(count, TRF_GPU_THREADS),
+                            .fill = {out, value, count}};
+}
+
+void trf_gpu_add_zeros(trf_gpu_program *program, uint64_t *out, int64_t count) {
+    trf_gpu_add_launch(program, trf_gpu_fill_launch(out, count, 0),
+                       TRF_CEILING(count, TRF_GPU_THREADS));
+}
+
+static trf_gpu_slot slot_of(trf_slot slot) {
+    if (slot.kind == TRF_SLOT_MEMORY)
+        return (trf_gpu_slot){TRF_GPU_MEMORY, .memory = slot.memory};
+    if (slot.kind == TRF_SLOT_REGISTER)
+        return (trf_gpu_slot){TRF_GPU_REGISTER, .value = slot.number};
+    return (trf_gpu_slot){TRF_GPU_CONSTANT, .value = slot.constant};
+}
+
+static void add_chain(trf_gpu_program *program, const trf_chain *chain) {
+    trf_gpu_instruction instructions[TRF_MAX_CHAIN];
+    trf_gpu_launch launch = {.kernel = chain->registers <= TRF_GPU_FEW_REGISTERS
+                                           ? trf_gpu_kernel_chain
+                                           : trf_gpu_kernel_wide_chain};
+    for (uint32_t i = 0; i < chain->length; i++) {
+        const trf_instruction *from = &chain->instructions[i];
+        instructions[i] = (trf_gpu_instruction){.op = from->op,
+                                                .key = from->key,
+                                                .dst = slot_of(from->dst),
+                                                .a = slot_of(from->a),
+                                                .b = slot_of(from->b),
+                                                .immediate = from->immediate,
+                                                .memory = from->memory};
+        if (from->op == TRF_OP_GATHER)
+            instructions[i].walk = trf_gpu_add_walk(program, from->view);
+        else if (from->op == TRF_OP_RANDOM)
+            launch.shared_bytes = TRF_GPU_AES_BYTES;
+        else if (from->op == TRF_OP_PACK)
+            trf_gpu_add_zeros(program, from->dst.memory,
+                              TRF_CEILING(chain->count * (int64_t)from->immediate, 64));
+    }
+    launch.chain =
+        (trf_gpu_chain){chain->count, chain->length,
+                        add_table(program, instructions, chain->length * sizeof *instructions)};
+    trf_gpu_add_launch(program, launch,
+                       TRF_CEILING(TRF_CEILING(chain->count, 2), TRF_GPU_AES_THREADS));
+}
+
+static void add_planes(trf_gpu_program *program, const trf_planes *planes) {
+    trf_gpu_launch launch = {
+        .kernel = trf_gpu_kernel_planes,
+        .planes = {planes->out, planes->in, planes->count, planes->plane_count, {0}}};
+    memcpy(launch.planes.positions, planes->positions, planes->plane_count);
+    int64_t words = TRF_CEILING(planes->count, 64) * planes->plane_count;
+    trf_gpu_add_launch(program, launch, TRF_CEILING(words, TRF_GPU_THREADS));
+}
+
+static void add_point_deal(trf_gpu_program *program, const trf_point_deal *deal) {
+    trf_gpu_launch launch = {trf_gpu_kernel_point_deal, .shared_bytes = TRF_GPU_AES_BYTES,
+                             .points = {trf_point_words(deal->bits), .deal = *deal}};
+    trf_gpu_add_launch(program, launch, TRF_CEILING(deal->count, TRF_GPU_AES_THREADS));
+}
+
+static void add_point_expand(trf_gpu_program *program, const trf_point_expand *expand) {
+    trf_gpu_launch launch = {trf_gpu_kernel_point_expand, .shared_bytes = TRF_GPU_AES_BYTES,
+                             .points = {trf_point_words(expand->bits), .expand = *expand}};
+    trf_gpu_add_launch(program, launch,
+                       TRF_CEILING(expand->count * expand->rows, TRF_GPU_AES_THREADS));
+}
+
+void trf_gpu_add_kernel(trf_gpu_program *program, const trf_kernel *kernel) {
+    switch (kernel->kind) {
+    case TRF_KERNEL_CHAIN: add_chain(program, &kernel->chain); break;
+    case TRF_KERNEL_SCATTER: trf_gpu_add_scatter(program, &kernel->scatter); break;
+    case TRF_KERNEL_CONTRACT: trf_gpu_add_contract(program, &kernel->contract); break;
+    case TRF_KERNEL_PLANES: add_planes(program, &kernel->planes); break;
+    case TRF_KERNEL_POINT_DEAL: add_point_deal(program, &kernel->point_deal); break;
+    case TRF_KERNEL_POINT_EXPAND: add_point_expand(program, &kernel->point_expand); break;
+    }
+}

@@ -1,0 +1,39 @@
+/* Turns a batch of kernels into launches and GEMMs. Nothing here touches a GPU. */
+#ifndef TRF_DEVICE_CUDA_PROGRAM_H
+#define TRF_DEVICE_CUDA_PROGRAM_H
+
+#include "base/arena.h"
+#include "device/cuda/driver.h"
+
+/* A launch lacks its state, tables and scratch memory until it is queued. */
+typedef struct trf_gpu_step {
+    bool is_gemm;
+    union {
+        trf_gpu_launch launch;
+        trf_gpu_gemm gemm;
+    };
+} trf_gpu_step;
+
+/* Start one with its first three fields. The first failure sticks in `error`. */
+typedef struct trf_gpu_program {
+    trf_gpu_tuning tuning;
+    int64_t processors;
+    trf_error *error;
+    TRF_LIST(trf_gpu_step) steps;
+    TRF_LIST(char) tables;
+    int64_t scratch_bytes;
+} trf_gpu_program;
+
+void trf_gpu_add_kernel(trf_gpu_program *program, const trf_kernel *kernel);
+
+trf_gpu_launch trf_gpu_fill_launch(uint64_t *out, int64_t count, uint64_t value);
+
+/* The parts that kernels are made of. */
+void trf_gpu_add_launch(trf_gpu_program *program, trf_gpu_launch launch, int64_t blocks);
+void trf_gpu_add_zeros(trf_gpu_program *program, uint64_t *out, int64_t count);
+trf_gpu_walk trf_gpu_add_walk(trf_gpu_program *program, const trf_view *view);
+void trf_gpu_add_scatter(trf_gpu_program *program, const trf_scatter *scatter);
+void trf_gpu_add_contract(trf_gpu_program *program, const trf_contract *contract);
+void trf_gpu_add_limb_product(trf_gpu_program *program, const trf_gpu_product *product);
+
+#endif
