@@ -1,0 +1,170 @@
+#include "support/emulated_gpu.h"
+
+#include "base/error.h"
+#include "support/ledger.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct command {
+    enum { COPY, LAUNCH, GEMM } kind;
+    void *to; /* the scratch memory of a GEMM */
+    const void *from;
+    size_t bytes;
+    trf_gpu_launch launch;
+    trf_gpu_gemm gemm;
+} command;
+typedef TRF_LIST(command) commands;
+
+typedef struct emulator {
+    emulated_gpu shown;
+    ledger memory[2]; /* by trf_gpu_memory */
+    commands stream, *recording;
+    const char *fault; /* sticks, as on a GPU */
+} emulator;
+
+static emulator *not_recording(trf_gpu_driver *driver) {
+    emulator *e = (emulator *)driver;
+    require(!e->recording, "only launches and GEMMs are made while a graph is recorded");
+    return e;
+}
+
+static size_t free_bytes(trf_gpu_driver *driver) {
+    return (size_t)driver->memory_bytes - not_recording(driver)->shown.used_bytes;
+}
+
+static trf_status allocate(trf_gpu_driver *driver, trf_gpu_memory kind, size_t bytes, void **memory,
+                           trf_error *error) {
+    emulator *e = not_recording(driver);
+    require(bytes > 0, "an allocation is not empty");
+    *memory = NULL;
+    if (bytes > free_bytes(driver) || posix_memalign(memory, 256, bytes))
+        return trf_fail(error, TRF_ERROR_MEMORY, "out of emulated memory");
+    memset(*memory, 0xa7, bytes);
+    ledger_add(&e->memory[kind], *memory, bytes);
+    e->shown.used_bytes += bytes;
+    return TRF_OK;
+}
+
+static void release(trf_gpu_driver *driver, trf_gpu_memory kind, void *memory) {
+    emulator *e = not_recording(driver);
+    require(!e->stream.count, "memory is released only when no work is queued");
+    size_t bytes = ledger_remove(&e->memory[kind], memory);
+    const char *text = memory;
+    require(e->fault || (!text[0] && !memcmp(text, text + 1, bytes - 1)), "memory is wiped");
+    e->shown.used_bytes -= bytes;
+    free(memory);
+}
+
+static trf_status queue(emulator *e, command work, trf_error *error) {
+    commands *list = e->recording ? e->recording : &e->stream;
+    if (e->recording && e->shown.spoils_recording && list->count)
+        return trf_fail(error, TRF_ERROR_DEVICE, "the recording was spoiled");
+    require(TRF_PUSH(NULL, *list, work), "the test needs memory");
+    return TRF_OK;
+}
+
+static trf_status copy(trf_gpu_driver *driver, trf_gpu_direction direction, void *to,
+                       const void *from, size_t bytes, trf_error *error) {
+    emulator *e = not_recording(driver);
+    const ledger *device = &e->memory[TRF_GPU_ON_DEVICE];
+    require(ledger_holds(device, to, bytes) == (direction != TRF_GPU_DOWN) &&
+                ledger_holds(device, from, bytes) == (direction != TRF_GPU_UP),
+            "a copy's ends are where its direction says");
+    return queue(e, (command){COPY, to, from, .bytes = bytes}, error);
+}
+
+static trf_status launch(trf_gpu_driver *driver, const trf_gpu_launch *argument, trf_error *error) {
+    return queue((emulator *)driver, (command){LAUNCH, .launch = *argument}, error);
+}
+
+static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scratch,
+                       trf_error *error) {
+    emulator *e = (emulator *)driver;
+    int64_t end = g->c.at + g->count * g->c.stride * (int64_t)sizeof(int32_t);
+    require(ledger_holds(&e->memory[TRF_GPU_ON_DEVICE], scratch, (size_t)end),
+            "a GEMM stays within live scratch memory");
+    return queue(e, (command){GEMM, scratch, .gemm = *g}, error);
+}
+
+static trf_status wait(trf_gpu_driver *driver, trf_error *error) {
+    emulator *e = not_recording(driver);
+    for (size_t i = 0; i < e->stream.count && !e->fault; i++) {
+        const command *work = &e->stream.items[i];
+        if (work->kind == COPY) {
+            memcpy(work->to, work->from, work->bytes);
+        } else if (work->kind == LAUNCH) {
+            e->shown.launches[work->launch.kernel]++;
+            e->fault = emulate_launch(&work->launch);
+        } else {
+            e->shown.gemms++;
+            e->fault = emulate_gemm(&work->gemm, work->to);
+        }
+    }
+    e->stream.count = 0;
+    return e->fault ? trf_fail(error, TRF_ERROR_DEVICE, "emulated GPU: %s", e->fault) : TRF_OK;
+}
+
+static trf_status begin_graph(trf_gpu_driver *driver, trf_error *error) {
+    emulator *e = not_recording(driver);
+    e->recording = calloc(1, sizeof *e->recording);
+    return e->recording ? TRF_OK : trf_fail_memory(error);
+}
+
+static void discard_graph(trf_gpu_driver *driver, void *graph) {
+    not_recording(driver)->shown.graphs--;
+    free(((commands *)graph)->items);
+    free(graph);
+}
+
+static void *end_graph(trf_gpu_driver *driver) {
+    emulator *e = (emulator *)driver;
+    commands *graph = e->recording;
+    require(graph, "a recording ends only after it begins");
+    e->recording = NULL;
+    e->shown.graphs++;
+    if (!e->shown.spoils_recording)
+        return graph;
+    discard_graph(driver, graph);
+    return NULL;
+}
+
+static trf_status replay(trf_gpu_driver *driver, void *graph, trf_error *error) {
+    emulator *e = not_recording(driver);
+    const commands *list = graph;
+    e->shown.replays++;
+    for (size_t i = 0; i < list->count; i++) {
+        const command *work = &list->items[i];
+        TRF_TRY(work->kind == GEMM ? gemm(driver, &work->gemm, work->to, error)
+                                   : launch(driver, &work->launch, error));
+    }
+    return TRF_OK;
+}
+
+static void close_emulator(trf_gpu_driver *driver) {
+    emulator *e = not_recording(driver);
+    require(!e->shown.graphs, "all graphs are discarded before the device closes");
+    ledger_close(&e->memory[TRF_GPU_ON_DEVICE]);
+    ledger_close(&e->memory[TRF_GPU_PINNED]);
+    free(e->stream.items);
+    free(e);
+}
+
+emulated_gpu *emulated_gpu_new(void) {
+    static const trf_gpu_driver_ops ops = {.allocate = allocate,
+                                           .release = release,
+                                           .free_bytes = free_bytes,
+                                           .copy = copy,
+                                           .launch = launch,
+                                           .gemm = gemm,
+                                           .wait = wait,
+                                           .begin_graph = begin_graph,
+                                           .end_graph = end_graph,
+                                           .replay = replay,
+                                           .discard_graph = discard_graph,
+                                           .close = close_emulator};
+    emulator *e = calloc(1, sizeof *e);
+    require(e, "the test needs memory");
+    e->shown.driver = (trf_gpu_driver){&ops, "emulated GPU", 2, (int64_t)8 << 30};
+    return &e->shown;
+}

@@ -1,0 +1,28 @@
+/* A GPU driver for the host, under which the CUDA back end runs as it is, kernels and all.
+ *
+ * It is as unkind as CUDA may be: nothing runs before `wait`, fresh memory holds junk, and blocks
+ * and threads run out of order. It ends the program if the driver's contract is broken, or if
+ * memory is released unwiped or not at all. */
+#ifndef TESTS_SUPPORT_EMULATED_GPU_H
+#define TESTS_SUPPORT_EMULATED_GPU_H
+
+#include "device/cuda/driver.h"
+
+/* The start of the emulator's struct: what a test may read and set. */
+typedef struct emulated_gpu {
+    trf_gpu_driver driver;
+    int launches[16], gemms; /* that have run, the former by trf_gpu_kernel */
+    int graphs, replays;
+    size_t used_bytes;     /* allocations fail past driver.memory_bytes */
+    bool spoils_recording; /* as another thread can */
+} emulated_gpu;
+
+emulated_gpu *emulated_gpu_new(void);
+
+/* Runs a kernel now. NULL, or the limit of CUDA's that the launch breaks. */
+const char *emulate_launch(const trf_gpu_launch *launch);
+
+/* Runs a GEMM now. NULL, or the rule of cuBLAS's that it breaks, an int32 overflow included. */
+const char *emulate_gemm(const trf_gpu_gemm *gemm, char *scratch);
+
+#endif
