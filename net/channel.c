@@ -91,7 +91,7 @@ static trf_status push(trf_channel *c, walk *w, trf_label label, bool hold, bool
     }
     uint8_t *data = NULL;
     for (size_t bytes; (bytes = walk_take(w, TRF_FRAME_BYTES - s->filled, &data));) {
-        TRF_TRY(t->calls->write(t, w->peer, data, bytes));
+        t->calls->write(t, w->peer, data, bytes);
         s->filled += bytes;
         c->counters.sent += bytes;
         *moved = true;
@@ -107,7 +107,7 @@ static trf_status open_frame(trf_channel *c, walk *w, size_t frame_bytes) {
     s->due_since = 0;
     uint8_t *data = NULL;
     for (size_t bytes; (bytes = walk_take(w, s->rest_bytes, &data)); s->rest_bytes -= bytes)
-        TRF_TRY(t->calls->read(t, w->peer, data, bytes));
+        t->calls->read(t, w->peer, data, bytes);
     TRF_TRY(t->calls->verify(t, w->peer, &s->rest));
     uint64_t *taken = &own(c)->taken[w->peer], steps = *taken / TRF_CREDIT_STEP;
     *taken += frame_bytes + TRF_FRAME_CHARGE;

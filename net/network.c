@@ -1,17 +1,210 @@
-/* The transport between processes. */
+/* The channel's user seals and opens frames itself. A second thread, the keeper, serves the control
+ * links, so that a party that is only busy is never silent. */
+#include "net/network.h"
+
+#include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/arena.h"
 #include "base/error.h"
-#include "net/channel.h"
+
+typedef struct network {
+    trf_transport base;
+    trf_node node;
+    trf_bulk *bulks[3];
+    int arrivals[3]; /* readable when a bulk socket that had no frame may have one */
+    int wake_user, wake_keeper;
+    pthread_t keeper;
+    bool has_keeper;
+
+    pthread_mutex_t lock; /* over all below */
+    trf_stance stances[3];
+    bool urgent, closing;
+} network;
+
+static trf_bulk *bulk_of(trf_transport *transport, int peer) {
+    return ((network *)transport)->bulks[peer];
+}
+
+static trf_status net_start(trf_transport *transport, int peer, trf_label label) {
+    return trf_bulk_start(bulk_of(transport, peer), label, &transport->error);
+}
+
+static void net_write(trf_transport *transport, int peer, const void *data, size_t bytes) {
+    trf_seal_write(&bulk_of(transport, peer)->out, data, bytes);
+}
+
+static trf_status net_send(trf_transport *transport, int peer) {
+    return trf_bulk_send(bulk_of(transport, peer), &transport->error);
+}
+
+static trf_status reject(trf_transport *transport, int peer, trf_cause cause) {
+    transport->fault = (trf_fault){cause, peer, transport->self};
+    return TRF_ERROR_PEER;
+}
+
+static trf_status net_receive(trf_transport *transport, int peer, trf_label *label, size_t *bytes) {
+    trf_cause cause = TRF_CAUSE_BAD_FRAME;
+    return trf_bulk_receive(bulk_of(transport, peer), label, bytes, &cause)
+               ? TRF_OK
+               : reject(transport, peer, cause);
+}
+
+static void net_read(trf_transport *transport, int peer, void *data, size_t bytes) {
+    trf_unseal_read(&bulk_of(transport, peer)->in, data, bytes);
+}
+
+static trf_status net_verify(trf_transport *transport, int peer, const uint8_t **rest) {
+    *rest = trf_unseal_finish(&bulk_of(transport, peer)->in);
+    return *rest ? TRF_OK : reject(transport, peer, TRF_CAUSE_BAD_FRAME);
+}
+
+static void net_share(trf_transport *transport, trf_stance stances[3], bool urgent) {
+    network *n = (network *)transport;
+    pthread_mutex_lock(&n->lock);
+    n->stances[transport->self] = stances[transport->self];
+    n->urgent |= urgent;
+    memcpy(stances, n->stances, sizeof n->stances);
+    pthread_mutex_unlock(&n->lock);
+    if (urgent)
+        eventfd_write(n->wake_keeper, 1);
+}
+
+/* zmq_poll would make several more system calls, to learn what the last receive already has. */
+static void net_wait(trf_transport *transport, trf_parties senders, double seconds) {
+    network *n = (network *)transport;
+    struct pollfd items[4] = {{.fd = n->wake_user, .events = POLLIN}};
+    nfds_t count = 1;
+    for (int peer = 0; peer < 3; peer++)
+        if (senders & TRF_PARTY(peer))
+            items[count++] = (struct pollfd){.fd = n->arrivals[peer], .events = POLLIN};
+    eventfd_t ignored = 0;
+    if (poll(items, count, (int)(seconds * 1e3)) > 0 && items[0].revents)
+        eventfd_read(n->wake_user, &ignored);
+}
+
+/* Takes the user's stance. False once the channel is closing. */
+static bool collect(network *n) {
+    eventfd_t ignored = 0;
+    eventfd_read(n->wake_keeper, &ignored);
+    pthread_mutex_lock(&n->lock);
+    n->node.stance = n->stances[n->base.self];
+    n->node.announce |= n->urgent;
+    n->urgent = false;
+    bool closing = n->closing;
+    pthread_mutex_unlock(&n->lock);
+    return !closing;
+}
+
+static void *keep(void *user) {
+    network *n = user;
+    while (collect(n)) {
+        trf_node_serve(&n->node);
+        pthread_mutex_lock(&n->lock);
+        trf_node_peers(&n->node, n->stances);
+        const trf_stance *own = &n->stances[n->base.self];
+        bool waiting = own->needs_frames || own->needs_credit || own->phase == TRF_FINISHED;
+        pthread_mutex_unlock(&n->lock);
+        if (waiting)
+            eventfd_write(n->wake_user, 1);
+        trf_node_sleep(&n->node, n->wake_keeper);
+    }
+    return NULL;
+}
+
+static void net_close(trf_transport *transport) {
+    network *n = (network *)transport;
+    if (n->has_keeper) {
+        pthread_mutex_lock(&n->lock);
+        n->closing = true;
+        pthread_mutex_unlock(&n->lock);
+        eventfd_write(n->wake_keeper, 1);
+        pthread_join(n->keeper, NULL);
+    }
+    trf_node_close(&n->node);
+    if (n->wake_user >= 0)
+        close(n->wake_user);
+    if (n->wake_keeper >= 0)
+        close(n->wake_keeper);
+    pthread_mutex_destroy(&n->lock);
+    trf_free_secret(n, sizeof *n);
+}
+
+static const trf_transport_calls calls = {net_start,  net_write, net_send, net_receive, net_read,
+                                          net_verify, net_share, net_wait, net_close};
+
+static trf_status take_over(network *n, trf_link *link) {
+    size_t bytes = sizeof n->arrivals[0];
+    n->bulks[link->peer] = &link->bulk;
+    if (link->stage == TRF_LINK_OPEN &&
+        zmq_getsockopt(link->bulk.socket.data, ZMQ_FD, &n->arrivals[link->peer], &bytes))
+        return trf_fail_zmq(&n->node.error, "read an option");
+    return TRF_OK;
+}
+
+/* The keeper blocks all signals, which are the program's business. */
+static int start_keeper(network *n) {
+    n->wake_user = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    n->wake_keeper = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (n->wake_user < 0 || n->wake_keeper < 0)
+        return errno;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int problem = pthread_create(&n->keeper, NULL, keep, n);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    n->has_keeper = !problem;
+    return problem;
+}
+
+static trf_status start(network *n, const trf_call *call) {
+    TRF_TRY(trf_node_connect(&n->node, call));
+    TRF_TRY(take_over(n, &n->node.next));
+    TRF_TRY(take_over(n, &n->node.previous));
+    n->base.keys = n->node.keys;
+    n->stances[call->self] = n->node.stance;
+    trf_node_peers(&n->node, n->stances);
+    int problem = start_keeper(n);
+    if (problem)
+        return trf_fail(&n->node.error, TRF_ERROR_SYSTEM, "cannot start a thread: %s",
+                        strerror(problem));
+    return TRF_OK;
+}
+
+trf_status trf_network_connect(const trf_call *call, trf_channel **channel, trf_cause *cause,
+                               trf_error *error) {
+    *channel = NULL;
+    TRF_TRY(trf_cluster_check_key(call->cluster, call->self, call->key, error));
+    if (isnan(call->timeout) || call->timeout <= 0)
+        return trf_fail(error, TRF_ERROR_INPUT, "the timeout must be more than 0 seconds");
+    network *n = malloc(sizeof *n);
+    if (!n)
+        return trf_fail_memory(error);
+    *n = (network){.base = {.calls = &calls, .self = call->self, .timeout = call->timeout},
+                   .wake_user = -1,
+                   .wake_keeper = -1,
+                   .lock = PTHREAD_MUTEX_INITIALIZER};
+    trf_status status = start(n, call);
+    if (status != TRF_OK) {
+        *cause = n->node.stance.fault.cause;
+        trf_record(error, status, "%s", n->node.error.message);
+        net_close(&n->base);
+        return status;
+    }
+    *channel = trf_channel_new(&n->base, error);
+    return *channel ? TRF_OK : TRF_ERROR_MEMORY;
+}
 
 trf_status trf_channel_connect(const trf_cluster *cluster, int self, const trf_key *key,
                                double timeout, trf_channel **channel, trf_error *error) {
-    (void)cluster, (void)self, (void)key, (void)timeout;
-    *channel = NULL;
-    return trf_fail(error, TRF_ERROR_INTERNAL, "the network channel is not implemented yet");
-}
-
-trf_status trf_ping(const trf_cluster *cluster, int self, const trf_key *key, double timeout,
-                    trf_ping_result results[3], trf_error *error) {
-    (void)results;
-    trf_channel *channel;
-    return trf_channel_connect(cluster, self, key, timeout, &channel, error);
+    trf_call call = {cluster, self, key, timeout, .peers = TRF_PUBLIC};
+    trf_cause cause = TRF_CAUSE_GAVE_UP;
+    return trf_network_connect(&call, channel, &cause, error);
 }

@@ -47,11 +47,10 @@ static trf_status sim_start(trf_transport *transport, int peer, trf_label label)
     return TRF_OK;
 }
 
-static trf_status sim_write(trf_transport *transport, int peer, const void *data, size_t bytes) {
+static void sim_write(trf_transport *transport, int peer, const void *data, size_t bytes) {
     frame *f = ((endpoint *)transport)->writing[peer];
     memcpy(f->data + f->bytes, data, bytes);
     f->bytes += bytes;
-    return TRF_OK;
 }
 
 static trf_status sim_send(trf_transport *transport, int peer) {
@@ -90,11 +89,10 @@ static trf_status sim_receive(trf_transport *transport, int peer, trf_label *lab
     return TRF_OK;
 }
 
-static trf_status sim_read(trf_transport *transport, int peer, void *data, size_t bytes) {
+static void sim_read(trf_transport *transport, int peer, void *data, size_t bytes) {
     frame *f = ((endpoint *)transport)->reading[peer];
     memcpy(data, f->data + f->read, bytes);
     f->read += bytes;
-    return TRF_OK;
 }
 
 static trf_status sim_verify(trf_transport *transport, int peer, const uint8_t **rest) {

@@ -16,13 +16,13 @@ typedef struct trf_transport trf_transport;
 typedef struct trf_transport_calls {
     /* A frame to `peer` is started, gets 1 to TRF_FRAME_BYTES bytes in all, and is sent. */
     trf_status (*start)(trf_transport *transport, int peer, trf_label label);
-    trf_status (*write)(trf_transport *transport, int peer, const void *data, size_t bytes);
+    void (*write)(trf_transport *transport, int peer, const void *data, size_t bytes);
     trf_status (*send)(trf_transport *transport, int peer);
 
     /* Drops the last frame from `peer` and takes the next; `bytes` is 0 if none has come. Its
      * label and whatever is read count only once it is verified, which yields the unread rest. */
     trf_status (*receive)(trf_transport *transport, int peer, trf_label *label, size_t *bytes);
-    trf_status (*read)(trf_transport *transport, int peer, void *data, size_t bytes);
+    void (*read)(trf_transport *transport, int peer, void *data, size_t bytes);
     trf_status (*verify)(trf_transport *transport, int peer, const uint8_t **rest);
 
     /* Publishes this party's stance, at once if `urgent`, and brings the other two up to date. */

@@ -1,0 +1,222 @@
+/* One link's sockets, and the messages and events that come on them. */
+#include "net/link.h"
+
+#include <sodium.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+#define CURVE_OVERHEAD 33
+#define FIRST_PAUSE 0.001
+#define LONGEST_PAUSE 0.25
+
+void trf_link_blame(const trf_node *node, trf_link *link, trf_cause cause) {
+    if (link->faulty)
+        return;
+    link->faulty = true;
+    link->fault = (trf_fault){cause, link->peer, node->self};
+    link->detail[0] = '\0';
+}
+
+void trf_link_note(trf_link *link, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(link->detail, sizeof link->detail, format, arguments);
+    va_end(arguments);
+}
+
+static trf_status open_control(trf_node *node, trf_link *link) {
+    return trf_socket_open(&link->control, node->context, TRF_MAX_MESSAGE + CURVE_OVERHEAD,
+                           &node->error);
+}
+
+static trf_status set_key(trf_node *node, trf_link *link, int option, const uint8_t *key) {
+    return trf_socket_set(link->control.data, option, key, TRF_KEY_BYTES, &node->error);
+}
+
+static trf_status listen_for(trf_node *node, trf_link *link) {
+    trf_error *error = &node->error;
+    const trf_member *own = &node->cluster.parties[node->self];
+    trf_address address = own->bind.port ? own->bind : own->address, bulk_address;
+    TRF_TRY(trf_gate_open(node));
+    TRF_TRY(open_control(node, link));
+    TRF_TRY(trf_socket_set_int(link->control.data, ZMQ_CURVE_SERVER, 1, error));
+    TRF_TRY(set_key(node, link, ZMQ_CURVE_SECRETKEY, node->key->secret_key));
+    TRF_TRY(trf_socket_listen(&link->control, &address, TRF_CONTROL_DOMAIN, &link->address, error));
+    trf_link_note(link, "no call from it came to %s", trf_address_text(&link->address).text);
+    address.port++;
+    TRF_TRY(trf_socket_open(&link->bulk.socket, node->context, TRF_MAX_SEALED, error));
+    TRF_TRY(trf_socket_set_int(link->bulk.socket.data, ZMQ_PLAIN_SERVER, 1, error));
+    return trf_socket_listen(&link->bulk.socket, &address, TRF_BULK_DOMAIN, &bulk_address, error);
+}
+
+trf_status trf_link_start(trf_node *node, trf_link *link) {
+    link->stage = TRF_LINK_CALLING;
+    link->fault = (trf_fault){TRF_CAUSE_ABSENT, link->peer, node->self};
+    link->dialing.pause = FIRST_PAUSE;
+    randombytes_buf(link->pair_seed, sizeof link->pair_seed);
+    if (link->listens)
+        return listen_for(node, link);
+    trf_link_note(link, "nothing answers at %s",
+                  trf_address_text(&node->cluster.parties[link->peer].address).text);
+    return TRF_OK;
+}
+
+/* ZeroMQ would not try again after a refusal, nor move on to a name's other addresses, and a hello
+ * can be lost with its connection. So each attempt gets a socket of its own. */
+static void hang_up(trf_link *link, double now) {
+    trf_dialing *d = &link->dialing;
+    trf_socket_close(&link->control);
+    d->next_at = now + d->pause;
+    d->pause = d->pause * 1.25 < LONGEST_PAUSE ? d->pause * 1.25 : LONGEST_PAUSE;
+}
+
+static bool choose_address(const trf_node *node, trf_link *link) {
+    const trf_address *address = &node->cluster.parties[link->peer].address;
+    trf_address numeric[TRF_MAX_RESOLVED];
+    const char *reason = NULL;
+    int count = trf_address_resolve(address, numeric, &reason);
+    if (count)
+        link->address = numeric[link->dialing.attempts++ % (unsigned)count];
+    else
+        trf_link_note(link, "its host %s cannot be found: %s", address->host, reason);
+    return count > 0;
+}
+
+static trf_status dial(trf_node *node, trf_link *link, double now) {
+    trf_dialing *d = &link->dialing;
+    if (!d->probing && !d->curve_listens && !choose_address(node, link)) {
+        d->next_at = now + LONGEST_PAUSE;
+        return TRF_OK;
+    }
+    TRF_TRY(open_control(node, link));
+    if (d->probing)
+        return trf_socket_dial(&link->control, &link->address, &node->error);
+    TRF_TRY(set_key(node, link, ZMQ_CURVE_SERVERKEY, node->cluster.parties[link->peer].public_key));
+    TRF_TRY(set_key(node, link, ZMQ_CURVE_PUBLICKEY, node->key->public_key));
+    TRF_TRY(set_key(node, link, ZMQ_CURVE_SECRETKEY, node->key->secret_key));
+    TRF_TRY(trf_socket_dial(&link->control, &link->address, &node->error));
+    trf_link_send_hello(node, link);
+    return TRF_OK;
+}
+
+static void take_refusal(const trf_node *node, trf_link *link, int status) {
+    if (status == TRF_ZAP_TAKEN) {
+        trf_link_blame(node, link, TRF_CAUSE_TWINS);
+        link->fault = (trf_fault){TRF_CAUSE_TWINS, node->self, link->peer};
+        trf_link_note(link, "or an earlier job is still running there");
+    } else {
+        trf_link_blame(node, link, TRF_CAUSE_WRONG_KEY);
+        trf_link_note(link,
+                      "party %d's address and key are right, but its cluster file lists "
+                      "another key for party %d",
+                      link->peer, node->self);
+    }
+}
+
+/* Every event ends an attempt. */
+static void take_failed_attempt(const trf_node *node, trf_link *link, trf_event event) {
+    trf_dialing *d = &link->dialing;
+    bool probed = d->probing, curve_listened = d->curve_listens;
+    d->probing = d->curve_listens = false;
+    if (event.kind == ZMQ_EVENT_CONNECT_RETRIED)
+        return;
+    if (probed) {
+        d->curve_listens = event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL &&
+                           event.value == ZMQ_PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH;
+    } else if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
+        take_refusal(node, link, event.value);
+    } else if (event.kind == ZMQ_EVENT_DISCONNECTED && curve_listened) {
+        trf_link_blame(node, link, TRF_CAUSE_WRONG_KEY);
+        trf_link_note(link,
+                      "a party answers at %s, but not with the key that this cluster file "
+                      "lists for party %d",
+                      trf_address_text(&link->address).text, link->peer);
+    } else {
+        d->probing = event.kind == ZMQ_EVENT_DISCONNECTED;
+        trf_link_note(link, "what accepts connections at %s does not answer as a party",
+                      trf_address_text(&link->address).text);
+    }
+}
+
+/* A stranger can cause a listener's events too, so until a hello has come they are only clues. */
+static void take_event(const trf_node *node, trf_link *link, trf_event event, double now) {
+    if (link->stage != TRF_LINK_CALLING) {
+        link->down |= trf_socket_hung_up(&link->control, event);
+    } else if (!link->listens) {
+        take_failed_attempt(node, link, event);
+        hang_up(link, now);
+    } else if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL &&
+               event.value == ZMQ_PROTOCOL_ERROR_ZMTP_CRYPTOGRAPHIC && !link->faulty) {
+        link->fault.cause = TRF_CAUSE_WRONG_KEY;
+        trf_link_note(link, "it never got through, and a caller at %s had another key for party %d",
+                      trf_address_text(&link->address).text, node->self);
+    }
+}
+
+static trf_status take_message(trf_node *node, trf_link *link, zmq_msg_t *message, double now) {
+    void *data = zmq_msg_data(message);
+    size_t bytes = zmq_msg_size(message);
+    trf_hello hello;
+    trf_heartbeat beat;
+    trf_status status = TRF_OK;
+    if (trf_hello_read(data, bytes, &hello)) {
+        if (link->stage == TRF_LINK_CALLING) {
+            link->heard_at = now;
+            trf_socket_adopt(&link->control, message);
+            status = trf_link_take_hello(node, link, &hello);
+        } else {
+            trf_link_blame(node, link, TRF_CAUSE_TWINS);
+        }
+        sodium_memzero(&hello, sizeof hello);
+        sodium_memzero(data, bytes);
+    } else if (link->stage != TRF_LINK_CALLING && trf_heartbeat_read(data, bytes, &beat)) {
+        node->announce |= beat.stance.phase != link->heard.stance.phase;
+        link->heard = beat;
+        link->heard_at = now;
+    } else if (link->stage != TRF_LINK_CALLING) {
+        trf_link_blame(node, link, TRF_CAUSE_BAD_FRAME);
+    }
+    return status;
+}
+
+static trf_status take_messages(trf_node *node, trf_link *link, double now) {
+    trf_status status = TRF_OK;
+    zmq_msg_t message;
+    zmq_msg_init(&message);
+    while (status == TRF_OK && link->control.data &&
+           trf_socket_receive(link->control.data, &message))
+        status = take_message(node, link, &message, now);
+    zmq_msg_close(&message);
+    return status;
+}
+
+trf_status trf_link_serve(trf_node *node, trf_link *link, double now) {
+    /* What the peer said before an event counts, so messages are taken again after each. */
+    TRF_TRY(take_messages(node, link, now));
+    for (trf_event event; trf_socket_event(&link->control, &event);) {
+        if (!link->listens || trf_socket_hung_up(&link->control, event))
+            TRF_TRY(take_messages(node, link, now));
+        take_event(node, link, event, now);
+    }
+    bool broken = link->down;
+    for (trf_event event; trf_socket_event(&link->bulk.socket, &event);)
+        broken |= trf_socket_hung_up(&link->bulk.socket, event);
+    if (broken && link->broken_at == 0) {
+        link->broken_at = now;
+        node->announce = true;
+    }
+    /* Left open, the socket would reconnect by itself, perhaps to the next job. */
+    if (link->down && link->control.data) {
+        trf_socket_close(&link->control);
+        node->announce = true;
+    }
+    if (link->faulty)
+        return TRF_OK;
+    if (link->stage == TRF_LINK_GREETED)
+        return trf_link_take_first_frame(node, link);
+    if (link->stage == TRF_LINK_CALLING && !link->control.data && now >= link->dialing.next_at)
+        return dial(node, link, now);
+    return TRF_OK;
+}

@@ -1,0 +1,88 @@
+/* A party's links with its peers. It listens for the next party and dials the one before.
+ *
+ * A link is a CURVE connection for control messages, and a connection to the port after it for
+ * frames. One thread at a time serves the links; once one is open, its bulk socket, but not that
+ * socket's monitor, belongs to the channel's user. */
+#ifndef TRF_NET_LINK_H
+#define TRF_NET_LINK_H
+
+#include "net/bulk.h"
+#include "net/wire.h"
+
+#define TRF_CONTROL_DOMAIN "control"
+#define TRF_BULK_DOMAIN "bulk"
+
+/* ZAP statuses. A dialer is told which one it got. */
+enum { TRF_ZAP_ADMITTED = 200, TRF_ZAP_WRONG_KEY = 400, TRF_ZAP_TAKEN = 500 };
+
+typedef enum trf_link_stage {
+    TRF_LINK_UNUSED,
+    TRF_LINK_CALLING, /* no hello has come yet */
+    TRF_LINK_GREETED, /* the keys are agreed and heartbeats flow */
+    TRF_LINK_OPEN     /* a frame has passed each way */
+} trf_link_stage;
+
+/* A dialer's attempts. A CURVE listener drops a caller that has the wrong key for it without a
+ * word, as anything else at that port might. A probe without CURVE then tells the two apart. */
+typedef struct trf_dialing {
+    unsigned attempts;
+    double next_at, pause;
+    bool probing, curve_listens;
+} trf_dialing;
+
+typedef struct trf_link {
+    int peer;
+    bool listens;
+    trf_link_stage stage;
+    trf_socket control;
+    trf_bulk bulk;
+    trf_address address; /* the numeric one listened at or dialled */
+    trf_dialing dialing;
+    uint8_t pair_seed[TRF_SEED_BYTES];
+    uint8_t ticket[16]; /* admits one connection to the bulk port */
+    bool ticket_used;
+
+    trf_heartbeat heard;
+    double heard_at, broken_at; /* broken: when either connection closed, or 0 */
+    bool down;                  /* no more heartbeats will come */
+    bool faulty;
+    trf_fault fault;  /* if not faulty, what to report should the link never open */
+    char detail[640]; /* more about the fault, for this party's own message */
+} trf_link;
+
+typedef struct trf_node {
+    int self;
+    bool ping, connected;
+    double timeout;
+    trf_cluster cluster;
+    const trf_key *key; /* the caller's, and so only kept until the node is connected */
+    void *context, *gate;
+    trf_link next, previous;
+    uint8_t common_seeds[3][TRF_SEED_BYTES];
+    trf_channel_keys keys;
+    trf_stance stance;
+    bool announce; /* a heartbeat is due at once */
+    double served_at, beat_at;
+    trf_error error; /* why it could not connect */
+} trf_node;
+
+/* Marks the link as faulty, unless it already is. */
+void trf_link_blame(const trf_node *node, trf_link *link, trf_cause cause);
+void trf_link_note(trf_link *link, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Starts listening, or prepares to dial. */
+trf_status trf_link_start(trf_node *node, trf_link *link);
+
+/* Handles whatever has come on the link's sockets and monitors, and dials if it is time. */
+trf_status trf_link_serve(trf_node *node, trf_link *link, double now);
+
+/* The opening handshake: a hello each way, and then a frame each way. */
+void trf_link_send_hello(const trf_node *node, trf_link *link);
+trf_status trf_link_take_hello(trf_node *node, trf_link *link, const trf_hello *hello);
+trf_status trf_link_take_first_frame(trf_node *node, trf_link *link);
+
+/* The ZAP handler, which decides who gets past a listener's handshake. */
+trf_status trf_gate_open(trf_node *node);
+void trf_gate_serve(trf_node *node);
+
+#endif

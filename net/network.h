@@ -1,0 +1,11 @@
+/* The transport between processes. */
+#ifndef TRF_NET_NETWORK_H
+#define TRF_NET_NETWORK_H
+
+#include "net/node.h"
+
+/* Connects a channel to the call's peers. With TRF_ERROR_PEER, it also gives the cause. */
+trf_status trf_network_connect(const trf_call *call, trf_channel **channel, trf_cause *cause,
+                               trf_error *error);
+
+#endif

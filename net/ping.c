@@ -1,0 +1,148 @@
+/* Trying and timing each link by itself. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "net/network.h"
+
+#define TEST_SECONDS 0.25
+
+enum { MAX_TRIPS = 201, BLOCK_BYTES = 1 << 16 };
+
+/* One link. Each side in turn leads a test, while the other follows until it is told to stop. */
+typedef struct trial {
+    trf_call call;
+    int peer;
+    trf_channel *channel;
+    trf_ping_result *result;
+    trf_error error;
+    uint8_t block[BLOCK_BYTES]; /* its first byte says whether more follows */
+} trial;
+
+static trf_status put(trial *t, void *data, size_t bytes, bool more) {
+    trf_piece piece = {t->peer, data, bytes};
+    return trf_channel_exchange(t->channel, &piece, 1, NULL, 0, more, &t->error);
+}
+
+static trf_status get(trial *t, void *data, size_t bytes) {
+    trf_piece piece = {t->peer, data, bytes};
+    return trf_channel_exchange(t->channel, NULL, 0, &piece, 1, false, &t->error);
+}
+
+static int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static trf_status lead_trips(trial *t) {
+    double trips[MAX_TRIPS], end = trf_now() + TEST_SECONDS;
+    size_t count = 0;
+    for (uint8_t more = 1; more; count++) {
+        double start = trf_now();
+        more = count + 1 < MAX_TRIPS && start < end;
+        TRF_TRY(put(t, &more, 1, false));
+        TRF_TRY(get(t, t->block, 1));
+        trips[count] = trf_now() - start;
+    }
+    qsort(trips, count, sizeof *trips, by_value);
+    t->result->round_trip = trips[count / 2];
+    return TRF_OK;
+}
+
+static trf_status follow_trips(trial *t) {
+    for (uint8_t more = 1; more;) {
+        TRF_TRY(get(t, &more, 1));
+        TRF_TRY(put(t, &more, 1, false));
+    }
+    return TRF_OK;
+}
+
+/* The receiver times the stream, since a sender only sees its own queue fill. */
+static trf_status lead_stream(trial *t) {
+    double end = trf_now() + TEST_SECONDS;
+    do {
+        t->block[0] = trf_now() < end;
+        TRF_TRY(put(t, t->block, BLOCK_BYTES, t->block[0]));
+    } while (t->block[0]);
+    uint8_t rate[8];
+    TRF_TRY(get(t, rate, sizeof rate));
+    trf_cursor cursor = {.next = rate, .left = sizeof rate};
+    t->result->send_rate = (double)trf_cursor_number(&cursor, sizeof rate);
+    return TRF_OK;
+}
+
+static trf_status follow_stream(trial *t) {
+    double start = trf_now();
+    uint64_t bytes = 0;
+    do {
+        TRF_TRY(get(t, t->block, BLOCK_BYTES));
+        bytes += BLOCK_BYTES;
+    } while (t->block[0]);
+    uint64_t whole_rate = (uint64_t)((double)bytes / (trf_now() - start));
+    t->result->receive_rate = (double)whole_rate;
+    uint8_t rate[8];
+    trf_put_number(rate, whole_rate, sizeof rate);
+    return put(t, rate, sizeof rate, false);
+}
+
+static trf_status measure(trial *t) {
+    bool first = t->call.self < t->peer;
+    TRF_TRY(first ? lead_trips(t) : follow_trips(t));
+    TRF_TRY(first ? follow_trips(t) : lead_trips(t));
+    TRF_TRY(first ? lead_stream(t) : follow_stream(t));
+    TRF_TRY(first ? follow_stream(t) : lead_stream(t));
+    return trf_channel_goodbye(t->channel, &t->error);
+}
+
+static void *run_trial(void *user) {
+    trial *t = user;
+    trf_cause cause = TRF_CAUSE_GAVE_UP;
+    trf_status status = trf_network_connect(&t->call, &t->channel, &cause, &t->error);
+    if (status == TRF_OK)
+        status = measure(t);
+    trf_channel_close(t->channel);
+    if (status == TRF_OK)
+        return NULL;
+    *t->result = (trf_ping_result){.outcome = TRF_PING_FAILED};
+    if (cause == TRF_CAUSE_ABSENT)
+        t->result->outcome = TRF_PING_UNREACHABLE;
+    if (cause == TRF_CAUSE_WRONG_KEY)
+        t->result->outcome = TRF_PING_WRONG_KEY;
+    (void)snprintf(t->result->message, sizeof t->result->message, "%.*s",
+                   (int)sizeof t->result->message - 1, t->error.message);
+    return NULL;
+}
+
+static trf_status run_both(trial trials[2], trf_error *error) {
+    pthread_t thread;
+    int problem = pthread_create(&thread, NULL, run_trial, &trials[1]);
+    if (problem)
+        return trf_fail(error, TRF_ERROR_SYSTEM, "cannot start a thread: %s", strerror(problem));
+    run_trial(&trials[0]);
+    pthread_join(thread, NULL);
+    /* A failure of this host's own comes before any peer's. */
+    const trf_error *a = &trials[0].error, *b = &trials[1].error;
+    const trf_error *worst =
+        a->status == TRF_OK || (b->status != TRF_OK && b->status != TRF_ERROR_PEER) ? b : a;
+    return worst->status == TRF_OK ? TRF_OK : trf_fail(error, worst->status, "%s", worst->message);
+}
+
+trf_status trf_ping(const trf_cluster *cluster, int self, const trf_key *key, double timeout,
+                    trf_ping_result results[3], trf_error *error) {
+    memset(results, 0, 3 * sizeof *results);
+    TRF_TRY(trf_cluster_check_key(cluster, self, key, error));
+    trial *trials = calloc(2, sizeof *trials);
+    if (!trials)
+        return trf_fail_memory(error);
+    for (int i = 0; i < 2; i++) {
+        int peer = (self + 1 + i) % 3;
+        trials[i].call = (trf_call){cluster, self, key, timeout, TRF_PARTY(peer), .ping = true};
+        trials[i].peer = peer;
+        trials[i].result = &results[peer];
+    }
+    trf_status status = run_both(trials, error);
+    free(trials);
+    return status;
+}

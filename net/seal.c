@@ -1,0 +1,97 @@
+#include "net/seal.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#include "base/cursor.h"
+#include "net/wire.h"
+
+enum { HEADER_BYTES = 24, MAC_BYTES = 16, NONCE_BYTES = 12, AES_KEY_BYTES = 16 };
+
+/* Training can send terabytes, more than one AES-GCM key should seal. This is at most 16 GiB. */
+#define FRAMES_A_KEY ((uint64_t)1 << 16)
+
+bool trf_seal_init(trf_seal *seal, const uint8_t key[TRF_SEAL_KEY_BYTES], bool sealing) {
+    *seal = (trf_seal){.cipher = EVP_CIPHER_CTX_new()};
+    memcpy(seal->key, key, TRF_SEAL_KEY_BYTES);
+    return seal->cipher &&
+           EVP_CipherInit_ex(seal->cipher, EVP_aes_128_gcm(), NULL, NULL, NULL, sealing) == 1;
+}
+
+void trf_seal_free(trf_seal *seal) {
+    EVP_CIPHER_CTX_free(seal->cipher);
+    sodium_memzero(seal, sizeof *seal);
+}
+
+/* With `to` NULL, the bytes are only authenticated. */
+static void update(trf_seal *seal, uint8_t *to, const uint8_t *from, size_t bytes) {
+    int written = 0;
+    if (bytes)
+        seal->failed |= EVP_CipherUpdate(seal->cipher, to, &written, from, (int)bytes) != 1;
+}
+
+static void begin(trf_seal *seal, uint8_t *frame) {
+    uint8_t nonce[NONCE_BYTES] = {0}, key[AES_KEY_BYTES];
+    trf_put_number(nonce, seal->number, 8);
+    bool rekey = seal->number % FRAMES_A_KEY == 0;
+    if (rekey)
+        crypto_kdf_derive_from_key(key, sizeof key, seal->number / FRAMES_A_KEY, "trfframe",
+                                   seal->key);
+    seal->failed |= EVP_CipherInit_ex(seal->cipher, NULL, NULL, rekey ? key : NULL, nonce, -1) != 1;
+    sodium_memzero(key, sizeof key);
+    update(seal, NULL, frame, HEADER_BYTES);
+    seal->number++;
+    seal->frame = frame;
+    seal->at = frame + HEADER_BYTES;
+}
+
+void trf_seal_start(trf_seal *seal, uint8_t *frame, trf_label label) {
+    uint8_t *at = trf_put_number(frame, seal->number, 8);
+    trf_put_number(trf_put_number(at, label.tag, 8), label.round, 8);
+    begin(seal, frame);
+}
+
+void trf_seal_write(trf_seal *seal, const void *data, size_t bytes) {
+    update(seal, seal->at, data, bytes);
+    seal->at += bytes;
+}
+
+size_t trf_seal_finish(trf_seal *seal) {
+    int written = 0;
+    seal->failed |=
+        EVP_CipherFinal_ex(seal->cipher, seal->at, &written) != 1 ||
+        EVP_CIPHER_CTX_ctrl(seal->cipher, EVP_CTRL_AEAD_GET_TAG, MAC_BYTES, seal->at) != 1;
+    return seal->failed ? 0 : (size_t)(seal->at - seal->frame) + MAC_BYTES;
+}
+
+bool trf_unseal_start(trf_seal *seal, uint8_t *frame, size_t bytes, trf_label *label,
+                      trf_cause *cause) {
+    *cause = TRF_CAUSE_BAD_FRAME;
+    if (bytes <= TRF_SEAL_OVERHEAD || bytes > TRF_SEAL_OVERHEAD + TRF_FRAME_BYTES)
+        return false;
+    trf_cursor header = {.next = frame, .left = HEADER_BYTES};
+    uint64_t number = trf_cursor_number(&header, 8);
+    if (number > seal->number)
+        *cause = TRF_CAUSE_LOST_FRAME;
+    if (number != seal->number)
+        return false;
+    label->tag = trf_cursor_number(&header, 8);
+    label->round = trf_cursor_number(&header, 8);
+    seal->mac = frame + bytes - MAC_BYTES;
+    begin(seal, frame);
+    return true;
+}
+
+void trf_unseal_read(trf_seal *seal, void *data, size_t bytes) {
+    update(seal, data, seal->at, bytes);
+    seal->at += bytes;
+}
+
+const uint8_t *trf_unseal_finish(trf_seal *seal) {
+    int written = 0;
+    update(seal, seal->at, seal->at, (size_t)(seal->mac - seal->at));
+    seal->failed |=
+        EVP_CIPHER_CTX_ctrl(seal->cipher, EVP_CTRL_AEAD_SET_TAG, MAC_BYTES, seal->mac) != 1 ||
+        EVP_CipherFinal_ex(seal->cipher, seal->mac, &written) != 1;
+    return seal->failed ? NULL : seal->at;
+}

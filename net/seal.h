@@ -1,0 +1,42 @@
+/* One direction's frames under AES-128-GCM. A frame is its number, tag and round (8 bytes each,
+ * authenticated), the encrypted payload, and a 16-byte MAC. The nonce is the number. */
+#ifndef TRF_NET_SEAL_H
+#define TRF_NET_SEAL_H
+
+#include <openssl/evp.h>
+
+#include "net/transport.h"
+
+#define TRF_SEAL_KEY_BYTES 32
+#define TRF_SEAL_OVERHEAD 40U
+
+typedef struct trf_seal {
+    EVP_CIPHER_CTX *cipher;
+    uint8_t key[TRF_SEAL_KEY_BYTES];
+    uint64_t number; /* of the next frame */
+    uint8_t *frame, *at,
+        *mac;    /* the frame in hand, the place reached, and, when opening, its MAC */
+    bool failed; /* it stays set, so that one check at a frame's end is enough */
+} trf_seal;
+
+/* False without memory. Free a seal either way; a zeroed one may be freed too. */
+bool trf_seal_init(trf_seal *seal, const uint8_t key[TRF_SEAL_KEY_BYTES], bool sealing);
+void trf_seal_free(trf_seal *seal);
+
+/* `frame` has room for the payload and the overhead. Finishing gives its length, or 0 on failure.
+ */
+void trf_seal_start(trf_seal *seal, uint8_t *frame, trf_label label);
+void trf_seal_write(trf_seal *seal, const void *data, size_t bytes);
+size_t trf_seal_finish(trf_seal *seal);
+
+/* Takes a frame as it came. False, with the cause, if it is malformed or not the next in turn. */
+bool trf_unseal_start(trf_seal *seal, uint8_t *frame, size_t bytes, trf_label *label,
+                      trf_cause *cause);
+
+/* The reads of one frame add up to at most its payload. */
+void trf_unseal_read(trf_seal *seal, void *data, size_t bytes);
+
+/* Decrypts the unread payload in place and returns it, or NULL unless the frame is authentic. */
+const uint8_t *trf_unseal_finish(trf_seal *seal);
+
+#endif

@@ -1,0 +1,184 @@
+#include "net/socket.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "net/stance.h"
+
+#ifndef ZMQ_ZAP_ENFORCE_DOMAIN
+#define ZMQ_ZAP_ENFORCE_DOMAIN 93 /* zmq.h names it only as a draft */
+#endif
+
+/* How long a port may stay in use by a job that is just ending. */
+#define PORT_PATIENCE 2.0
+
+#define EVENTS                                                                                     \
+    (ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |    \
+     ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
+
+static const struct {
+    int option, value;
+} settings[] = {
+    {ZMQ_LINGER, 0},
+    /* Credits bound the queues. A full one would stall heartbeats, or drop a frame. */
+    {ZMQ_RCVHWM, 0},
+    {ZMQ_SNDHWM, 0},
+    {ZMQ_CONNECT_TIMEOUT, 5000},
+    {ZMQ_HANDSHAKE_IVL, 10000},
+    /* The bulk connection may idle while parties compute, and a NAT must not forget it. */
+    {ZMQ_TCP_KEEPALIVE, 1},
+    {ZMQ_TCP_KEEPALIVE_IDLE, 30},
+};
+
+trf_status trf_fail_zmq(trf_error *error, const char *what) {
+    int code = errno;
+    return trf_fail(error, code == ENOMEM ? TRF_ERROR_MEMORY : TRF_ERROR_SYSTEM,
+                    "ZeroMQ cannot %s: %s", what, zmq_strerror(code));
+}
+
+trf_status trf_socket_set(void *socket, int option, const void *value, size_t bytes,
+                          trf_error *error) {
+    return zmq_setsockopt(socket, option, value, bytes) ? trf_fail_zmq(error, "set an option")
+                                                        : TRF_OK;
+}
+
+trf_status trf_socket_set_int(void *socket, int option, int value, trf_error *error) {
+    return trf_socket_set(socket, option, &value, sizeof value, error);
+}
+
+/* Binding and connecting look for commands first, where a signal can interrupt them. */
+static int attach(int (*call)(void *, const char *), void *socket, const char *endpoint) {
+    while (call(socket, endpoint))
+        if (errno != EINTR)
+            return errno;
+    return 0;
+}
+
+trf_status trf_socket_open(trf_socket *socket, void *context, size_t max_message,
+                           trf_error *error) {
+    *socket = (trf_socket){.data = zmq_socket(context, ZMQ_DEALER), .connection = -1};
+    socket->monitor = socket->data ? zmq_socket(context, ZMQ_PAIR) : NULL;
+    if (!socket->monitor)
+        return trf_fail_zmq(error, "open a socket");
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
+        TRF_TRY(trf_socket_set_int(socket->data, settings[i].option, settings[i].value, error));
+    int64_t limit = (int64_t)max_message;
+    TRF_TRY(trf_socket_set(socket->data, ZMQ_MAXMSGSIZE, &limit, sizeof limit, error));
+    /* A monitor whose queue fills would block the I/O thread. */
+    TRF_TRY(trf_socket_set_int(socket->monitor, ZMQ_RCVHWM, 0, error));
+    TRF_TRY(trf_socket_set_int(socket->monitor, ZMQ_LINGER, 0, error));
+    char name[32]; /* a closed socket gives up its name only later */
+    (void)snprintf(name, sizeof name, "inproc://%08x%08x", randombytes_random(),
+                   randombytes_random());
+    /* The reader is there first, as an event with nobody to take it would block too. */
+    if (attach(zmq_connect, socket->monitor, name) ||
+        zmq_socket_monitor(socket->data, name, EVENTS))
+        return trf_fail_zmq(error, "monitor a socket");
+    return TRF_OK;
+}
+
+void trf_socket_close(trf_socket *socket) {
+    if (socket->data) {
+        zmq_socket_monitor(socket->data, NULL, 0);
+        zmq_close(socket->data);
+    }
+    if (socket->monitor)
+        zmq_close(socket->monitor);
+    *socket = (trf_socket){0};
+}
+
+static int attach_tcp(int (*call)(void *, const char *), void *socket, const trf_address *numeric) {
+    char endpoint[sizeof(trf_address_string) + 8];
+    (void)snprintf(endpoint, sizeof endpoint, "tcp://%s", trf_address_text(numeric).text);
+    if (trf_socket_set_int(socket, ZMQ_IPV6, strchr(numeric->host, ':') != NULL, NULL) != TRF_OK)
+        return errno;
+    return attach(call, socket, endpoint);
+}
+
+static int bind_patiently(void *socket, const trf_address *numeric) {
+    double deadline = trf_now() + PORT_PATIENCE;
+    int problem = 0;
+    while ((problem = attach_tcp(zmq_bind, socket, numeric)) == EADDRINUSE && trf_now() < deadline)
+        poll(NULL, 0, 20);
+    return problem;
+}
+
+static const char *advice(int problem) {
+    if (problem == EADDRINUSE)
+        return "; is another process running with this party number?";
+    if (problem == EADDRNOTAVAIL || problem == ENODEV)
+        return "; it is not this host's address: check the party number, or set bind in the "
+               "cluster file";
+    return "";
+}
+
+trf_status trf_socket_listen(trf_socket *socket, const trf_address *address, const char *domain,
+                             trf_address *bound, trf_error *error) {
+    socket->listens = true;
+    TRF_TRY(trf_socket_set(socket->data, ZMQ_ZAP_DOMAIN, domain, strlen(domain), error));
+    TRF_TRY(trf_socket_set_int(socket->data, ZMQ_ZAP_ENFORCE_DOMAIN, 1, error));
+    trf_address numeric[TRF_MAX_RESOLVED];
+    const char *reason = NULL;
+    int count = trf_address_resolve(address, numeric, &reason), problem = 0, listening = 0;
+    for (int i = 0; i < count && problem != EADDRINUSE; i++) {
+        problem = bind_patiently(socket->data, &numeric[i]);
+        if (problem)
+            reason = zmq_strerror(problem);
+        else if (listening++ == 0)
+            *bound = numeric[i];
+    }
+    if (listening && problem != EADDRINUSE)
+        return TRF_OK;
+    return trf_fail(error, TRF_ERROR_SYSTEM, "cannot listen at %s: %s%s",
+                    trf_address_text(address).text, reason, advice(problem));
+}
+
+trf_status trf_socket_dial(trf_socket *socket, const trf_address *numeric, trf_error *error) {
+    return attach_tcp(zmq_connect, socket->data, numeric) ? trf_fail_zmq(error, "connect") : TRF_OK;
+}
+
+bool trf_socket_receive(void *socket, zmq_msg_t *message) {
+    while (zmq_msg_recv(message, socket, ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+bool trf_socket_send(void *socket, const void *data, size_t bytes, int flags) {
+    while (zmq_send(socket, data, bytes, flags | ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+/* An event is a part with its kind and value, and a part with the endpoint. */
+bool trf_socket_event(trf_socket *socket, trf_event *event) {
+    zmq_msg_t part;
+    zmq_msg_init(&part);
+    bool found = socket->monitor && trf_socket_receive(socket->monitor, &part);
+    if (found) {
+        uint16_t kind = 0;
+        memcpy(&kind, zmq_msg_data(&part), sizeof kind);
+        memcpy(&event->value, (char *)zmq_msg_data(&part) + sizeof kind, sizeof event->value);
+        event->kind = kind;
+        trf_socket_receive(socket->monitor, &part);
+    }
+    zmq_msg_close(&part);
+    return found;
+}
+
+/* Earlier events are dropped, because a stranger may have had the same descriptor before. */
+void trf_socket_adopt(trf_socket *socket, const zmq_msg_t *message) {
+    for (trf_event event; socket->listens && trf_socket_event(socket, &event);)
+        continue;
+    socket->connection = zmq_msg_get(message, ZMQ_SRCFD);
+}
+
+bool trf_socket_hung_up(const trf_socket *socket, trf_event event) {
+    return event.kind == ZMQ_EVENT_DISCONNECTED &&
+           (!socket->listens || event.value == socket->connection);
+}

@@ -1,0 +1,52 @@
+/* A ZeroMQ DEALER socket with a monitor. Nothing here blocks, except for a port that is in use. */
+#ifndef TRF_NET_SOCKET_H
+#define TRF_NET_SOCKET_H
+
+#include <zmq.h>
+
+#include "net/address.h"
+
+/* The two may belong to different threads. Somebody must keep reading the monitor. */
+typedef struct trf_socket {
+    void *data, *monitor;
+    int connection; /* on a listener, the descriptor of the peer's connection once known, or -1 */
+    bool listens;
+} trf_socket;
+
+typedef struct trf_event {
+    int kind; /* ZMQ_EVENT_... */
+    int value;
+} trf_event;
+
+/* Records that ZeroMQ could not do `what`, for the reason in errno. */
+trf_status trf_fail_zmq(trf_error *error, const char *what);
+
+/* Close the socket even if this fails. A zeroed one may be closed too. */
+trf_status trf_socket_open(trf_socket *socket, void *context, size_t max_message, trf_error *error);
+void trf_socket_close(trf_socket *socket);
+
+trf_status trf_socket_set(void *socket, int option, const void *value, size_t bytes,
+                          trf_error *error);
+trf_status trf_socket_set_int(void *socket, int option, int value, trf_error *error);
+
+/* Listens at every address of `address` that this host has, for callers that the ZAP handler
+ * admits in `domain`. It leaves one of these addresses in `bound`. */
+trf_status trf_socket_listen(trf_socket *socket, const trf_address *address, const char *domain,
+                             trf_address *bound, trf_error *error);
+trf_status trf_socket_dial(trf_socket *socket, const trf_address *numeric, trf_error *error);
+
+/* Replaces `message` with the next one; false if none has come. */
+bool trf_socket_receive(void *socket, zmq_msg_t *message);
+
+/* False if the message was dropped, there being no connection to queue it for. */
+bool trf_socket_send(void *socket, const void *data, size_t bytes, int flags);
+
+bool trf_socket_event(trf_socket *socket, trf_event *event);
+
+/* Notes that `message` came from the peer, so that its connection can be told from strangers'. */
+void trf_socket_adopt(trf_socket *socket, const zmq_msg_t *message);
+
+/* Whether the event says that the peer's connection has closed. */
+bool trf_socket_hung_up(const trf_socket *socket, trf_event event);
+
+#endif
