@@ -1,6 +1,5 @@
 #include "cli/cli.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,14 +77,20 @@ void *cli_alloc(size_t count, size_t size) {
     return push(count, size)->memory;
 }
 
+char *cli_vformat(const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    size_t room = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+    char *text = cli_alloc(room, 1);
+    (void)vsnprintf(text, room, format, arguments);
+    return text;
+}
+
 char *cli_format(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    size_t room = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = cli_alloc(room, 1);
-    va_start(arguments, format);
-    (void)vsnprintf(text, room, format, arguments);
+    char *text = cli_vformat(format, arguments);
     va_end(arguments);
     return text;
 }

@@ -2,6 +2,8 @@
 #ifndef TRF_CLI_CLI_H
 #define TRF_CLI_CLI_H
 
+#include <stdarg.h>
+
 #include "trefoil/types.h"
 
 #define CLI_PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
@@ -46,6 +48,7 @@ void cli_unwind(cli_kept *mark);
 /* Zeroed memory and text on that stack, wiped when freed. Without memory the process ends. */
 void *cli_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 char *cli_format(const char *format, ...) CLI_PRINTF(1) __attribute__((returns_nonnull));
+char *cli_vformat(const char *format, va_list arguments) __attribute__((returns_nonnull));
 
 /* A copy of text from a file, without the control characters that a terminal would obey. */
 char *cli_printable(const char *text);

@@ -289,3 +289,17 @@ trf_status cli_launch(const cli_where *where, cli_program *program, const void *
     munmap(all.outcomes, sizeof(outcomes));
     return status;
 }
+
+trf_status cli_agree(cli_party *self, const char *what, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = cli_vformat(format, arguments);
+    va_end(arguments);
+    return trf_party_agree(self->party, what, text, strlen(text));
+}
+
+trf_status cli_connect(cli_party *self, const char *command) {
+    CLI_TRY(trf_party_connect(self->party));
+    CLI_TRY(cli_agree(self, "the command", "%s", command));
+    return cli_agree(self, "the precision", "%d", self->options.precision);
+}

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <signal.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -12,6 +13,8 @@ static const struct {
     cli_command *run;
     const char *summary;
 } commands[] = {
+    {"keygen", cli_keygen, "make a party's key"},
+    {"ping", cli_ping, "try the links to the other two parties"},
     {"help", help, "list the commands, or describe one"},
     {"version", version, "print the version"},
 };
@@ -70,7 +73,9 @@ int main(int argc, char **argv) {
     (void)signal(SIGXFSZ, SIG_IGN);
 
     trf_error error = {0};
-    trf_status status = dispatch(argc - 1, argv + 1, &error);
+    trf_status status = sodium_init() < 0
+                            ? cli_fail(&error, TRF_ERROR_SYSTEM, "cannot start libsodium")
+                            : dispatch(argc - 1, argv + 1, &error);
     if (status == TRF_OK && (fflush(stdout) || ferror(stdout)))
         status = cli_fail(&error, TRF_ERROR_SYSTEM, "cannot write to standard output: %s",
                           strerror(errno));

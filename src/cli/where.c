@@ -30,7 +30,7 @@ static trf_status parse_seed(const char *text, void *target, trf_error *error) {
 }
 
 void cli_precision_option(cli_syntax *syntax, trf_options *options) {
-    *options = *TRF_OPTIONS(.precision = TRF_DEFAULT_PRECISION, .timeout = 60);
+    *options = *TRF_OPTIONS(.precision = TRF_DEFAULT_PRECISION);
     cli_option(syntax, "precision", "BITS", "fraction bits, 10 to 24 (default 18)", parse_precision,
                &options->precision);
 }
@@ -51,6 +51,12 @@ void cli_member_options(cli_syntax *syntax, cli_member *member) {
     cli_option(syntax, "key", "FILE", "that party's secret key", cli_parse_text, &member->key);
 }
 
+void cli_timeout_option(cli_syntax *syntax, double *timeout) {
+    *timeout = 60;
+    cli_option(syntax, "timeout", "SECONDS", "how long a peer may be absent or silent (default 60)",
+               cli_parse_positive, timeout);
+}
+
 void cli_where_options(cli_syntax *syntax, cli_where *where) {
     *where = (cli_where){.mode = {.words = "local|sim|plain"}};
     cli_heading(syntax, "Where it runs");
@@ -61,8 +67,7 @@ void cli_where_options(cli_syntax *syntax, cli_where *where) {
     cli_option(syntax, "keys", "FOLDER", "local mode: use the keys from `keygen --local FOLDER`",
                cli_parse_text, &where->keys);
     cli_compute_options(syntax, &where->options);
-    cli_option(syntax, "timeout", "SECONDS", "how long a peer may be absent or silent (default 60)",
-               cli_parse_positive, &where->options.timeout);
+    cli_timeout_option(syntax, &where->options.timeout);
     cli_option(syntax, "seed", "N", "sim and plain modes: repeatable, and so not secret",
                parse_seed, &where->options.seed);
 }

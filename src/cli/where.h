@@ -28,6 +28,7 @@ void cli_where_options(cli_syntax *syntax, cli_where *where);
 void cli_compute_options(cli_syntax *syntax, trf_options *options);
 void cli_precision_option(cli_syntax *syntax, trf_options *options);
 void cli_member_options(cli_syntax *syntax, cli_member *member);
+void cli_timeout_option(cli_syntax *syntax, double *timeout);
 
 /* Loads what the options name, or else TREFOIL_CLUSTER, TREFOIL_PARTY and TREFOIL_KEY. */
 trf_status cli_member_load(cli_member member, trf_cluster **cluster, int *number, trf_key **key,
@@ -46,6 +47,13 @@ typedef struct cli_party {
     double started; /* by cli_now */
     trf_error *error;
 } cli_party;
+
+/* Together: fails, naming `what`, unless all three parties format the same text. */
+trf_status cli_agree(cli_party *self, const char *what, const char *format, ...) CLI_PRINTF(3);
+
+/* Together, once the party's own files have passed: connects, and compares command and precision.
+ */
+trf_status cli_connect(cli_party *self, const char *command);
 
 /* What each party does. It must end with trf_party_finish, or cli_finish. When it fails, the reason
  * is in self->error or else in trf_party_error. What it keeps (cli.h) is freed before its party. */

@@ -1,0 +1,131 @@
+/* trefoil infer: runs a model on data. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/inference.h"
+#include "cli/report.h"
+
+typedef struct infer_spec {
+    cli_inference_spec inference;
+    const char *seal_to, *report;
+    bool quiet;
+} infer_spec;
+
+/* All that can go wrong at this party alone, before it connects. */
+static trf_status open_files(cli_party *self, const infer_spec *spec, cli_inference *job) {
+    CLI_TRY(cli_model_open(self, &job->spec->model, &job->model));
+    const trf_model *model = job->model.model;
+    CLI_TRY(cli_sinks_match(model, job->spec->outputs, &job->sinks, &job->sink_count, self->error));
+    for (size_t i = 0; i < job->sink_count; i++)
+        CLI_TRY(cli_sink_check(self, &job->sinks[i], spec->seal_to));
+    return cli_inputs_open(self, model, &job->spec->inputs, &job->sources, &job->source_count);
+}
+
+static trf_status agree(cli_party *self, cli_inference *job) {
+    CLI_TRY(cli_connect(self, "infer"));
+    CLI_TRY(cli_model_agree(self, &job->model));
+    CLI_TRY(cli_sinks_agree(self, job->sinks, job->sink_count));
+    CLI_TRY(cli_agree(self, "--batch or --argmax", "%" PRId64 " %d", job->spec->batch,
+                      job->spec->argmax));
+    for (size_t i = 0; i < job->source_count; i++)
+        CLI_TRY(cli_source_settle(self, &job->sources[i]));
+    return TRF_OK;
+}
+
+static int64_t run_rows(const cli_inference *job, size_t source) {
+    return job->batches.cut[source] ? job->batches.size : cli_rows(job->sources[source].shape);
+}
+
+/* `numbers` has room for the rows of any source in one run. */
+static trf_status run_batch(cli_meter *meter, cli_inference *job, int64_t first, int64_t *numbers) {
+    const cli_batches *batches = &job->batches;
+    for (size_t i = 0; i < job->source_count; i++) {
+        int64_t start = batches->cut[i] ? first : 0, last = cli_rows(job->sources[i].shape) - 1;
+        int64_t rows = run_rows(job, i);
+        for (int64_t row = 0; row < rows; row++)
+            numbers[row] = start + row < last ? start + row : last;
+        CLI_TRY(cli_source_feed(meter->self, &job->sources[i], job->plan, numbers, rows));
+    }
+    CLI_TRY(cli_run(meter, job->plan));
+    int64_t kept = batches->rows - first < batches->size ? batches->rows - first : batches->size;
+    for (size_t i = 0; i < job->sink_count; i++)
+        CLI_TRY(cli_sink_write(meter->self, &job->sinks[i], job->plan, kept));
+    return TRF_OK;
+}
+
+static trf_status run_batches(cli_meter *meter, cli_inference *job, bool show_progress) {
+    int64_t most = 1, count = job->batches.count;
+    for (size_t i = 0; i < job->source_count; i++)
+        most = run_rows(job, i) > most ? run_rows(job, i) : most;
+    int64_t *numbers = cli_alloc((size_t)most, sizeof *numbers);
+    double start = cli_now(), shown = start;
+    trf_status status = TRF_OK;
+    for (int64_t done = 0; done < count && status == TRF_OK; done++) {
+        if (show_progress && cli_now() > shown + 0.5) {
+            shown = cli_now();
+            (void)fprintf(stderr, "\033[Kbatch %" PRId64 " of %" PRId64 ", about %.0f s left\r",
+                          done + 1, count, (shown - start) * (double)(count - done) / (double)done);
+        }
+        status = run_batch(meter, job, done * job->batches.size, numbers);
+    }
+    if (shown > start)
+        (void)fputs("\033[K", stderr);
+    return status;
+}
+
+static trf_status report(const cli_meter *meter, const infer_spec *spec, const cli_inference *job) {
+    if (!spec->quiet && meter->self->mode == CLI_PLAIN)
+        (void)fprintf(stderr, "Done in plaintext, with no secrecy, in %.3g s.\n", meter->seconds);
+    else if (!spec->quiet)
+        (void)fprintf(stderr, "Done in %.3g s, %s and %" PRIu64 " rounds; setup %.3g s and %s.\n",
+                      meter->seconds, cli_bytes_text((double)meter->bytes), meter->rounds,
+                      meter->setup_seconds, cli_bytes_text((double)meter->setup_bytes));
+    json_t *figures = cli_report(meter, "infer");
+    json_object_set_new(figures, "batches", json_integer(job->batches.count));
+    return cli_report_write(figures, spec->report, meter->self->error);
+}
+
+static trf_status infer(cli_party *self, const void *argument) {
+    const infer_spec *spec = argument;
+    cli_inference job = {.spec = &spec->inference};
+    cli_meter meter = {.self = self};
+    CLI_TRY(open_files(self, spec, &job));
+    CLI_TRY(agree(self, &job));
+    CLI_TRY(cli_inference_compile(self, &job));
+    CLI_TRY(cli_model_feed(self, &job.model, job.plan));
+    CLI_TRY(cli_setup(&meter, job.plan));
+    CLI_TRY(run_batches(&meter, &job, self->speaks && !spec->quiet && isatty(STDERR_FILENO)));
+    CLI_TRY(cli_finish(&meter));
+    for (size_t i = 0; i < job.sink_count; i++)
+        CLI_TRY(cli_sink_commit(self, &job.sinks[i]));
+    return self->speaks ? report(&meter, spec, &job) : TRF_OK;
+}
+
+trf_status cli_infer(int argc, char **argv, trf_error *error) {
+    infer_spec spec = {0};
+    cli_where where;
+    cli_syntax syntax = {
+        .usage =
+            "infer MODEL.onnx[@WHO] --input [NAME=]FILE[@WHO]... --output [NAME=]FILE[@WHO]...",
+        .about =
+            "Runs a model on secret shares. Only an output's recipient learns it.\n"
+            "FILE is .npy, .csv or .shares. WHO is 0, 1, 2 or public. The weights are party 0's\n"
+            "unless MODEL has a WHO or is MODEL.shares.",
+        .operands = {.least = 1, .most = 1}};
+    cli_inference_options(&syntax, &spec.inference);
+    cli_option(&syntax, "seal-to", "NAME.pub", "seal shared outputs to this key, not the party's",
+               cli_parse_text, &spec.seal_to);
+    cli_report_option(&syntax, &spec.report);
+    cli_option(&syntax, "quiet", NULL, "print nothing but errors", cli_parse_flag, &spec.quiet);
+    cli_csv_options(&syntax, &spec.inference.inputs.latest);
+    cli_where_options(&syntax, &where);
+    CLI_TRY(cli_parse(&syntax, argc, argv, error));
+    CLI_TRY(cli_file_parse(syntax.operands.given.items[0], TRF_PARTY(0), &spec.inference.model.file,
+                           error));
+    if (spec.inference.outputs.count == 0)
+        return cli_refuse(error, "nobody would learn anything: give --output FILE");
+    CLI_TRY(cli_report_check(spec.report, error));
+    return cli_launch(&where, infer, &spec, error);
+}

@@ -1,0 +1,76 @@
+#include "cli/inference.h"
+
+#include "cli/report.h"
+#include "trefoil/ops.h"
+
+void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec) {
+    cli_input_options(syntax, &spec->inputs);
+    cli_option(syntax, "output", "[NAME=]FILE[@WHO]",
+               "who learns one of the model's outputs (default: party 1)", cli_parse_files,
+               &spec->outputs);
+    cli_option(syntax, "argmax", NULL, "reveal only the class: where the last axis is largest",
+               cli_parse_flag, &spec->argmax);
+    cli_option(syntax, "batch", "N", "rows in one run (default: as many as bounded memory allows)",
+               cli_parse_count, &spec->batch);
+    cli_secrecy_options(syntax, &spec->model);
+}
+
+static trf_status graph_status(const trf_graph *graph, trf_error *error) {
+    const trf_error *first = trf_graph_error(graph);
+    return first->status ? cli_fail(error, first->status, "%s", first->message) : TRF_OK;
+}
+
+static trf_status take_argmax(const cli_sink *sink, trf_tensor **x, trf_error *error) {
+    trf_shape shape = trf_tensor_shape(*x);
+    if (shape.rank == 0 || shape.dims[shape.rank - 1] == 1)
+        return cli_refuse(error, "--argmax needs several classes, but '%s' has the shape %s",
+                          sink->name, trf_shape_text(shape).text);
+    trf_graph_layer(trf_tensor_graph(*x), "argmax");
+    *x = trf_argmax(*x, -1, false);
+    return TRF_OK;
+}
+
+trf_status cli_inference_build(const cli_inference *job, trf_graph *graph, trf_tensor **inputs,
+                               const trf_import_options *options, trf_tensor **results,
+                               trf_error *error) {
+    const trf_model *model = job->model.model;
+    trf_tensor **outputs = cli_alloc(cli_model_count(model, trf_model_output), sizeof *outputs);
+    if (trf_model_build(model, graph, inputs, outputs, options) != TRF_OK)
+        return graph_status(graph, error) ? error->status : cli_failure(error);
+    for (size_t i = 0; i < job->sink_count; i++) {
+        results[i] = outputs[job->sinks[i].index];
+        if (job->spec->argmax)
+            CLI_TRY(take_argmax(&job->sinks[i], &results[i], error));
+    }
+    return graph_status(graph, error);
+}
+
+trf_status cli_inference_compile(cli_party *self, cli_inference *job) {
+    CLI_TRY(cli_choose_batches(job, self->error));
+    const cli_batches *batches = &job->batches;
+    trf_graph *graph;
+    CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, self->error));
+    trf_tensor **inputs = cli_alloc(job->source_count, sizeof *inputs);
+    for (size_t i = 0; i < job->source_count; i++) {
+        const cli_source *source = &job->sources[i];
+        inputs[i] = cli_source_input(source, graph,
+                                     batches->cut[i] ? batches->size : cli_rows(source->shape));
+    }
+    trf_import_options options = cli_model_import(&job->model);
+    trf_tensor **results = cli_alloc(job->sink_count, sizeof *results);
+    CLI_TRY(cli_inference_build(job, graph, inputs, &options, results, self->error));
+    for (size_t i = 0; i < job->sink_count; i++) {
+        cli_sink *sink = &job->sinks[i];
+        trf_shape shape = trf_tensor_shape(results[i]);
+        if (batches->count > 1 && (shape.rank == 0 || shape.dims[0] != batches->size))
+            return cli_refuse(
+                self->error,
+                "the data is more than one batch, but the output '%s' of the shape %s "
+                "does not have a row for each row of a batch",
+                sink->name, trf_shape_text(shape).text);
+        if (job->spec->argmax)
+            sink->dtype = TRF_I64;
+        cli_sink_attach(sink, results[i], batches->rows);
+    }
+    return cli_compile(self, graph, &job->plan);
+}

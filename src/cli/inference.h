@@ -1,0 +1,45 @@
+/* An inference job from its options to its plan: what `infer` runs and `cost` describes. */
+#ifndef TRF_CLI_INFERENCE_H
+#define TRF_CLI_INFERENCE_H
+
+#include "cli/sink.h"
+#include "cli/source.h"
+
+typedef struct cli_inference_spec {
+    cli_model_spec model;
+    cli_inputs_spec inputs;
+    cli_files outputs;
+    int64_t batch; /* 0 for the default */
+    bool argmax;
+} cli_inference_spec;
+
+/* Adds --input, --join, --output, --argmax, --batch, --public and --secret. */
+void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec);
+
+/* How the data is cut into runs. A short last batch is filled up with copies of the last row. */
+typedef struct cli_batches {
+    int64_t count;
+    int64_t rows, size; /* of all batches and of one; 0 unless `count` is above 1 */
+    bool *cut;          /* for each source: whether it is cut, or given whole to each run */
+} cli_batches;
+
+typedef struct cli_inference {
+    const cli_inference_spec *spec;
+    cli_model model;
+    cli_source *sources;
+    cli_sink *sinks;
+    size_t source_count, sink_count;
+    cli_batches batches;
+    trf_plan *plan;
+} cli_inference;
+
+/* Sets `batches` and `plan`, from the model, the settled sources and the sinks. */
+trf_status cli_inference_compile(cli_party *self, cli_inference *job);
+
+/* The two halves of that. The first adds the model to a graph, and gives a tensor for each sink. */
+trf_status cli_inference_build(const cli_inference *job, trf_graph *graph, trf_tensor **inputs,
+                               const trf_import_options *options, trf_tensor **results,
+                               trf_error *error);
+trf_status cli_choose_batches(cli_inference *job, trf_error *error);
+
+#endif

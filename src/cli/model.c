@@ -1,0 +1,156 @@
+#include "cli/model.h"
+
+#include <sodium.h>
+#include <string.h>
+
+void cli_secrecy_options(cli_syntax *syntax, cli_model_spec *spec) {
+    cli_option(syntax, "public", "TENSOR", "make a stored tensor part of the public architecture",
+               cli_parse_texts, &spec->to_public);
+    cli_option(syntax, "secret", "TENSOR", "make a stored tensor a secret weight", cli_parse_texts,
+               &spec->to_secret);
+}
+
+trf_status cli_model_load(const cli_model_spec *spec, bool with_weights, trf_model **model,
+                          trf_error *error) {
+    const char *path = spec->file.path;
+    if (spec->file.who == CLI_SHARED)
+        path = cli_format("%s.onnx", path);
+    /* A tensor that becomes public needs its values at every party. */
+    *model = trf_model_load(path, with_weights || spec->to_public.count, error);
+    CLI_TRY(CLI_KEEP(*model, trf_model_free, error));
+    for (size_t i = 0; i < spec->to_public.count; i++)
+        CLI_TRY(trf_model_set_secret(*model, spec->to_public.items[i], false, error));
+    for (size_t i = 0; i < spec->to_secret.count; i++)
+        CLI_TRY(trf_model_set_secret(*model, spec->to_secret.items[i], true, error));
+    return TRF_OK;
+}
+
+size_t cli_model_count(const trf_model *model, cli_model_list *list) {
+    size_t count = 0;
+    while (list(model, count))
+        count++;
+    return count;
+}
+
+trf_status cli_model_check_names(const trf_model *model, cli_model_list *list, const char *what,
+                                 cli_files files, trf_error *error) {
+    size_t count = cli_model_count(model, list);
+    const char *names = count ? list(model, 0)->name : "none";
+    for (size_t i = 1; i < count && i <= 20; i++)
+        names = cli_format("%s, %s", names, i < 20 ? list(model, i)->name : "...");
+    for (size_t i = 0; i < files.count; i++) {
+        const cli_file *file = &files.items[i];
+        if (!file->name && count != 1)
+            return cli_refuse(error, "write NAME=%s, with one of the model's %ss: %s", file->path,
+                              what, names);
+        bool known = !file->name;
+        for (size_t j = 0; j < count && !known; j++)
+            known = strcmp(list(model, j)->name, file->name) == 0;
+        if (!known)
+            return cli_refuse(error, "the model has no %s '%s'; it has: %s", what, file->name,
+                              names);
+    }
+    return TRF_OK;
+}
+
+/* The first secret weight from *index on, or NULL. */
+static const trf_model_value *next_weight(const trf_model *model, size_t *index) {
+    const trf_model_value *stored;
+    do
+        stored = trf_model_stored(model, (*index)++);
+    while (stored && (!stored->secret || trf_shape_count(stored->shape) < 0));
+    return stored;
+}
+
+/* The note of a model's sharing is the model's digest, which covers the weights' names and shapes.
+ */
+static trf_status check_shared_weights(cli_party *self, const cli_model *model) {
+    const trf_sharing *sharing = trf_share_reader_sharing(model->shares);
+    const char *name = model->spec->file.path;
+    uint8_t digest[32];
+    trf_model_digest(model->model, digest);
+    if (sharing->note_bytes != sizeof digest || memcmp(sharing->note, digest, sizeof digest) != 0)
+        return cli_refuse(self->error, "%s.%d does not hold the weights of %s.onnx", name,
+                          self->number, name);
+    return TRF_OK;
+}
+
+static trf_status read_weight(cli_party *self, const cli_model *model,
+                              const trf_model_value *weight, crypto_generichash_state *hash) {
+    cli_kept *mark = cli_mark();
+    size_t count = (size_t)trf_shape_count(weight->shape);
+    double *values = cli_alloc(count, sizeof *values);
+    CLI_TRY(trf_model_get(model->model, weight->name, values, count, self->error));
+    if (hash)
+        crypto_generichash_update(hash, (const void *)values, count * sizeof *values);
+    cli_unwind(mark);
+    return TRF_OK;
+}
+
+/* Reading the smallest weight shows whether the owner was given a stripped copy. */
+static trf_status check_own_weights(cli_party *self, const cli_model *model) {
+    const trf_model_value *weight, *smallest = NULL;
+    for (size_t index = 0; (weight = next_weight(model->model, &index));)
+        if (!smallest || trf_shape_count(weight->shape) < trf_shape_count(smallest->shape))
+            smallest = weight;
+    return smallest ? read_weight(self, model, smallest, NULL) : TRF_OK;
+}
+
+trf_status cli_model_open(cli_party *self, const cli_model_spec *spec, cli_model *model) {
+    *model = (cli_model){.spec = spec};
+    bool owner = self->owns & spec->file.who;
+    CLI_TRY(cli_model_load(spec, owner, &model->model, self->error));
+    if (spec->file.who != CLI_SHARED)
+        return owner ? check_own_weights(self, model) : TRF_OK;
+    CLI_TRY(cli_sharing_open(self, spec->file.path, &model->shares));
+    return check_shared_weights(self, model);
+}
+
+static trf_status agree_on_public_weights(cli_party *self, const cli_model *model) {
+    crypto_generichash_state hash;
+    uint8_t digest[crypto_generichash_BYTES];
+    crypto_generichash_init(&hash, NULL, 0, sizeof digest);
+    const trf_model_value *weight;
+    for (size_t index = 0; (weight = next_weight(model->model, &index));)
+        CLI_TRY(read_weight(self, model, weight, &hash));
+    crypto_generichash_final(&hash, digest, sizeof digest);
+    return trf_party_agree(self->party, "the model's public weights", digest, sizeof digest);
+}
+
+trf_status cli_model_agree(cli_party *self, const cli_model *model) {
+    const cli_model_spec *spec = model->spec;
+    uint8_t digest[32];
+    trf_model_digest(model->model, digest);
+    CLI_TRY(trf_party_agree(self->party, "the model", digest, sizeof digest));
+    CLI_TRY(trf_party_agree(self->party, "the owner of the weights", &spec->file.who,
+                            sizeof spec->file.who));
+    if (model->shares)
+        return cli_sharing_agree(self, spec->file.path, model->shares);
+    return spec->file.who == TRF_PUBLIC ? agree_on_public_weights(self, model) : TRF_OK;
+}
+
+static trf_tensor *shared_weight(void *user, trf_graph *graph, const trf_model_value *stored) {
+    const trf_shared_tensor *shared = trf_share_reader_find(user, stored->name, &(trf_error){0});
+    int bits = shared ? shared->fraction_bits : 0;
+    return trf_input_shared(graph, stored->name, stored->shape, stored->kind, bits, true);
+}
+
+trf_import_options cli_model_import(const cli_model *model) {
+    if (model->shares)
+        return *TRF_IMPORT_OPTIONS(.weight = shared_weight, .user = model->shares);
+    return *TRF_IMPORT_OPTIONS(.owner = model->spec->file.who);
+}
+
+trf_status cli_model_feed(cli_party *self, const cli_model *model, trf_plan *plan) {
+    const trf_model_value *weight;
+    for (size_t index = 0; model->shares && (weight = next_weight(model->model, &index));) {
+        cli_kept *mark = cli_mark();
+        size_t count = (size_t)trf_shape_count(weight->shape);
+        uint64_t *words = cli_alloc(count, 2 * sizeof *words);
+        CLI_TRY(trf_share_reader_read(model->shares, weight->name, 0, count, words, words + count,
+                                      self->error));
+        CLI_TRY(trf_feed_shares(plan, weight->name, words, words + count, count));
+        cli_unwind(mark);
+    }
+    return TRF_OK;
+}

@@ -1,0 +1,129 @@
+#include "cli/report.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/files.h"
+
+struct cli_metered {
+    const trf_plan *plan;
+    uint64_t runs;
+};
+
+trf_status cli_compile(cli_party *self, trf_graph *graph, trf_plan **plan) {
+    *plan = trf_compile(self->party, graph);
+    if (!*plan)
+        *self->error = *trf_party_error(self->party);
+    return CLI_KEEP(*plan, trf_plan_free, self->error);
+}
+
+trf_status cli_setup(cli_meter *meter, trf_plan *plan) {
+    double start = meter->plan_count ? cli_now() : meter->self->started;
+    CLI_TRY(trf_setup(plan));
+    /* A party that only sends would otherwise start its clock while the others still set up. */
+    CLI_TRY(cli_agree(meter->self, "the end of the setup", "ready"));
+    meter->setup_seconds += cli_now() - start;
+
+    trf_cost cost = {.size = sizeof cost};
+    trf_plan_cost(plan, &cost);
+    meter->setup_bytes += cost.setup_bytes;
+    meter->setup_rounds += cost.setup_rounds;
+    meter->plans = cli_grow(meter->plans, meter->plan_count, sizeof *meter->plans);
+    meter->plans[meter->plan_count++] = (struct cli_metered){.plan = plan};
+    return TRF_OK;
+}
+
+trf_status cli_run(cli_meter *meter, trf_plan *plan) {
+    CLI_TRY(trf_run(plan));
+    uint64_t bytes, rounds;
+    trf_plan_traffic(plan, &bytes, &rounds);
+    meter->bytes += bytes;
+    meter->rounds += rounds;
+    for (size_t i = 0; i < meter->plan_count; i++)
+        meter->plans[i].runs += meter->plans[i].plan == plan;
+    return TRF_OK;
+}
+
+trf_status cli_finish(cli_meter *meter) {
+    cli_party *self = meter->self;
+    struct {
+        double setup_seconds, seconds;
+        uint64_t bytes, rounds;
+    } told, own = {meter->setup_seconds, cli_now() - self->started - meter->setup_seconds,
+                   meter->bytes, meter->rounds};
+    meter->bytes = 0;
+    for (int from = 0; from < (self->mode == CLI_PLAIN ? 1 : 3); from++) {
+        told = own;
+        CLI_TRY(trf_party_announce(self->party, from, &told, sizeof told));
+        meter->setup_seconds = fmax(meter->setup_seconds, told.setup_seconds);
+        meter->seconds = fmax(meter->seconds, told.seconds);
+        meter->bytes += told.bytes;
+        meter->rounds = told.rounds > meter->rounds ? told.rounds : meter->rounds;
+    }
+    return trf_party_finish(self->party);
+}
+
+void cli_report_option(cli_syntax *syntax, const char **path) {
+    cli_option(syntax, "report", "FILE.json", "write the figures there; - is standard output",
+               cli_parse_text, path);
+}
+
+trf_status cli_report_check(const char *path, trf_error *error) {
+    return path && strcmp(path, "-") != 0 ? cli_check_writable(path, error) : TRF_OK;
+}
+
+void cli_report_layers(json_t *layers, const trf_plan *plan, uint64_t runs) {
+    const trf_layer_cost *layer;
+    for (size_t i = 0; (layer = trf_plan_layer(plan, i)); i++)
+        json_array_append_new(layers,
+                              json_pack("{s:o?, s:I, s:I, s:I}", "name", json_string(layer->name),
+                                        "bytes", (json_int_t)(runs * layer->bytes), "rounds",
+                                        (json_int_t)(runs * layer->rounds), "multiply_adds",
+                                        (json_int_t)(runs * layer->multiply_adds)));
+}
+
+json_t *cli_report(const cli_meter *meter, const char *command) {
+    static const char *const modes[] = {"local", "sim", "plain", "cluster"};
+    const cli_party *self = meter->self;
+    json_t *layers = json_array();
+    for (size_t i = 0; i < meter->plan_count; i++)
+        cli_report_layers(layers, meter->plans[i].plan, meter->plans[i].runs);
+    json_t *report =
+        json_pack("{s:s, s:s, s:s, s:s, s:i, s:f, s:I, s:I, s:f, s:I, s:I, s:o}", "version",
+                  trf_version(), "command", command, "mode", modes[self->mode], "device",
+                  self->options.device == TRF_DEVICE_CUDA ? "cuda" : "cpu", "precision",
+                  self->options.precision, "setup_seconds", meter->setup_seconds, "setup_bytes",
+                  (json_int_t)meter->setup_bytes, "setup_rounds", (json_int_t)meter->setup_rounds,
+                  "seconds", meter->seconds, "bytes", (json_int_t)meter->bytes, "rounds",
+                  (json_int_t)meter->rounds, "layers", layers);
+    cli_defer(report, (void (*)(void *))json_delete);
+    return report;
+}
+
+static bool print_json(const json_t *report, FILE *stream) {
+    return json_dumpf(report, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) == 0 &&
+           fputc('\n', stream) != EOF && fflush(stream) == 0;
+}
+
+static bool save_json(const json_t *report, const char *path) {
+    const char *temporary = cli_format("%s.%d.tmp", path, getpid());
+    FILE *stream = fopen(temporary, "wxe");
+    if (!stream)
+        return false;
+    bool saved = print_json(report, stream) && rename(temporary, path) == 0;
+    int reason = errno;
+    (void)fclose(stream);
+    if (!saved)
+        unlink(temporary);
+    errno = reason;
+    return saved;
+}
+
+trf_status cli_report_write(const json_t *report, const char *path, trf_error *error) {
+    if (!path || (strcmp(path, "-") == 0 ? print_json(report, stdout) : save_json(report, path)))
+        return TRF_OK;
+    return cli_fail(error, TRF_ERROR_SYSTEM, "cannot write %s: %s", path, strerror(errno));
+}

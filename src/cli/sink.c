@@ -1,0 +1,132 @@
+#include "cli/sink.h"
+
+#include <string.h>
+
+#include "cli/source.h"
+
+static trf_status check_distinct(cli_files files, trf_error *error) {
+    for (size_t i = 0; i < files.count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (files.items[i].who & files.items[j].who || files.items[i].who == files.items[j].who)
+                if (strcmp(files.items[i].path, files.items[j].path) == 0)
+                    return cli_refuse(error, "two outputs would be written to %s",
+                                      files.items[i].path);
+    return TRF_OK;
+}
+
+trf_status cli_sinks_match(const trf_model *model, cli_files files, cli_sink **sinks, size_t *count,
+                           trf_error *error) {
+    CLI_TRY(cli_model_check_names(model, trf_model_output, "output", files, error));
+    CLI_TRY(check_distinct(files, error));
+    *sinks = cli_alloc(cli_model_count(model, trf_model_output), sizeof **sinks);
+    *count = 0;
+    const trf_model_value *output;
+    for (size_t index = 0; (output = trf_model_output(model, index)); index++) {
+        cli_sink sink = {.name = output->name,
+                         .index = index,
+                         .dtype = output->dtype,
+                         .files = cli_files_named(files, output->name)};
+        for (size_t i = 0; i < sink.files.count; i++) {
+            const cli_file *file = &sink.files.items[i];
+            if (file->who == CLI_SHARED && sink.sharing)
+                return cli_refuse(error, "'%s' can go to only one sharing", sink.name);
+            if (file->who == CLI_SHARED)
+                sink.sharing = file->path;
+            sink.recipients |= file->who;
+        }
+        if (sink.files.count)
+            (*sinks)[(*count)++] = sink;
+    }
+    return TRF_OK;
+}
+
+/* Where three parties share a folder, one of them writes what is public. */
+static bool writes(const cli_party *self, const cli_file *file) {
+    return file->who == TRF_PUBLIC ? self->speaks : file->who & self->owns;
+}
+
+trf_status cli_sink_check(cli_party *self, cli_sink *sink, const char *seal_to) {
+    for (size_t i = 0; i < sink->files.count; i++) {
+        if (!writes(self, &sink->files.items[i]))
+            continue;
+        trf_writer *trial = trf_writer_open(sink->files.items[i].path, sink->name, TRF_SHAPE(1),
+                                            sink->dtype, self->error);
+        if (!trial)
+            return cli_failure(self->error);
+        trf_writer_free(trial);
+    }
+    return sink->sharing ? cli_sharing_prepare(self, sink->sharing, seal_to, &sink->sealed_to)
+                         : TRF_OK;
+}
+
+trf_status cli_sinks_agree(cli_party *self, const cli_sink *sinks, size_t count) {
+    const char *text = "";
+    for (size_t i = 0; i < count; i++)
+        text = cli_format("%s %zu:%u:%d", text, sinks[i].index, sinks[i].recipients,
+                          sinks[i].sharing != NULL);
+    return cli_agree(self, "the outputs and their recipients", "%s", text);
+}
+
+static const char *shares_name(const cli_sink *sink) {
+    return sink->recipients ? cli_format("%s#shared", sink->name) : sink->name;
+}
+
+void cli_sink_attach(cli_sink *sink, trf_tensor *x, int64_t rows) {
+    sink->batch = trf_tensor_shape(x);
+    sink->shape = rows ? cli_with_rows(sink->batch, rows) : sink->batch;
+    sink->kind = trf_tensor_kind(x);
+    trf_graph_layer(trf_tensor_graph(x), sink->name);
+    if (sink->recipients)
+        trf_output(x, sink->name, sink->recipients);
+    if (sink->sharing)
+        trf_output_shared(x, shares_name(sink));
+}
+
+static trf_status open_writers(cli_party *self, cli_sink *sink) {
+    size_t planes = sink->sharing ? 2 : (sink->recipients & self->owns) != 0;
+    sink->buffer = cli_alloc((size_t)trf_shape_count(sink->batch), planes * sizeof(uint64_t));
+    sink->writers = cli_alloc(sink->files.count, sizeof *sink->writers);
+    for (size_t i = 0; i < sink->files.count; i++) {
+        if (!writes(self, &sink->files.items[i]))
+            continue;
+        sink->writers[i] = trf_writer_open(sink->files.items[i].path, sink->name, sink->shape,
+                                           sink->dtype, self->error);
+        CLI_TRY(CLI_KEEP(sink->writers[i], trf_writer_free, self->error));
+    }
+    return TRF_OK;
+}
+
+static trf_status write_shares(cli_party *self, cli_sink *sink, trf_plan *plan, size_t kept) {
+    size_t count = (size_t)trf_shape_count(sink->batch);
+    uint64_t *words = sink->buffer;
+    trf_shared_tensor tensor = {sink->name, sink->shape, sink->kind, 0};
+    cli_kept *mark = cli_mark();
+    CLI_TRY(trf_read_shares(plan, shares_name(sink), words, words + count, count,
+                            &tensor.fraction_bits));
+    cli_unwind(mark);
+    if (!sink->share_writer)
+        CLI_TRY(cli_sharing_create(self, sink->sharing,
+                                   *TRF_SHARING(.tensors = &tensor, .tensor_count = 1),
+                                   sink->sealed_to, &sink->share_writer));
+    return trf_share_writer_write(sink->share_writer, words, words + count, kept, self->error);
+}
+
+trf_status cli_sink_write(cli_party *self, cli_sink *sink, trf_plan *plan, int64_t rows) {
+    if (!sink->writers)
+        CLI_TRY(open_writers(self, sink));
+    size_t count = (size_t)trf_shape_count(sink->batch);
+    size_t kept = rows ? (size_t)(rows * cli_row_size(sink->batch)) : count;
+    if (sink->recipients & self->owns)
+        CLI_TRY(trf_read(plan, sink->name, TRF_F64, sink->buffer, count));
+    for (size_t i = 0; i < sink->files.count; i++)
+        if (sink->writers[i])
+            CLI_TRY(trf_writer_write(sink->writers[i], sink->buffer, kept, self->error));
+    return sink->sharing ? write_shares(self, sink, plan, kept) : TRF_OK;
+}
+
+trf_status cli_sink_commit(cli_party *self, cli_sink *sink) {
+    for (size_t i = 0; i < sink->files.count; i++)
+        if (sink->writers[i])
+            CLI_TRY(trf_writer_commit(sink->writers[i], self->error));
+    return sink->share_writer ? trf_share_writer_commit(sink->share_writer, self->error) : TRF_OK;
+}

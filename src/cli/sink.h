@@ -1,0 +1,42 @@
+/* Where one of a model's outputs goes: to its recipients' files, and to share files. */
+#ifndef TRF_CLI_SINK_H
+#define TRF_CLI_SINK_H
+
+#include "cli/model.h"
+
+typedef struct cli_sink {
+    const char *name;
+    size_t index; /* among the model's outputs */
+    trf_dtype dtype;
+    cli_files files;
+    trf_parties recipients;
+    const char *sharing; /* or NULL */
+
+    trf_shape batch, shape; /* of one run, and of all of them */
+    trf_kind kind;
+    trf_writer **writers; /* for each file; NULL for another party's */
+    trf_public_key sealed_to;
+    trf_share_writer *share_writer;
+    void *buffer;
+} cli_sink;
+
+/* A sink for each of the model's outputs that `files` names. The others are not revealed. */
+trf_status cli_sinks_match(const trf_model *model, cli_files files, cli_sink **sinks, size_t *count,
+                           trf_error *error);
+
+/* Checks that this party can write its files. It sends nothing. */
+trf_status cli_sink_check(cli_party *self, cli_sink *sink, const char *seal_to);
+
+/* Together: fails unless the parties name the same recipients for the same outputs. */
+trf_status cli_sinks_agree(cli_party *self, const cli_sink *sinks, size_t count);
+
+/* Makes `x` this output of its graph. With `rows` above 0, the runs give that many rows in all. */
+void cli_sink_attach(cli_sink *sink, trf_tensor *x, int64_t rows);
+
+/* Together, after each run: appends its first `rows` rows or, for 0, all of it. */
+trf_status cli_sink_write(cli_party *self, cli_sink *sink, trf_plan *plan, int64_t rows);
+
+/* After the job has finished: gives this party's files their names. */
+trf_status cli_sink_commit(cli_party *self, cli_sink *sink);
+
+#endif

@@ -1,0 +1,38 @@
+/* trefoil strip: writes the copy of a model that the other parties get. */
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "cli/commands.h"
+#include "cli/model.h"
+
+static bool same_file(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+trf_status cli_strip(int argc, char **argv, trf_error *error) {
+    cli_model_spec spec = {0};
+    cli_syntax syntax = {
+        .usage = "strip MODEL.onnx STRIPPED.onnx",
+        .about = "Writes a copy of the model without its secret weights, for the other parties.\n"
+                 "`trefoil cost STRIPPED.onnx` lists the tensors that are left in it.",
+        .operands = {.least = 2, .most = 2}};
+    cli_secrecy_options(&syntax, &spec);
+    CLI_TRY(cli_parse(&syntax, argc, argv, error));
+    CLI_TRY(cli_file_parse(syntax.operands.given.items[0], TRF_PARTY(0), &spec.file, error));
+    const char *copy = syntax.operands.given.items[1];
+    if (same_file(spec.file.path, copy))
+        return cli_refuse(error, "writing %s over the model would destroy its weights", copy);
+
+    trf_model *model;
+    CLI_TRY(cli_model_load(&spec, false, &model, error));
+    CLI_TRY(trf_model_save(model, copy, true, error));
+    size_t counts[2] = {0};
+    const trf_model_value *stored;
+    for (size_t i = 0; (stored = trf_model_stored(model, i)); i++)
+        counts[stored->secret]++;
+    (void)fprintf(stderr, "Left out %zu secret tensors and kept %zu public ones.\n", counts[true],
+                  counts[false]);
+    return TRF_OK;
+}
