@@ -1,0 +1,186 @@
+/* The CPU as a device. */
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "device/cpu/job.h"
+#include "device/cpu/memory.h"
+#include "device/cpu/pool.h"
+#include "device/point.h"
+
+enum { MAX_THREADS = 1024 };
+
+typedef struct cpu_device {
+    trf_device device;
+    const trf_level *level;
+    int threads;
+    trf_worker *workers; /* they hold keys, so they live in pages for shares */
+    trf_pool *pool;
+} cpu_device;
+
+struct trf_batch {
+    trf_arena arena;
+    size_t count;
+    trf_job jobs[];
+};
+
+static trf_status allocate_host(trf_device *device, size_t bytes, void **memory, trf_error *error) {
+    (void)device;
+    return trf_pages_allocate(bytes, memory, error);
+}
+
+static void release_host(trf_device *device, void *memory, size_t bytes) {
+    (void)device;
+    trf_pages_release(memory, bytes);
+}
+
+static trf_status allocate(trf_device *device, size_t bytes, uint64_t **memory, trf_error *error) {
+    void *pages;
+    trf_status status = allocate_host(device, bytes, &pages, error);
+    *memory = pages;
+    return status;
+}
+
+static void release(trf_device *device, uint64_t *memory, size_t bytes) {
+    release_host(device, memory, bytes);
+}
+
+static trf_status move(trf_device *device, void *to, const void *from, size_t bytes,
+                       trf_error *error) {
+    (void)device, (void)error;
+    if (bytes)
+        memmove(to, from, bytes);
+    return TRF_OK;
+}
+
+static trf_status upload(trf_device *device, uint64_t *to, const void *from, size_t bytes,
+                         trf_error *error) {
+    return move(device, to, from, bytes, error);
+}
+
+static trf_status download(trf_device *device, void *to, const uint64_t *from, size_t bytes,
+                           trf_error *error) {
+    return move(device, to, from, bytes, error);
+}
+
+static trf_status copy(trf_device *device, uint64_t *to, const uint64_t *from, size_t bytes,
+                       trf_error *error) {
+    return move(device, to, from, bytes, error);
+}
+
+static trf_status wait_for_nothing(trf_device *device, trf_error *error) {
+    (void)device, (void)error;
+    return TRF_OK;
+}
+
+static trf_status set_key(cpu_device *cpu, int cipher, const uint8_t key[16], trf_error *error) {
+    for (int i = 0; i < cpu->threads; i++)
+        if (!cpu->level->set_key(&cpu->workers[i].ciphers[cipher], key))
+            return trf_fail(error, TRF_ERROR_DEVICE, "OpenSSL could not set up AES-128");
+    return TRF_OK;
+}
+
+static trf_status set_keys(trf_device *device, const uint8_t keys[TRF_RANDOM_KEYS][16],
+                           trf_error *error) {
+    for (int i = 0; i < TRF_RANDOM_KEYS; i++)
+        TRF_TRY(set_key((cpu_device *)device, i, keys[i], error));
+    return TRF_OK;
+}
+
+static void discard(trf_device *device, trf_batch *batch) {
+    (void)device;
+    if (batch)
+        trf_arena_free(&batch->arena);
+    free(batch);
+}
+
+static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t count,
+                          trf_batch **batch, trf_error *error) {
+    cpu_device *cpu = (cpu_device *)device;
+    *batch = NULL;
+    trf_batch *made = calloc(1, sizeof *made + count * sizeof *made->jobs);
+    if (!made)
+        return trf_fail_memory(error);
+    made->arena.error = error;
+    made->count = count;
+    for (size_t i = 0; i < count; i++)
+        if (!trf_job_prepare(&made->arena, cpu->level, cpu->threads, &kernels[i], &made->jobs[i])) {
+            discard(device, made);
+            return TRF_ERROR_MEMORY;
+        }
+    *batch = made;
+    return TRF_OK;
+}
+
+static trf_status launch(trf_device *device, trf_batch *batch, uint64_t run, trf_error *error) {
+    cpu_device *cpu = (cpu_device *)device;
+    for (int i = 0; i < cpu->threads; i++)
+        cpu->workers[i].run = run;
+    for (size_t i = 0; i < batch->count; i++)
+        trf_pool_run(cpu->pool, &batch->jobs[i]);
+    for (int i = 0; i < cpu->threads; i++)
+        for (int k = 0; k < TRF_CIPHERS; k++)
+            if (cpu->workers[i].ciphers[k].failed)
+                return trf_fail(error, TRF_ERROR_DEVICE, "OpenSSL could not run AES-128");
+    return TRF_OK;
+}
+
+static void close_device(trf_device *device) {
+    cpu_device *cpu = (cpu_device *)device;
+    trf_pool_close(cpu->pool);
+    for (int i = 0; cpu->workers && i < cpu->threads; i++) {
+        for (int k = 0; k < TRF_CIPHERS; k++)
+            EVP_CIPHER_CTX_free(cpu->workers[i].ciphers[k].context);
+        trf_pages_release(cpu->workers[i].scratch, TRF_SCRATCH_BYTES);
+    }
+    trf_pages_release(cpu->workers, (size_t)cpu->threads * sizeof *cpu->workers);
+    free(cpu);
+}
+
+static const trf_device_ops ops = {
+    .allocate = allocate,
+    .release = release,
+    .allocate_host = allocate_host,
+    .release_host = release_host,
+    .upload = upload,
+    .download = download,
+    .copy = copy,
+    .wait = wait_for_nothing,
+    .set_keys = set_keys,
+    .prepare = prepare,
+    .launch = launch,
+    .discard = discard,
+    .close = close_device,
+};
+
+static trf_status start_workers(cpu_device *cpu, trf_error *error) {
+    void *workers;
+    TRF_TRY(trf_pages_allocate((size_t)cpu->threads * sizeof *cpu->workers, &workers, error));
+    cpu->workers = workers;
+    for (int i = 0; i < cpu->threads; i++)
+        TRF_TRY(trf_pages_allocate(TRF_SCRATCH_BYTES, &cpu->workers[i].scratch, error));
+    TRF_TRY(set_key(cpu, TRF_POINT_CIPHER, (const uint8_t *)TRF_POINT_KEY, error));
+    return trf_pool_open(cpu->workers, cpu->threads, &cpu->pool, error);
+}
+
+trf_status trf_cpu_open(trf_cpu_level level, int threads, trf_device **device, trf_error *error) {
+    *device = NULL;
+    if (threads < 1 || threads > MAX_THREADS)
+        return trf_fail(error, TRF_ERROR_INPUT, "the number of threads must be 1 to %d, not %d",
+                        MAX_THREADS, threads);
+    const trf_level *found;
+    TRF_TRY(trf_level_find(level, &found, error));
+    cpu_device *cpu = malloc(sizeof *cpu);
+    if (!cpu)
+        return trf_fail_memory(error);
+    *cpu = (cpu_device){.device = {.ops = &ops, .name = found->name, .host_visible = true},
+                        .level = found,
+                        .threads = threads};
+    trf_status status = start_workers(cpu, error);
+    if (status == TRF_OK)
+        *device = &cpu->device;
+    else
+        close_device(&cpu->device);
+    return status;
+}

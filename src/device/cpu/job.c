@@ -1,0 +1,81 @@
+#include "device/cpu/job.h"
+
+#include "device/cpu/chain.h"
+#include "device/cpu/product.h"
+#include "device/cpu/walk.h"
+
+/* In rough cycles. Waking a thread costs tens of microseconds, so none is given less. */
+#define LEAST_SHARE 150e3
+
+/* Enough shares that a thread which the system holds back delays the others little. */
+enum { SHARES_A_THREAD = 8 };
+
+static void share_out(trf_job *job, int threads, int64_t items, double cycles) {
+    job->items = job->grain = items;
+    double shares = cycles / LEAST_SHARE;
+    if (threads > 1 && shares >= 2)
+        job->grain =
+            trf_pieces(items, trf_least((int64_t)shares, (int64_t)threads * SHARES_A_THREAD));
+}
+
+static bool prepare_chain(trf_arena *arena, const trf_chain *chain, int threads, trf_job *job) {
+    job->program = trf_program_compile(arena, chain);
+    if (job->program)
+        share_out(job, threads, trf_pieces(chain->count, TRF_TILE),
+                  (double)chain->count * job->program->cycles);
+    return job->program;
+}
+
+static bool prepare_scatter(trf_arena *arena, const trf_scatter *scatter, int threads,
+                            trf_job *job) {
+    trf_walk *walks = trf_arena_alloc(arena, scatter->part_count, sizeof *walks);
+    if (!walks)
+        return false;
+    double words = (double)scatter->count;
+    for (uint32_t i = 0; i < scatter->part_count; i++) {
+        if (!trf_walk_prepare(arena, scatter->parts[i].view, &walks[i]))
+            return false;
+        words += (double)walks[i].count;
+    }
+    job->walks = walks;
+    share_out(job, threads, trf_scatter_slabs(scatter), words);
+    return true;
+}
+
+static bool prepare_product(trf_arena *arena, const trf_level *level, int threads, trf_job *job) {
+    trf_product *product = trf_arena_alloc(arena, 1, sizeof *product);
+    if (!product)
+        return false;
+    trf_product_plan(level, &job->kernel->contract, product);
+    if (threads > 1)
+        trf_product_split(
+            level, product,
+            trf_least((int64_t)(product->cycles / LEAST_SHARE), 2 * (int64_t)threads));
+    job->product = product;
+    share_out(job, threads, trf_product_blocks(product), product->cycles);
+    return true;
+}
+
+bool trf_job_prepare(trf_arena *arena, const trf_level *level, int threads,
+                     const trf_kernel *kernel, trf_job *job) {
+    *job = (trf_job){.kernel = kernel, .task = level->tasks[kernel->kind]};
+    switch (kernel->kind) {
+    case TRF_KERNEL_CHAIN: return prepare_chain(arena, &kernel->chain, threads, job);
+    case TRF_KERNEL_SCATTER: return prepare_scatter(arena, &kernel->scatter, threads, job);
+    case TRF_KERNEL_CONTRACT: return prepare_product(arena, level, threads, job);
+    case TRF_KERNEL_PLANES:
+        share_out(job, threads, trf_pieces(kernel->planes.count, TRF_PLANES_BLOCK),
+                  2 * (double)kernel->planes.count);
+        break;
+    case TRF_KERNEL_POINT_DEAL:
+        share_out(job, threads, kernel->point_deal.count,
+                  150 * (double)kernel->point_deal.count * kernel->point_deal.bits);
+        break;
+    case TRF_KERNEL_POINT_EXPAND:
+        share_out(job, threads, kernel->point_expand.count,
+                  (double)kernel->point_expand.count *
+                      (10 * (double)kernel->point_expand.rows + 500));
+        break;
+    }
+    return true;
+}

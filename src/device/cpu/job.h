@@ -1,0 +1,12 @@
+/* Preparing kernels: all that can be decided before a launch, and how threads share the work. */
+#ifndef TRF_DEVICE_CPU_JOB_H
+#define TRF_DEVICE_CPU_JOB_H
+
+#include "base/arena.h"
+#include "device/cpu/level.h"
+
+/* False if the arena has no memory. */
+bool trf_job_prepare(trf_arena *arena, const trf_level *level, int threads,
+                     const trf_kernel *kernel, trf_job *job);
+
+#endif

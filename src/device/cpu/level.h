@@ -1,0 +1,80 @@
+/* A level is the set of kernels compiled for one instruction set. */
+#ifndef TRF_DEVICE_CPU_LEVEL_H
+#define TRF_DEVICE_CPU_LEVEL_H
+
+#include <openssl/types.h>
+#include <stdalign.h>
+
+#include "device/device.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read as little-endian bytes");
+
+/* An AES-128 key: round keys for the processor's instructions, or else a context for OpenSSL. */
+typedef struct trf_cipher {
+    alignas(16) uint8_t rounds[11][16];
+    EVP_CIPHER_CTX *context;
+    bool failed; /* OpenSSL has refused a call */
+} trf_cipher;
+
+enum {
+    TRF_POINT_CIPHER = TRF_RANDOM_KEYS,
+    TRF_CIPHERS,
+    TRF_SCRATCH_BYTES = 2 << 20, /* one huge page */
+};
+
+/* What one thread works with. Nothing in `scratch` lasts from one task to the next. */
+typedef struct trf_worker {
+    trf_cipher ciphers[TRF_CIPHERS];
+    void *scratch;
+    uint64_t run;
+} trf_worker;
+
+typedef struct trf_job trf_job;
+
+/* Does the job's items in [first, first + count). */
+typedef void trf_task(const trf_job *job, trf_worker *worker, int64_t first, int64_t count);
+
+/* A kernel, prepared as items that can be done in any order and at the same time. */
+struct trf_job {
+    const trf_kernel *kernel;
+    trf_task *task;
+    int64_t items, grain; /* a thread takes `grain` items at a time */
+    union {
+        const struct trf_program *program;
+        const struct trf_walk *walks; /* one for each part of a scatter */
+        const struct trf_product *product;
+    };
+};
+
+typedef struct trf_level {
+    const char *name;
+    int lanes;                   /* words in a vector */
+    int tile_rows, tile_vectors; /* the register tile of products */
+    bool (*set_key)(trf_cipher *cipher, const uint8_t key[16]);
+    trf_task *tasks[TRF_KERNEL_POINT_EXPAND + 1]; /* by kind of kernel */
+
+    /* Runs the register tile on operands in L1 and returns the number of multiply-adds done. */
+    int64_t (*spin_tile)(int64_t repeats);
+} trf_level;
+
+/* The items of a PLANES job are blocks of this many words. */
+enum { TRF_PLANES_BLOCK = 512 };
+
+extern const trf_level trf_portable_level, trf_avx2_level, trf_avx512_level;
+
+trf_status trf_level_find(trf_cpu_level wanted, const trf_level **level, trf_error *error);
+
+static inline int64_t trf_least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t trf_most(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* How many pieces of `size` it takes to hold `count`. */
+static inline int64_t trf_pieces(int64_t count, int64_t size) {
+    return (count + size - 1) / size;
+}
+
+#endif

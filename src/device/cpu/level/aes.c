@@ -1,0 +1,117 @@
+/* AES-128: by the processor's instructions where the level has them, else by OpenSSL. */
+#include "device/cpu/level/kernels.h"
+
+#if LANES == 1
+#include <openssl/evp.h>
+
+bool LEVEL(set_key)(trf_cipher *cipher, const uint8_t key[16]) {
+    if (!cipher->context)
+        cipher->context = EVP_CIPHER_CTX_new();
+    return cipher->context &&
+           EVP_EncryptInit_ex(cipher->context, EVP_aes_128_ecb(), NULL, key, NULL) == 1;
+}
+
+void LEVEL(encrypt)(trf_cipher *cipher, uint64_t *out, const uint64_t *in, int64_t words) {
+    int bytes = (int)words * 8, written = 0;
+    if (!cipher->context ||
+        EVP_EncryptUpdate(cipher->context, (uint8_t *)out, &written, (const uint8_t *)in, bytes) !=
+            1 ||
+        written != bytes)
+        cipher->failed = true;
+}
+
+void LEVEL(random)(trf_cipher *cipher, uint64_t *out, uint64_t stream, int64_t first,
+                   int64_t count) {
+    uint64_t blocks[TRF_TILE];
+    for (int64_t i = 0; i < count; i += 2) {
+        blocks[i] = (uint64_t)(first + i) / 2;
+        blocks[i + 1] = stream;
+    }
+    LEVEL(encrypt)(cipher, blocks, blocks, count + count % 2);
+    memcpy(out, blocks, (size_t)count * sizeof *out);
+}
+
+#else
+
+/* BLOCKS vectors at once hide the latency of a round. */
+#ifdef TRF_LEVEL_avx512
+enum { BLOCKS = 8 };
+
+INLINE vec round_key(const trf_cipher *cipher, int round) {
+    return (vec)_mm512_broadcast_i32x4(_mm_load_si128((const __m128i *)cipher->rounds[round]));
+}
+
+INLINE vec aes_round(vec v, vec key, bool last) {
+    return (vec)(last ? _mm512_aesenclast_epi128((__m512i)v, (__m512i)key)
+                      : _mm512_aesenc_epi128((__m512i)v, (__m512i)key));
+}
+
+INLINE void encrypt_vectors(const trf_cipher *cipher, vec *v, int count) {
+    UNROLLED for (int round = 0; round <= 10; round++) {
+        vec key = round_key(cipher, round);
+        UNROLLED for (int i = 0; i < count; i++) v[i] =
+            round ? aes_round(v[i], key, round == 10) : v[i] ^ key;
+    }
+}
+#else
+enum { BLOCKS = 4 };
+
+INLINE void encrypt_vectors(const trf_cipher *cipher, vec *v, int count) {
+    const __m128i *keys = (const __m128i *)cipher->rounds;
+    __m128i x[2 * BLOCKS];
+    UNROLLED for (int i = 0; i < 2 * count; i++) x[i] =
+        keys[0] ^ (i % 2 ? _mm256_extracti128_si256((__m256i)v[i / 2], 1)
+                         : _mm256_castsi256_si128((__m256i)v[i / 2]));
+    UNROLLED for (int round = 1; round < 10; round++) UNROLLED for (int i = 0; i < 2 * count; i++)
+        x[i] = _mm_aesenc_si128(x[i], keys[round]);
+    UNROLLED for (int i = 0; i < 2 * count; i += 2) v[i / 2] = (vec)_mm256_set_m128i(
+        _mm_aesenclast_si128(x[i + 1], keys[10]), _mm_aesenclast_si128(x[i], keys[10]));
+}
+#endif
+
+bool LEVEL(set_key)(trf_cipher *cipher, const uint8_t key[16]) {
+    static const uint8_t constants[10] = {1, 2, 4, 8, 16, 32, 64, 128, 27, 54};
+    __m128i *keys = (__m128i *)cipher->rounds;
+    keys[0] = _mm_loadu_si128((const __m128i *)key);
+    for (int round = 0; round < 10; round++) {
+        /* With the rotated last word in all four columns, a last round is just SubWord. */
+        __m128i word = _mm_shuffle_epi8(keys[round], _mm_set1_epi32(0x0c0f0e0d));
+        __m128i sums = keys[round] ^ _mm_slli_si128(keys[round], 4);
+        sums ^= _mm_slli_si128(sums, 8);
+        keys[round + 1] = sums ^ _mm_aesenclast_si128(word, _mm_set1_epi32(constants[round]));
+    }
+    return true;
+}
+
+/* Encrypts `in`, or if that is NULL the blocks that count up from those in `counter`. */
+INLINE void encrypt_words(const trf_cipher *cipher, uint64_t *out, const uint64_t *in, vec counter,
+                          int64_t words) {
+    const vec step = (~vec_iota() & 1) * (LANES / 2);
+    const int64_t stride = (int64_t)BLOCKS * LANES;
+    int64_t done = 0;
+    for (; done + stride <= words; done += stride) {
+        vec v[BLOCKS];
+        UNROLLED for (int64_t i = 0; i < BLOCKS; i++, counter += step) v[i] =
+            in ? vec_load(in + done + i * LANES) : counter;
+        encrypt_vectors(cipher, v, BLOCKS);
+        UNROLLED for (int64_t i = 0; i < BLOCKS; i++) vec_store(out + done + i * LANES, v[i]);
+    }
+    for (; done < words; done += LANES, counter += step) {
+        vec_mask mask = vec_first(words - done);
+        vec v = in ? vec_load_some(in + done, mask) : counter;
+        encrypt_vectors(cipher, &v, 1);
+        vec_store_some(out + done, mask, v);
+    }
+}
+
+void LEVEL(encrypt)(trf_cipher *cipher, uint64_t *out, const uint64_t *in, int64_t words) {
+    encrypt_words(cipher, out, in, vec_splat(0), words);
+}
+
+void LEVEL(random)(trf_cipher *cipher, uint64_t *out, uint64_t stream, int64_t first,
+                   int64_t count) {
+    vec upper = 0 - (vec_iota() & 1), numbers = (vec_iota() + (uint64_t)first) >> 1;
+    encrypt_words(cipher, out, NULL, (upper & stream) | (~upper & numbers), count);
+}
+
+#endif

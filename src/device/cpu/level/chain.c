@@ -1,0 +1,87 @@
+/* Running a compiled chain, tile by tile. */
+#include "device/cpu/level/kernels.h"
+
+/* A table of `pairs` <= 4 pairs of vectors is looked up in registers. */
+INLINE void take_small(uint64_t *out, const uint64_t *in, const uint64_t *table, int64_t size,
+                       int64_t count, int64_t pairs) {
+    vec entries[8], last = vec_splat((uint64_t)size - 1);
+    UNROLLED for (int64_t v = 0; v < 2 * pairs; v++) entries[v] =
+        vec_load_some(table + v * LANES, vec_first(size - v * LANES));
+    for (int64_t i = 0; i < count; i += LANES) {
+        vec_mask mask = vec_first(count - i);
+        vec index = vec_load_some(in + i, mask);
+        index = vec_below(index, last, index, last);
+        vec found = vec_pick(entries[0], entries[1], index);
+        UNROLLED for (int64_t v = 2; v < 2 * pairs; v += 2) found =
+            vec_below(index, vec_splat((uint64_t)v * LANES), found,
+                      vec_pick(entries[v], entries[v + 1], index));
+        vec_store_some(out + i, mask, found);
+    }
+}
+
+static void take(uint64_t *out, const uint64_t *in, const uint64_t *table, uint64_t size,
+                 int64_t count) {
+    uint64_t pairs = (size - 1) / 2 / LANES + 1;
+    if (pairs == 1)
+        take_small(out, in, table, (int64_t)size, count, 1);
+    else if (LANES == 8 && pairs == 2)
+        take_small(out, in, table, (int64_t)size, count, 2);
+    else if (LANES == 8 && pairs <= 4)
+        take_small(out, in, table, (int64_t)size, count, 4);
+    else
+        for (int64_t i = 0; i < count; i++)
+            out[i] = table[in[i] < size ? in[i] : size - 1];
+}
+
+INLINE void sum_bytes(uint64_t *out, const uint64_t *in, const uint64_t *tables, int64_t bytes,
+                      int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t word = in[i], sum = 0;
+        UNROLLED for (int64_t k = 0; k < bytes; k++) sum +=
+            tables[256 * k + (int64_t)(word >> 8 * k & 255)];
+        out[i] = sum;
+    }
+}
+
+static void bitsum(uint64_t *out, const uint64_t *in, const uint64_t *tables, uint64_t bytes,
+                   int64_t count) {
+    UNROLLED for (int64_t fixed = 0; fixed <= 8; fixed++) if (bytes == (uint64_t)fixed)
+        sum_bytes(out, in, tables, fixed, count);
+}
+
+static uint64_t *locate(trf_operand operand, uint64_t *registers, int64_t first) {
+    return operand.memory && !operand.scalar ? (uint64_t *)operand.memory + first
+                                             : registers + operand.place;
+}
+
+static void run_stage(const trf_stage *stage, trf_worker *worker, int64_t first, int64_t count) {
+    const trf_instruction *in = stage->instruction;
+    uint64_t *out = locate(stage->dst, worker->scratch, first);
+    const uint64_t *a = locate(stage->a, worker->scratch, first);
+    int64_t width = (int64_t)in->immediate;
+    switch (in->op) {
+    case TRF_OP_RANDOM:
+        LEVEL(random)
+        (&worker->ciphers[in->key], out, worker->run << TRF_STREAM_BITS | in->immediate, first,
+         count);
+        break;
+    case TRF_OP_GATHER: LEVEL(gather)(out, in->memory, stage->walk, first, count); break;
+    case TRF_OP_TAKE: take(out, a, in->memory, in->immediate, count); break;
+    case TRF_OP_BITSUM: bitsum(out, a, in->memory, in->immediate, count); break;
+    case TRF_OP_UNPACK: LEVEL(unpack)(out, in->memory + first / 64 * width, width, count); break;
+    default: LEVEL(pack)(in->dst.memory + first / 64 * width, a, width, count); break;
+    }
+}
+
+void LEVEL(chain)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+    const trf_stage *stages = job->program->stages, *end = stages + job->program->stage_count;
+    for (int64_t tile = first; tile < first + count; tile++) {
+        int64_t start = tile * TRF_TILE,
+                size = trf_least(TRF_TILE, job->kernel->chain.count - start);
+        for (const trf_stage *stage = stages; stage < end; stage++)
+            if (stage->moves)
+                LEVEL(run_moves)(stage->moves, worker->scratch, start, size);
+            else
+                run_stage(stage, worker, start, size);
+    }
+}

@@ -1,0 +1,19 @@
+#include "device/cpu/level/kernels.h"
+
+const trf_level LEVEL(level) = {
+    .name = "cpu (" LEVEL_NAME ")",
+    .lanes = LANES,
+    .tile_rows = TILE_ROWS,
+    .tile_vectors = TILE_VECTORS,
+    .set_key = LEVEL(set_key),
+    .tasks =
+        {
+            [TRF_KERNEL_CHAIN] = LEVEL(chain),
+            [TRF_KERNEL_SCATTER] = LEVEL(scatter),
+            [TRF_KERNEL_CONTRACT] = LEVEL(product),
+            [TRF_KERNEL_PLANES] = LEVEL(planes),
+            [TRF_KERNEL_POINT_DEAL] = LEVEL(point_deal),
+            [TRF_KERNEL_POINT_EXPAND] = LEVEL(point_expand),
+        },
+    .spin_tile = LEVEL(spin_tile),
+};

@@ -1,0 +1,84 @@
+/* Vectors of LANES words, for the instruction set that this file is compiled with. C's operators
+ * work on them lane by lane. A mask picks lanes; memory under the other lanes is never touched. */
+#ifndef TRF_DEVICE_CPU_LEVEL_VECTOR_H
+#define TRF_DEVICE_CPU_LEVEL_VECTOR_H
+
+#include <string.h>
+
+#include "device/cpu/level.h"
+#include "device/elementwise.h"
+
+/* For bodies that are specialized by constant arguments, and loops over arrays that must stay in
+ * the processor's registers. */
+#define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLLED _Pragma("unroll")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
+#if defined TRF_LEVEL_avx512
+#include "device/cpu/level/vector_avx512.h"
+#elif defined TRF_LEVEL_avx2
+#include "device/cpu/level/vector_avx2.h"
+#else
+#include "device/cpu/level/vector_portable.h"
+#endif
+
+INLINE vec vec_splat(uint64_t word) {
+    return (vec){0} + word;
+}
+
+INLINE vec vec_load(const void *from) {
+    vec v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void vec_store(void *to, vec v) {
+    memcpy(to, &v, sizeof v);
+}
+
+/* The first `count` lanes, for any count. */
+INLINE vec_mask vec_first(int64_t count) {
+    return vec_lanes(0, trf_most(0, trf_least(count, LANES)));
+}
+
+INLINE uint64_t vec_total(vec v) {
+    uint64_t words[LANES], total = 0;
+    vec_store(words, v);
+    for (int i = 0; i < LANES; i++)
+        total += words[i];
+    return total;
+}
+
+#if LANES > 1
+typedef int64_t signed_vec __attribute__((vector_size(sizeof(vec))));
+
+INLINE vec vec_sar(vec a, vec count) {
+    return (vec)((signed_vec)a >> (signed_vec)count);
+}
+
+INLINE vec vec_mulhi(vec a, vec b) {
+    vec middle = vec_mul32(a >> 32, b) + (vec_mul32(a, b) >> 32);
+    return vec_mul32(a >> 32, b >> 32) + (middle >> 32) +
+           ((vec_mul32(a, b >> 32) + (middle & UINT32_MAX)) >> 32);
+}
+#endif
+
+#ifndef TRF_LEVEL_avx2
+/* A running sum of products. Start it as {0}. */
+typedef struct vec_sum {
+    vec value;
+} vec_sum;
+
+INLINE vec_sum vec_sum_add(vec_sum sum, vec a, vec b) {
+    return (vec_sum){sum.value + a * b};
+}
+
+INLINE vec vec_sum_value(vec_sum sum) {
+    return sum.value;
+}
+#endif
+
+#endif

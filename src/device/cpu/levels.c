@@ -1,0 +1,44 @@
+#include "base/error.h"
+#include "device/cpu/level.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+
+static bool has_avx2(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+           __builtin_cpu_supports("aes");
+}
+
+/* Clang's __builtin_cpu_supports does not know this one. */
+static bool has_vaes(void) {
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (c & bit_VAES);
+}
+
+static bool has_avx512(void) {
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+           __builtin_cpu_supports("avx512vbmi") && has_vaes();
+}
+#endif
+
+static const trf_level *supported(trf_cpu_level wanted) {
+    bool any = wanted == TRF_CPU_BEST;
+#ifdef __x86_64__
+    if ((any || wanted == TRF_CPU_AVX512) && has_avx512())
+        return &trf_avx512_level;
+    if ((any || wanted == TRF_CPU_AVX2) && has_avx2())
+        return &trf_avx2_level;
+#endif
+    return any || wanted == TRF_CPU_PORTABLE ? &trf_portable_level : NULL;
+}
+
+trf_status trf_level_find(trf_cpu_level wanted, const trf_level **level, trf_error *error) {
+    *level = supported(wanted);
+    if (*level)
+        return TRF_OK;
+    if (wanted != TRF_CPU_AVX2 && wanted != TRF_CPU_AVX512)
+        return trf_fail(error, TRF_ERROR_DEVICE, "there is no CPU level %d", (int)wanted);
+    return trf_fail(error, TRF_ERROR_DEVICE, "this processor lacks instructions of the %s level",
+                    wanted == TRF_CPU_AVX2 ? "avx2" : "avx512");
+}

@@ -1,0 +1,216 @@
+#include "device/cpu/product.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct trf_group_axis axis;
+
+/* Block sizes in words. They suit 32 KiB of L1 and 512 KiB or more of L2. */
+enum {
+    PACKED_DEPTH = 256,
+    STREAMED_ROWS = 16, /* distant rows of b that the processor can prefetch at once */
+    DIRECT_ROWS = 32,
+    DOT_DEPTH = 1024,
+    CACHED_WORDS = 48 * 1024,
+};
+
+_Static_assert((int)CACHED_WORDS <= (int)TRF_PACKED_WORDS, "a packed block fits its buffer");
+
+static const axis *last_axis(const trf_group *group) {
+    return &group->axes[group->rank - 1];
+}
+
+/* The length of the group's contiguous runs in one array. */
+static int64_t run_length(const trf_group *group, int array) {
+    int64_t length = 1;
+    for (int i = group->rank - 1; i >= 0 && group->axes[i].strides[array] == length; i--)
+        length *= group->axes[i].size;
+    return length;
+}
+
+/* Keeps the axes in order of falling stride in one array, after those that it does not have. */
+static void insert_axis(trf_group *group, axis added, int array) {
+    int i = group->rank++;
+    for (; i && (uint64_t)llabs(group->axes[i - 1].strides[array]) - 1 <
+                    (uint64_t)llabs(added.strides[array]) - 1;
+         i--)
+        group->axes[i] = group->axes[i - 1];
+    group->axes[i] = added;
+}
+
+static bool continues(const axis *outer, const axis *inner) {
+    for (int i = 0; i < TRF_OFFSETS; i++)
+        if (outer->strides[i] != inner->size * inner->strides[i])
+            return false;
+    return true;
+}
+
+static void join_axes(trf_group *group) {
+    int rank = 0;
+    group->count = 1;
+    for (int i = 0; i < group->rank; i++) {
+        axis next = group->axes[i];
+        group->count *= next.size;
+        if (rank && continues(&group->axes[rank - 1], &next))
+            next.size *= group->axes[--rank].size;
+        group->axes[rank++] = next;
+    }
+    if (!rank)
+        group->axes[rank++] = (axis){.size = 1};
+    group->rank = rank;
+    group->block = 1;
+}
+
+static void classify(const trf_contract *contract, bool swap, trf_product *p) {
+    static const int ordered_by[TRF_GROUPS] = {TRF_IN_C, TRF_IN_A, TRF_IN_B, TRF_IN_B};
+    const trf_contraction *all = contract->contraction;
+    const uint64_t *operands[] = {contract->a + all->a_offset, contract->b + all->b_offset};
+    p->a = operands[swap];
+    p->b = operands[!swap];
+    p->c = contract->c;
+    bool no_matrices = p->method == TRF_BY_LANES || p->method == TRF_BY_SCALAR;
+    for (int i = 0; i < all->rank; i++) {
+        const struct trf_contraction_axis *given = &all->axes[i];
+        int64_t a = swap ? given->b : given->a, b = swap ? given->a : given->b;
+        int group = !given->c ? TRF_K : no_matrices || (a && b) ? TRF_BATCH : b ? TRF_N : TRF_M;
+        if (given->size != 1)
+            insert_axis(&p->groups[group], (axis){given->size, {a, b, given->c}},
+                        ordered_by[group]);
+    }
+    for (int group = 0; group < TRF_GROUPS; group++)
+        join_axes(&p->groups[group]);
+}
+
+/* Makes the steps of the last axis whole vectors. */
+static void step_by_vectors(trf_group *group, int lanes) {
+    axis *last = &group->axes[group->rank - 1];
+    int64_t size = trf_pieces(last->size, lanes);
+    group->start[TRF_IN_AXIS] = -last->size;
+    group->count = group->count / last->size * size;
+    last->size = size;
+    last->strides[TRF_IN_AXIS] = 1;
+    for (int i = 0; i < TRF_OFFSETS; i++)
+        last->strides[i] *= lanes;
+}
+
+static int64_t blocks_of(const trf_group *group) {
+    return trf_pieces(group->count, group->block);
+}
+
+/* Blocks as equal as can be, of whole units, and of at most `limit` if a unit is. */
+static void set_block(trf_group *group, int64_t limit, int64_t unit) {
+    int64_t units = trf_most(1, trf_pieces(group->count, unit));
+    int64_t blocks = trf_pieces(units, trf_most(1, trf_least(limit, TRF_MAX_BLOCK) / unit));
+    group->block = trf_pieces(units, blocks) * unit;
+}
+
+/* The estimates below are in the time of one vector multiply-add, about a cycle. */
+
+/* For a matrix of `vectors` columns made by the register tile. */
+static double tile_cycles(const trf_level *level, const trf_product *p, int64_t vectors) {
+    const trf_group *m = &p->groups[TRF_M], *k = &p->groups[TRF_K];
+    bool dense =
+        run_length(&p->groups[TRF_N], TRF_IN_C) >= trf_least(level->lanes, p->groups[TRF_N].count);
+    double tiles = (double)trf_pieces(m->count, level->tile_rows) *
+                   (double)trf_pieces(vectors, level->tile_vectors);
+    double outputs = (double)m->count * (double)vectors;
+    return outputs * (double)k->count + 60 +
+           (double)blocks_of(k) * (outputs * (dense ? 2 : 2 * level->lanes) + 30 * tiles);
+}
+
+static double plan_packed(const trf_level *level, trf_product *p) {
+    trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    set_block(k, PACKED_DEPTH, level->lanes);
+    set_block(n, CACHED_WORDS / k->block, (int64_t)level->lanes * level->tile_vectors);
+    set_block(m, TRF_MAX_BLOCK, level->tile_rows);
+    int64_t vectors = trf_pieces(n->count, level->lanes);
+    double copy = run_length(n, TRF_IN_B) >= level->lanes   ? 3
+                  : run_length(k, TRF_IN_B) >= level->lanes ? 5
+                                                            : 2 + level->lanes;
+    return tile_cycles(level, p, vectors) +
+           copy * (double)vectors * (double)k->count * (double)blocks_of(m);
+}
+
+static double plan_direct(const trf_level *level, trf_product *p) {
+    trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    const axis *last = last_axis(n);
+    if (m->count > DIRECT_ROWS || last->size < level->lanes || last->strides[TRF_IN_B] != 1 ||
+        last->strides[TRF_IN_C] != 1)
+        return INFINITY;
+    bool distant = llabs(last_axis(k)->strides[TRF_IN_B]) > 64;
+    set_block(k, distant ? STREAMED_ROWS : PACKED_DEPTH, 1);
+    set_block(m, DIRECT_ROWS, 1);
+    double cycles =
+        tile_cycles(level, p, n->count / last->size * trf_pieces(last->size, level->lanes));
+    step_by_vectors(n, level->lanes);
+    set_block(n, CACHED_WORDS / 2 / level->lanes / m->block, level->tile_vectors);
+    return cycles;
+}
+
+static double plan_dot(const trf_level *level, trf_product *p) {
+    trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    const axis *last = last_axis(k);
+    if (last->strides[TRF_IN_A] != 1 || last->strides[TRF_IN_B] != 1 || m->count > n->count)
+        return INFINITY;
+    step_by_vectors(k, level->lanes);
+    set_block(k, DOT_DEPTH / level->lanes, 1);
+    set_block(m, CACHED_WORDS / level->lanes / k->block, level->tile_rows);
+    set_block(n, TRF_MAX_BLOCK, level->tile_vectors);
+    return (double)m->count * (double)n->count *
+               (1.15 * (double)k->count + 5 * (double)blocks_of(k)) +
+           20;
+}
+
+static double plan_lanes(const trf_level *level, trf_product *p) {
+    const int64_t *strides = last_axis(&p->groups[TRF_BATCH])->strides;
+    if (strides[TRF_IN_A] != 1 || strides[TRF_IN_B] != 1 || strides[TRF_IN_C] != 1)
+        return INFINITY;
+    step_by_vectors(&p->groups[TRF_BATCH], level->lanes);
+    set_block(&p->groups[TRF_K], STREAMED_ROWS, 1);
+    return 3 * (double)p->groups[TRF_K].count + 6;
+}
+
+static double plan_scalar(const trf_level *level, trf_product *p) {
+    (void)level;
+    set_block(&p->groups[TRF_K], PACKED_DEPTH, 1);
+    return 1.5 * (double)p->groups[TRF_K].count + 5;
+}
+
+void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_product *product) {
+    /* Each sets the blocks within one matrix and estimates it, or gives INFINITY if it cannot. */
+    static double (*const plans[TRF_METHODS])(const trf_level *, trf_product *) = {
+        plan_packed, plan_direct, plan_dot, plan_lanes, plan_scalar};
+    product->cycles = INFINITY;
+    bool empty = !trf_contraction_count(contract->contraction) ||
+                 !trf_contraction_depth(contract->contraction);
+    for (int method = empty ? TRF_BY_SCALAR : 0; method < TRF_METHODS; method++)
+        for (int swap = 0; swap < 2; swap++) {
+            trf_product p = {.method = (trf_method)method};
+            classify(contract, swap, &p);
+            double matrix = plans[method](level, &p);
+            if (isinf(matrix))
+                continue;
+            /* Small matrices share their tables of offsets. */
+            set_block(&p.groups[TRF_BATCH], (int64_t)(CACHED_WORDS / matrix), 1);
+            p.cycles = matrix * (double)p.groups[TRF_BATCH].count;
+            if (p.cycles < product->cycles)
+                *product = p;
+        }
+}
+
+int64_t trf_product_blocks(const trf_product *product) {
+    const trf_group *groups = product->groups;
+    return blocks_of(&groups[TRF_BATCH]) * blocks_of(&groups[TRF_M]) * blocks_of(&groups[TRF_N]);
+}
+
+void trf_product_split(const trf_level *level, trf_product *product, int64_t blocks) {
+    int64_t width =
+        (int64_t)level->tile_vectors * (product->method == TRF_BY_PACKED ? level->lanes : 1);
+    /* Rows come last, since each block of them packs b anew. */
+    const int64_t order[][2] = {{TRF_BATCH, 1}, {TRF_N, width}, {TRF_M, level->tile_rows}};
+    for (int i = 0; i < 3; i++) {
+        trf_group *group = &product->groups[order[i][0]];
+        while (trf_product_blocks(product) < blocks && group->block > order[i][1])
+            set_block(group, group->block - 1, order[i][1]);
+    }
+}
