@@ -14,7 +14,7 @@
 #endif
 
 /* How long a port may stay in use by a job that is just ending. */
-#define PORT_PATIENCE 2.0
+#define PORT_PATIENCE 1.0
 
 #define EVENTS                                                                                     \
     (ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |    \

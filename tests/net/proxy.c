@@ -1,0 +1,123 @@
+#include "proxy.h"
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct connection {
+    proxy *proxy;
+    int port, ends[2];
+} connection;
+
+static int tcp_open(int (*attach)(int, __CONST_SOCKADDR_ARG, socklen_t), const trf_address *address,
+                    int port) {
+    struct sockaddr_in at = {.sin_family = AF_INET,
+                             .sin_port = htons((uint16_t)(address->port + port))};
+    inet_pton(AF_INET, address->host, &at.sin_addr);
+    int fd = socket(AF_INET, SOCK_STREAM, 0), on = 1;
+    if (fd < 0)
+        return -1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (attach(fd, (struct sockaddr *)&at, sizeof at) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+int tcp_connect(const trf_address *address, int port) {
+    return tcp_open(connect, address, port);
+}
+
+int tcp_listen(const trf_address *address, int port) {
+    int fd = tcp_open(bind, address, port);
+    assert_true(fd >= 0 && listen(fd, 16) == 0);
+    return fd;
+}
+
+static bool forward(const connection *c, int from) {
+    proxy *p = c->proxy;
+    uint8_t data[1 << 16];
+    ssize_t got = recv(c->ends[from], data, sizeof data, 0);
+    if (got <= 0)
+        return false;
+    size_t bytes = (size_t)got;
+    proxy_mode mode = p->mode[c->port];
+    if (mode == PROXY_DROP) {
+        p->dropped = true;
+        return true;
+    }
+    if (mode == PROXY_SLOW)
+        pause_ms(20);
+    if (mode == PROXY_DAMAGE && p->damage_from_end <= bytes)
+        data[bytes - p->damage_from_end] ^= 1;
+    p->passed[c->port] += bytes;
+    size_t at = atomic_fetch_add(&p->recorded, bytes);
+    if (at + bytes <= sizeof p->record)
+        memcpy(p->record + at, data, bytes);
+    return send(c->ends[!from], data, bytes, MSG_NOSIGNAL) == got;
+}
+
+static void *relay(void *user) {
+    connection *c = user;
+    struct pollfd ends[2] = {{c->ends[0], POLLIN, 0}, {c->ends[1], POLLIN, 0}};
+    bool open = c->ends[1] >= 0;
+    while (open && c->proxy->mode[c->port] != PROXY_RESET) {
+        poll(ends, 2, 10);
+        for (int i = 0; i < 2 && open; i++)
+            open = !ends[i].revents || forward(c, i);
+    }
+    struct linger reset = {.l_onoff = open};
+    for (int i = 0; i < 2; i++) {
+        setsockopt(c->ends[i], SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+        close(c->ends[i]);
+    }
+    free(c);
+    return NULL;
+}
+
+static _Noreturn void serve(proxy *p) {
+    struct pollfd ports[2] = {{p->listeners[0], POLLIN, 0}, {p->listeners[1], POLLIN, 0}};
+    for (;;) {
+        poll(ports, 2, -1);
+        int port = ports[CONTROL_PORT].revents ? CONTROL_PORT : BULK_PORT;
+        connection *c = malloc(sizeof *c);
+        pthread_t thread;
+        if (!c)
+            abort();
+        *c = (connection){p, port, {accept(ports[port].fd, NULL, NULL), -1}};
+        c->ends[1] = tcp_connect(&p->target, port);
+        if (pthread_create(&thread, NULL, relay, c) || pthread_detach(thread))
+            abort();
+    }
+}
+
+proxy *proxy_start(job *j) {
+    proxy *p = j->proxy = shared_memory(sizeof *p);
+    trf_address *address = &j->players[1].cluster.parties[0].address;
+    p->target = *address;
+    assert_int_equal(trf_address_local(address, NULL), TRF_OK);
+    for (int port = 0; port < 2; port++)
+        p->listeners[port] = tcp_listen(address, port);
+    pid_t pid = start_child();
+    if (pid == 0)
+        serve(p);
+    p->pid = pid;
+    close(p->listeners[0]);
+    close(p->listeners[1]);
+    return p;
+}
+
+void proxy_end(proxy *p) {
+    if (!p)
+        return;
+    if (p->pid && kill(p->pid, SIGKILL) == 0)
+        waitpid(p->pid, NULL, 0);
+    munmap(p, sizeof *p);
+}

@@ -1,0 +1,188 @@
+/* Parties and links that fail in the middle of a job, and some that only seem to. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "proxy.h"
+
+#define SHORT_TIMEOUT 1.0
+
+static void a_killed_party_is_named_and_the_job_restarts_at_once(void **state) {
+    job *j = *state;
+    for (int victim = 0; victim < 3; victim++) {
+        job_start(j, rounds_until_signal);
+        player_kill(&j->players[victim]);
+        job_wait(j);
+        char words[] = "party N was killed";
+        *strchr(words, 'N') = (char)('0' + victim);
+        expect_others_say(j, victim, words);
+    }
+    job_run(j, one_round);
+    expect_success(j);
+}
+
+/* Party 0 would wait for long, so it must learn the culprit from party 1. */
+static void a_stopped_party_is_named(void **state) {
+    job *j = *state;
+    j->players[1].timeout = j->players[2].timeout = SHORT_TIMEOUT;
+    job_start(j, rounds_until_signal);
+    kill(j->players[2].pid, SIGSTOP);
+    player_wait(&j->players[1]);
+    player_wait(&j->players[0]);
+    expect_others_say(j, 2, "party 2 was silent for the timeout");
+    kill(j->players[2].pid, SIGCONT);
+    player_wait(&j->players[2]);
+    expect_error(&j->players[2].error, TRF_ERROR_PEER, "party 2 (this one) was silent");
+}
+
+static long peak_megabytes(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss >> 10;
+}
+
+/* Party 0 offers 256 MiB while party 1 computes for longer than the timeout. */
+static trf_status outrun_a_busy_peer(player *self) {
+    static uint8_t block[1 << 20];
+    long before = peak_megabytes();
+    if (self->number == 1) {
+        pause_ms((int)(SHORT_TIMEOUT * 1500));
+        REQUIRE(self, !self->job->signal && peak_megabytes() - before < 48);
+    }
+    for (int i = 0; i < 256 && self->number < 2; i++) {
+        TRF_TRY(self->number ? receive_from(self, 0, block, sizeof block)
+                             : send_to(self, 1, block, sizeof block));
+        self->job->signal = i >= 16;
+    }
+    REQUIRE(self, self->number == 1 || peak_megabytes() - before < 48);
+    return TRF_OK;
+}
+
+static void a_busy_party_is_waited_for_in_bounded_memory(void **state) {
+    job_set_timeout(*state, SHORT_TIMEOUT);
+    job_run(*state, outrun_a_busy_peer);
+    expect_success(*state);
+}
+
+static trf_status pass_a_megabyte(player *self) {
+    return pass_round(self, 1 << 20, 3);
+}
+
+static void a_slow_link_only_takes_longer(void **state) {
+    proxy *p = proxy_start(*state);
+    p->mode[CONTROL_PORT] = p->mode[BULK_PORT] = PROXY_SLOW;
+    job_run(*state, pass_a_megabyte);
+    expect_success(*state);
+}
+
+static void break_link(job *j, proxy_mode control, proxy_mode bulk) {
+    proxy *p = proxy_start(j);
+    job_start(j, rounds_until_signal);
+    p->mode[CONTROL_PORT] = control;
+    p->mode[BULK_PORT] = bulk;
+    job_wait(j);
+}
+
+static void a_cut_link_is_told_from_a_stopped_party(void **state) {
+    job_set_timeout(*state, SHORT_TIMEOUT);
+    break_link(*state, PROXY_DROP, PROXY_DROP);
+    expect_others_say(*state, -1, "is running, but its link with party");
+}
+
+static void frames_that_stop_coming_end_the_job_despite_heartbeats(void **state) {
+    job_set_timeout(*state, SHORT_TIMEOUT);
+    break_link(*state, PROXY_PASS, PROXY_DROP);
+    expect_others_say(*state, -1, "sent a frame that was lost on its way to party 1");
+}
+
+static void a_reset_is_told_from_a_killed_party(void **state) {
+    break_link(*state, PROXY_RESET, PROXY_RESET);
+    expect_others_say(*state, -1, "is running, but its connection with party");
+}
+
+static void a_reset_of_the_bulk_connection_alone_ends_the_job(void **state) {
+    break_link(*state, PROXY_PASS, PROXY_RESET);
+    expect_others_say(*state, -1, "is running, but its connection with party");
+}
+
+static trf_status lose_one_frame(player *self) {
+    proxy *p = self->job->proxy;
+    uint8_t byte = 0;
+    if (self->number != 1)
+        return self->number == 0 ? receive_from(self, 1, &byte, 1) : TRF_OK;
+    p->mode[BULK_PORT] = PROXY_DROP;
+    TRF_TRY(send_to(self, 0, &byte, 1));
+    await_flag(&p->dropped);
+    p->mode[BULK_PORT] = PROXY_PASS;
+    return send_to(self, 0, &byte, 1);
+}
+
+static void a_gap_in_the_frames_is_fatal(void **state) {
+    proxy_start(*state);
+    job_run(*state, lose_one_frame);
+    expect_others_say(*state, 1, "party 1 sent a frame that was lost on its way to party 0");
+}
+
+/* Party 0 asks for one byte only, which must wait for the whole frame's check. */
+static trf_status damage_one_frame(player *self) {
+    uint8_t bytes[8] = {0};
+    if (self->number != 1)
+        return self->number == 0 ? receive_from(self, 1, bytes, 1) : TRF_OK;
+    self->job->proxy->mode[BULK_PORT] = PROXY_DAMAGE;
+    return send_to(self, 0, bytes, sizeof bytes);
+}
+
+static void damage_to_any_part_of_a_frame_is_fatal(void **state) {
+    proxy *p = proxy_start(*state);
+    static const size_t mac_payload_round_tag[] = {1, 17, 32, 40};
+    for (int i = 0; i < 4; i++) {
+        p->mode[BULK_PORT] = PROXY_PASS;
+        p->damage_from_end = mac_payload_round_tag[i];
+        job_run(*state, damage_one_frame);
+        expect_others_say(*state, 1, "party 1 sent a frame that was damaged or forged");
+    }
+}
+
+enum { WORDS = 5000 };
+static const char marker[16] = "a secret share..";
+
+static trf_status send_markers(player *self) {
+    static char words[WORDS][sizeof marker];
+    static trf_piece pieces[WORDS];
+    for (int i = 0; i < WORDS; i++)
+        pieces[i] = (trf_piece){0, memcpy(words[i], marker, sizeof marker), sizeof marker};
+    for (int i = 0; i < WORDS && self->number == 1; i += 100)
+        TRF_TRY(trf_channel_exchange(self->channel, pieces + i, 100, NULL, 0, true, &self->error));
+    return self->number == 0 ? receive_from(self, 1, words, sizeof words) : TRF_OK;
+}
+
+static void tiny_pieces_share_a_frame_and_nothing_is_in_the_clear(void **state) {
+    job *j = *state;
+    proxy *p = proxy_start(j);
+    job_run(j, send_markers);
+    expect_success(j);
+    /* The handshake and a single frame's overhead; fifty frames would add 2,450 bytes. */
+    assert_in_range(p->passed[BULK_PORT], WORDS * sizeof marker, WORDS * sizeof marker + 600);
+    assert_non_null(memmem(p->record, sizeof p->record, "CURVE", 5));
+    assert_null(memmem(p->record, sizeof p->record, marker, 8));
+    assert_null(memmem(p->record, sizeof p->record, j->players[0].keys.pair[1], 8));
+    assert_null(memmem(p->record, sizeof p->record, j->players[2].key.public_key, 8));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        JOB_TEST(a_killed_party_is_named_and_the_job_restarts_at_once),
+        JOB_TEST(a_stopped_party_is_named),
+        JOB_TEST(a_busy_party_is_waited_for_in_bounded_memory),
+        JOB_TEST(a_slow_link_only_takes_longer),
+        JOB_TEST(a_cut_link_is_told_from_a_stopped_party),
+        JOB_TEST(frames_that_stop_coming_end_the_job_despite_heartbeats),
+        JOB_TEST(a_reset_is_told_from_a_killed_party),
+        JOB_TEST(a_reset_of_the_bulk_connection_alone_ends_the_job),
+        JOB_TEST(a_gap_in_the_frames_is_fatal),
+        JOB_TEST(damage_to_any_part_of_a_frame_is_fatal),
+        JOB_TEST(tiny_pieces_share_a_frame_and_nothing_is_in_the_clear),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
