@@ -26,7 +26,7 @@ static trf_gpu_driver *real_driver(void) {
 
 trf_gpu_driver *test_gpu_driver(void) {
     const char *names = getenv(VARIABLE);
-    return names && strstr(names, "cuda") ? real_driver() : &emulated_gpu_new()->driver;
+    return names && strstr(names, "cuda") ? real_driver() : emulated_gpu_new();
 }
 
 trf_device *test_gpu_device(trf_gpu_driver *driver, trf_gpu_tuning tuning) {
@@ -47,7 +47,7 @@ trf_device *test_device_named(const char *names, int party) {
     if (starts_with_name(name, "cuda"))
         return test_gpu_device(real_driver(), (trf_gpu_tuning){0});
     if (starts_with_name(name, "emulated"))
-        return test_gpu_device(&emulated_gpu_new()->driver, (trf_gpu_tuning){0});
+        return test_gpu_device(emulated_gpu_new(), (trf_gpu_tuning){0});
     trf_device *cpu;
     trf_error error = {0};
     require(!trf_cpu_open(TRF_CPU_BEST, 1, &cpu, &error), error.message);

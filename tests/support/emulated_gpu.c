@@ -17,7 +17,9 @@ typedef struct command {
 typedef TRF_LIST(command) commands;
 
 typedef struct emulator {
-    emulated_gpu shown;
+    trf_gpu_driver driver;
+    size_t used_bytes;
+    int graphs;
     ledger memory[2]; /* by trf_gpu_memory */
     commands stream, *recording;
     const char *fault; /* sticks, as on a GPU */
@@ -30,7 +32,7 @@ static emulator *not_recording(trf_gpu_driver *driver) {
 }
 
 static size_t free_bytes(trf_gpu_driver *driver) {
-    return (size_t)driver->memory_bytes - not_recording(driver)->shown.used_bytes;
+    return (size_t)driver->memory_bytes - not_recording(driver)->used_bytes;
 }
 
 static trf_status allocate(trf_gpu_driver *driver, trf_gpu_memory kind, size_t bytes, void **memory,
@@ -42,7 +44,7 @@ static trf_status allocate(trf_gpu_driver *driver, trf_gpu_memory kind, size_t b
         return trf_fail(error, TRF_ERROR_MEMORY, "out of emulated memory");
     memset(*memory, 0xa7, bytes);
     ledger_add(&e->memory[kind], *memory, bytes);
-    e->shown.used_bytes += bytes;
+    e->used_bytes += bytes;
     return TRF_OK;
 }
 
@@ -52,16 +54,13 @@ static void release(trf_gpu_driver *driver, trf_gpu_memory kind, void *memory) {
     size_t bytes = ledger_remove(&e->memory[kind], memory);
     const char *text = memory;
     require(e->fault || (!text[0] && !memcmp(text, text + 1, bytes - 1)), "memory is wiped");
-    e->shown.used_bytes -= bytes;
+    e->used_bytes -= bytes;
     free(memory);
 }
 
 static trf_status queue(emulator *e, command work, trf_error *error) {
     commands *list = e->recording ? e->recording : &e->stream;
-    if (e->recording && e->shown.spoils_recording && list->count)
-        return trf_fail(error, TRF_ERROR_DEVICE, "the recording was spoiled");
-    require(TRF_PUSH(NULL, *list, work), "the test needs memory");
-    return TRF_OK;
+    return TRF_PUSH(error, *list, work) ? TRF_OK : TRF_ERROR_MEMORY;
 }
 
 static trf_status copy(trf_gpu_driver *driver, trf_gpu_direction direction, void *to,
@@ -94,10 +93,8 @@ static trf_status wait(trf_gpu_driver *driver, trf_error *error) {
         if (work->kind == COPY) {
             memcpy(work->to, work->from, work->bytes);
         } else if (work->kind == LAUNCH) {
-            e->shown.launches[work->launch.kernel]++;
             e->fault = emulate_launch(&work->launch);
         } else {
-            e->shown.gemms++;
             e->fault = emulate_gemm(&work->gemm, work->to);
         }
     }
@@ -112,7 +109,7 @@ static trf_status begin_graph(trf_gpu_driver *driver, trf_error *error) {
 }
 
 static void discard_graph(trf_gpu_driver *driver, void *graph) {
-    not_recording(driver)->shown.graphs--;
+    not_recording(driver)->graphs--;
     free(((commands *)graph)->items);
     free(graph);
 }
@@ -122,17 +119,13 @@ static void *end_graph(trf_gpu_driver *driver) {
     commands *graph = e->recording;
     require(graph, "a recording ends only after it begins");
     e->recording = NULL;
-    e->shown.graphs++;
-    if (!e->shown.spoils_recording)
-        return graph;
-    discard_graph(driver, graph);
-    return NULL;
+    e->graphs++;
+    return graph;
 }
 
 static trf_status replay(trf_gpu_driver *driver, void *graph, trf_error *error) {
-    emulator *e = not_recording(driver);
+    not_recording(driver);
     const commands *list = graph;
-    e->shown.replays++;
     for (size_t i = 0; i < list->count; i++) {
         const command *work = &list->items[i];
         TRF_TRY(work->kind == GEMM ? gemm(driver, &work->gemm, work->to, error)
@@ -143,14 +136,14 @@ static trf_status replay(trf_gpu_driver *driver, void *graph, trf_error *error) 
 
 static void close_emulator(trf_gpu_driver *driver) {
     emulator *e = not_recording(driver);
-    require(!e->shown.graphs, "all graphs are discarded before the device closes");
+    require(!e->graphs, "all graphs are discarded before the device closes");
     ledger_close(&e->memory[TRF_GPU_ON_DEVICE]);
     ledger_close(&e->memory[TRF_GPU_PINNED]);
     free(e->stream.items);
     free(e);
 }
 
-emulated_gpu *emulated_gpu_new(void) {
+trf_gpu_driver *emulated_gpu_new(void) {
     static const trf_gpu_driver_ops ops = {.allocate = allocate,
                                            .release = release,
                                            .free_bytes = free_bytes,
@@ -165,6 +158,6 @@ emulated_gpu *emulated_gpu_new(void) {
                                            .close = close_emulator};
     emulator *e = calloc(1, sizeof *e);
     require(e, "the test needs memory");
-    e->shown.driver = (trf_gpu_driver){&ops, "emulated GPU", 2, (int64_t)8 << 30};
-    return &e->shown;
+    e->driver = (trf_gpu_driver){&ops, "emulated GPU", 2, (int64_t)8 << 30};
+    return &e->driver;
 }

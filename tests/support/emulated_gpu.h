@@ -8,16 +8,8 @@
 
 #include "device/cuda/driver.h"
 
-/* The start of the emulator's struct: what a test may read and set. */
-typedef struct emulated_gpu {
-    trf_gpu_driver driver;
-    int launches[16], gemms; /* that have run, the former by trf_gpu_kernel */
-    int graphs, replays;
-    size_t used_bytes;     /* allocations fail past driver.memory_bytes */
-    bool spoils_recording; /* as another thread can */
-} emulated_gpu;
-
-emulated_gpu *emulated_gpu_new(void);
+/* Allocations fail past its memory_bytes, which a test may lower. */
+trf_gpu_driver *emulated_gpu_new(void);
 
 /* Runs a kernel now. NULL, or the limit of CUDA's that the launch breaks. */
 const char *emulate_launch(const trf_gpu_launch *launch);

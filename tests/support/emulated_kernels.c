@@ -51,6 +51,28 @@ static bool dot(const int8_t *a, const int8_t *b, int k, int32_t *result) {
     return (magnitude + llabs(sum)) / 2 <= INT32_MAX;
 }
 
+/* The number of lines up to the last one that is not zero. Small products are mostly padding. */
+static int64_t used_lines(const int8_t *matrix, int64_t lines, int leading, int k) {
+    for (; lines; lines--) {
+        const int8_t *last = matrix + (lines - 1) * leading;
+        if (last[0] || memcmp(last, last + 1, (size_t)k - 1) != 0)
+            break;
+    }
+    return lines;
+}
+
+static bool multiply(const trf_gpu_gemm *g, const int8_t *a, const int8_t *b, int32_t *c) {
+    int64_t m = used_lines(a, g->m, g->a.leading, g->k);
+    int64_t n = used_lines(b, g->n, g->b.leading, g->k);
+    bool fits = true;
+    for (int64_t j = 0; j < g->n; j++, b += g->b.leading, c += g->c.leading) {
+        memset(c, 0, (size_t)g->m * sizeof *c);
+        for (int64_t i = 0; i < m && j < n; i++)
+            fits &= dot(a + i * g->a.leading, b, g->k, &c[i]);
+    }
+    return fits;
+}
+
 const char *emulate_gemm(const trf_gpu_gemm *g, char *scratch) {
     if (g->m < 1 || g->n < 1 || g->k < 1 || g->count < 1 || g->m % 4 || g->k % 4)
         return "m and k must be positive multiples of 4";
@@ -63,11 +85,8 @@ const char *emulate_gemm(const trf_gpu_gemm *g, char *scratch) {
         const int8_t *a = (const int8_t *)scratch + g->a.at + matrix * g->a.stride;
         const int8_t *b = (const int8_t *)scratch + g->b.at + matrix * g->b.stride;
         int32_t *c = (int32_t *)(scratch + g->c.at) + matrix * g->c.stride;
-        for (int64_t j = 0; j < g->n; j++)
-            for (int64_t i = 0; i < g->m; i++)
-                if (!dot(a + i * g->a.leading, b + j * g->b.leading, g->k,
-                         &c[i + j * g->c.leading]))
-                    return "an int32 sum overflows";
+        if (!multiply(g, a, b, c))
+            return "an int32 sum overflows";
     }
     return NULL;
 }

@@ -6,7 +6,7 @@
 void require(bool holds, const char *rule) {
     if (holds)
         return;
-    (void)fprintf(stderr, "a test device was misused: %s\n", rule);
+    (void)fprintf(stderr, "Stopped by a check of the test devices: %s\n", rule);
     abort();
 }
 

@@ -1,0 +1,164 @@
+/* Graphs, scratch memory, failures and threads, on the emulator or a GPU (support/devices.h). */
+#include "cuda/job.h"
+#include "support/devices.h"
+#include "support/testing.h"
+
+#include <pthread.h>
+#include <string.h>
+
+/* Products go to the tensor cores, so that graphs hold GEMMs as well as kernels. */
+static const trf_gpu_tuning by_limbs = {.method = TRF_GPU_BY_LIMBS};
+
+/* Stands between a device and its driver, to count replays and spoil recordings. */
+static struct {
+    const trf_gpu_driver_ops *real;
+    trf_gpu_driver_ops ops;
+    int replays;
+} spy;
+
+static trf_status count_replay(trf_gpu_driver *driver, void *graph, trf_error *error) {
+    spy.replays++;
+    return spy.real->replay(driver, graph, error);
+}
+
+static void *lose_graph(trf_gpu_driver *driver) {
+    spy.real->discard_graph(driver, spy.real->end_graph(driver));
+    return NULL;
+}
+
+typedef struct pair {
+    trf_device *gpu, *cpu;
+} pair;
+
+static int open_pair(void **state) {
+    static pair devices;
+    trf_gpu_driver *driver = test_gpu_driver();
+    spy.real = driver->ops;
+    spy.ops = *driver->ops;
+    spy.ops.replay = count_replay;
+    spy.replays = 0;
+    driver->ops = &spy.ops;
+    devices = (pair){test_gpu_device(driver, by_limbs), test_device_named("cpu", 0)};
+    *state = &devices;
+    return 0;
+}
+
+static void close_both(pair devices) {
+    devices.gpu->ops->close(devices.gpu);
+    devices.cpu->ops->close(devices.cpu);
+}
+
+static int close_pair(void **state) {
+    close_both(*(pair *)*state);
+    return 0;
+}
+
+typedef struct twins {
+    job gpu, cpu;
+} twins;
+
+static void start_twins(twins *t, const pair *devices, int64_t side) {
+    job_start_mixture(&t->gpu, devices->gpu, side);
+    job_start_mixture(&t->cpu, devices->cpu, side);
+}
+
+/* No wait comes between the launches, so each must see its own run. */
+static bool twins_agree(twins *t, uint64_t first_run, int launches) {
+    for (int i = 0; i < launches; i++) {
+        job_launch(&t->gpu, first_run + (uint64_t)i);
+        job_launch(&t->cpu, first_run + (uint64_t)i);
+    }
+    return jobs_agree(&t->gpu, &t->cpu);
+}
+
+static void end_twins(twins *t) {
+    job_end(&t->gpu);
+    job_end(&t->cpu);
+}
+
+static void one_graph_serves_every_run(void **state) {
+    twins t;
+    start_twins(&t, *state, 37);
+    assert_true(twins_agree(&t, 0, 1));
+    assert_int_equal(spy.replays, 0);
+    assert_true(twins_agree(&t, 1, 3));
+    assert_true(twins_agree(&t, ((uint64_t)1 << 36) - 1, 1));
+    assert_int_equal(spy.replays, 4);
+    end_twins(&t);
+}
+
+static void a_graph_follows_the_scratch_memory(void **state) {
+    twins small, large;
+    start_twins(&small, *state, 20);
+    assert_true(twins_agree(&small, 1, 3));
+    start_twins(&large, *state, 70);
+    assert_true(twins_agree(&large, 4, 2));
+    assert_true(twins_agree(&small, 6, 2));
+    assert_int_equal(spy.replays, 5);
+    end_twins(&small);
+    end_twins(&large);
+}
+
+static void a_lost_recording_changes_no_result(void **state) {
+    twins t;
+    start_twins(&t, *state, 20);
+    spy.ops.end_graph = lose_graph;
+    assert_true(twins_agree(&t, 1, 3));
+    assert_int_equal(spy.replays, 0);
+    spy.ops.end_graph = spy.real->end_graph;
+    assert_true(twins_agree(&t, 4, 2));
+    assert_int_equal(spy.replays, 2);
+    end_twins(&t);
+}
+
+static void out_of_memory_gives_the_size_and_harms_nothing(void **state) {
+    pair *devices = *state;
+    twins t;
+    start_twins(&t, devices, 20);
+    uint64_t *memory;
+    trf_error error = {0};
+    assert_int_equal(devices->gpu->ops->allocate(devices->gpu, 4000000000000, &memory, &error),
+                     TRF_ERROR_MEMORY);
+    assert_null(memory);
+    assert_non_null(strstr(error.message, "out of GPU memory: 4000000.0 MB more are needed"));
+    assert_true(twins_agree(&t, 1, 3));
+    end_twins(&t);
+}
+
+/* Parties open, record and close at different times, each in the midst of the others' work. */
+static void *be_a_party(void *agreed) {
+    *(bool *)agreed = true;
+    for (int round = 0; round < 4; round++) {
+        pair devices = {test_gpu_device(test_gpu_driver(), by_limbs), test_device_named("cpu", 0)};
+        for (int side = 10; side < 30; side += 7) {
+            twins t;
+            start_twins(&t, &devices, side + round);
+            *(bool *)agreed &= twins_agree(&t, 1, 4);
+            end_twins(&t);
+        }
+        close_both(devices);
+    }
+    return NULL;
+}
+
+static void three_threads_share_the_gpu(void **state) {
+    (void)state;
+    pthread_t threads[3];
+    bool agreed[3];
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, be_a_party, &agreed[i]), 0);
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(pthread_join(threads[i], NULL), 0);
+    assert_true(agreed[0] && agreed[1] && agreed[2]);
+}
+
+#define ON_A_PAIR(test) cmocka_unit_test_setup_teardown(test, open_pair, close_pair)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {ON_A_PAIR(one_graph_serves_every_run),
+                                       ON_A_PAIR(a_graph_follows_the_scratch_memory),
+                                       ON_A_PAIR(a_lost_recording_changes_no_result),
+                                       ON_A_PAIR(out_of_memory_gives_the_size_and_harms_nothing),
+                                       cmocka_unit_test(three_threads_share_the_gpu)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
