@@ -1,0 +1,177 @@
+#include "trefoil/align.h"
+
+#include <iconv.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "formats/array_format.h"
+#include "formats/csv_cell.h"
+#include "formats/csv_table.h"
+#include "formats/intersection.h"
+#include "formats/sealed.h"
+
+struct trf_alignment {
+    trf_source source;
+    TRF_LIST(trf_id) ids;
+    size_t other, common;
+    trf_csv_table table;
+};
+
+/* An id in another encoding would match nothing, without a sign. */
+static bool is_utf8(iconv_t checker, const char *text) {
+    char *in = (char *)text, copy[256];
+    for (size_t left = strlen(text), before = 0; left && left != before;) {
+        char *out = copy;
+        size_t room = sizeof copy;
+        before = left;
+        (void)iconv(checker, &in, &left, &out, &room);
+    }
+    return !*in;
+}
+
+static trf_status read_id(const trf_csv_table *table, iconv_t checker, trf_id *id,
+                          trf_error *error) {
+    const trf_csv_scanner *scanner = &table->scanner;
+    *id = (trf_id){.offset = scanner->place.offset,
+                   .bytes = (uint32_t)(scanner->coming.offset - scanner->place.offset),
+                   .row = scanner->place.row};
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, sizeof id->hash);
+    for (size_t i = 0; i < table->chosen.count; i++) {
+        size_t column = table->chosen.items[i];
+        const char *text = trf_cell_text(trf_csv_cell(scanner, column));
+        if (!text[strspn(text, " \t")])
+            return trf_csv_fail(table, column, "is an empty id", error);
+        if (!is_utf8(checker, text))
+            return trf_csv_fail(table, column, "is not UTF-8 text; save the file as CSV in UTF-8",
+                                error);
+        crypto_generichash_update(&state, (const uint8_t *)text, strlen(text) + 1);
+    }
+    crypto_generichash_final(&state, id->hash, sizeof id->hash);
+    return TRF_OK;
+}
+
+static trf_status read_ids(trf_alignment *alignment, iconv_t checker, trf_error *error) {
+    trf_csv_table *table = &alignment->table;
+    const char *path = alignment->source.path;
+    for (;;) {
+        TRF_TRY(trf_csv_table_next(table, error));
+        if (!table->scanner.count)
+            break;
+        if (alignment->ids.count == TRF_MAX_IDS)
+            return trf_fail(error, TRF_ERROR_INPUT, "%s has more ids than the limit of %d", path,
+                            TRF_MAX_IDS);
+        trf_id id;
+        TRF_TRY(read_id(table, checker, &id, error));
+        if (!TRF_PUSH(error, alignment->ids, id))
+            return TRF_ERROR_MEMORY;
+    }
+    if (!alignment->ids.count)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s has no rows under its header", path);
+    return TRF_OK;
+}
+
+static int compare_hashes_then_rows(const void *a, const void *b) {
+    const trf_id *x = a, *y = b;
+    int order = memcmp(x->hash, y->hash, sizeof x->hash);
+    return order ? order : (x->row > y->row) - (x->row < y->row);
+}
+
+static trf_status refuse_repeats(trf_alignment *alignment, trf_error *error) {
+    trf_id *ids = alignment->ids.items, *earliest = NULL;
+    qsort(ids, alignment->ids.count, sizeof *ids, compare_hashes_then_rows);
+    for (size_t i = 1; i < alignment->ids.count; i++)
+        if (memcmp(ids[i - 1].hash, ids[i].hash, sizeof ids->hash) == 0 &&
+            (!earliest || ids[i].row < earliest->row))
+            earliest = &ids[i];
+    if (!earliest)
+        return TRF_OK;
+    return trf_fail(error, TRF_ERROR_INPUT, "%s: row %" PRId64 " repeats the id of row %" PRId64,
+                    alignment->source.path, earliest->row, earliest[-1].row);
+}
+
+static trf_status need_csv(const char *path, trf_error *error) {
+    trf_array_format format;
+    if (trf_array_format_of(path, &format, NULL) == TRF_OK && format.csv)
+        return TRF_OK;
+    return trf_fail(error, TRF_ERROR_INPUT, "%s: aligning takes .csv or .tsv files", path);
+}
+
+static trf_status start(trf_alignment *alignment, const char *path,
+                        const trf_reader_options *options, trf_error *error) {
+    if (!options || !options->column_count)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s: name the column that holds its ids", path);
+    TRF_TRY(need_csv(path, error));
+    TRF_TRY(trf_sodium_start(error));
+    TRF_TRY(trf_source_open(&alignment->source, path, error));
+    TRF_TRY(trf_csv_table_open(&alignment->table, &alignment->source, options, error));
+    iconv_t checker = iconv_open("UTF-8", "UTF-8");
+    if ((intptr_t)checker == -1)
+        return trf_fail_memory(error);
+    trf_status status = read_ids(alignment, checker, error);
+    iconv_close(checker);
+    return status == TRF_OK ? refuse_repeats(alignment, error) : status;
+}
+
+trf_alignment *trf_alignment_open(const char *path, const trf_reader_options *options,
+                                  trf_error *error) {
+    trf_alignment *alignment = calloc(1, sizeof *alignment);
+    if ((alignment ? start(alignment, path, options, error) : trf_fail_memory(error)) == TRF_OK)
+        return alignment;
+    trf_alignment_free(alignment);
+    return NULL;
+}
+
+void trf_alignment_free(trf_alignment *alignment) {
+    if (!alignment)
+        return;
+    trf_csv_table_close(&alignment->table);
+    trf_source_close(&alignment->source);
+    trf_free_secret(alignment->ids.items, alignment->ids.count * sizeof(trf_id));
+    free(alignment);
+}
+
+trf_id_counts trf_alignment_counts(const trf_alignment *alignment) {
+    return (trf_id_counts){(int64_t)alignment->ids.count, (int64_t)alignment->other,
+                           (int64_t)alignment->common};
+}
+
+static trf_status copy_row(trf_csv_table *table, uint64_t offset, uint64_t limit, FILE *stream,
+                           trf_error *error) {
+    trf_csv_table_seek(table, offset, limit);
+    TRF_TRY(trf_csv_table_again(table, error));
+    for (size_t i = 0; i < table->room; i++) {
+        trf_cell_write(stream, trf_csv_cell(&table->scanner, i), table->layout.delimiter);
+        (void)fputc(i + 1 < table->room ? table->layout.delimiter : '\n', stream);
+    }
+    return TRF_OK;
+}
+
+static trf_status copy_rows(trf_alignment *alignment, FILE *stream, trf_error *error) {
+    trf_csv_table *table = &alignment->table;
+    if (table->layout.header)
+        TRF_TRY(copy_row(table, table->layout.top.offset, alignment->source.size, stream, error));
+    for (size_t i = 0; i < alignment->common && !ferror(stream); i++) {
+        const trf_id *id = &alignment->ids.items[i];
+        TRF_TRY(copy_row(table, id->offset, id->offset + id->bytes, stream, error));
+    }
+    return TRF_OK;
+}
+
+trf_status trf_alignment_save(trf_alignment *alignment, const char *path, trf_error *error) {
+    if (!alignment->other)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s has not been aligned", alignment->source.path);
+    if (!alignment->common)
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "none of the %zu ids in %s is among the other owner's %zu; ids are "
+                        "compared as exact text, so 007 is not 7",
+                        alignment->ids.count, alignment->source.path, alignment->other);
+    TRF_TRY(need_csv(path, error));
+    trf_draft draft;
+    TRF_TRY(trf_draft_open(&draft, path, 0666, error));
+    trf_status status = copy_rows(alignment, draft.stream, error);
+    if (status == TRF_OK)
+        status = trf_draft_commit(&draft, error);
+    trf_draft_abandon(&draft);
+    return status;
+}
