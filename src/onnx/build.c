@@ -1,0 +1,160 @@
+/* Adding a model to a graph: its inputs and weights first, then each node in order. */
+#include <string.h>
+
+#include "base/error.h"
+#include "onnx/call.h"
+#include "onnx/fuse.h"
+
+static trf_operand operand_of(trf_tensor *tensor) {
+    return (trf_operand){.tensor = tensor, .shape = trf_tensor_shape(tensor), .built = true};
+}
+
+static bool fits(trf_shape declared, trf_shape given) {
+    bool same = declared.rank == given.rank;
+    for (int i = 0; same && i < given.rank; i++)
+        same = declared.dims[i] < 0 || declared.dims[i] == given.dims[i];
+    return same || declared.rank < 0;
+}
+
+static trf_status bind_input(const trf_call *context, const trf_onnx_port *port, trf_tensor *x) {
+    const trf_model_value *declared = &port->declared;
+    trf_error *error = context->arena->error;
+    if (!x || trf_tensor_graph(x) != context->graph)
+        return trf_fail(error, TRF_ERROR_INPUT, "input '%.200s' needs a tensor of this graph",
+                        declared->name);
+    if (!fits(declared->shape, trf_tensor_shape(x)))
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "input '%.200s' has shape %s, but the model takes %s (-1 is any size)",
+                        declared->name, trf_shape_text(trf_tensor_shape(x)).text,
+                        trf_shape_text(declared->shape).text);
+    if (declared->kind == TRF_INTEGER && trf_tensor_kind(x) == TRF_REAL)
+        return trf_fail(error, TRF_ERROR_INPUT, "input '%.200s' takes integers, not reals",
+                        declared->name);
+    /* Bits serve as integers, and a mask that is known to be bits needs no comparison. */
+    if (declared->kind != TRF_INTEGER && declared->kind != trf_tensor_kind(x))
+        x = trf_cast(x, declared->kind);
+    context->operands[port->value->index] = operand_of(x);
+    return error->status;
+}
+
+static trf_tensor *parameter(const trf_call *context, const trf_stored *stored) {
+    const trf_model_value *value = &stored->value;
+    trf_tensor *x = trf_parameter(
+        context->graph, value->name, value->shape.rank ? value->shape : TRF_SHAPE(1),
+        TRF_PARAMETER_OPTIONS(.dtype = value->dtype, .init = TRF_INIT_ARRAY, .data = stored->data,
+                              .owner = context->options->owner, .frozen = stored->statistic));
+    return value->shape.rank ? x : trf_reshape(x, value->shape);
+}
+
+static trf_tensor *stored_tensor(const trf_call *context, const trf_stored *stored) {
+    const trf_model_value *value = &stored->value;
+    const trf_import_options *options = context->options;
+    if (!value->secret)
+        return trf_constant(context->graph, value->shape, value->dtype, stored->data);
+    if (options->weight)
+        return options->weight(options->user, context->graph, value);
+    if (options->trainable && value->kind == TRF_REAL)
+        return parameter(context, stored);
+    return trf_weight_borrowed(context->graph, value->name, value->shape, options->owner,
+                               value->dtype, stored->data);
+}
+
+static trf_status bind_stored(const trf_call *context, const trf_onnx_value *value) {
+    const trf_stored *stored = value->stored;
+    trf_tensor *x = stored->count ? stored_tensor(context, stored) : NULL;
+    if (stored->count && (!x || !trf_shape_equal(trf_tensor_shape(x), stored->value.shape)))
+        trf_record(context->arena->error, TRF_ERROR_INPUT,
+                   "the weight '%.200s' needs a tensor of shape %s", value->name,
+                   trf_shape_text(stored->value.shape).text);
+    context->operands[value->index] =
+        (trf_operand){.tensor = x, .shape = stored->value.shape, .built = true};
+    return context->arena->error->status;
+}
+
+/* Whether the conditions of the Ifs around a node lead to it. */
+static bool is_reached(const trf_call *context, const trf_onnx_node *node) {
+    if (!node->parent)
+        return true;
+    double condition;
+    return is_reached(context, node->parent) &&
+           trf_onnx_uniform(context->operands[node->parent->inputs[0]->index].tensor, &condition) &&
+           (condition == 0) == node->in_else;
+}
+
+static void check_inputs(const trf_call *call) {
+    const trf_onnx_operator *op = call->node->op;
+    trf_input_set may_be_empty = op->empty_inputs | op->public_inputs | op->shape_inputs;
+    for (size_t i = 0; i < call->node->input_count; i++)
+        if (call->node->inputs[i] && !call->in[i] && !(may_be_empty & TRF_IN(i)))
+            trf_call_fail(call, "'%.200s' " TRF_ONNX_EMPTY, call->node->inputs[i]->name);
+}
+
+static void build_node(const trf_call *context, const trf_onnx_node *node) {
+    trf_call call;
+    trf_graph_layer(context->graph, node->name);
+    if (!trf_call_open(&call, context, node))
+        return;
+    check_inputs(&call);
+    if (trf_call_failed(&call))
+        return;
+    trf_tensor *fused = trf_onnx_fuse(&call);
+    trf_call_yield(&call, 0, fused ? fused : trf_call_run(&call));
+    for (size_t i = 0; i < node->output_count; i++)
+        if (trf_onnx_needs_output(node, i) && !call.out[i].built)
+            trf_call_fail(&call, "it has no output %zu", i);
+    if (trf_call_failed(&call))
+        return;
+    trf_mask_follow(&call);
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            context->operands[node->outputs[i]->index] = call.out[i];
+}
+
+static trf_status build(trf_call *context, const trf_model *model, trf_tensor *const *inputs,
+                        trf_tensor **outputs) {
+    trf_error *error = context->arena->error;
+    for (size_t i = 0; i < model->inputs.count; i++)
+        TRF_TRY(bind_input(context, &model->inputs.items[i], inputs ? inputs[i] : NULL));
+    for (size_t i = 0; i < model->values.count; i++)
+        if (model->values.items[i]->stored)
+            TRF_TRY(bind_stored(context, model->values.items[i]));
+    trf_arena scratch = {.error = error};
+    trf_call each = *context;
+    each.arena = &scratch;
+    for (size_t i = 0; i < model->nodes.count && error->status == TRF_OK; i++) {
+        if (is_reached(context, model->nodes.items[i]))
+            build_node(&each, model->nodes.items[i]);
+        trf_arena_free(&scratch);
+    }
+    trf_graph_layer(context->graph, "");
+    TRF_TRY(error->status);
+    for (size_t i = 0; i < model->outputs.count; i++) {
+        const trf_onnx_value *value = model->outputs.items[i].value;
+        outputs[i] = context->operands[value->index].tensor;
+        if (!outputs[i])
+            return trf_fail(error, TRF_ERROR_INPUT, "output '%.200s' " TRF_ONNX_EMPTY, value->name);
+    }
+    return TRF_OK;
+}
+
+trf_status trf_model_build(const trf_model *model, trf_graph *graph, trf_tensor *const *inputs,
+                           trf_tensor **outputs, const trf_import_options *options) {
+    for (size_t i = 0; model && outputs && i < model->outputs.count; i++)
+        outputs[i] = NULL;
+    trf_error *error = (trf_error *)trf_graph_error(graph);
+    TRF_TRY(error->status);
+    if (!model || !outputs)
+        return trf_fail(error, TRF_ERROR_INPUT, "importing needs a model and room for its outputs");
+    trf_import_options settled = {0};
+    if (options)
+        memcpy(&settled, options, options->size < sizeof settled ? options->size : sizeof settled);
+    if (!settled.owner)
+        settled.owner = TRF_PARTY(0);
+    trf_arena arena = {.error = error};
+    trf_call context = {graph, &arena, &settled, model->opset,
+                        .operands =
+                            trf_arena_alloc(&arena, model->values.count, sizeof(trf_operand))};
+    trf_status status = context.operands ? build(&context, model, inputs, outputs) : error->status;
+    trf_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,136 @@
+/* What an operator's builder is given, and the helpers that builders share.
+ *
+ * As with the graph's own builders, a failure sticks to the graph: a helper then returns NULL or an
+ * empty list, and the caller need check only before it indexes with the result. */
+#ifndef TRF_ONNX_CALL_H
+#define TRF_ONNX_CALL_H
+
+#include "onnx/mask.h"
+#include "onnx/operator.h"
+#include "trefoil/ops.h"
+
+/* The most elements of a tensor that the importer computes itself, such as a range or a mask. */
+#define TRF_ONNX_MAX_COMPUTED ((int64_t)1 << 26)
+
+/* Why any operator may refuse a node while it is built. */
+#define TRF_ONNX_NOT_PUBLIC "must follow from shapes and public constants"
+#define TRF_ONNX_EMPTY "has no elements"
+
+/* A value in one build of a model. */
+typedef struct trf_operand {
+    trf_tensor *tensor; /* NULL if it has no elements */
+    trf_shape shape;
+    bool built;
+    trf_mask mask;        /* another form of the value, if it is masked */
+    trf_tensor *nan_rows; /* after a softmax: the rows that are NaN in floating point */
+    double flat;          /* what those rows hold here */
+} trf_operand;
+
+struct trf_call {
+    trf_graph *graph;
+    trf_arena *arena;
+    const trf_import_options *options;
+    int64_t opset;
+    trf_operand *operands; /* of the whole model, by value index */
+    const trf_onnx_node *node;
+    /* At least eight of each. An input that is left out is NULL, with a scalar's shape. */
+    trf_tensor **in;
+    trf_shape *shape;
+    trf_operand *out;
+};
+
+/* Prepares `call` for a node whose inputs have been built. */
+bool trf_call_open(trf_call *call, const trf_call *context, const trf_onnx_node *node);
+
+/* Runs the node's builder. Changing `in` and running it again gives a variant of its result. */
+trf_tensor *trf_call_run(trf_call *call);
+
+/* Each fails the graph in the node's name and returns NULL; the second, for the table's reason. */
+trf_tensor *trf_call_fail(const trf_call *call, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+trf_tensor *trf_call_refuse(const trf_call *call);
+bool trf_call_failed(const trf_call *call);
+
+/* Sets an output other than the first, if the node has it. */
+void trf_call_yield(trf_call *call, size_t output, trf_tensor *tensor);
+
+/* Makes an output a tensor without elements, and returns NULL. */
+trf_tensor *trf_call_empty(trf_call *call, size_t output, trf_shape shape);
+
+/* The operand of an input that is given. */
+trf_operand *trf_call_operand(const trf_call *call, size_t input);
+
+/* Zeroed memory that lasts until the node is built, for at most TRF_ONNX_MAX_COMPUTED items. */
+void *trf_call_scratch(const trf_call *call, int64_t count, size_t size);
+
+/* ---- Arguments. Integers are clipped to +-2^40, so that their sums cannot overflow. ---- */
+
+#define TRF_NO_INPUT SIZE_MAX
+
+typedef struct trf_ints {
+    int64_t count;
+    int64_t *items;
+    bool given;
+} trf_ints;
+
+/* A list that is an attribute in some opsets and a public input in others. Either may be none. */
+trf_ints trf_call_ints(const trf_call *call, size_t input, const char *attribute);
+
+/* The only element of a public input; `otherwise` if the input is left out. */
+double trf_call_number(const trf_call *call, size_t input, double otherwise);
+int64_t trf_call_int(const trf_call *call, const char *attribute, int64_t otherwise);
+int64_t trf_onnx_whole(double value);
+
+/* An axis in [0, rank), from one that may be negative; -1 on failure. */
+int trf_call_axis(const trf_call *call, int64_t axis, int rank);
+
+/* The same for the `axis` attribute and the first input. */
+int trf_call_main_axis(const trf_call *call, int64_t otherwise);
+
+/* The set of the distinct axes in a list; 0 on failure. */
+trf_axes trf_call_axes(const trf_call *call, trf_ints axes, int rank);
+
+/* A list as a shape, whose dimensions are not checked. */
+trf_shape trf_call_shape(const trf_call *call, trf_ints dims);
+
+/* The shape to which all of the inputs broadcast. */
+trf_shape trf_call_broadcast(const trf_call *call);
+
+/* Whether the first input's rank is within bounds. */
+bool trf_call_rank(const trf_call *call, int least, int most);
+
+/* ---- Tensors ---- */
+
+/* The integers 0 to size - 1, along `axis` of a constant of `rank` whose other dimensions are 1. */
+trf_tensor *trf_call_iota(const trf_call *call, int64_t size, int axis, int rank);
+
+/* x broadcast to a shape that may have no elements, as the call's first output. */
+trf_tensor *trf_call_expand(trf_call *call, trf_tensor *x, trf_shape shape);
+
+/* x at `count` positions along an axis. */
+trf_tensor *trf_onnx_take(trf_tensor *x, int axis, const int64_t *positions, int64_t count);
+
+/* Whether x is a constant whose elements all equal one number, which is then written. */
+bool trf_onnx_uniform(trf_tensor *x, double *number);
+
+/* A vector as [size, 1, ...], to broadcast along `axis` of a tensor of `rank`. */
+trf_tensor *trf_onnx_along(trf_tensor *vector, int axis, int rank);
+
+/* Moves `axes` to the end, in order, and gives the transposition that undoes it. */
+trf_tensor *trf_onnx_move_last(trf_tensor *x, trf_axes axes, int *undo);
+
+/* x^exponent. Unless the exponent is whole, x may not be negative. */
+trf_tensor *trf_onnx_power(trf_tensor *x, double exponent);
+
+/* Each row divided by its largest element or by a norm, unless that is zero. */
+typedef enum trf_norm { TRF_NORM_MAX, TRF_NORM_1, TRF_NORM_2 } trf_norm;
+trf_tensor *trf_onnx_unit_rows(trf_tensor *x, int axis, trf_norm norm);
+
+/* The product of dimensions [first, end). */
+int64_t trf_onnx_span(trf_shape shape, int first, int end);
+
+/* x + b and x * b for an optional b. */
+trf_tensor *trf_onnx_plus(trf_tensor *x, trf_tensor *b);
+trf_tensor *trf_onnx_times(trf_tensor *x, trf_tensor *b);
+
+#endif

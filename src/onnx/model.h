@@ -1,0 +1,79 @@
+/* A loaded model: one list of nodes, in order, whose names have been resolved to values. */
+#ifndef TRF_ONNX_MODEL_H
+#define TRF_ONNX_MODEL_H
+
+#include "base/arena.h"
+#include "onnx/stored.h"
+
+enum {
+    TRF_ONNX_MAX_NODES = 200000,
+    TRF_ONNX_MAX_NESTING = 8,
+    TRF_ONNX_MAX_ATTRIBUTES = 64,
+    TRF_ONNX_NEWEST_OPSET = 29
+};
+
+/* An input, a stored tensor or a node's output. */
+typedef struct trf_onnx_value {
+    const char *name;
+    size_t index;
+    const struct trf_onnx_node *producer;
+    trf_stored *stored;
+    size_t uses;
+    bool from_input; /* it depends on the values of the model's inputs, not only on their shapes */
+    unsigned roles;  /* see secrecy.c */
+} trf_onnx_value;
+
+typedef struct trf_onnx_node {
+    const Trf__Pb__Node *proto;
+    const char *name;
+    const struct trf_onnx_operator *op; /* NULL if there is none of its type */
+    trf_onnx_value **inputs, **outputs; /* an optional one that is left out is NULL */
+    size_t input_count, output_count;
+    /* The nodes of an If's branches come before it. Its inputs are the condition, the results of
+     * the `then` branch and those of the `else` branch. */
+    const struct trf_onnx_node *parent;
+    bool in_else;
+} trf_onnx_node;
+
+/* One of the model's inputs or outputs. */
+typedef struct trf_onnx_port {
+    trf_model_value declared;
+    const trf_onnx_value *value;
+} trf_onnx_port;
+
+struct trf_model {
+    trf_arena arena;
+    const char *path;
+    int folder;
+    Trf__Pb__Model *proto; /* without the values of the listed tensors */
+    TRF_LIST(Trf__Pb__Graph *) branches;
+    int64_t opset;
+    TRF_LIST(trf_onnx_value *) values;
+    TRF_LIST(trf_onnx_node *) nodes;
+    TRF_LIST(trf_stored *) listed;
+    TRF_LIST(trf_onnx_port) inputs;
+    TRF_LIST(trf_onnx_port) outputs;
+};
+
+/* The steps of loading. The first leaves every value that is in the file itself in memory. */
+trf_model *trf_onnx_read(const char *path, trf_error *error);
+trf_status trf_onnx_check_support(const trf_model *model, trf_error *error);
+trf_status trf_onnx_find_secrets(trf_model *model, bool with_weights, trf_error *error);
+
+/* A node's attribute: NULL, or `otherwise`, if it has none of that name. */
+const Trf__Pb__Attribute *trf_onnx_attribute(const trf_onnx_node *node, const char *name);
+int64_t trf_onnx_int(const trf_onnx_node *node, const char *name, int64_t otherwise);
+double trf_onnx_float(const trf_onnx_node *node, const char *name, double otherwise);
+
+/* The position of a string among `choices`, which are separated by spaces, or -1. */
+int trf_onnx_word(ProtobufCBinaryData word, const char *choices);
+int trf_onnx_name(const char *name, const char *choices);
+
+/* The same for a string attribute, whose default is the first choice. */
+int trf_onnx_choice(const trf_onnx_node *node, const char *name, const char *choices);
+
+/* Whether a node is given that input, and whether anything reads that output. */
+bool trf_onnx_has_input(const trf_onnx_node *node, size_t index);
+bool trf_onnx_needs_output(const trf_onnx_node *node, size_t index);
+
+#endif

@@ -1,0 +1,66 @@
+/* Shapes, the constants that are computed from them, and branches on them. */
+#include <math.h>
+
+#include "onnx/call.h"
+
+static bool refuses_constant(const trf_onnx_node *node) {
+    return node->proto->n_attribute != 1 ||
+           trf_onnx_name(node->proto->attribute[0]->name, node->op->attributes) < 0;
+}
+
+static int64_t clipped(int64_t position, int rank) {
+    position += position < 0 ? rank : 0;
+    return position < 0 ? 0 : position > rank ? rank : position;
+}
+
+static trf_tensor *build_shape(trf_call *call) {
+    int rank = call->shape[0].rank;
+    int64_t start = clipped(trf_call_int(call, "start", 0), rank);
+    int64_t end = clipped(trf_call_int(call, "end", rank), rank);
+    if (end <= start)
+        return trf_call_empty(call, 0, TRF_SHAPE(0));
+    return trf_constant(call->graph, TRF_SHAPE(end - start), TRF_I64, call->shape[0].dims + start);
+}
+
+static trf_tensor *build_size(trf_call *call) {
+    return trf_integer(call->graph, trf_onnx_span(call->shape[0], 0, call->shape[0].rank));
+}
+
+static trf_tensor *build_constant_of_shape(trf_call *call) {
+    trf_shape shape = trf_call_shape(call, trf_call_ints(call, 0, NULL));
+    trf_tensor *fill = call->in[1] ? call->in[1] : trf_number(call->graph, 0);
+    return trf_call_expand(call, trf_reshape(fill, TRF_SCALAR), shape);
+}
+
+static trf_tensor *build_range(trf_call *call) {
+    double start = trf_call_number(call, 0, 0), step = trf_call_number(call, 2, 1);
+    double count = ceil((trf_call_number(call, 1, 0) - start) / step);
+    if (!isfinite(count))
+        return trf_call_fail(call, "it has no end");
+    if (count <= 0)
+        return trf_call_empty(call, 0, TRF_SHAPE(0));
+    trf_tensor *steps = trf_mul(trf_call_iota(call, trf_onnx_whole(count), 0, 1), call->in[2]);
+    return trf_add(steps, call->in[0]);
+}
+
+static trf_tensor *build_if(trf_call *call) {
+    size_t count = call->node->output_count;
+    size_t first = trf_call_number(call, 0, 0) != 0 ? 1 : 1 + count;
+    for (size_t i = 0; i < count; i++)
+        call->out[i] = *trf_call_operand(call, first + i);
+    return call->out[0].tensor;
+}
+
+const trf_onnx_operator trf_onnx_constants[] = {
+    /* Reading turns these into stored tensors, so they have no builder. */
+    {"Constant", .attributes = "value value_float value_floats value_int value_ints",
+     .refuses = refuses_constant, .refusal = "it is sparse or holds strings"},
+    {"ConstantOfShape", build_constant_of_shape, .inputs = 1, .attributes = "value",
+     .tensors = "value", .public_inputs = TRF_IN(0)},
+    {"If", build_if, .inputs = 1, .attributes = "then_branch else_branch",
+     .public_inputs = TRF_IN(0), .empty_inputs = TRF_IN_ALL},
+    {"Range", build_range, .inputs = 3, .attributes = "stash_type",
+     .public_inputs = TRF_IN(0) | TRF_IN(1) | TRF_IN(2)},
+    {"Shape", build_shape, .inputs = 1, .attributes = "start end", .shape_inputs = TRF_IN(0)},
+    {"Size", build_size, .inputs = 1, .shape_inputs = TRF_IN(0)},
+    {0}};

@@ -1,0 +1,140 @@
+/* Operators that choose elements by position. Positions may be secret, except in a scatter. */
+#include <inttypes.h>
+
+#include "onnx/call.h"
+
+static trf_tensor *build_gather(trf_call *call) {
+    return trf_gather(call->in[0], call->in[1], trf_call_main_axis(call, 0));
+}
+
+/* Positions in [-size, size) as ones in [0, size). */
+static trf_tensor *from_start(trf_call *call, trf_tensor *positions, int64_t size) {
+    const double *values = trf_tensor_constant(positions);
+    for (int64_t i = values ? trf_shape_count(trf_tensor_shape(positions)) : 0; i-- > 0;)
+        if (!(values[i] >= (double)-size && values[i] < (double)size))
+            return trf_call_fail(call, "index %" PRId64 " is outside a dimension of %" PRId64, i,
+                                 size);
+    trf_tensor *negative = trf_less(positions, trf_integer(call->graph, 0));
+    return trf_add(positions, trf_mul(negative, trf_integer(call->graph, size)));
+}
+
+/* flat * size + position: one more dimension of a row-major position. */
+static trf_tensor *nested(trf_call *call, trf_tensor *flat, int64_t size, trf_tensor *position) {
+    return trf_add(trf_mul(flat, trf_integer(call->graph, size)), position);
+}
+
+static trf_tensor *build_gather_elements(trf_call *call) {
+    trf_shape data = call->shape[0], result = call->shape[1];
+    int axis = trf_call_main_axis(call, 0);
+    trf_tensor *flat = trf_integer(call->graph, 0);
+    for (int i = 0; i < data.rank; i++) {
+        if (result.rank != data.rank || (i != axis && result.dims[i] > data.dims[i]))
+            return trf_call_fail(call, "indices of shape %s do not fit %s",
+                                 trf_shape_text(result).text, trf_shape_text(data).text);
+        flat = nested(call, flat, data.dims[i],
+                      i == axis ? from_start(call, call->in[1], data.dims[i])
+                                : trf_call_iota(call, result.dims[i], i, data.rank));
+    }
+    return trf_gather(trf_reshape(call->in[0], TRF_SHAPE(-1)), flat, 0);
+}
+
+/* For GatherND and ScatterND: the data's shape with its indexed dimensions joined, and the row of
+ * that which each tuple of indices names. */
+static trf_tensor *rows_named(trf_call *call, int64_t batch, trf_shape *rows) {
+    trf_shape data = call->shape[0], tuples = call->shape[1];
+    int64_t depth = tuples.rank ? tuples.dims[--tuples.rank] : 0;
+    bool fits = depth > 0 && batch >= 0 && batch <= tuples.rank && batch + depth <= data.rank;
+    for (int i = 0; fits && i < batch; i++)
+        fits = tuples.dims[i] == data.dims[i];
+    if (!fits)
+        return trf_call_fail(call, "indices of shape %s do not fit %s",
+                             trf_shape_text(call->shape[1]).text, trf_shape_text(data).text);
+    int end = (int)(batch + depth);
+    trf_tensor *flat = trf_integer(call->graph, 0);
+    for (int i = 0; i < end; i++) {
+        trf_tensor *position;
+        if (i < batch)
+            position = trf_call_iota(call, data.dims[i], i, tuples.rank);
+        else
+            position = from_start(
+                call, trf_reshape(trf_slice(call->in[1], -1, i - batch, i - batch + 1, 1), tuples),
+                data.dims[i]);
+        flat = nested(call, flat, data.dims[i], position);
+    }
+    *rows = TRF_SHAPE(trf_onnx_span(data, 0, end));
+    for (int i = end; i < data.rank; i++)
+        rows->dims[rows->rank++] = data.dims[i];
+    return flat;
+}
+
+static trf_tensor *build_gather_nd(trf_call *call) {
+    trf_shape rows = {0};
+    trf_tensor *named = rows_named(call, trf_call_int(call, "batch_dims", 0), &rows);
+    return trf_gather(trf_reshape(call->in[0], rows), named, 0);
+}
+
+static bool refuses_scatter(const trf_onnx_node *node) {
+    return trf_onnx_choice(node, "reduction", "none") < 0;
+}
+
+/* Each row of the result is gathered from the data's rows followed by the updates. */
+static trf_tensor *build_scatter_nd(trf_call *call) {
+    trf_shape rows = {0};
+    trf_tensor *named = rows_named(call, 0, &rows);
+    const double *targets = trf_tensor_constant(named);
+    if (!targets)
+        return trf_call_fail(call, "'%.200s' " TRF_ONNX_NOT_PUBLIC, call->node->inputs[1]->name);
+    trf_shape updates = rows;
+    updates.dims[0] = trf_shape_count(trf_tensor_shape(named));
+    int64_t count = rows.dims[0], *sources = trf_call_scratch(call, count, sizeof *sources);
+    for (int64_t i = 0; sources && i < count; i++)
+        sources[i] = i;
+    for (int64_t i = 0; sources && i < updates.dims[0]; i++)
+        sources[(int64_t)targets[i]] = count + i;
+    trf_tensor *both[2] = {trf_reshape(call->in[0], rows)};
+    both[1] = trf_reshape(call->in[2], updates);
+    return trf_reshape(trf_onnx_take(trf_concat(both, 2, 0), 0, sources, count), call->shape[0]);
+}
+
+static trf_tensor *build_one_hot(trf_call *call) {
+    int rank = call->shape[0].rank + 1, undo[TRF_MAX_RANK];
+    int axis = trf_call_axis(call, trf_call_int(call, "axis", -1), rank);
+    int64_t depth = trf_onnx_whole(trf_call_number(call, 1, 1));
+    if (axis < 0 || rank > TRF_MAX_RANK || trf_shape_count(call->shape[2]) != 2)
+        return trf_call_fail(call, "it needs two values, and indices of rank 7 at most");
+    trf_tensor *ids = trf_cast(call->in[0], TRF_INTEGER),
+               *values = trf_reshape(call->in[2], TRF_SHAPE(2));
+    trf_tensor *negative = trf_less(ids, trf_integer(call->graph, 0));
+    ids = trf_add(ids, trf_mul(negative, trf_integer(call->graph, depth)));
+    for (int i = 0; i < rank; i++)
+        undo[i] = i == axis ? rank - 1 : i - (i > axis);
+    trf_tensor *off = trf_slice(values, 0, 0, 1, 1), *on = trf_slice(values, 0, 1, 2, 1);
+    return trf_where(trf_transpose(trf_one_hot(ids, depth), undo), on, off);
+}
+
+static trf_tensor *build_triangle(trf_call *call) {
+    trf_shape shape = call->shape[0];
+    if (!trf_call_rank(call, 2, TRF_MAX_RANK))
+        return NULL;
+    trf_tensor *columns = trf_call_iota(call, shape.dims[shape.rank - 1], 1, 2);
+    trf_tensor *diagonal = trf_sub(columns, trf_call_iota(call, shape.dims[shape.rank - 2], 0, 2));
+    trf_tensor *edge = trf_integer(call->graph, trf_onnx_whole(trf_call_number(call, 1, 0)));
+    trf_tensor *keep =
+        (trf_call_int(call, "upper", 1) ? trf_greater_equal : trf_less_equal)(diagonal, edge);
+    return trf_where(keep, call->in[0],
+                     trf_cast(trf_integer(call->graph, 0), trf_tensor_kind(call->in[0])));
+}
+
+const trf_onnx_operator trf_onnx_indexing[] = {
+    {"Gather", build_gather, .inputs = 2, .attributes = "axis", .moved_inputs = TRF_IN(0)},
+    {"GatherElements", build_gather_elements, .inputs = 2, .attributes = "axis",
+     .moved_inputs = TRF_IN(0)},
+    {"GatherND", build_gather_nd, .inputs = 2, .attributes = "batch_dims",
+     .moved_inputs = TRF_IN(0)},
+    {"OneHot", build_one_hot, .inputs = 3, .attributes = "axis", .public_inputs = TRF_IN(1)},
+    {"ScatterND", build_scatter_nd, .inputs = 3, .attributes = "reduction",
+     .public_inputs = TRF_IN(1), .moved_inputs = TRF_IN(0) | TRF_IN(2), .refuses = refuses_scatter,
+     .refusal = "it has a `reduction`"},
+    {"Trilu", build_triangle, .inputs = 1, .attributes = "upper", .public_inputs = TRF_IN(1),
+     .mask_inputs = TRF_IN(0)},
+    {0}};

@@ -1,0 +1,107 @@
+/* Writing a model: a copy of the parsed file is lent the stored tensors' values, and packed. */
+#include "base/error.h"
+#include "onnx/external.h"
+#include "onnx/model.h"
+
+enum { ATTRIBUTE_TENSOR = 4, ATTRIBUTE_FLOATS = 6 };
+
+/* What is put in a tensor's place while the copy is packed, and what was there before. */
+typedef struct loan {
+    Trf__Pb__Tensor **tensor_slot, *old_tensor, tensor;
+    Trf__Pb__Attribute **attribute_slot, *old_attribute, attribute;
+} loan;
+
+typedef struct writer {
+    trf_arena arena;
+    Trf__Pb__Graph *graph;
+    bool strip;
+    Trf__Pb__Entry mark, *marks[1];
+} writer;
+
+static trf_status fill_tensor(writer *w, Trf__Pb__Tensor *tensor, const trf_stored *stored,
+                              bool hidden) {
+    tensor->dims = (int64_t *)stored->value.shape.dims;
+    tensor->n_dims = (size_t)stored->value.shape.rank;
+    tensor->data_type = stored->type->code;
+    tensor->has_data_type = true;
+    tensor->n_string_data = 0;
+    tensor->external_data = w->marks;
+    tensor->n_external_data = hidden;
+    tensor->data_location = TRF_ONNX_EXTERNAL;
+    tensor->has_data_location = hidden;
+    tensor->has_raw_data = !hidden;
+    if (hidden)
+        return TRF_OK;
+    tensor->raw_data.len = stored->count * (size_t)stored->type->bytes;
+    tensor->raw_data.data = stored->data;
+    if (stored->type->converted) {
+        tensor->raw_data.data = trf_arena_alloc(&w->arena, tensor->raw_data.len, 1);
+        if (!tensor->raw_data.data)
+            return TRF_ERROR_MEMORY;
+        trf_element_encode(stored->type, stored->data, stored->count, tensor->raw_data.data);
+    }
+    return TRF_OK;
+}
+
+static trf_status lend(writer *w, loan *l, const trf_stored *stored) {
+    bool hidden = w->strip && stored->value.secret;
+    if (!hidden && !stored->data)
+        return trf_fail(w->arena.error, TRF_ERROR_INPUT,
+                        "this copy of the model lacks the values of '%.200s'", stored->value.name);
+    if (stored->place.kind == TRF_IN_INITIALIZER) {
+        l->tensor_slot = &w->graph->initializer[stored->place.index];
+        l->old_tensor = *l->tensor_slot;
+        l->tensor = *l->old_tensor;
+        *l->tensor_slot = &l->tensor;
+        return fill_tensor(w, &l->tensor, stored, hidden);
+    }
+    l->attribute_slot = &w->graph->node[stored->place.index]->attribute[stored->place.attribute];
+    l->old_attribute = *l->attribute_slot;
+    *l->attribute_slot = &l->attribute;
+    l->attribute = (Trf__Pb__Attribute)TRF__PB__ATTRIBUTE__INIT;
+    l->attribute.name = l->old_attribute->name;
+    l->attribute.has_type = true;
+    /* A list of floats has no room for the mark, so it is a tensor for as long as it is stripped.
+     */
+    if (!hidden && stored->type->code == TRF_ONNX_FLOAT &&
+        trf_onnx_name(l->attribute.name, "value") < 0) {
+        l->attribute.type = ATTRIBUTE_FLOATS;
+        l->attribute.floats = stored->data;
+        l->attribute.n_floats = stored->count;
+        return TRF_OK;
+    }
+    l->tensor = l->old_attribute->t ? *l->old_attribute->t : (Trf__Pb__Tensor)TRF__PB__TENSOR__INIT;
+    l->attribute.type = ATTRIBUTE_TENSOR;
+    l->attribute.t = &l->tensor;
+    return fill_tensor(w, &l->tensor, stored, hidden);
+}
+
+trf_status trf_model_save(const trf_model *model, const char *path, bool strip, trf_error *error) {
+    if (!model || !path)
+        return trf_fail(error, TRF_ERROR_INPUT, "saving needs a model and a path");
+    Trf__Pb__Model *copy = trf_wire_copy(model->proto, error);
+    if (!copy)
+        return TRF_ERROR_MEMORY;
+    /* Notes, metadata and training state may quote the weights. */
+    if (strip)
+        trf_wire_drop_unknown(copy);
+    writer w = {{.error = error}, copy->graph, strip, TRF__PB__ENTRY__INIT, {&w.mark}};
+    w.mark.key = TRF_STRIPPED_KEY;
+    w.mark.value = TRF_STRIPPED_VERSION;
+    loan *loans = trf_arena_alloc(&w.arena, model->listed.count, sizeof *loans);
+    trf_status status = loans ? TRF_OK : TRF_ERROR_MEMORY;
+    size_t lent = 0;
+    for (; status == TRF_OK && lent < model->listed.count; lent++)
+        status = lend(&w, &loans[lent], model->listed.items[lent]);
+    if (status == TRF_OK)
+        status = trf_wire_write(copy, path, strip ? 0666 : 0600, error);
+    for (size_t i = 0; i < lent; i++) {
+        if (loans[i].tensor_slot)
+            *loans[i].tensor_slot = loans[i].old_tensor;
+        if (loans[i].attribute_slot)
+            *loans[i].attribute_slot = loans[i].old_attribute;
+    }
+    trf_wire_release(copy);
+    trf_arena_free(&w.arena);
+    return status;
+}
