@@ -14,7 +14,7 @@
 #define INQUIRY_SECONDS 1.0
 
 /* How long a party that has failed stays to tell its peers, including any that have yet to call. */
-#define FAREWELL_SECONDS 1.0
+#define FAREWELL_SECONDS 0.5
 
 /* Whether heartbeats can pass. */
 static bool is_live(const trf_link *link) {

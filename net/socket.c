@@ -1,10 +1,12 @@
 #include "net/socket.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <poll.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/error.h"
 #include "net/stance.h"
@@ -16,8 +18,12 @@
 /* How long a port may stay in use by a job that is just ending. */
 #define PORT_PATIENCE 1.0
 
+/* How many callers a listener still answers once it has its peer. */
+#define MAX_LATER_CALLERS 128
+
 #define EVENTS                                                                                     \
-    (ZMQ_EVENT_CONNECT_RETRIED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |    \
+    (ZMQ_EVENT_LISTENING | ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECT_RETRIED |                        \
+     ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL |                                \
      ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
 
 static const struct {
@@ -118,7 +124,7 @@ static const char *advice(int problem) {
 
 trf_status trf_socket_listen(trf_socket *socket, const trf_address *address, const char *domain,
                              trf_address *bound, trf_error *error) {
-    socket->listens = true;
+
     TRF_TRY(trf_socket_set(socket->data, ZMQ_ZAP_DOMAIN, domain, strlen(domain), error));
     TRF_TRY(trf_socket_set_int(socket->data, ZMQ_ZAP_ENFORCE_DOMAIN, 1, error));
     trf_address numeric[TRF_MAX_RESOLVED];
@@ -155,6 +161,23 @@ bool trf_socket_send(void *socket, const void *data, size_t bytes, int flags) {
     return true;
 }
 
+/* Each caller holds a descriptor and a buffer until its handshake ends, and ZeroMQ cannot stop
+ * listening without dropping the peer too. So the kernel is told to ignore new connections. */
+static void stop_answering(const trf_socket *socket) {
+    struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+    struct sock_fprog filter = {.len = 1, .filter = &drop};
+    for (int i = 0; i < socket->port_count; i++)
+        (void)setsockopt(socket->ports[i], SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+}
+
+static void watch_callers(trf_socket *socket, trf_event event) {
+    if (event.kind == ZMQ_EVENT_LISTENING && socket->port_count < TRF_MAX_RESOLVED)
+        socket->ports[socket->port_count++] = event.value;
+    if (event.kind == ZMQ_EVENT_ACCEPTED && socket->connection >= 0 &&
+        ++socket->later_callers == MAX_LATER_CALLERS)
+        stop_answering(socket);
+}
+
 /* An event is a part with its kind and value, and a part with the endpoint. */
 bool trf_socket_event(trf_socket *socket, trf_event *event) {
     zmq_msg_t part;
@@ -165,6 +188,7 @@ bool trf_socket_event(trf_socket *socket, trf_event *event) {
         memcpy(&kind, zmq_msg_data(&part), sizeof kind);
         memcpy(&event->value, (char *)zmq_msg_data(&part) + sizeof kind, sizeof event->value);
         event->kind = kind;
+        watch_callers(socket, *event);
         trf_socket_receive(socket->monitor, &part);
     }
     zmq_msg_close(&part);
@@ -173,12 +197,12 @@ bool trf_socket_event(trf_socket *socket, trf_event *event) {
 
 /* Earlier events are dropped, because a stranger may have had the same descriptor before. */
 void trf_socket_adopt(trf_socket *socket, const zmq_msg_t *message) {
-    for (trf_event event; socket->listens && trf_socket_event(socket, &event);)
+    for (trf_event event; socket->port_count && trf_socket_event(socket, &event);)
         continue;
     socket->connection = zmq_msg_get(message, ZMQ_SRCFD);
 }
 
 bool trf_socket_hung_up(const trf_socket *socket, trf_event event) {
     return event.kind == ZMQ_EVENT_DISCONNECTED &&
-           (!socket->listens || event.value == socket->connection);
+           (!socket->port_count || event.value == socket->connection);
 }

@@ -9,8 +9,9 @@
 /* The two may belong to different threads. Somebody must keep reading the monitor. */
 typedef struct trf_socket {
     void *data, *monitor;
+    int ports[TRF_MAX_RESOLVED], port_count; /* a listener's descriptors */
     int connection; /* on a listener, the descriptor of the peer's connection once known, or -1 */
-    bool listens;
+    int later_callers;
 } trf_socket;
 
 typedef struct trf_event {

@@ -16,28 +16,37 @@ typedef struct connection {
     int port, ends[2];
 } connection;
 
-static int tcp_open(int (*attach)(int, __CONST_SOCKADDR_ARG, socklen_t), const trf_address *address,
-                    int port) {
-    struct sockaddr_in at = {.sin_family = AF_INET,
-                             .sin_port = htons((uint16_t)(address->port + port))};
-    inet_pton(AF_INET, address->host, &at.sin_addr);
-    int fd = socket(AF_INET, SOCK_STREAM, 0), on = 1;
+static int tcp_socket(const trf_address *address, int port, int flags, struct sockaddr_in *at) {
+    *at = (struct sockaddr_in){.sin_family = AF_INET,
+                               .sin_port = htons((uint16_t)(address->port + port))};
+    inet_pton(AF_INET, address->host, &at->sin_addr);
+    int fd = socket(AF_INET, SOCK_STREAM | flags, 0), on = 1;
     if (fd < 0)
-        return -1;
+        abort();
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (attach(fd, (struct sockaddr *)&at, sizeof at) == 0)
+    return fd;
+}
+
+int tcp_connect(const trf_address *address, int port) {
+    struct sockaddr_in at;
+    int fd = tcp_socket(address, port, 0, &at);
+    if (connect(fd, (struct sockaddr *)&at, sizeof at) == 0)
         return fd;
     close(fd);
     return -1;
 }
 
-int tcp_connect(const trf_address *address, int port) {
-    return tcp_open(connect, address, port);
+int tcp_begin_connect(const trf_address *address, int port) {
+    struct sockaddr_in at;
+    int fd = tcp_socket(address, port, SOCK_NONBLOCK, &at);
+    (void)connect(fd, (struct sockaddr *)&at, sizeof at);
+    return fd;
 }
 
 int tcp_listen(const trf_address *address, int port) {
-    int fd = tcp_open(bind, address, port);
-    assert_true(fd >= 0 && listen(fd, 16) == 0);
+    struct sockaddr_in at;
+    int fd = tcp_socket(address, port, 0, &at);
+    assert_true(bind(fd, (struct sockaddr *)&at, sizeof at) == 0 && listen(fd, 16) == 0);
     return fd;
 }
 

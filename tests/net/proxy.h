@@ -34,4 +34,7 @@ void proxy_end(proxy *p);
 int tcp_connect(const trf_address *address, int port);
 int tcp_listen(const trf_address *address, int port);
 
+/* The same without waiting for an answer. */
+int tcp_begin_connect(const trf_address *address, int port);
+
 #endif

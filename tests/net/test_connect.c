@@ -1,4 +1,5 @@
 /* Opening the links: who gets in, who does not, and what the operators are told. */
+#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -251,6 +252,35 @@ static void strangers_before_and_during_a_job_change_nothing(void **state) {
     assert_int_equal(strangers->status, TRF_OK);
 }
 
+enum { CROWD = 400 };
+
+static int count_descriptors(pid_t pid) {
+    char pattern[64];
+    (void)snprintf(pattern, sizeof pattern, "/proc/%d/fd/*", (int)pid);
+    glob_t found;
+    assert_int_equal(glob(pattern, GLOB_NOSORT, NULL, &found), 0);
+    int count = (int)found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+static void a_crowd_of_callers_cannot_use_up_descriptors(void **state) {
+    job *j = *state;
+    job_start(j, rounds_until_signal);
+    int before = count_descriptors(j->players[0].pid), callers[2 * CROWD];
+    for (int i = 0; i < 2 * CROWD; i++) {
+        callers[i] = tcp_begin_connect(&j->players[0].cluster.parties[0].address, i % 2);
+        pause_ms(i % 16 ? 0 : 4);
+    }
+    int held = count_descriptors(j->players[0].pid) - before;
+    for (int i = 0; i < 2 * CROWD; i++)
+        close(callers[i]);
+    j->signal = true;
+    job_wait(j);
+    expect_success(j);
+    assert_in_range(held, 1, 2 * (128 + 100)); /* those answered, and a port's backlog */
+}
+
 static trf_status ping(player *self) {
     return trf_ping(&self->cluster, self->number, &self->key, self->timeout, self->pings,
                     &self->error);
@@ -319,6 +349,7 @@ int main(void) {
         JOB_TEST(two_hosts_with_one_number_are_told_so),
         JOB_TEST(another_version_is_named_and_told_ours),
         JOB_TEST(strangers_before_and_during_a_job_change_nothing),
+        JOB_TEST(a_crowd_of_callers_cannot_use_up_descriptors),
         JOB_TEST(ping_measures_every_link),
         JOB_TEST(ping_tries_one_peer_while_the_other_is_down),
         JOB_TEST(ping_says_whether_key_or_address_is_wrong),

@@ -1,0 +1,84 @@
+/* Frames against the format that docs/network.md states, and their order. */
+#include <sodium.h>
+#include <string.h>
+
+#include "net/seal.h"
+#include "support/testing.h"
+
+enum { PAYLOAD = 21, FRAME = PAYLOAD + 40 };
+static const uint8_t key[TRF_SEAL_KEY_BYTES] = {9, 8, 7};
+static const uint8_t payload[PAYLOAD] = "twenty bytes and NUL";
+
+static void seal_next(trf_seal *seal, uint8_t frame[FRAME]) {
+    trf_seal_start(seal, frame, (trf_label){.tag = 0x1122, .round = 3});
+    trf_seal_write(seal, payload, 5);
+    trf_seal_write(seal, payload + 5, PAYLOAD - 5);
+    assert_int_equal(trf_seal_finish(seal), FRAME);
+}
+
+static void reference_frame(uint32_t number, uint8_t frame[FRAME]) {
+    uint8_t header[24] = {number & 255, number >> 8 & 255, number >> 16, [8] = 0x22,
+                          0x11,         [16] = 3};
+    uint8_t nonce[12] = {header[0], header[1], header[2]}, aes_key[16];
+    crypto_kdf_derive_from_key(aes_key, sizeof aes_key, number >> 16, "trfframe", key);
+    memcpy(frame, header, sizeof header);
+    EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
+    int bytes = 0;
+    assert_true(EVP_EncryptInit_ex(cipher, EVP_aes_128_gcm(), NULL, aes_key, nonce) &&
+                EVP_EncryptUpdate(cipher, NULL, &bytes, header, sizeof header) &&
+                EVP_EncryptUpdate(cipher, frame + 24, &bytes, payload, PAYLOAD) &&
+                EVP_EncryptFinal_ex(cipher, frame + 24 + PAYLOAD, &bytes) &&
+                EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, 16, frame + 24 + PAYLOAD));
+    EVP_CIPHER_CTX_free(cipher);
+}
+
+static void frames_follow_the_format_across_a_change_of_key(void **state) {
+    (void)state;
+    trf_seal out, in;
+    assert_true(trf_seal_init(&out, key, true) && trf_seal_init(&in, key, false));
+    for (uint32_t number = 0; number < 65539; number++) {
+        uint8_t frame[FRAME], expected[FRAME];
+        seal_next(&out, frame);
+        if (number < 3 || number > 65533) {
+            reference_frame(number, expected);
+            assert_memory_equal(frame, expected, FRAME);
+        }
+        trf_label label;
+        trf_cause cause = TRF_CAUSES;
+        assert_true(trf_unseal_start(&in, frame, FRAME, &label, &cause));
+        assert_true(label.tag == 0x1122 && label.round == 3);
+        const uint8_t *opened = trf_unseal_finish(&in);
+        assert_non_null(opened);
+        assert_memory_equal(opened, payload, PAYLOAD);
+    }
+    trf_seal_free(&out);
+    trf_seal_free(&in);
+}
+
+static void a_frame_cannot_be_skipped_replayed_or_renumbered(void **state) {
+    (void)state;
+    uint8_t frames[3][FRAME];
+    for (uint32_t number = 0; number < 3; number++)
+        reference_frame(number, frames[number]);
+    trf_seal in;
+    trf_label label;
+    trf_cause cause = TRF_CAUSES;
+    assert_true(trf_seal_init(&in, key, false));
+    assert_false(trf_unseal_start(&in, frames[1], FRAME, &label, &cause));
+    assert_int_equal(cause, TRF_CAUSE_LOST_FRAME);
+    assert_true(trf_unseal_start(&in, frames[0], FRAME, &label, &cause) && trf_unseal_finish(&in));
+    assert_false(trf_unseal_start(&in, frames[0], FRAME, &label, &cause));
+    assert_int_equal(cause, TRF_CAUSE_BAD_FRAME);
+    frames[2][0] = 1;
+    assert_true(trf_unseal_start(&in, frames[2], FRAME, &label, &cause));
+    assert_null(trf_unseal_finish(&in));
+    trf_seal_free(&in);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(frames_follow_the_format_across_a_change_of_key),
+        cmocka_unit_test(a_frame_cannot_be_skipped_replayed_or_renumbered),
+    };
+    return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
+}
