@@ -5,9 +5,9 @@ target_sources(trefoil_internal PRIVATE
 function(trefoil_cpu_level name)
   set(target trefoil_cpu_${name})
   add_library(${target} OBJECT
-              level/aes.c level/bits.c level/chain.c level/dot.c level/gemm.c level/level.c
-              level/machine.c level/panels.c level/planes.c level/point.c level/product.c
-              level/strided.c)
+              level/aes.c level/bits.c level/chain.c level/direct.c level/dot.c level/level.c
+              level/machine.c level/packed.c level/panels.c level/planes.c level/point.c
+              level/product.c level/strided.c)
   target_compile_definitions(${target} PRIVATE TRF_LEVEL_${name})
   target_compile_options(${target} PRIVATE ${ARGN})
   target_include_directories(${target} PRIVATE

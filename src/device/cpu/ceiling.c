@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "device/cpu/level.h"
 
-enum { TRIALS = 40, REPEATS = 250 };
+enum { TRIALS = 40, REPEATS = 1000 };
 
 static double seconds(void) {
     struct timespec now;

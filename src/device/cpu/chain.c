@@ -5,9 +5,11 @@ enum {
     MAX_MOVES = 5 * TRF_MAX_CHAIN,
     MAX_STAGES = 2 * TRF_MAX_CHAIN,
     MAX_REGISTERS = TRF_MAX_CHAIN + 2,
+    BANDS_START = MAX_REGISTERS * TRF_TILE, /* in words of scratch */
+    BAND_ROWS = 16,
 };
 
-_Static_assert(sizeof(uint64_t) * MAX_REGISTERS * TRF_TILE <= TRF_SCRATCH_BYTES, "registers fit");
+_Static_assert(sizeof(uint64_t) * BANDS_START <= TRF_SCRATCH_BYTES, "registers fit");
 
 /* A result or an input. A result gets a register only when it must leave the accumulator. */
 typedef struct value {
@@ -25,6 +27,7 @@ typedef struct compiler {
     trf_stage stages[MAX_STAGES];
     uint32_t vacant[MAX_REGISTERS], register_count;
     size_t value_count, move_count, stage_count, vacant_count;
+    int64_t band_words;
     trf_arena *arena;
 } compiler;
 
@@ -145,6 +148,16 @@ static bool end_run(compiler *c) {
     return moves;
 }
 
+static void reserve_band(compiler *c, trf_stage *stage) {
+    int64_t tiles = trf_pieces(BAND_ROWS * stage->walk->columns, TRF_TILE);
+    int64_t start = BANDS_START + c->band_words;
+    if (start + tiles * TRF_TILE > TRF_SCRATCH_BYTES / (int64_t)sizeof(uint64_t))
+        return;
+    stage->band_place = start;
+    stage->band_tiles = tiles;
+    c->band_words += tiles * TRF_TILE;
+}
+
 static bool compile_other(compiler *c, const trf_instruction *in, struct operands o) {
     value spread = {.uses = 1};
     bool reads_a = in->op == TRF_OP_TAKE || in->op == TRF_OP_BITSUM || in->op == TRF_OP_PACK;
@@ -164,6 +177,8 @@ static bool compile_other(compiler *c, const trf_instruction *in, struct operand
     place(c, o.dst);
     c->stages[c->stage_count++] =
         (trf_stage){.instruction = in, .walk = walk, .dst = o.dst->where, .a = o.a->where};
+    if (walk && trf_walk_transposes(walk))
+        reserve_band(c, &c->stages[c->stage_count - 1]);
     vacate_if_dead(c, o.dst);
     return true;
 }

@@ -36,6 +36,7 @@ typedef struct trf_stage {
     const trf_instruction *instruction;
     const trf_walk *walk;
     trf_operand dst, a;
+    int64_t band_place, band_tiles; /* a GATHER that transposes fills this many tiles at a time */
 } trf_stage;
 
 typedef struct trf_program {

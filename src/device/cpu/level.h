@@ -48,12 +48,13 @@ struct trf_job {
 
 typedef struct trf_level {
     const char *name;
-    int lanes;                   /* words in a vector */
-    int tile_rows, tile_vectors; /* the register tile of products */
+    int lanes;                       /* words in a vector */
+    int paired_rows, paired_vectors; /* the register tile of packed products */
+    int tile_rows, tile_vectors;     /* that of the others */
     bool (*set_key)(trf_cipher *cipher, const uint8_t key[16]);
     trf_task *tasks[TRF_KERNEL_POINT_EXPAND + 1]; /* by kind of kernel */
 
-    /* Runs the register tile on operands in L1 and returns the number of multiply-adds done. */
+    /* Runs the packed tile on operands in L1 and returns the number of multiply-adds done. */
     int64_t (*spin_tile)(int64_t repeats);
 } trf_level;
 

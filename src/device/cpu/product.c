@@ -14,7 +14,8 @@ enum {
     CACHED_WORDS = 48 * 1024,
 };
 
-_Static_assert((int)CACHED_WORDS <= (int)TRF_PACKED_WORDS, "a packed block fits its buffer");
+_Static_assert(CACHED_WORDS + 2 * TRF_MAX_BLOCK <= TRF_PACKED_WORDS,
+               "a packed block fits its buffer");
 
 static const axis *last_axis(const trf_group *group) {
     return &group->axes[group->rank - 1];
@@ -61,6 +62,17 @@ static void join_axes(trf_group *group) {
     group->block = 1;
 }
 
+/* Moves the batch's last axes to n, whose table then serves every index of those that remain. */
+static void batch_to_columns(trf_group *batch, trf_group *n) {
+    enum { ENOUGH = 32 };
+    int first = batch->rank;
+    for (int64_t count = 1; first && count < ENOUGH;)
+        count *= batch->axes[--first].size;
+    for (int i = first; i < batch->rank; i++)
+        n->axes[n->rank++] = batch->axes[i];
+    batch->rank = first;
+}
+
 static void classify(const trf_contract *contract, bool swap, trf_product *p) {
     static const int ordered_by[TRF_GROUPS] = {TRF_IN_C, TRF_IN_A, TRF_IN_B, TRF_IN_B};
     const trf_contraction *all = contract->contraction;
@@ -76,6 +88,10 @@ static void classify(const trf_contract *contract, bool swap, trf_product *p) {
         if (given->size != 1)
             insert_axis(&p->groups[group], (axis){given->size, {a, b, given->c}},
                         ordered_by[group]);
+    }
+    if (no_matrices) {
+        join_axes(&p->groups[TRF_BATCH]);
+        batch_to_columns(&p->groups[TRF_BATCH], &p->groups[TRF_N]);
     }
     for (int group = 0; group < TRF_GROUPS; group++)
         join_axes(&p->groups[group]);
@@ -106,29 +122,37 @@ static void set_block(trf_group *group, int64_t limit, int64_t unit) {
 
 /* The estimates below are in the time of one vector multiply-add, about a cycle. */
 
-/* For a matrix of `vectors` columns made by the register tile. */
-static double tile_cycles(const trf_level *level, const trf_product *p, int64_t vectors) {
-    const trf_group *m = &p->groups[TRF_M], *k = &p->groups[TRF_K];
-    bool dense =
-        run_length(&p->groups[TRF_N], TRF_IN_C) >= trf_least(level->lanes, p->groups[TRF_N].count);
-    double tiles = (double)trf_pieces(m->count, level->tile_rows) *
-                   (double)trf_pieces(vectors, level->tile_vectors);
-    double outputs = (double)m->count * (double)vectors;
-    return outputs * (double)k->count + 60 +
-           (double)blocks_of(k) * (outputs * (dense ? 2 : 2 * level->lanes) + 30 * tiles);
+/* For writing a matrix of `vectors` columns, block after block of k. */
+static double output_cycles(const trf_level *level, const trf_product *p, int64_t vectors) {
+    const trf_group *n = &p->groups[TRF_N];
+    bool dense = run_length(n, TRF_IN_C) >= trf_least(level->lanes, n->count);
+    return (double)p->groups[TRF_M].count * (double)vectors * (double)blocks_of(&p->groups[TRF_K]) *
+           (dense ? 4 : 3 + 2 * level->lanes);
+}
+
+/* For packing all of one operand, whose other side is `side`. */
+static double pack_cycles(const trf_level *level, const trf_product *p, const trf_group *side,
+                          int array) {
+    const trf_group *k = &p->groups[TRF_K];
+    int64_t stride = last_axis(side)->strides[array];
+    double vector = run_length(side, array) >= level->lanes ? 4
+                    : run_length(k, array) >= level->lanes  ? 6
+                    : stride == 1 || stride == 2            ? 7
+                                                            : 4 + level->lanes;
+    return (double)trf_pieces(side->count, level->lanes) * (vector * (double)k->count + 40);
 }
 
 static double plan_packed(const trf_level *level, trf_product *p) {
     trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
-    set_block(k, PACKED_DEPTH, level->lanes);
-    set_block(n, CACHED_WORDS / k->block, (int64_t)level->lanes * level->tile_vectors);
-    set_block(m, TRF_MAX_BLOCK, level->tile_rows);
+    set_block(k, PACKED_DEPTH, 2 * (int64_t)level->lanes);
+    set_block(n, CACHED_WORDS / trf_most(k->block, 16),
+              (int64_t)level->lanes * level->paired_vectors);
+    set_block(m, TRF_MAX_BLOCK, level->paired_rows);
     int64_t vectors = trf_pieces(n->count, level->lanes);
-    double copy = run_length(n, TRF_IN_B) >= level->lanes   ? 3
-                  : run_length(k, TRF_IN_B) >= level->lanes ? 5
-                                                            : 2 + level->lanes;
-    return tile_cycles(level, p, vectors) +
-           copy * (double)vectors * (double)k->count * (double)blocks_of(m);
+    return 0.8 * (double)m->count * (double)vectors * (double)(k->count + k->count % 2) + 200 +
+           output_cycles(level, p, vectors) +
+           pack_cycles(level, p, m, TRF_IN_A) * (double)blocks_of(n) +
+           pack_cycles(level, p, n, TRF_IN_B) * (double)blocks_of(m);
 }
 
 static double plan_direct(const trf_level *level, trf_product *p) {
@@ -137,11 +161,13 @@ static double plan_direct(const trf_level *level, trf_product *p) {
     if (m->count > DIRECT_ROWS || last->size < level->lanes || last->strides[TRF_IN_B] != 1 ||
         last->strides[TRF_IN_C] != 1)
         return INFINITY;
-    bool distant = llabs(last_axis(k)->strides[TRF_IN_B]) > 64;
-    set_block(k, distant ? STREAMED_ROWS : PACKED_DEPTH, 1);
+    p->streams = llabs(last_axis(k)->strides[TRF_IN_B]) > 64;
+    set_block(k, p->streams ? STREAMED_ROWS : PACKED_DEPTH, 1);
     set_block(m, DIRECT_ROWS, 1);
+    int64_t vectors = n->count / last->size * trf_pieces(last->size, level->lanes);
     double cycles =
-        tile_cycles(level, p, n->count / last->size * trf_pieces(last->size, level->lanes));
+        (double)vectors * ((double)m->count * (double)k->count + 6 * (double)blocks_of(k)) + 40 +
+        output_cycles(level, p, vectors);
     step_by_vectors(n, level->lanes);
     set_block(n, CACHED_WORDS / 2 / level->lanes / m->block, level->tile_vectors);
     return cycles;
@@ -162,18 +188,22 @@ static double plan_dot(const trf_level *level, trf_product *p) {
 }
 
 static double plan_lanes(const trf_level *level, trf_product *p) {
-    const int64_t *strides = last_axis(&p->groups[TRF_BATCH])->strides;
-    if (strides[TRF_IN_A] != 1 || strides[TRF_IN_B] != 1 || strides[TRF_IN_C] != 1)
+    trf_group *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    const int64_t *strides = last_axis(n)->strides, a = strides[TRF_IN_A], b = strides[TRF_IN_B];
+    if (strides[TRF_IN_C] != 1 || !((a == 1 && b == 1) || (a == 0 && (b == 1 || b == 2))))
         return INFINITY;
-    step_by_vectors(&p->groups[TRF_BATCH], level->lanes);
-    set_block(&p->groups[TRF_K], STREAMED_ROWS, 1);
-    return 3 * (double)p->groups[TRF_K].count + 6;
+    step_by_vectors(n, level->lanes);
+    set_block(k, STREAMED_ROWS, 1);
+    set_block(n, TRF_MAX_BLOCK, 1);
+    return (double)n->count * ((double)(1 + b) * (double)k->count + 12 * (double)blocks_of(k));
 }
 
 static double plan_scalar(const trf_level *level, trf_product *p) {
     (void)level;
-    set_block(&p->groups[TRF_K], PACKED_DEPTH, 1);
-    return 1.5 * (double)p->groups[TRF_K].count + 5;
+    trf_group *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    set_block(k, PACKED_DEPTH, 1);
+    set_block(n, TRF_MAX_BLOCK, 1);
+    return (double)n->count * (1.3 * (double)k->count + 5);
 }
 
 void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_product *product) {
@@ -191,7 +221,7 @@ void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_
             if (isinf(matrix))
                 continue;
             /* Small matrices share their tables of offsets. */
-            set_block(&p.groups[TRF_BATCH], (int64_t)(CACHED_WORDS / matrix), 1);
+            set_block(&p.groups[TRF_BATCH], (int64_t)(CACHED_WORDS / (matrix + 1)), 1);
             p.cycles = matrix * (double)p.groups[TRF_BATCH].count;
             if (p.cycles < product->cycles)
                 *product = p;
@@ -204,10 +234,11 @@ int64_t trf_product_blocks(const trf_product *product) {
 }
 
 void trf_product_split(const trf_level *level, trf_product *product, int64_t blocks) {
-    int64_t width =
-        (int64_t)level->tile_vectors * (product->method == TRF_BY_PACKED ? level->lanes : 1);
+    bool packed = product->method == TRF_BY_PACKED;
+    int64_t width = packed ? level->paired_vectors * level->lanes : level->tile_vectors;
+    int64_t height = packed ? level->paired_rows : level->tile_rows;
     /* Rows come last, since each block of them packs b anew. */
-    const int64_t order[][2] = {{TRF_BATCH, 1}, {TRF_N, width}, {TRF_M, level->tile_rows}};
+    const int64_t order[][2] = {{TRF_BATCH, 1}, {TRF_N, width}, {TRF_M, height}};
     for (int i = 0; i < 3; i++) {
         trf_group *group = &product->groups[order[i][0]];
         while (trf_product_blocks(product) < blocks && group->block > order[i][1])

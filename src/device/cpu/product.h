@@ -25,16 +25,17 @@ typedef struct trf_group {
 } trf_group;
 
 typedef enum trf_method {
-    TRF_BY_PACKED, /* vectors along n, from a copy of each block of b; a is read in place */
+    TRF_BY_PACKED, /* vectors along n, from copies of blocks of a and b */
     TRF_BY_DIRECT, /* vectors along n, from b itself: for few rows, which would not repay a copy */
     TRF_BY_DOT,    /* vectors along k, which is contiguous in a and b */
-    TRF_BY_LANES,  /* vectors along the batch, which is contiguous in a, b and c */
-    TRF_BY_SCALAR, /* for products too small for any of these */
+    TRF_BY_LANES,  /* vectors along the last axis of c, one at a time, with no use of m */
+    TRF_BY_SCALAR, /* the same with words, for products that suit none of these */
     TRF_METHODS
 } trf_method;
 
 typedef struct trf_product {
     trf_method method;
+    bool streams;          /* for TRF_BY_DIRECT: the rows of b lie far apart */
     const uint64_t *a, *b; /* the contraction's operands, in either order */
     uint64_t *c;
     trf_group groups[TRF_GROUPS];

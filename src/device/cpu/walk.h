@@ -19,6 +19,11 @@ typedef struct trf_walk {
 /* False if the arena has no memory. */
 bool trf_walk_prepare(trf_arena *arena, const trf_view *view, trf_walk *walk);
 
+/* Whether the walk reads down columns, so that it is fast only on many rows at once. */
+static inline bool trf_walk_transposes(const trf_walk *walk) {
+    return !walk->table && walk->row_stride == 1 && (walk->stride < 0 || walk->stride > 2);
+}
+
 /* Into how many equal slabs the output can be cut so that each part's steps are cut likewise, slab
  * s of every part landing in slab s of the output. */
 int64_t trf_scatter_slabs(const trf_scatter *scatter);

@@ -2,10 +2,8 @@
 #ifndef TRF_DEVICE_CPU_LEVEL_BLOCK_H
 #define TRF_DEVICE_CPU_LEVEL_BLOCK_H
 
+#include "device/cpu/level/ahead.h"
 #include "device/cpu/level/kernels.h"
-#include "device/cpu/product.h"
-
-enum { TILE_WIDTH = TILE_VECTORS * LANES };
 
 /* The block's indices in one group. */
 typedef struct indices {
@@ -25,9 +23,13 @@ typedef struct block {
     const trf_product *product;
     bool accumulate; /* c holds the sum of earlier blocks of k */
     indices batch, m, n, k;
+    const uint64_t *next_b; /* the first matrix of the block that comes next, and its lines */
+    lines next_n, next_k;
     columns vectors[TRF_MAX_BLOCK];
-    int64_t packed_rows[TRF_MAX_BLOCK];
-    alignas(64) uint64_t packed[TRF_PACKED_WORDS];
+
+    const uint64_t *ahead[TRF_MAX_BLOCK];
+    alignas(64) uint64_t a_panel[(TRF_MAX_BLOCK + 1) * PAIRED_ROWS];
+    alignas(64) uint64_t b_panels[TRF_PACKED_WORDS];
 } block;
 
 _Static_assert(sizeof(block) <= TRF_SCRATCH_BYTES, "a block fits in a worker's scratch");
@@ -36,31 +38,47 @@ void LEVEL(multiply_packed)(block *work);
 void LEVEL(multiply_direct)(block *work);
 void LEVEL(multiply_dot)(block *work);
 
-/* Copies the block of one matrix b to work->packed, as panels of TILE_WIDTH columns. */
-void LEVEL(pack_panels)(block *work, const uint64_t *b);
-
-/* Whether each offset is one more than the last. */
-INLINE bool contiguous(const int64_t *offsets, int64_t count) {
-    bool all = true;
-    for (int64_t i = 1; i < count; i++)
-        all &= offsets[i] == offsets[0] + i;
-    return all;
+/* A panel has a row for each step of k, a row of zeros if that makes their number even, and a last
+ * row with each column's sum of the products of its pairs. */
+INLINE int64_t panel_rows(int64_t depth) {
+    return depth + depth % 2 + 1;
 }
 
-/* X(rows, vectors) for every shape of a whole or partial register tile. */
-#if TILE_VECTORS == 4
-#define TILE_WIDTHS(X, rows) X(rows, 1) X(rows, 2) X(rows, 3) X(rows, 4)
-#else
-#define TILE_WIDTHS(X, rows) X(rows, 1) X(rows, 2)
-#endif
-#if TILE_ROWS == 6
-#define TILE_SHAPES(X)                                                                             \
-    TILE_WIDTHS(X, 1)                                                                              \
-    TILE_WIDTHS(X, 2) TILE_WIDTHS(X, 3) TILE_WIDTHS(X, 4) TILE_WIDTHS(X, 5) TILE_WIDTHS(X, 6)
-#elif TILE_ROWS == 3
-#define TILE_SHAPES(X) TILE_WIDTHS(X, 1) TILE_WIDTHS(X, 2) TILE_WIDTHS(X, 3)
-#else
-#define TILE_SHAPES(X) TILE_WIDTHS(X, 1) TILE_WIDTHS(X, 2)
-#endif
+/* Each copies the words at from[steps[k] + at[j]], for k < depth and j < count, to column j of
+ * panels that are PAIRED_ROWS or PAIRED_VECTORS * LANES columns wide. */
+void LEVEL(pack_a)(uint64_t *to, const uint64_t *from, const int64_t *at, int64_t count,
+                   const int64_t *steps, int64_t depth);
+void LEVEL(pack_b)(uint64_t *to, const uint64_t *from, const int64_t *at, int64_t count,
+                   const int64_t *steps, int64_t depth);
+
+/* Whether each of `count` <= LANES offsets is one more than the last. It reads a whole vector. */
+INLINE bool contiguous(const int64_t *offsets, int64_t count) {
+    vec off = vec_load(offsets) - vec_iota() - (uint64_t)offsets[0];
+    return !(vec_low_bits(vec_below(vec_splat(0), off, vec_splat(1), off)) & ((1U << count) - 1));
+}
+
+/* SHAPES(X, rows, vectors) is X(r, v) for every whole or partial register tile, row by row. */
+#define WIDTHS_1(X, rows) X(rows, 1)
+#define WIDTHS_2(X, rows) WIDTHS_1(X, rows) X(rows, 2)
+#define WIDTHS_4(X, rows) WIDTHS_2(X, rows) X(rows, 3) X(rows, 4)
+#define HEIGHTS_2(X, widths) widths(X, 1) widths(X, 2)
+#define HEIGHTS_3(X, widths) HEIGHTS_2(X, widths) widths(X, 3)
+#define HEIGHTS_4(X, widths) HEIGHTS_3(X, widths) widths(X, 4)
+#define HEIGHTS_6(X, widths) HEIGHTS_4(X, widths) widths(X, 5) widths(X, 6)
+#define HEIGHTS_8(X, widths) HEIGHTS_6(X, widths) widths(X, 7) widths(X, 8)
+#define SHAPES_OF(X, rows, vectors) HEIGHTS_##rows(X, WIDTHS_##vectors)
+#define SHAPES(X, rows, vectors) SHAPES_OF(X, rows, vectors)
+#define TILE_NAME(rows, vectors) tile_##rows##x##vectors,
+
+/* The place in that order of the largest tile that fits what is left. */
+INLINE int64_t shape_number(int64_t rows_left, int64_t rows, int64_t vectors_left,
+                            int64_t vectors) {
+    return (trf_least(rows_left, rows) - 1) * vectors + trf_least(vectors_left, vectors) - 1;
+}
+
+/* Writes or adds a vector of contiguous columns. */
+INLINE void put_vector(uint64_t *c, vec_mask mask, vec v, bool accumulate) {
+    vec_store_some(c, mask, accumulate ? vec_load_some(c, mask) + v : v);
+}
 
 #endif

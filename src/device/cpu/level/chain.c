@@ -39,6 +39,7 @@ INLINE void sum_bytes(uint64_t *out, const uint64_t *in, const uint64_t *tables,
         uint64_t word = in[i], sum = 0;
         UNROLLED for (int64_t k = 0; k < bytes; k++) sum +=
             tables[256 * k + (int64_t)(word >> 8 * k & 255)];
+        KEEP_SCALAR(sum);
         out[i] = sum;
     }
 }
@@ -73,15 +74,31 @@ static void run_stage(const trf_stage *stage, trf_worker *worker, int64_t first,
     }
 }
 
+/* Gathers the elements of one tile through the stage's band, in a task that covers [first, end). */
+static void gather_by_band(const trf_stage *stage, uint64_t *scratch, int64_t first, int64_t end,
+                           int64_t start) {
+    int64_t size = stage->band_tiles * TRF_TILE, within = (start - first) % size;
+    uint64_t *band = scratch + stage->band_place;
+    if (!within)
+        LEVEL(gather)
+        (band, stage->instruction->memory, stage->walk, start, trf_least(size, end - start));
+    memcpy(locate(stage->dst, scratch, start), band + within,
+           (size_t)trf_least(TRF_TILE, end - start) * sizeof *band);
+}
+
 void LEVEL(chain)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
-    const trf_stage *stages = job->program->stages, *end = stages + job->program->stage_count;
-    for (int64_t tile = first; tile < first + count; tile++) {
-        int64_t start = tile * TRF_TILE,
-                size = trf_least(TRF_TILE, job->kernel->chain.count - start);
-        for (const trf_stage *stage = stages; stage < end; stage++)
+    const trf_program *program = job->program;
+    const int64_t end = trf_least((first + count) * TRF_TILE, job->kernel->chain.count);
+    for (int64_t start = first * TRF_TILE; start < end; start += TRF_TILE) {
+        int64_t size = trf_least(TRF_TILE, end - start);
+        for (size_t i = 0; i < program->stage_count; i++) {
+            const trf_stage *stage = &program->stages[i];
             if (stage->moves)
                 LEVEL(run_moves)(stage->moves, worker->scratch, start, size);
+            else if (stage->band_tiles)
+                gather_by_band(stage, worker->scratch, first * TRF_TILE, end, start);
             else
                 run_stage(stage, worker, start, size);
+        }
     }
 }

@@ -61,7 +61,7 @@ INLINE void tile(const block *work, const corner *at, int rows, int width) {
     static void tile_##rows##x##width(const block *work, const corner *at) {                       \
         tile(work, at, rows, width);                                                               \
     }
-TILE_SHAPES(DEFINE)
+SHAPES(DEFINE, TILE_ROWS, TILE_VECTORS)
 
 static int64_t put_whole_first(indices *k) {
     int64_t whole = 0;
@@ -80,8 +80,9 @@ static int64_t put_whole_first(indices *k) {
 
 /* b, the larger operand, is read once while the block of a stays in cache. */
 void LEVEL(multiply_dot)(block *work) {
-#define NAME(rows, width) tile_##rows##x##width,
-    static void (*const tiles[])(const block *, const corner *) = {TILE_SHAPES(NAME)};
+
+    static void (*const tiles[])(const block *,
+                                 const corner *) = {SHAPES(TILE_NAME, TILE_ROWS, TILE_VECTORS)};
     const trf_product *p = work->product;
     corner at = {.whole = put_whole_first(&work->k)};
     for (int64_t i = 0; i < work->batch.count; i++) {
@@ -89,10 +90,8 @@ void LEVEL(multiply_dot)(block *work) {
         at.b = p->b + work->batch.at[TRF_IN_B][i];
         at.c = p->c + work->batch.at[TRF_IN_C][i];
         for (at.n = 0; at.n < work->n.count; at.n += TILE_VECTORS)
-            for (at.m = 0; at.m < work->m.count; at.m += TILE_ROWS) {
-                int64_t rows = trf_least(TILE_ROWS, work->m.count - at.m);
-                int64_t width = trf_least(TILE_VECTORS, work->n.count - at.n);
-                tiles[(rows - 1) * TILE_VECTORS + width - 1](work, &at);
-            }
+            for (at.m = 0; at.m < work->m.count; at.m += TILE_ROWS)
+                tiles[shape_number(work->m.count - at.m, TILE_ROWS, work->n.count - at.n,
+                                   TILE_VECTORS)](work, &at);
     }
 }

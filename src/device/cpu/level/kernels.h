@@ -22,6 +22,7 @@ void LEVEL(random)(trf_cipher *cipher, uint64_t *out, uint64_t stream, int64_t f
 
 void LEVEL(run_moves)(const trf_move *moves, uint64_t *registers, int64_t first, int64_t count);
 
+/* This one takes any range. */
 void LEVEL(gather)(uint64_t *out, const uint64_t *memory, const trf_walk *walk, int64_t first,
                    int64_t count);
 

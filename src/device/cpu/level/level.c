@@ -3,6 +3,8 @@
 const trf_level LEVEL(level) = {
     .name = "cpu (" LEVEL_NAME ")",
     .lanes = LANES,
+    .paired_rows = PAIRED_ROWS,
+    .paired_vectors = PAIRED_VECTORS,
     .tile_rows = TILE_ROWS,
     .tile_vectors = TILE_VECTORS,
     .set_key = LEVEL(set_key),

@@ -1,61 +1,67 @@
 /* The accumulator machine that runs the pure instructions of a chain. */
 #include "device/cpu/level/kernels.h"
 
-/* What is left after the whole strips goes through a narrower accumulator, under masks. */
-enum { WIDE = ACCUMULATOR_VECTORS, NARROW = 4 };
+/* A short end goes through a narrower accumulator. */
+enum { WIDE = ACCUMULATOR_VECTORS, NARROW = WIDE / 4 };
 
 #define EACH_VECTOR UNROLLED for (int64_t v = 0; v < width; v++)
-#define OPERAND (masks ? vec_load_some(at + v * LANES, masks[v]) : vec_load(at + v * LANES))
+
+#define APPLY(result, operand)                                                                     \
+    EACH_VECTOR {                                                                                  \
+        vec a = held[v], b = (operand);                                                            \
+        held[v] = (result);                                                                        \
+    }
 
 #define CASES(code, result)                                                                        \
-    case code:                                                                                     \
-        EACH_VECTOR {                                                                              \
-            vec a = held[v], b = OPERAND;                                                          \
-            held[v] = (result);                                                                    \
-        }                                                                                          \
-        break;                                                                                     \
-    case (code) + TRF_MOVE_SCALAR: {                                                               \
-        vec b = vec_splat(*move->memory);                                                          \
-        EACH_VECTOR {                                                                              \
-            vec a = held[v];                                                                       \
-            held[v] = (result);                                                                    \
-        }                                                                                          \
-        break;                                                                                     \
-    }
+    case code: APPLY(result, vec_load(at + v * LANES)) break;                                      \
+    case (code) + TRF_MOVE_SCALAR:                                                                 \
+        APPLY(result, vec_splat(*move->memory)) break;
 
 #define PURE_CASES(name, body) CASES(TRF_OP_##name, TRF_OP_##name == TRF_OP_COPY ? b : (body))
 
+INLINE void copy_words(uint64_t *to, const uint64_t *from, int64_t count, bool exact) {
+    for (int64_t i = 0; i < count; i += LANES) {
+        vec v = vec_load_some(from + i, vec_first(count - i));
+        if (exact)
+            vec_store_some(to + i, vec_first(count - i), v);
+        else
+            vec_store(to + i, v);
+    }
+}
+
+/* Registers are whole tiles, but the end of an array must go through `edge`. */
 INLINE void run_strip(const trf_move *move, uint64_t *registers, int64_t first, int width,
-                      const vec_mask *masks) {
+                      uint64_t *edge, int64_t count) {
     vec held[WIDE];
     EACH_VECTOR held[v] = vec_splat(0);
     for (;; move++) {
         const uint64_t *at = move->memory ? move->memory + first : registers + move->place;
+        if (edge && move->memory && move->code < TRF_MOVE_STORE) {
+            copy_words(edge, at, count, false);
+            at = edge;
+        }
         switch (move->code) {
             TRF_PURE_OPS_USING(PURE_CASES, vec_mulhi, vec_sar)
             CASES(TRF_MOVE_SUBTRACT_FROM, b - a)
-        case TRF_MOVE_STORE:
-            EACH_VECTOR {
-                if (masks && move->memory)
-                    vec_store_some((uint64_t *)at + v * LANES, masks[v], held[v]);
-                else
-                    vec_store((uint64_t *)at + v * LANES, held[v]);
-            }
+        case TRF_MOVE_STORE: {
+            uint64_t *to = edge && move->memory ? edge : (uint64_t *)at;
+            EACH_VECTOR vec_store(to + v * LANES, held[v]);
+            if (edge && move->memory)
+                copy_words((uint64_t *)at, edge, count, true);
             break;
+        }
         default: return;
         }
     }
 }
 
 void LEVEL(run_moves)(const trf_move *moves, uint64_t *registers, int64_t first, int64_t count) {
-    const int64_t wide = (int64_t)WIDE * LANES, narrow = (int64_t)NARROW * LANES;
-    int64_t done = 0;
-    for (; done + wide <= count; done += wide)
-        run_strip(moves, registers + done, first + done, WIDE, NULL);
-    for (; done < count; done += narrow) {
-        vec_mask masks[NARROW];
-        UNROLLED for (int64_t v = 0; v < NARROW; v++) masks[v] =
-            vec_first(count - done - v * LANES);
-        run_strip(moves, registers + done, first + done, NARROW, masks);
-    }
+    const int64_t wide = (int64_t)WIDE * LANES, done = count / wide * wide, rest = count - done;
+    for (int64_t i = 0; i < done; i += wide)
+        run_strip(moves, registers + i, first + i, WIDE, NULL, wide);
+    alignas(64) uint64_t edge[WIDE * LANES];
+    if (rest > (int64_t)NARROW * LANES)
+        run_strip(moves, registers + done, first + done, WIDE, edge, rest);
+    else if (rest)
+        run_strip(moves, registers + done, first + done, NARROW, edge, rest);
 }

@@ -1,4 +1,4 @@
-/* Packing a block of b from wherever its words lie. Lanes past the last column hold anything. */
+/* Packing panels from wherever their words lie. Lanes past the last column hold anything. */
 #include "device/cpu/level/block.h"
 
 /* Rows are packed this many at a time, which keeps the streams from memory few and long. */
@@ -12,7 +12,9 @@ typedef struct source {
     enum { WHOLE, NEARBY, APART } kind; /* contiguous, within two vectors, or neither */
 } source;
 
-static source describe(const int64_t *at, int64_t count) {
+INLINE source describe(const int64_t *at, int64_t count) {
+    if (count == LANES && contiguous(at, LANES))
+        return (source){.start = at[0], .kind = WHOLE};
     int64_t low = at[0], high = at[0];
     for (int64_t i = 1; i < count; i++) {
         low = trf_least(low, at[i]);
@@ -22,64 +24,86 @@ static source describe(const int64_t *at, int64_t count) {
     return (source){.picks = (vec_load(at) - (uint64_t)low) & (2 * LANES - 1),
                     .masks = {vec_first(span), vec_first(span - LANES)},
                     .start = low,
-                    .kind = count == LANES && contiguous(at, count) ? WHOLE
-                            : span <= (int64_t)2 * LANES            ? NEARBY
-                                                                    : APART};
+                    .kind = span <= (int64_t)2 * LANES ? NEARBY : APART};
 }
 
-INLINE void transpose_square(uint64_t *to, const uint64_t *b, const int64_t *at, int64_t count) {
+INLINE void transpose_square(uint64_t *to, const uint64_t *b, const int64_t *at, int64_t count,
+                             int64_t width) {
     vec square[LANES];
     UNROLLED for (int64_t lane = 0; lane < LANES; lane++) square[lane] =
         vec_load(b + at[lane < count ? lane : 0]);
     vec_transpose(square);
-    UNROLLED for (int64_t k = 0; k < LANES; k++) vec_store(to + k * TILE_WIDTH, square[k]);
+    UNROLLED for (int64_t k = 0; k < LANES; k++) vec_store(to + k * width, square[k]);
 }
 
 /* For columns that lie apart, which are often contiguous along k. */
-static void pack_apart(uint64_t *restrict to, const uint64_t *restrict b, const int64_t *at,
-                       int64_t count, const int64_t *steps, int64_t depth) {
+INLINE void pack_apart(uint64_t *restrict to, const uint64_t *restrict b, const int64_t *at,
+                       int64_t count, const int64_t *steps, int64_t depth, int64_t width) {
     for (int64_t k = 0; k < depth;)
-        if (k + LANES <= depth && steps[k + LANES - 1] == steps[k] + LANES - 1 &&
-            contiguous(steps + k, LANES)) {
-            transpose_square(to + k * TILE_WIDTH, b + steps[k], at, count);
+        if (k + LANES <= depth && contiguous(steps + k, LANES)) {
+            transpose_square(to + k * width, b + steps[k], at, count, width);
             k += LANES;
         } else {
-            UNROLLED for (int64_t lane = 0; lane < LANES; lane++) to[k * TILE_WIDTH + lane] =
+            UNROLLED for (int64_t lane = 0; lane < LANES; lane++) to[k * width + lane] =
                 b[steps[k] + at[lane < count ? lane : 0]];
             k++;
         }
 }
 
 INLINE void pack_rows(uint64_t *restrict to, const uint64_t *restrict b, const source *from,
-                      const int64_t *steps, int64_t depth) {
+                      const int64_t *steps, int64_t depth, int64_t width) {
     b += from->start;
     if (from->kind == WHOLE)
         for (int64_t k = 0; k < depth; k++)
-            vec_store(to + k * TILE_WIDTH, vec_load(b + steps[k]));
+            vec_store(to + k * width, vec_load(b + steps[k]));
     else if (from->kind == NEARBY)
         for (int64_t k = 0; k < depth; k++)
-            vec_store(to + k * TILE_WIDTH,
+            vec_store(to + k * width,
                       vec_pick(vec_load_some(b + steps[k], from->masks[0]),
                                vec_load_some(b + steps[k] + LANES, from->masks[1]), from->picks));
 }
 
-void LEVEL(pack_panels)(block *work, const uint64_t *b) {
+INLINE void finish_columns(uint64_t *to, int64_t depth, int64_t width) {
+    vec_store(to + depth * width, vec_splat(0));
+    vec_sum sum = {0};
+    int64_t k = 0;
+    for (; k < depth; k += 2)
+        sum = vec_sum_add(sum, vec_load(to + k * width), vec_load(to + (k + 1) * width));
+    vec_store(to + k * width, vec_sum_value(sum));
+}
+
+INLINE void pack(uint64_t *to, const uint64_t *b, const int64_t *at, int64_t count,
+                 const int64_t *steps, int64_t depth, int64_t width) {
     enum { VECTORS = 64 };
-    const int64_t *steps = work->k.at[TRF_IN_B], depth = work->k.count;
-    const int64_t vectors = trf_pieces(work->n.count, LANES);
-    for (int64_t first = 0; first < vectors; first += VECTORS) {
-        const int64_t count = trf_least(VECTORS, vectors - first);
-        const columns *to = work->vectors + first;
+    for (int64_t first = 0; first < count; first += (int64_t)VECTORS * LANES) {
+        const int64_t vectors = trf_least(VECTORS, trf_pieces(count - first, LANES));
         source from[VECTORS];
-        for (int64_t j = 0; j < count; j++) {
-            const int64_t *at = work->n.at[TRF_IN_B] + (first + j) * LANES;
-            from[j] = describe(at, to[j].count);
+        uint64_t *places[VECTORS];
+        bool by_rows = false;
+        for (int64_t j = 0; j < vectors; j++) {
+            int64_t column = first + j * LANES, lanes = trf_least(LANES, count - column);
+            places[j] = to + column / width * width * panel_rows(depth) + column % width;
+            from[j] = describe(at + column, lanes);
             if (from[j].kind == APART)
-                pack_apart(work->packed + to[j].b, b, at, to[j].count, steps, depth);
+                pack_apart(places[j], b, at + column, lanes, steps, depth, width);
+            else
+                by_rows = true;
         }
-        for (int64_t k = 0; k < depth; k += ROWS)
-            for (int64_t j = 0; j < count; j++)
-                pack_rows(work->packed + to[j].b + k * TILE_WIDTH, b, &from[j], steps + k,
-                          trf_least(ROWS, depth - k));
+        for (int64_t k = 0; by_rows && k < depth; k += ROWS)
+            for (int64_t j = 0; j < vectors; j++)
+                pack_rows(places[j] + k * width, b, &from[j], steps + k, trf_least(ROWS, depth - k),
+                          width);
+        for (int64_t j = 0; j < vectors; j++)
+            finish_columns(places[j], depth, width);
     }
+}
+
+void LEVEL(pack_a)(uint64_t *to, const uint64_t *from, const int64_t *at, int64_t count,
+                   const int64_t *steps, int64_t depth) {
+    pack(to, from, at, count, steps, depth, PAIRED_ROWS);
+}
+
+void LEVEL(pack_b)(uint64_t *to, const uint64_t *from, const int64_t *at, int64_t count,
+                   const int64_t *steps, int64_t depth) {
+    pack(to, from, at, count, steps, depth, (int64_t)PAIRED_VECTORS * LANES);
 }

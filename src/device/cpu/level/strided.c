@@ -50,27 +50,45 @@ INLINE void visit(patch_action *act, bool strided_in, uint64_t *out, const uint6
     }
 }
 
-/* The first `count` <= LANES of the words that lie `stride` <= 2 apart. */
-INLINE vec load_spaced(const uint64_t *in, int64_t stride, int64_t count) {
-    if (stride == 0)
-        return vec_splat(*in);
-    if (stride == 1)
-        return count == LANES ? vec_load(in) : vec_load_some(in, vec_first(count));
-    return vec_pick(vec_load_some(in, vec_first(2 * count - 1)),
-                    vec_load_some(in + LANES, vec_first(2 * count - 1 - LANES)), vec_iota() << 1);
-}
-
 INLINE void gather_rows(uint64_t *out, const uint64_t *in, int64_t row_stride, int64_t stride,
                         patch p) {
     const int64_t rest = p.columns % LANES, whole = p.columns - rest;
     for (int64_t row = 0; row < p.rows; row++, out += p.columns) {
         const uint64_t *from = in + row * row_stride;
         for (int64_t i = 0; i < whole; i += LANES)
-            vec_store(out + i, load_spaced(from + i * stride, stride, LANES));
+            vec_store(out + i, vec_load_spaced(from + i * stride, stride, LANES));
         if (rest)
             vec_store_some(out + whole, vec_first(rest),
-                           load_spaced(from + whole * stride, stride, rest));
+                           vec_load_spaced(from + whole * stride, stride, rest));
     }
+}
+
+/* For a patch whose rows are neighbours in the strided array: moves them LANES at a time,
+ * in either direction, and returns the number of rows done. */
+INLINE int64_t transpose_rows(bool strided_in, uint64_t *out, const uint64_t *in, int64_t stride,
+                              patch p) {
+    enum { AHEAD = 2 * LANES };
+    const int64_t rows = p.rows / LANES * LANES;
+    for (int64_t column = 0; column < p.columns; column += LANES) {
+        const int64_t width = trf_least(LANES, p.columns - column);
+        const vec_mask mask = vec_first(width);
+        for (int64_t row = 0; row < rows; row += LANES) {
+            const int64_t dense = row * p.columns + column, strided = row + column * stride;
+            vec square[LANES];
+            UNROLLED for (int64_t i = 0; i < LANES; i++) {
+                if (strided_in && column + AHEAD + i < p.columns)
+                    __builtin_prefetch(in + strided + (AHEAD + i) * stride);
+                square[i] = strided_in ? vec_load(in + strided + (i < width ? i : 0) * stride)
+                                       : vec_load_some(in + dense + i * p.columns, mask);
+            }
+            vec_transpose(square);
+            UNROLLED for (int64_t i = 0; i < LANES; i++) if (strided_in)
+                vec_store_some(out + dense + i * p.columns, mask, square[i]);
+            else if (i < width) vec_store(out + strided + i * stride,
+                                          vec_load(out + strided + i * stride) + square[i]);
+        }
+    }
+    return rows;
 }
 
 INLINE void gather_patch(uint64_t *restrict out, const uint64_t *restrict in, const trf_walk *walk,
@@ -86,7 +104,8 @@ INLINE void gather_patch(uint64_t *restrict out, const uint64_t *restrict in, co
     else if (stride == 2)
         gather_rows(out, in, row_stride, 2, p);
     else
-        for (int64_t row = 0; row < p.rows; row++)
+        for (int64_t row = row_stride == 1 ? transpose_rows(true, out, in, stride, p) : 0;
+             row < p.rows; row++)
             for (int64_t i = 0; i < p.columns; i++)
                 out[row * p.columns + i] = in[row * row_stride + i * stride];
 }
@@ -129,7 +148,7 @@ INLINE void scatter_patch(uint64_t *restrict out, const uint64_t *restrict in, c
             out[p.table[i]] += in[i];
         return;
     }
-    int64_t row = 0;
+    int64_t row = trf_walk_transposes(walk) ? transpose_rows(false, out, in, stride, p) : 0;
     for (; stride == 1 && !row_stride && row + 8 <= p.rows; row += 8)
         add_rows(out, in + row * p.columns, 8, p.columns);
     for (; row < p.rows; row++) {

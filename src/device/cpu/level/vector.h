@@ -17,6 +17,9 @@
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 
+/* Stops the compiler from vectorizing a loop of scattered loads, which only slows it. */
+#define KEEP_SCALAR(word) __asm__("" : "+r"(word))
+
 #if defined TRF_LEVEL_avx512
 #include "device/cpu/level/vector_avx512.h"
 #elif defined TRF_LEVEL_avx2
@@ -42,6 +45,16 @@ INLINE void vec_store(void *to, vec v) {
 /* The first `count` lanes, for any count. */
 INLINE vec_mask vec_first(int64_t count) {
     return vec_lanes(0, trf_most(0, trf_least(count, LANES)));
+}
+
+/* The first `count` <= LANES of the words that lie `stride` <= 2 apart. */
+INLINE vec vec_load_spaced(const uint64_t *in, int64_t stride, int64_t count) {
+    if (stride == 0)
+        return vec_splat(*in);
+    if (stride == 1)
+        return vec_load_some(in, vec_first(count));
+    return vec_pick(vec_load_some(in, vec_first(2 * count - 1)),
+                    vec_load_some(in + LANES, vec_first(2 * count - 1 - LANES)), vec_iota() << 1);
 }
 
 INLINE uint64_t vec_total(vec v) {

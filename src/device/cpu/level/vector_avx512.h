@@ -5,6 +5,8 @@
 #define LEVEL_NAME "avx512"
 #define LANES 8
 #define ACCUMULATOR_VECTORS 16
+#define PAIRED_ROWS 8 /* a multiple of LANES */
+#define PAIRED_VECTORS 2
 #define TILE_ROWS 6
 #define TILE_VECTORS 4
 

@@ -3,6 +3,8 @@
 #define LEVEL_NAME "portable"
 #define LANES 1
 #define ACCUMULATOR_VECTORS 8
+#define PAIRED_ROWS 2 /* a multiple of LANES */
+#define PAIRED_VECTORS 2
 #define TILE_ROWS 3
 #define TILE_VECTORS 2
 
