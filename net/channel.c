@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "net/transport.h"
 
-/* After a peer fails, exchanges that can still finish are given this long. A party that gives up
- * over what it received has sent the others the same grounds, which make a better message. */
+/* After a peer gives up, exchanges that can still finish are given this long. If it gave up
+ * over what it received, it has sent the others the same grounds, which make a better message. */
 #define GRACE_SECONDS 1.0
 #define LONGEST_WAIT 0.25
 
@@ -149,7 +149,8 @@ static trf_status check_peers(trf_channel *c) {
             continue;
         if (c->peer_failed_at == 0)
             c->peer_failed_at = trf_now();
-        if (trf_now() - c->peer_failed_at > GRACE_SECONDS) {
+        if (c->stances[peer].fault.cause != TRF_CAUSE_GAVE_UP ||
+            trf_now() - c->peer_failed_at > GRACE_SECONDS) {
             c->transport->fault = c->stances[peer].fault;
             return TRF_ERROR_PEER;
         }

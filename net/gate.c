@@ -14,7 +14,7 @@ enum { REQUESTS_A_TURN = 64 };
 
 trf_status trf_gate_open(trf_node *node) {
     node->gate = zmq_socket(node->context, ZMQ_REP);
-    if (!node->gate || zmq_bind(node->gate, "inproc://zeromq.zap.01"))
+    if (!node->gate || trf_socket_attach(zmq_bind, node->gate, "inproc://zeromq.zap.01"))
         return trf_fail_zmq(&node->error, "start authentication");
     return trf_socket_set_int(node->gate, ZMQ_LINGER, 0, &node->error);
 }

@@ -56,8 +56,7 @@ trf_status trf_socket_set_int(void *socket, int option, int value, trf_error *er
     return trf_socket_set(socket, option, &value, sizeof value, error);
 }
 
-/* Binding and connecting look for commands first, where a signal can interrupt them. */
-static int attach(int (*call)(void *, const char *), void *socket, const char *endpoint) {
+int trf_socket_attach(int (*call)(void *, const char *), void *socket, const char *endpoint) {
     while (call(socket, endpoint))
         if (errno != EINTR)
             return errno;
@@ -81,7 +80,7 @@ trf_status trf_socket_open(trf_socket *socket, void *context, size_t max_message
     (void)snprintf(name, sizeof name, "inproc://%08x%08x", randombytes_random(),
                    randombytes_random());
     /* The reader is there first, as an event with nobody to take it would block too. */
-    if (attach(zmq_connect, socket->monitor, name) ||
+    if (trf_socket_attach(zmq_connect, socket->monitor, name) ||
         zmq_socket_monitor(socket->data, name, EVENTS))
         return trf_fail_zmq(error, "monitor a socket");
     return TRF_OK;
@@ -102,7 +101,7 @@ static int attach_tcp(int (*call)(void *, const char *), void *socket, const trf
     (void)snprintf(endpoint, sizeof endpoint, "tcp://%s", trf_address_text(numeric).text);
     if (trf_socket_set_int(socket, ZMQ_IPV6, strchr(numeric->host, ':') != NULL, NULL) != TRF_OK)
         return errno;
-    return attach(call, socket, endpoint);
+    return trf_socket_attach(call, socket, endpoint);
 }
 
 static int bind_patiently(void *socket, const trf_address *numeric) {

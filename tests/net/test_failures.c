@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <time.h>
 
 #include "proxy.h"
 
@@ -74,6 +75,32 @@ static void a_slow_link_only_takes_longer(void **state) {
     p->mode[CONTROL_PORT] = p->mode[BULK_PORT] = PROXY_SLOW;
     job_run(*state, pass_a_megabyte);
     expect_success(*state);
+}
+
+static void ignore(int signal_number) {
+    (void)signal_number;
+}
+
+static trf_status connect_under_signals(player *self) {
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
+    struct itimerspec often = {{0, 200000}, {0, 200000}};
+    REQUIRE(self, !sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore}, NULL) &&
+                      !timer_create(CLOCK_MONOTONIC, &event, &timer) &&
+                      !timer_settime(timer, 0, &often, NULL));
+    TRF_TRY(trf_channel_connect(&self->cluster, self->number, &self->key, self->timeout,
+                                &self->channel, &self->error));
+    for (uint64_t round = 0; round < 100; round++)
+        TRF_TRY(pass_round(self, 1 + round * 400, round));
+    return trf_channel_goodbye(self->channel, &self->error);
+}
+
+static void signals_interrupt_nothing(void **state) {
+    job *j = *state;
+    for (int i = 0; i < 3; i++)
+        j->players[i].unconnected = true;
+    job_run(j, connect_under_signals);
+    expect_success(j);
 }
 
 static void break_link(job *j, proxy_mode control, proxy_mode bulk) {
@@ -176,6 +203,7 @@ int main(void) {
         JOB_TEST(a_stopped_party_is_named),
         JOB_TEST(a_busy_party_is_waited_for_in_bounded_memory),
         JOB_TEST(a_slow_link_only_takes_longer),
+        JOB_TEST(signals_interrupt_nothing),
         JOB_TEST(a_cut_link_is_told_from_a_stopped_party),
         JOB_TEST(frames_that_stop_coming_end_the_job_despite_heartbeats),
         JOB_TEST(a_reset_is_told_from_a_killed_party),
