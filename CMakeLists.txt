@@ -20,6 +20,8 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla>"
   "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${TREFOIL_WERROR}>>:-Werror>"
+  # A project that takes Trefoil in without choosing a build type still gets a fast library.
+  "$<$<AND:$<COMPILE_LANGUAGE:C>,$<CONFIG:>>:-O3>"
   # Tables computed in floating point are part of the plan, which all parties must agree on.
   "$<$<COMPILE_LANGUAGE:C>:-ffp-contract=off>")
 if(TREFOIL_SANITIZE)
@@ -45,13 +47,19 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      net/*.c protocols/*.c mpc_ops/*.c)
 target_sources(trefoil_internal PRIVATE ${sources})
 
-foreach(part src/device src/onnx src/cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(src/device)
+add_subdirectory(src/onnx)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(src/cli)
+else()
+  add_subdirectory(src/cli EXCLUDE_FROM_ALL)
+endif()
+add_subdirectory(src/package)
 
 if(TREFOIL_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/runtime)
+    add_subdirectory(examples)
+  endif()
 endif()
