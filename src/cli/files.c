@@ -110,19 +110,23 @@ static trf_status parse_skip_rows(const char *text, void *target, trf_error *err
     return cli_integer(text, 0, TRF_MAX_ELEMENTS, &csv->skip_rows, error);
 }
 
-void cli_csv_options(cli_syntax *syntax, cli_file **latest) {
+void cli_csv_layout_options(cli_syntax *syntax, cli_file **latest) {
     cli_heading(syntax, "For the CSV file named just before");
-    cli_option(syntax, "columns", "A,B,...", "read these columns, in this order (\\, is a comma)",
-               parse_columns, latest);
-    cli_option(syntax, "except", "A,B,...", "read all columns but these", parse_except, latest);
     cli_option(syntax, "header", "yes|no", "whether a row names the columns (default: detected)",
                parse_header, latest);
     cli_option(syntax, "delimiter", "C", "the character between cells, or tab (default: detected)",
                parse_delimiter, latest);
-    cli_option(syntax, "decimal", ".|,", "the decimal mark (default: detected)", parse_decimal,
-               latest);
     cli_option(syntax, "skip-rows", "N", "rows above the table (default: detected)",
                parse_skip_rows, latest);
+}
+
+void cli_csv_options(cli_syntax *syntax, cli_file **latest) {
+    cli_csv_layout_options(syntax, latest);
+    cli_option(syntax, "decimal", ".|,", "the decimal mark (default: detected)", parse_decimal,
+               latest);
+    cli_option(syntax, "columns", "A,B,...", "read these columns, in this order (\\, is a comma)",
+               parse_columns, latest);
+    cli_option(syntax, "except", "A,B,...", "read all columns but these", parse_except, latest);
 }
 
 trf_status cli_file_open(const cli_file *file, trf_reader **reader, trf_error *error) {

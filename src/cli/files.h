@@ -29,8 +29,9 @@ trf_status cli_file_parse(const char *text, trf_parties usual, cli_file *file, t
 /* Appends [NAME=]FILE[@WHO], by default party 1's, to a cli_files. */
 cli_parser cli_parse_files;
 
-/* Adds --columns, --except, --header, --delimiter, --decimal and --skip-rows, each of which applies
- * to the file that *latest then points to. */
+/* The first adds --header, --delimiter and --skip-rows; the second also --decimal, --columns and
+ * --except. Each option applies to the file that *latest then points to. */
+void cli_csv_layout_options(cli_syntax *syntax, cli_file **latest);
 void cli_csv_options(cli_syntax *syntax, cli_file **latest);
 
 /* Opens a .npy or .csv file, and keeps the reader. */

@@ -1,0 +1,6 @@
+# Every test in this folder starts the command.
+get_property(targets DIRECTORY PROPERTY BUILDSYSTEM_TARGETS)
+list(FILTER targets INCLUDE REGEX "^cli_(test|slow)_")
+foreach(target ${targets})
+  add_dependencies(${target} trefoil_cli)
+endforeach()
