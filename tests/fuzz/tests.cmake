@@ -1,0 +1,18 @@
+# fuzz_NAME.c is the libFuzzer program fuzz_NAME in the build that scripts/fuzz makes. Other builds
+# only compile the targets, which keeps them from going stale.
+option(TREFOIL_FUZZ "Link the fuzz targets; needs clang and -fsanitize=fuzzer-no-link" OFF)
+
+add_library(fuzz_support STATIC ${CMAKE_CURRENT_LIST_DIR}/scratch.c)
+target_link_libraries(fuzz_support PUBLIC test_support)
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/fuzz_*.c)
+foreach(source ${fuzz_sources})
+  get_filename_component(name ${source} NAME_WE)
+  if(TREFOIL_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${source})
+  endif()
+  target_link_libraries(${name} PRIVATE fuzz_support)
+endforeach()
