@@ -53,6 +53,13 @@ static int find(const char *name, const char *const *names, int count) {
 }
 
 static const char *parse_value(trf_member *member, int setting, const char *value) {
+    if (!value[0])
+        return "is empty";
+    if (strpbrk(value, "\"'"))
+        return "has quotation marks; write it without them";
+    for (const char *at = value; *at; at++)
+        if ((unsigned char)*at > 127)
+            return "has a character that is not ASCII, such as a no-break space or an accent";
     if (setting == PUBLIC_KEY)
         return trf_public_key_parse(value, member->public_key);
     if (setting == BIND)

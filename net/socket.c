@@ -18,8 +18,8 @@
 /* How long a port may stay in use by a job that is just ending. */
 #define PORT_PATIENCE 1.0
 
-/* How many callers a listener still answers once it has its peer. */
-#define MAX_LATER_CALLERS 128
+/* How many connections a listener keeps at a time. */
+#define MAX_CALLERS 128
 
 #define EVENTS                                                                                     \
     (ZMQ_EVENT_LISTENING | ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECT_RETRIED |                        \
@@ -79,9 +79,8 @@ trf_status trf_socket_open(trf_socket *socket, void *context, size_t max_message
     char name[32]; /* a closed socket gives up its name only later */
     (void)snprintf(name, sizeof name, "inproc://%08x%08x", randombytes_random(),
                    randombytes_random());
-    /* The reader is there first, as an event with nobody to take it would block too. */
-    if (trf_socket_attach(zmq_connect, socket->monitor, name) ||
-        zmq_socket_monitor(socket->data, name, EVENTS))
+    if (zmq_socket_monitor(socket->data, name, EVENTS) ||
+        trf_socket_attach(zmq_connect, socket->monitor, name))
         return trf_fail_zmq(error, "monitor a socket");
     return TRF_OK;
 }
@@ -160,21 +159,22 @@ bool trf_socket_send(void *socket, const void *data, size_t bytes, int flags) {
     return true;
 }
 
-/* Each caller holds a descriptor and a buffer until its handshake ends, and ZeroMQ cannot stop
- * listening without dropping the peer too. So the kernel is told to ignore new connections. */
-static void stop_answering(const trf_socket *socket) {
+/* Each caller holds a descriptor and a buffer until its handshake ends, and ZeroMQ can neither
+ * limit callers nor stop listening without dropping the peer. So the kernel ignores new ones. */
+static void filter_calls(const trf_socket *socket, int attach_or_detach) {
     struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
     struct sock_fprog filter = {.len = 1, .filter = &drop};
     for (int i = 0; i < socket->port_count; i++)
-        (void)setsockopt(socket->ports[i], SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+        (void)setsockopt(socket->ports[i], SOL_SOCKET, attach_or_detach, &filter, sizeof filter);
 }
 
 static void watch_callers(trf_socket *socket, trf_event event) {
     if (event.kind == ZMQ_EVENT_LISTENING && socket->port_count < TRF_MAX_RESOLVED)
         socket->ports[socket->port_count++] = event.value;
-    if (event.kind == ZMQ_EVENT_ACCEPTED && socket->connection >= 0 &&
-        ++socket->later_callers == MAX_LATER_CALLERS)
-        stop_answering(socket);
+    if (event.kind == ZMQ_EVENT_ACCEPTED && ++socket->callers == MAX_CALLERS)
+        filter_calls(socket, SO_ATTACH_FILTER);
+    if (event.kind == ZMQ_EVENT_DISCONNECTED && socket->callers-- == MAX_CALLERS)
+        filter_calls(socket, SO_DETACH_FILTER);
 }
 
 /* An event is a part with its kind and value, and a part with the endpoint. */

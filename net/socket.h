@@ -11,7 +11,7 @@ typedef struct trf_socket {
     void *data, *monitor;
     int ports[TRF_MAX_RESOLVED], port_count; /* a listener's descriptors */
     int connection; /* on a listener, the descriptor of the peer's connection once known, or -1 */
-    int later_callers;
+    int callers;
 } trf_socket;
 
 typedef struct trf_event {

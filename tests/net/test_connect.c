@@ -162,8 +162,8 @@ static void *call_party_0(void *context, const job *j, int port, const trf_key *
 static void another_version_is_named_and_told_ours(void **state) {
     job *j = *state;
     player_start(&j->players[0], one_round);
-    void *context = zmq_ctx_new();
-    void *newer = call_party_0(context, j, CONTROL_PORT, &j->players[1].key, NULL);
+    trf_key key = j->players[1].key;
+    void *context = zmq_ctx_new(), *newer = call_party_0(context, j, CONTROL_PORT, &key, NULL);
     char answer[5] = {0};
     assert_int_equal(zmq_send(newer, "H\2\0\0\0whatever comes next", 24, 0), 24);
     assert_true(zmq_recv(newer, answer, sizeof answer, 0) > 5);
@@ -222,7 +222,8 @@ static trf_status be_strangers(player *self) {
     self->connected = true;
     await_flag(&j->players[0].connected);
     call_as_strangers(context, j, sockets + STRANGERS);
-    sockets[2 * STRANGERS] = call_party_0(context, j, CONTROL_PORT, &j->players[1].key, NULL);
+    trf_key late_twin = j->players[1].key;
+    sockets[2 * STRANGERS] = call_party_0(context, j, CONTROL_PORT, &late_twin, NULL);
     pause_ms(100);
     int overheard = 0;
     for (int i = 0; i <= 2 * STRANGERS; i++) {
@@ -264,9 +265,11 @@ static int count_descriptors(pid_t pid) {
     return count;
 }
 
+/* The crowd leaves before the other parties start, and they must then get in. */
 static void a_crowd_of_callers_cannot_use_up_descriptors(void **state) {
     job *j = *state;
-    job_start(j, rounds_until_signal);
+    player_start(&j->players[0], one_round);
+    send_raw(j, BULK_PORT, "", 0);
     int before = count_descriptors(j->players[0].pid), callers[2 * CROWD];
     for (int i = 0; i < 2 * CROWD; i++) {
         callers[i] = tcp_begin_connect(&j->players[0].cluster.parties[0].address, i % 2);
@@ -275,7 +278,8 @@ static void a_crowd_of_callers_cannot_use_up_descriptors(void **state) {
     int held = count_descriptors(j->players[0].pid) - before;
     for (int i = 0; i < 2 * CROWD; i++)
         close(callers[i]);
-    j->signal = true;
+    player_start(&j->players[1], one_round);
+    player_start(&j->players[2], one_round);
     job_wait(j);
     expect_success(j);
     assert_in_range(held, 1, 2 * (128 + 100)); /* those answered, and a port's backlog */
