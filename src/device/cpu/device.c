@@ -76,7 +76,7 @@ static trf_status wait_for_nothing(trf_device *device, trf_error *error) {
 
 static trf_status set_key(cpu_device *cpu, int cipher, const uint8_t key[16], trf_error *error) {
     for (int i = 0; i < cpu->threads; i++)
-        if (!cpu->level->set_key(&cpu->workers[i].ciphers[cipher], key))
+        if (!cpu->workers[i].codecs->set_key(&cpu->workers[i].ciphers[cipher], key))
             return trf_fail(error, TRF_ERROR_DEVICE, "OpenSSL could not set up AES-128");
     return TRF_OK;
 }
@@ -158,8 +158,10 @@ static trf_status start_workers(cpu_device *cpu, trf_error *error) {
     void *workers;
     TRF_TRY(trf_pages_allocate((size_t)cpu->threads * sizeof *cpu->workers, &workers, error));
     cpu->workers = workers;
-    for (int i = 0; i < cpu->threads; i++)
+    for (int i = 0; i < cpu->threads; i++) {
+        cpu->workers[i].codecs = trf_level_codecs(cpu->level);
         TRF_TRY(trf_pages_allocate(TRF_SCRATCH_BYTES, &cpu->workers[i].scratch, error));
+    }
     TRF_TRY(set_key(cpu, TRF_POINT_CIPHER, (const uint8_t *)TRF_POINT_KEY, error));
     return trf_pool_open(cpu->workers, cpu->threads, &cpu->pool, error);
 }

@@ -22,9 +22,26 @@ enum {
     TRF_SCRATCH_BYTES = 2 << 20, /* one huge page */
 };
 
+/* AES and bit packing, which need extensions of their own. `first` is a multiple of 64, `count` at
+ * most TRF_TILE, and `packed` points to the word where the elements start. */
+typedef struct trf_codecs {
+    bool (*set_key)(trf_cipher *cipher, const uint8_t key[16]);
+
+    /* Encrypts `words` / 2 blocks. */
+    void (*encrypt)(trf_cipher *cipher, uint64_t *out, const uint64_t *in, int64_t words);
+
+    /* `stream` is the upper half of the counter blocks. */
+    void (*random)(trf_cipher *cipher, uint64_t *out, uint64_t stream, int64_t first,
+                   int64_t count);
+
+    void (*pack)(uint64_t *packed, const uint64_t *in, int64_t width, int64_t count);
+    void (*unpack)(uint64_t *out, const uint64_t *packed, int64_t width, int64_t count);
+} trf_codecs;
+
 /* What one thread works with. Nothing in `scratch` lasts from one task to the next. */
 typedef struct trf_worker {
     trf_cipher ciphers[TRF_CIPHERS];
+    const trf_codecs *codecs;
     void *scratch;
     uint64_t run;
 } trf_worker;
@@ -48,10 +65,9 @@ struct trf_job {
 
 typedef struct trf_level {
     const char *name;
-    int lanes;                       /* words in a vector */
-    int paired_rows, paired_vectors; /* the register tile of packed products */
-    int tile_rows, tile_vectors;     /* that of the others */
-    bool (*set_key)(trf_cipher *cipher, const uint8_t key[16]);
+    int lanes;                                    /* words in a vector */
+    int paired_rows, paired_vectors;              /* the register tile of packed products */
+    int tile_rows, tile_vectors;                  /* that of the others */
     trf_task *tasks[TRF_KERNEL_POINT_EXPAND + 1]; /* by kind of kernel */
 
     /* Runs the packed tile on operands in L1 and returns the number of multiply-adds done. */
@@ -63,7 +79,12 @@ enum { TRF_PLANES_BLOCK = 512 };
 
 extern const trf_level trf_portable_level, trf_avx2_level, trf_avx512_level;
 
+extern const trf_codecs trf_portable_codecs, trf_avx2_codecs, trf_avx512_codecs;
+
 trf_status trf_level_find(trf_cpu_level wanted, const trf_level **level, trf_error *error);
+
+/* The best that this processor has for a level that it supports. */
+const trf_codecs *trf_level_codecs(const trf_level *level);
 
 static inline int64_t trf_least(int64_t a, int64_t b) {
     return a < b ? a : b;

@@ -17,8 +17,7 @@ static bool has_vaes(void) {
 
 static bool has_avx512(void) {
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
-           __builtin_cpu_supports("avx512vbmi") && has_vaes();
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 }
 #endif
 
@@ -41,4 +40,15 @@ trf_status trf_level_find(trf_cpu_level wanted, const trf_level **level, trf_err
         return trf_fail(error, TRF_ERROR_DEVICE, "there is no CPU level %d", (int)wanted);
     return trf_fail(error, TRF_ERROR_DEVICE, "this processor lacks instructions of the %s level",
                     wanted == TRF_CPU_AVX2 ? "avx2" : "avx512");
+}
+
+const trf_codecs *trf_level_codecs(const trf_level *level) {
+#ifdef __x86_64__
+    if (level == &trf_avx512_level && __builtin_cpu_supports("avx512vbmi") && has_vaes())
+        return &trf_avx512_codecs;
+    if (level != &trf_portable_level)
+        return &trf_avx2_codecs;
+#endif
+    (void)level;
+    return &trf_portable_codecs;
 }

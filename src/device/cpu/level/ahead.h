@@ -21,7 +21,7 @@ typedef struct sweep {
 } sweep;
 
 INLINE void thin(lines *out, const int64_t *at, int64_t count) {
-    enum { LINE_WORDS = 8 };
+
     int64_t kept = 0;
     for (int64_t i = 0, last = 0; i < count; i++)
         if (!i || i + 1 == count || (uint64_t)(at[i + 1] - last) > LINE_WORDS)

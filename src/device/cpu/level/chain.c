@@ -62,15 +62,16 @@ static void run_stage(const trf_stage *stage, trf_worker *worker, int64_t first,
     int64_t width = (int64_t)in->immediate;
     switch (in->op) {
     case TRF_OP_RANDOM:
-        LEVEL(random)
-        (&worker->ciphers[in->key], out, worker->run << TRF_STREAM_BITS | in->immediate, first,
-         count);
+        worker->codecs->random(&worker->ciphers[in->key], out,
+                               worker->run << TRF_STREAM_BITS | in->immediate, first, count);
         break;
     case TRF_OP_GATHER: LEVEL(gather)(out, in->memory, stage->walk, first, count); break;
     case TRF_OP_TAKE: take(out, a, in->memory, in->immediate, count); break;
     case TRF_OP_BITSUM: bitsum(out, a, in->memory, in->immediate, count); break;
-    case TRF_OP_UNPACK: LEVEL(unpack)(out, in->memory + first / 64 * width, width, count); break;
-    default: LEVEL(pack)(in->dst.memory + first / 64 * width, a, width, count); break;
+    case TRF_OP_UNPACK:
+        worker->codecs->unpack(out, in->memory + first / 64 * width, width, count);
+        break;
+    default: worker->codecs->pack(in->dst.memory + first / 64 * width, a, width, count); break;
     }
 }
 
@@ -81,7 +82,7 @@ static void gather_by_band(const trf_stage *stage, uint64_t *scratch, int64_t fi
     uint64_t *band = scratch + stage->band_place;
     if (!within)
         LEVEL(gather)
-        (band, stage->instruction->memory, stage->walk, start, trf_least(size, end - start));
+    (band, stage->instruction->memory, stage->walk, start, trf_least(size, end - start));
     memcpy(locate(stage->dst, scratch, start), band + within,
            (size_t)trf_least(TRF_TILE, end - start) * sizeof *band);
 }

@@ -48,7 +48,8 @@ SHAPES(DEFINE, TILE_ROWS, TILE_VECTORS)
 
 /* The processor follows only a few rows by itself. */
 static void prefetch_columns(const block *work, const uint64_t *b, int64_t first) {
-    for (int64_t j = first; j < trf_least(first + TILE_VECTORS, work->n.count); j += 8 / LANES)
+    for (int64_t j = first; j < trf_least(first + TILE_VECTORS, work->n.count);
+         j += LINE_WORDS / LANES)
         for (int64_t step = 0; step < work->k.count; step++)
             __builtin_prefetch(b + work->vectors[j].b + work->k.at[TRF_IN_B][step], 0, 2);
 }

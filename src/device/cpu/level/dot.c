@@ -5,16 +5,19 @@ typedef struct corner {
     const uint64_t *a, *b;
     uint64_t *c;
     int64_t m, n;
+    int64_t ahead; /* from these rows of b to those to prefetch */
     int64_t whole; /* how many steps of k are whole vectors; they come first */
 } corner;
 
 INLINE void step(vec_sum sums[TILE_ROWS * TILE_VECTORS], const uint64_t **a, const uint64_t **b,
-                 const indices *k, int64_t at, bool partial, int rows, int width) {
+                 const indices *k, int64_t at, int64_t ahead, bool partial, int rows, int width) {
     vec_mask mask = vec_first(partial ? -k->at[TRF_IN_AXIS][at] : LANES);
     int64_t in_a = k->at[TRF_IN_A][at], in_b = k->at[TRF_IN_B][at];
     vec across[TILE_VECTORS];
-    UNROLLED for (int j = 0; j < width; j++) across[j] =
-        partial ? vec_load_some(b[j] + in_b, mask) : vec_load(b[j] + in_b);
+    UNROLLED for (int j = 0; j < width; j++) {
+        across[j] = partial ? vec_load_some(b[j] + in_b, mask) : vec_load(b[j] + in_b);
+        __builtin_prefetch(b[j] + in_b + ahead, 0, 2);
+    }
     UNROLLED for (int i = 0; i < rows; i++) {
         vec down = partial ? vec_load_some(a[i] + in_a, mask) : vec_load(a[i] + in_a);
         UNROLLED for (int j = 0; j < width; j++) sums[i * width + j] =
@@ -42,9 +45,9 @@ INLINE void tile(const block *work, const corner *at, int rows, int width) {
     }
     UNROLLED for (int j = 0; j < width; j++) b[j] = at->b + work->n.at[TRF_IN_B][at->n + j];
     for (int64_t k = 0; k < at->whole; k++)
-        step(sums, a, b, &work->k, k, false, rows, width);
+        step(sums, a, b, &work->k, k, at->ahead, false, rows, width);
     for (int64_t k = at->whole; k < work->k.count; k++)
-        step(sums, a, b, &work->k, k, true, rows, width);
+        step(sums, a, b, &work->k, k, at->ahead, true, rows, width);
     uint64_t words[TILE_ROWS * TILE_VECTORS + LANES];
     UNROLLED for (int i = 0; i < rows * width; i += LANES)
         vec_store(words + i, totals(sums + i, rows * width - i));
@@ -89,9 +92,12 @@ void LEVEL(multiply_dot)(block *work) {
         at.a = p->a + work->batch.at[TRF_IN_A][i];
         at.b = p->b + work->batch.at[TRF_IN_B][i];
         at.c = p->c + work->batch.at[TRF_IN_C][i];
-        for (at.n = 0; at.n < work->n.count; at.n += TILE_VECTORS)
+        for (at.n = 0; at.n < work->n.count; at.n += TILE_VECTORS) {
+            const int64_t *rows = work->n.at[TRF_IN_B] + at.n;
+            at.ahead = at.n + TILE_VECTORS < work->n.count ? rows[TILE_VECTORS] - rows[0] : 0;
             for (at.m = 0; at.m < work->m.count; at.m += TILE_ROWS)
                 tiles[shape_number(work->m.count - at.m, TILE_ROWS, work->n.count - at.n,
                                    TILE_VECTORS)](work, &at);
+        }
     }
 }

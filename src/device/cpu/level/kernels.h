@@ -8,27 +8,20 @@
 trf_task LEVEL(chain), LEVEL(scatter), LEVEL(product), LEVEL(planes), LEVEL(point_deal),
     LEVEL(point_expand);
 
+/* Call these five through a worker's codecs, which may be another level's. */
 bool LEVEL(set_key)(trf_cipher *cipher, const uint8_t key[16]);
-
-/* Encrypts `words` / 2 blocks. */
 void LEVEL(encrypt)(trf_cipher *cipher, uint64_t *out, const uint64_t *in, int64_t words);
-
-/* The functions below make `count` <= TRF_TILE elements of a chain, from element `first` on, which
- * is a multiple of 64. */
-
-/* `stream` is the upper half of the counter blocks. */
 void LEVEL(random)(trf_cipher *cipher, uint64_t *out, uint64_t stream, int64_t first,
                    int64_t count);
-
-void LEVEL(run_moves)(const trf_move *moves, uint64_t *registers, int64_t first, int64_t count);
-
-/* This one takes any range. */
-void LEVEL(gather)(uint64_t *out, const uint64_t *memory, const trf_walk *walk, int64_t first,
-                   int64_t count);
-
-/* `packed` points to the word where element `first` starts. */
 void LEVEL(pack)(uint64_t *packed, const uint64_t *in, int64_t width, int64_t count);
 void LEVEL(unpack)(uint64_t *out, const uint64_t *packed, int64_t width, int64_t count);
+
+/* For `count` <= TRF_TILE elements of a chain, from element `first` on. */
+void LEVEL(run_moves)(const trf_move *moves, uint64_t *registers, int64_t first, int64_t count);
+
+/* Steps [first, first + count) of the walk. */
+void LEVEL(gather)(uint64_t *out, const uint64_t *memory, const trf_walk *walk, int64_t first,
+                   int64_t count);
 
 int64_t LEVEL(spin_tile)(int64_t repeats);
 

@@ -7,7 +7,6 @@ const trf_level LEVEL(level) = {
     .paired_vectors = PAIRED_VECTORS,
     .tile_rows = TILE_ROWS,
     .tile_vectors = TILE_VECTORS,
-    .set_key = LEVEL(set_key),
     .tasks =
         {
             [TRF_KERNEL_CHAIN] = LEVEL(chain),
@@ -19,3 +18,6 @@ const trf_level LEVEL(level) = {
         },
     .spin_tile = LEVEL(spin_tile),
 };
+
+const trf_codecs LEVEL(codecs) = {LEVEL(set_key), LEVEL(encrypt), LEVEL(random), LEVEL(pack),
+                                  LEVEL(unpack)};

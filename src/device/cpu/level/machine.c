@@ -29,7 +29,8 @@ INLINE void copy_words(uint64_t *to, const uint64_t *from, int64_t count, bool e
     }
 }
 
-/* Registers are whole tiles, but the end of an array must go through `edge`. */
+/* Registers are whole tiles, but the end of an array must go through `edge`. A chain has more
+ * arrays than the processor follows by itself, so each one's next tile is prefetched. */
 INLINE void run_strip(const trf_move *move, uint64_t *registers, int64_t first, int width,
                       uint64_t *edge, int64_t count) {
     vec held[WIDE];
@@ -40,6 +41,8 @@ INLINE void run_strip(const trf_move *move, uint64_t *registers, int64_t first, 
             copy_words(edge, at, count, false);
             at = edge;
         }
+        if (!edge && move->memory && move->code <= TRF_MOVE_STORE)
+            prefetch_words(at + TRF_TILE, (int64_t)width * LANES);
         switch (move->code) {
             TRF_PURE_OPS_USING(PURE_CASES, vec_mulhi, vec_sar)
             CASES(TRF_MOVE_SUBTRACT_FROM, b - a)

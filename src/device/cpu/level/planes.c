@@ -18,9 +18,10 @@ INLINE void exchange(vec rows[8], int unit) {
     }
 }
 
-static void transpose_squares(vec *restrict planes, const uint64_t *restrict in) {
+static void transpose_squares(vec *restrict planes, const uint64_t *in, const uint64_t *next) {
     for (int64_t first = 0; first < 64; first += 8) {
         vec rows[8];
+        prefetch_words(next + first * LANES, 8 * LANES);
         UNROLLED for (int64_t row = 0; row < 8; row += LANES) {
             UNROLLED for (int64_t lane = 0; lane < LANES; lane++) rows[row + lane] =
                 vec_load(in + 64 * lane + first + row);
@@ -49,7 +50,7 @@ void LEVEL(planes)(const trf_job *job, trf_worker *worker, int64_t first, int64_
             memset(padded, 0, SQUARES_WORDS * sizeof *padded);
             in = memcpy(padded, in, (size_t)(end - i) * sizeof *in);
         }
-        transpose_squares(planes, in);
+        transpose_squares(planes, in, end - i >= 2 * SQUARES_WORDS ? in + SQUARES_WORDS : in);
         vec_mask mask = vec_first(words - i / 64);
         for (int64_t p = 0; p < k.plane_count; p++)
             vec_store_some(k.out + p * words + i / 64, mask, planes[k.positions[p]]);

@@ -13,22 +13,25 @@ typedef struct expansion {
     nodes levels[2], inputs;
 } expansion;
 
-static trf_block encrypt_block(void *cipher, trf_block block) {
+static void encrypt_words(trf_worker *worker, uint64_t *out, const uint64_t *in, int64_t words) {
+    worker->codecs->encrypt(&worker->ciphers[TRF_POINT_CIPHER], out, in, words);
+}
+
+static trf_block encrypt_block(void *worker, trf_block block) {
     uint64_t words[2] = {block.low, block.high};
-    LEVEL(encrypt)(cipher, words, words, 2);
+    encrypt_words(worker, words, words, 2);
     return trf_block_of(words[0], words[1]);
 }
 
 void LEVEL(point_deal)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
     const trf_point_deal *k = &job->kernel->point_deal;
     for (int64_t f = first; f < first + count; f++)
-        trf_point_deal_one(encrypt_block, &worker->ciphers[TRF_POINT_CIPHER],
-                           k->corrections + f * trf_point_words(k->bits), k->bits, k->points[f],
-                           k->seeds[0] + 2 * f, k->seeds[1] + 2 * f);
+        trf_point_deal_one(encrypt_block, worker, k->corrections + f * trf_point_words(k->bits),
+                           k->bits, k->points[f], k->seeds[0] + 2 * f, k->seeds[1] + 2 * f);
 }
 
 /* Makes the children of `count` parents. With vectors, four words are a parent's two children. */
-static void expand_level(trf_cipher *cipher, uint64_t *restrict children, uint64_t *restrict inputs,
+static void expand_level(trf_worker *worker, uint64_t *restrict children, uint64_t *restrict inputs,
                          const uint64_t *restrict parents, int64_t count, const trf_block fix[2]) {
 #if LANES > 1
     const vec lane = vec_iota(), node = lane >> 2 << 1, low = ~lane & 1, turn = lane >> 1 & low;
@@ -37,7 +40,7 @@ static void expand_level(trf_cipher *cipher, uint64_t *restrict children, uint64
         vec v = vec_load(parents + i / 2);
         vec_store(inputs + i, (vec_pick(v, v, node + (lane & 1)) & ~low) | turn);
     }
-    LEVEL(encrypt)(cipher, children, inputs, 4 * count);
+    encrypt_words(worker, children, inputs, 4 * count);
     for (int64_t i = 0; i < 4 * count; i += LANES) {
         vec v = vec_load(parents + i / 2), controls = 0 - (vec_pick(v, v, node) & 1);
         vec_store(children + i, vec_load(children + i) ^ vec_load(inputs + i) ^ (fixes & controls));
@@ -47,7 +50,7 @@ static void expand_level(trf_cipher *cipher, uint64_t *restrict children, uint64
     const trf_block *above = (const trf_block *)parents;
     for (int64_t i = 0; i < 2 * count; i++)
         in[i] = trf_point_with(above[i / 2], (uint64_t)i % 2);
-    LEVEL(encrypt)(cipher, children, inputs, 4 * count);
+    encrypt_words(worker, children, inputs, 4 * count);
     for (int64_t i = 0; i < 2 * count; i++)
         out[i] = trf_point_child(above[i / 2], trf_block_xor(out[i], in[i]), fix[i % 2]);
 #endif
@@ -57,15 +60,14 @@ static void expand_level(trf_cipher *cipher, uint64_t *restrict children, uint64
 static const uint64_t *expand_subtree(const trf_point_expand *k, trf_worker *worker, int64_t f,
                                       uint32_t top, uint64_t path) {
     expansion *e = worker->scratch;
-    trf_cipher *cipher = &worker->ciphers[TRF_POINT_CIPHER];
     const uint64_t *corrections = k->corrections + f * trf_point_words(k->bits);
-    trf_block node = trf_point_descend(encrypt_block, cipher, corrections, k->bits,
+    trf_block node = trf_point_descend(encrypt_block, worker, corrections, k->bits,
                                        trf_point_root(k->seeds + 2 * f, k->side), top, path);
     memcpy(e->levels[top % 2].words, &node, sizeof node);
     for (uint32_t level = top; level < k->bits; level++) {
         trf_block fix[2] = {trf_point_correction(corrections, k->bits, level, 0),
                             trf_point_correction(corrections, k->bits, level, 1)};
-        expand_level(cipher, e->levels[(level + 1) % 2].words, e->inputs.words,
+        expand_level(worker, e->levels[(level + 1) % 2].words, e->inputs.words,
                      e->levels[level % 2].words, (int64_t)1 << (level - top), fix);
     }
     return e->levels[k->bits % 2].words;

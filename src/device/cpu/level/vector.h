@@ -12,7 +12,7 @@
  * the processor's registers. */
 #define INLINE static inline __attribute__((always_inline))
 #ifdef __clang__
-#define UNROLLED _Pragma("unroll")
+#define UNROLLED _Pragma("clang loop unroll(full)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
@@ -55,6 +55,12 @@ INLINE vec vec_load_spaced(const uint64_t *in, int64_t stride, int64_t count) {
         return vec_load_some(in, vec_first(count));
     return vec_pick(vec_load_some(in, vec_first(2 * count - 1)),
                     vec_load_some(in + LANES, vec_first(2 * count - 1 - LANES)), vec_iota() << 1);
+}
+
+enum { LINE_WORDS = 8 };
+
+INLINE void prefetch_words(const uint64_t *words, int64_t count) {
+    UNROLLED for (int64_t i = 0; i < count; i += LINE_WORDS) __builtin_prefetch(words + i, 0, 2);
 }
 
 INLINE uint64_t vec_total(vec v) {
