@@ -75,7 +75,7 @@ static trf_status send_first_frame(trf_node *node, trf_link *link) {
 static trf_status dial_bulk(trf_node *node, trf_link *link, const trf_address *address) {
     trf_error *error = &node->error;
     trf_socket *socket = &link->bulk.socket;
-    TRF_TRY(trf_socket_open(socket, node->context, TRF_MAX_SEALED, error));
+    TRF_TRY(trf_socket_open(socket, node->context, ZMQ_DEALER, TRF_MAX_SEALED, error));
     TRF_TRY(trf_socket_set(socket->data, ZMQ_PLAIN_USERNAME, "trefoil", strlen("trefoil"), error));
     TRF_TRY(
         trf_socket_set(socket->data, ZMQ_PLAIN_PASSWORD, link->ticket, sizeof link->ticket, error));

@@ -4,12 +4,14 @@
 #include <sodium.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
 
 #define CURVE_OVERHEAD 33
 #define FIRST_PAUSE 0.001
 #define LONGEST_PAUSE 0.25
+#define PROBE_SECONDS 2.0
 
 void trf_link_blame(const trf_node *node, trf_link *link, trf_cause cause) {
     if (link->faulty)
@@ -27,7 +29,8 @@ void trf_link_note(trf_link *link, const char *format, ...) {
 }
 
 static trf_status open_control(trf_node *node, trf_link *link) {
-    return trf_socket_open(&link->control, node->context, TRF_MAX_MESSAGE + CURVE_OVERHEAD,
+    int type = link->dialing.probing ? ZMQ_STREAM : ZMQ_DEALER;
+    return trf_socket_open(&link->control, node->context, type, TRF_MAX_MESSAGE + CURVE_OVERHEAD,
                            &node->error);
 }
 
@@ -46,7 +49,7 @@ static trf_status listen_for(trf_node *node, trf_link *link) {
     TRF_TRY(trf_socket_listen(&link->control, &address, TRF_CONTROL_DOMAIN, &link->address, error));
     trf_link_note(link, "no call from it came to %s", trf_address_text(&link->address).text);
     address.port++;
-    TRF_TRY(trf_socket_open(&link->bulk.socket, node->context, TRF_MAX_SEALED, error));
+    TRF_TRY(trf_socket_open(&link->bulk.socket, node->context, ZMQ_DEALER, TRF_MAX_SEALED, error));
     TRF_TRY(trf_socket_set_int(link->bulk.socket.data, ZMQ_PLAIN_SERVER, 1, error));
     return trf_socket_listen(&link->bulk.socket, &address, TRF_BULK_DOMAIN, &bulk_address, error);
 }
@@ -91,8 +94,10 @@ static trf_status dial(trf_node *node, trf_link *link, double now) {
         return TRF_OK;
     }
     TRF_TRY(open_control(node, link));
-    if (d->probing)
+    if (d->probing) {
+        d->next_at = now + PROBE_SECONDS;
         return trf_socket_dial(&link->control, &link->address, &node->error);
+    }
     TRF_TRY(set_key(node, link, ZMQ_CURVE_SERVERKEY, node->cluster.parties[link->peer].public_key));
     TRF_TRY(set_key(node, link, ZMQ_CURVE_PUBLICKEY, node->key->public_key));
     TRF_TRY(set_key(node, link, ZMQ_CURVE_SECRETKEY, node->key->secret_key));
@@ -120,12 +125,9 @@ static void take_failed_attempt(const trf_node *node, trf_link *link, trf_event 
     trf_dialing *d = &link->dialing;
     bool probed = d->probing, curve_listened = d->curve_listens;
     d->probing = d->curve_listens = false;
-    if (event.kind == ZMQ_EVENT_CONNECT_RETRIED)
+    if (probed || event.kind == ZMQ_EVENT_CONNECT_RETRIED)
         return;
-    if (probed) {
-        d->curve_listens = event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL &&
-                           event.value == ZMQ_PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH;
-    } else if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
+    if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
         take_refusal(node, link, event.value);
     } else if (event.kind == ZMQ_EVENT_DISCONNECTED && curve_listened) {
         trf_link_blame(node, link, TRF_CAUSE_WRONG_KEY);
@@ -181,7 +183,36 @@ static trf_status take_message(trf_node *node, trf_link *link, zmq_msg_t *messag
     return status;
 }
 
+/* A ZMTP listener names its mechanism once it has the caller's signature and version. A stream
+ * socket puts the connection's id before all data, and reports a new connection as no data. */
+static void serve_probe(trf_link *link, double now) {
+    static const uint8_t opening[] = {0xff, [9] = 0x7f, 3};
+    trf_dialing *d = &link->dialing;
+    void *socket = link->control.data;
+    zmq_msg_t id, data;
+    zmq_msg_init(&id);
+    zmq_msg_init(&data);
+    while (trf_now() < d->next_at && trf_socket_receive(socket, &id) &&
+           trf_socket_receive(socket, &data)) {
+        if (zmq_msg_size(&data))
+            d->curve_listens |=
+                memmem(zmq_msg_data(&data), zmq_msg_size(&data), "CURVE", 5) != NULL;
+        else if (trf_socket_send(socket, zmq_msg_data(&id), zmq_msg_size(&id), ZMQ_SNDMORE))
+            trf_socket_send(socket, opening, sizeof opening, 0);
+    }
+    zmq_msg_close(&id);
+    zmq_msg_close(&data);
+    if (d->curve_listens || now >= d->next_at) {
+        d->probing = false;
+        hang_up(link, now);
+    }
+}
+
 static trf_status take_messages(trf_node *node, trf_link *link, double now) {
+    if (link->dialing.probing && link->control.data) {
+        serve_probe(link, now);
+        return TRF_OK;
+    }
     trf_status status = TRF_OK;
     zmq_msg_t message;
     zmq_msg_init(&message);
@@ -198,7 +229,8 @@ trf_status trf_link_serve(trf_node *node, trf_link *link, double now) {
     for (trf_event event; trf_socket_event(&link->control, &event);) {
         if (!link->listens || trf_socket_hung_up(&link->control, event))
             TRF_TRY(take_messages(node, link, now));
-        take_event(node, link, event, now);
+        if (link->control.data)
+            take_event(node, link, event, now);
     }
     bool broken = link->down;
     for (trf_event event; trf_socket_event(&link->bulk.socket, &event);)

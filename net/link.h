@@ -23,10 +23,11 @@ typedef enum trf_link_stage {
 } trf_link_stage;
 
 /* A dialer's attempts. A CURVE listener drops a caller that has the wrong key for it without a
- * word, as anything else at that port might. A probe without CURVE then tells the two apart. */
+ * word, as anything else at that port might. A probe, which only reads the greeting, tells the two
+ * apart. */
 typedef struct trf_dialing {
     unsigned attempts;
-    double next_at, pause;
+    double next_at, pause; /* next_at is also when a probe is given up */
     bool probing, curve_listens;
 } trf_dialing;
 

@@ -28,7 +28,8 @@ static void send_heartbeat(const trf_node *node, trf_link *link, const trf_link 
     double quiet_ms = third->stage >= TRF_LINK_GREETED ? (now - third->heard_at) * 1e3 : INFINITY;
     trf_heartbeat beat = {.stance = node->stance,
                           .seen = link->heard.stance.phase,
-                          .third_closed = third->down && third->broken_at > 0,
+                          .third_closed = third->down && third->broken_at > 0 &&
+                                          third->heard.stance.phase != TRF_FAILED,
                           .third_quiet_ms = (uint32_t)fmin(quiet_ms, UINT32_MAX)};
     uint8_t message[TRF_MAX_MESSAGE];
     trf_socket_send(link->control.data, message, trf_heartbeat_write(&beat, message), 0);

@@ -63,9 +63,9 @@ int trf_socket_attach(int (*call)(void *, const char *), void *socket, const cha
     return 0;
 }
 
-trf_status trf_socket_open(trf_socket *socket, void *context, size_t max_message,
+trf_status trf_socket_open(trf_socket *socket, void *context, int type, size_t max_message,
                            trf_error *error) {
-    *socket = (trf_socket){.data = zmq_socket(context, ZMQ_DEALER), .connection = -1};
+    *socket = (trf_socket){.data = zmq_socket(context, type), .connection = -1};
     socket->monitor = socket->data ? zmq_socket(context, ZMQ_PAIR) : NULL;
     if (!socket->monitor)
         return trf_fail_zmq(error, "open a socket");

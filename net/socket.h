@@ -1,4 +1,4 @@
-/* A ZeroMQ DEALER socket with a monitor. Nothing here blocks, except for a port that is in use. */
+/* A ZeroMQ socket with a monitor. Nothing here blocks, except for a port that is in use. */
 #ifndef TRF_NET_SOCKET_H
 #define TRF_NET_SOCKET_H
 
@@ -26,7 +26,8 @@ trf_status trf_fail_zmq(trf_error *error, const char *what);
 int trf_socket_attach(int (*call)(void *, const char *), void *socket, const char *endpoint);
 
 /* Close the socket even if this fails. A zeroed one may be closed too. */
-trf_status trf_socket_open(trf_socket *socket, void *context, size_t max_message, trf_error *error);
+trf_status trf_socket_open(trf_socket *socket, void *context, int type, size_t max_message,
+                           trf_error *error);
 void trf_socket_close(trf_socket *socket);
 
 trf_status trf_socket_set(void *socket, int option, const void *value, size_t bytes,

@@ -22,7 +22,7 @@ typedef struct trf_hello {
 typedef struct trf_heartbeat {
     trf_stance stance;
     trf_phase seen;          /* the receiver's phase, as far as the sender knows */
-    bool third_closed;       /* the third party's connection with the sender has closed */
+    bool third_closed;       /* the third party hung up on the sender without a reason */
     uint32_t third_quiet_ms; /* since the sender last heard the third party */
 } trf_heartbeat;
 

@@ -203,14 +203,15 @@ enum { STRANGERS = 6 };
 static void call_as_strangers(void *context, const job *j, void *sockets[STRANGERS]) {
     static const char zeros[16] = {0};
     trf_key key = new_key();
+    send_junk(j, CONTROL_PORT);
+    send_junk(j, BULK_PORT);
     for (int i = 0; i < STRANGERS; i++) {
         sockets[i] = call_party_0(context, j, i % 2, i < 2 ? &key : NULL, i < 4 ? zeros : NULL);
         for (int message = 0; message < 100; message++)
             zmq_send(sockets[i], "H\2\0\0\0, and long enough to be taken for a frame", 46,
                      ZMQ_DONTWAIT);
     }
-    send_junk(j, CONTROL_PORT);
-    send_junk(j, BULK_PORT);
+    pause_ms(100);
 }
 
 /* In a process of its own, which lets the test start others meanwhile. */
@@ -253,7 +254,7 @@ static void strangers_before_and_during_a_job_change_nothing(void **state) {
     assert_int_equal(strangers->status, TRF_OK);
 }
 
-enum { CROWD = 400 };
+enum { CROWD = 450 };
 
 static int count_descriptors(pid_t pid) {
     char pattern[64];
@@ -282,7 +283,7 @@ static void a_crowd_of_callers_cannot_use_up_descriptors(void **state) {
     player_start(&j->players[2], one_round);
     job_wait(j);
     expect_success(j);
-    assert_in_range(held, 1, 2 * (128 + 100)); /* those answered, and a port's backlog */
+    assert_in_range(held, 1, 700); /* 128 a port, and those that came while it was being closed */
 }
 
 static trf_status ping(player *self) {
