@@ -16,3 +16,10 @@ foreach(source ${fuzz_sources})
   endif()
   target_link_libraries(${name} PRIVATE fuzz_support)
 endforeach()
+
+# No target runs the CPU's kernels, and instrumenting them would take most of the build's time.
+foreach(level portable avx2 avx512)
+  if(TREFOIL_FUZZ AND TARGET trefoil_cpu_${level})
+    target_compile_options(trefoil_cpu_${level} PRIVATE -fno-sanitize=all)
+  endif()
+endforeach()
