@@ -9,7 +9,7 @@ function(trefoil_cpu_level name)
               level/machine.c level/packed.c level/panels.c level/planes.c level/point.c
               level/product.c level/strided.c)
   target_compile_definitions(${target} PRIVATE TRF_LEVEL_${name})
-  target_compile_options(${target} PRIVATE ${ARGN})
+  target_compile_options(${target} PRIVATE ${ARGN} $<$<BOOL:${TREFOIL_SANITIZE}>:-O1>)
   target_include_directories(${target} PRIVATE
                              ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${target} PRIVATE PkgConfig::TREFOIL_DEPS)

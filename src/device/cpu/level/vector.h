@@ -11,7 +11,9 @@
 /* For bodies that are specialized by constant arguments, and loops over arrays that must stay in
  * the processor's registers. */
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
+#if defined __SANITIZE_ADDRESS__
+#define UNROLLED /* unrolled, the checks take minutes to compile */
+#elif defined __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
