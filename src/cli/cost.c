@@ -189,7 +189,7 @@ static trf_status write_report(const cost_spec *spec, const cli_inference *job, 
                                trf_error *error) {
     const trf_cost *run = &sum->run;
     json_t *layers = json_array(), *report;
-    cli_report_layers(layers, job->plan, sum->batches);
+    cli_report_layers(layers, job->plan, job->batches.count);
     report = json_pack("{s:s, s:s, s:i, s:I, s:I, s:I, s:I, s:I, s:[I,I,I], s:f, s:o}", "version",
                        trf_version(), "command", "cost", "precision", spec->options.precision,
                        "setup_bytes", (json_int_t)run->setup_bytes, "setup_rounds",

@@ -10,7 +10,7 @@
 
 struct cli_metered {
     const trf_plan *plan;
-    uint64_t runs;
+    json_int_t runs;
 };
 
 trf_status cli_compile(cli_party *self, trf_graph *graph, trf_plan **plan) {
@@ -75,14 +75,14 @@ trf_status cli_report_check(const char *path, trf_error *error) {
     return path && strcmp(path, "-") != 0 ? cli_check_writable(path, error) : TRF_OK;
 }
 
-void cli_report_layers(json_t *layers, const trf_plan *plan, uint64_t runs) {
+void cli_report_layers(json_t *layers, const trf_plan *plan, json_int_t runs) {
     const trf_layer_cost *layer;
     for (size_t i = 0; (layer = trf_plan_layer(plan, i)); i++)
         json_array_append_new(layers,
                               json_pack("{s:o?, s:I, s:I, s:I}", "name", json_string(layer->name),
-                                        "bytes", (json_int_t)(runs * layer->bytes), "rounds",
-                                        (json_int_t)(runs * layer->rounds), "multiply_adds",
-                                        (json_int_t)(runs * layer->multiply_adds)));
+                                        "bytes", runs * (json_int_t)layer->bytes, "rounds",
+                                        runs * (json_int_t)layer->rounds, "multiply_adds",
+                                        runs * (json_int_t)layer->multiply_adds));
 }
 
 json_t *cli_report(const cli_meter *meter, const char *command) {

@@ -34,7 +34,7 @@ trf_status cli_report_check(const char *path, trf_error *error);
 json_t *cli_report(const cli_meter *meter, const char *command);
 
 /* A plan's layers, with the traffic and work of `runs` runs, appended to a JSON array. */
-void cli_report_layers(json_t *layers, const trf_plan *plan, uint64_t runs);
+void cli_report_layers(json_t *layers, const trf_plan *plan, json_int_t runs);
 
 /* Writes the file whole or not at all. "-" is standard output, and NULL nothing. */
 trf_status cli_report_write(const json_t *report, const char *path, trf_error *error);

@@ -46,7 +46,7 @@ void await_output(pid_t pid);
 /* Waits until all processes that the test started, and all of theirs, have gone. */
 void assert_no_process_left(void);
 
-size_t count_files(const char *folder);
+size_t count_files(const char *path);
 void put_text(const char *path, const char *text);
 
 /* The whole file with a NUL after it. It lasts as the test. `bytes` may be NULL. */
