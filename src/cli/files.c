@@ -143,6 +143,12 @@ cli_files cli_files_named(cli_files files, const char *name) {
     return named;
 }
 
+bool cli_same_file(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 trf_status cli_check_writable(const char *path, trf_error *error) {
     struct stat old;
     if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))

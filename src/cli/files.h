@@ -40,6 +40,9 @@ trf_status cli_file_open(const cli_file *file, trf_reader **reader, trf_error *e
 /* Those of `files` that have this name, or no name. */
 cli_files cli_files_named(cli_files files, const char *name);
 
+/* Whether two paths lead to one file that exists. */
+bool cli_same_file(const char *one, const char *other);
+
 /* Fails unless a file could be made at `path`: for finding that out before a long job. */
 trf_status cli_check_writable(const char *path, trf_error *error);
 

@@ -93,7 +93,10 @@ static trf_status check_own_weights(cli_party *self, const cli_model *model) {
     for (size_t index = 0; (weight = next_weight(model->model, &index));)
         if (!smallest || trf_shape_count(weight->shape) < trf_shape_count(smallest->shape))
             smallest = weight;
-    return smallest ? read_weight(self, model, smallest, NULL) : TRF_OK;
+    if (smallest && read_weight(self, model, smallest, NULL) != TRF_OK)
+        return cli_explain(self->error, "%s is stripped, but the weights should be known to %s",
+                           model->spec->file.path, cli_parties_text(model->spec->file.who));
+    return TRF_OK;
 }
 
 trf_status cli_model_open(cli_party *self, const cli_model_spec *spec, cli_model *model) {

@@ -1,15 +1,8 @@
 /* trefoil strip: writes the copy of a model that the other parties get. */
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/model.h"
-
-static bool same_file(const char *one, const char *other) {
-    struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
 
 trf_status cli_strip(int argc, char **argv, trf_error *error) {
     cli_model_spec spec = {0};
@@ -22,7 +15,7 @@ trf_status cli_strip(int argc, char **argv, trf_error *error) {
     CLI_TRY(cli_parse(&syntax, argc, argv, error));
     CLI_TRY(cli_file_parse(syntax.operands.given.items[0], TRF_PARTY(0), &spec.file, error));
     const char *copy = syntax.operands.given.items[1];
-    if (same_file(spec.file.path, copy))
+    if (cli_same_file(spec.file.path, copy))
         return cli_refuse(error, "writing %s over the model would destroy its weights", copy);
 
     trf_model *model;
