@@ -149,6 +149,8 @@ static trf_status copy_row(trf_csv_table *table, uint64_t offset, uint64_t limit
 
 static trf_status copy_rows(trf_alignment *alignment, FILE *stream, trf_error *error) {
     trf_csv_table *table = &alignment->table;
+    if (table->layout.marked) /* without it, Excel would not read the copy as UTF-8 */
+        (void)fputs(TRF_BYTE_ORDER_MARK, stream);
     if (table->layout.header)
         TRF_TRY(copy_row(table, table->layout.top.offset, alignment->source.size, stream, error));
     for (size_t i = 0; i < alignment->common && !ferror(stream); i++) {

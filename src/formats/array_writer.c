@@ -22,7 +22,7 @@ struct trf_writer {
 /* One column is NAME and several are NAME_0, NAME_1 and so on. A name that would be read back as
  * data, as ONNX exporters' "17" would, always gets its number. */
 static trf_status write_csv_header(trf_writer *writer, const char *name, trf_error *error) {
-    bool numbered = writer->columns > 1 || trf_cell_is_number(name) || trf_cell_is_missing(name);
+    bool numbered = writer->columns > 1 || !trf_cell_is_name(name);
     size_t room = strlen(name) + 24;
     char *cell = malloc(room);
     if (!cell)

@@ -121,6 +121,11 @@ bool trf_cell_is_missing(const char *cell) {
     return false;
 }
 
+bool trf_cell_is_name(const char *cell) {
+    bool damaged = strspn(cell + strspn(cell, "+-."), DIGITS) && !strchr(cell, '_');
+    return *cell && !damaged && !trf_cell_is_number(cell) && !trf_cell_is_missing(cell);
+}
+
 static bool starts_like_formula(const char *cell) {
     return *cell && strchr(FORMULA_STARTS, *cell);
 }

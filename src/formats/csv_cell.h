@@ -16,6 +16,10 @@ bool trf_cell_is_number(const char *cell);
 /* Whether it is what programs write for a missing number, such as NA or #DIV/0!. */
 bool trf_cell_is_missing(const char *cell);
 
+/* Whether it can be taken for a column's name, unlike a number, NA or a damaged number such as
+ * 12kg. */
+bool trf_cell_is_name(const char *cell);
+
 /* Whether the two are equal but for the case of ASCII letters. */
 bool trf_cell_is_like(const char *cell, const char *text);
 

@@ -19,6 +19,7 @@ typedef struct row {
     size_t filled, begin;
     size_t numbers, fractions; /* cells that are or stand in for a number; with a decimal mark */
     size_t names;              /* how many of the wanted names it has, up to the first it lacks */
+    bool named;                /* it has a cell that can be a column's name */
     bool counts_up;            /* 0, 1, 2 and so on */
 } row;
 
@@ -57,6 +58,7 @@ static row describe_row(const trf_csv_scanner *scanner, const trf_reader_options
         bool fraction = number && strpbrk(cell, ".,");
         r.numbers += number || trf_cell_is_missing(cell);
         r.fractions += fraction;
+        r.named |= trf_cell_is_name(cell);
         r.counts_up &= number && !fraction && value == (double)(i - scanner->begin);
     }
     size_t column;
@@ -167,7 +169,7 @@ static trf_status place_table(const sample *s, const trf_reader_options *options
         header = true;
     } else if (options->header == TRF_HEADER_DETECT) {
         first = first_table_row(s);
-        header = !s->rows[first].numbers;
+        header = !s->rows[first].numbers && s->rows[first].named;
         if (may_be_numbered_header(s, first))
             return trf_fail(error, TRF_ERROR_INPUT,
                             "%s: row %" PRId64 " may be data, or column numbers as pandas writes "
@@ -180,17 +182,20 @@ static trf_status place_table(const sample *s, const trf_reader_options *options
                 "delimiter option (to ';' for one column)",
                 path);
     }
-    *layout = (trf_csv_layout){s->delimiter, s->rows[first].place, header};
+    layout->delimiter = s->delimiter;
+    layout->top = s->rows[first].place;
+    layout->header = header;
     return TRF_OK;
 }
 
 /* Passes a byte-order mark, Excel's "sep=;" line, which it does not show, and the rows to skip. */
 static trf_status find_start(trf_csv_scanner *scanner, int64_t skip_rows, trf_csv_place *start,
-                             char *delimiter, trf_error *error) {
+                             char *delimiter, bool *marked, trf_error *error) {
     const trf_source *source = scanner->source;
     char head[12] = {0};
     TRF_TRY(trf_source_read(source, 0, head, source->size < 11 ? source->size : 11, error));
-    const char *next = head + (memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    *marked = memcmp(head, TRF_BYTE_ORDER_MARK, 3) == 0;
+    const char *next = head + (*marked ? 3 : 0);
     if (memcmp(next, "sep=", 4) == 0 && (next[5] == '\r' || next[5] == '\n')) {
         if (!*delimiter)
             *delimiter = next[4];
@@ -210,13 +215,16 @@ trf_status trf_csv_find_layout(trf_csv_scanner *scanner, const trf_reader_option
                                trf_csv_layout *layout, trf_error *error) {
     char given[2] = {options->delimiter};
     trf_csv_place start;
-    TRF_TRY(find_start(scanner, options->skip_rows, &start, given, error));
+    TRF_TRY(find_start(scanner, options->skip_rows, &start, given, &layout->marked, error));
     const char *delimiters = *given ? given : DELIMITERS, *path = scanner->source->path;
     sample best, other;
     TRF_TRY(take_sample(scanner, options, start, *delimiters, &best, error));
     /* Whether the file, uncut, is a number a row under one text: "price", "1,5", "2,5". */
-    bool one_column = !*given && best.filled == best.count && best.numbers + 1 == best.count;
-    while (*++delimiters) {
+    bool uncut = !*given && best.filled == best.count;
+    bool one_column = uncut && best.numbers + 1 == best.count;
+    bool settled =
+        options->decimal == ',' && uncut && best.numbers && best.numbers + 1 >= best.count;
+    while (!settled && *++delimiters) {
         TRF_TRY(take_sample(scanner, options, start, *delimiters, &other, error));
         if (makes_more_sense(&other, &best))
             best = other;
@@ -225,5 +233,5 @@ trf_status trf_csv_find_layout(trf_csv_scanner *scanner, const trf_reader_option
         return trf_fail(error, TRF_ERROR_INPUT, "%s", best.error.message);
     if (best.count == 0)
         return trf_fail(error, TRF_ERROR_INPUT, "%s has no rows", path);
-    return place_table(&best, options, one_column, path, layout, error);
+    return place_table(&best, options, one_column && !settled, path, layout, error);
 }

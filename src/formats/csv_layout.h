@@ -5,10 +5,13 @@
 #include "formats/csv_scanner.h"
 #include "trefoil/arrays.h"
 
+#define TRF_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 typedef struct trf_csv_layout {
     char delimiter;
     trf_csv_place top;
     bool header;
+    bool marked; /* the file starts with a byte-order mark */
 } trf_csv_layout;
 
 /* It looks at the file's first rows only, and leaves the scanner anywhere. */

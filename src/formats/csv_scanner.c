@@ -22,7 +22,7 @@ void trf_csv_seek(trf_csv_scanner *scanner, trf_csv_place place, uint64_t limit,
     (void)csv_init(&scanner->parser,
                    CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL | CSV_EMPTY_IS_NULL);
     csv_set_delim(&scanner->parser, (unsigned char)delimiter);
-    csv_set_blk_size(&scanner->parser, sizeof scanner->buffer);
+    csv_set_blk_size(&scanner->parser, 4096);
     scanner->coming = place;
     scanner->limit = limit;
     scanner->used = scanner->buffered = 0;

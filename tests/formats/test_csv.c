@@ -93,6 +93,7 @@ static void chooses_columns_and_obeys_options(void **state) {
         {"\"'=a\",b\n1,2\n", "1|", {NAMES("=a")}},
         {"A,5,6\nB,7,8\n", "6 5|8 7|", {NAMES("3", "2"), .header = TRF_HEADER_ABSENT}},
         {"a,b\nTrue,FALSE\n", "1 0|", {0}},
+        {"17_0\n1\n", "1|", {0}},
         {"label\n1\n\n0\n", "1|0|", {0}},
         {"0,1\n1,0\n", "0 1|1 0|", {0}},
         {"a,b\n1.234,2\n", "1.234 2|", {0}},
@@ -102,6 +103,7 @@ static void chooses_columns_and_obeys_options(void **state) {
         /* The ambiguous files of the next test, settled. */
         {"price\n1,5\n2,5\n", "1.5|2.5|", {.delimiter = ';'}},
         {"price\n1,5\n2,5\n", "1 5|2 5|", {.delimiter = ','}},
+        {"1,5\n2,5\n", "1.5|2.5|", {.decimal = ','}},
         {"a;b\n1.234;2\n", "1234 2|", {.decimal = ','}},
         {"a;b\n1.234;2\n", "1.234 2|", {.decimal = '.'}},
         {"0,1,2\n5,6,7\n", "5 6 7|", {.header = TRF_HEADER_PRESENT}},
@@ -124,6 +126,7 @@ static void names_the_cause_and_never_the_value(void **state) {
         {"label\n1\n\"\"\n0\n", "row 3, column 1 (A) is empty", {0}},
         {"NA\n1\n2\n", "row 1, column 1 (A) is not a number", {0}},
         {"a,b\nSECRET,SECRET\n1,2\n", "row 2, column 1 (A) is not a number", {0}},
+        {"12kg\n1\n2\n", "row 1, column 1 (A) is not a number", {0}},
         {"a,b\n1,nan\n", "missing or infinite", {0}},
         {"a,b\n1,1e999\n", "row 2, column 2 (B) is not a number", {0}},
         {"a,b\n1,0x10\n", "row 2, column 2 (B) is not a number", {0}},
