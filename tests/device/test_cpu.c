@@ -82,7 +82,7 @@ static void batches_run_in_order_and_follow_the_run_number(void **state) {
     enum { COUNT = 400001, LAUNCHES = 20 };
     trf_device *device = *state;
     const uint8_t keys[TRF_RANDOM_KEYS][16] = {{0}};
-    uint64_t *words = test_malloc(COUNT * sizeof *words), total, totals[LAUNCHES];
+    uint64_t *words = test_malloc(COUNT * sizeof *words), total = 0, totals[LAUNCHES];
     trf_instruction draw = {.op = TRF_OP_RANDOM, .dst = {.kind = TRF_SLOT_MEMORY, .memory = words}};
     trf_view all = {.rank = 1, .axes = {{COUNT, 0}}};
     struct trf_scatter_part part = {words, &all};

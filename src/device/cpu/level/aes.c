@@ -47,10 +47,10 @@ INLINE vec aes_round(vec v, vec key, bool last) {
 }
 
 INLINE void encrypt_vectors(const trf_cipher *cipher, vec *v, int count) {
-    UNROLLED for (int round = 0; round <= 10; round++) {
+    UNROLLED_FOR (int round = 0; round <= 10; round++) {
         vec key = round_key(cipher, round);
-        UNROLLED for (int i = 0; i < count; i++) v[i] =
-            round ? aes_round(v[i], key, round == 10) : v[i] ^ key;
+        UNROLLED_FOR (int i = 0; i < count; i++)
+            v[i] = round ? aes_round(v[i], key, round == 10) : v[i] ^ key;
     }
 }
 #else
@@ -59,13 +59,15 @@ enum { BLOCKS = 4 };
 INLINE void encrypt_vectors(const trf_cipher *cipher, vec *v, int count) {
     const __m128i *keys = (const __m128i *)cipher->rounds;
     __m128i x[2 * BLOCKS];
-    UNROLLED for (int i = 0; i < 2 * count; i++) x[i] =
-        keys[0] ^ (i % 2 ? _mm256_extracti128_si256((__m256i)v[i / 2], 1)
-                         : _mm256_castsi256_si128((__m256i)v[i / 2]));
-    UNROLLED for (int round = 1; round < 10; round++) UNROLLED for (int i = 0; i < 2 * count; i++)
-        x[i] = _mm_aesenc_si128(x[i], keys[round]);
-    UNROLLED for (int i = 0; i < 2 * count; i += 2) v[i / 2] = (vec)_mm256_set_m128i(
-        _mm_aesenclast_si128(x[i + 1], keys[10]), _mm_aesenclast_si128(x[i], keys[10]));
+    UNROLLED_FOR (int i = 0; i < 2 * count; i++)
+        x[i] = keys[0] ^ (i % 2 ? _mm256_extracti128_si256((__m256i)v[i / 2], 1)
+                                : _mm256_castsi256_si128((__m256i)v[i / 2]));
+    UNROLLED_FOR (int round = 1; round < 10; round++)
+        UNROLLED_FOR (int i = 0; i < 2 * count; i++)
+            x[i] = _mm_aesenc_si128(x[i], keys[round]);
+    UNROLLED_FOR (int i = 0; i < 2 * count; i += 2)
+        v[i / 2] = (vec)_mm256_set_m128i(_mm_aesenclast_si128(x[i + 1], keys[10]),
+                                         _mm_aesenclast_si128(x[i], keys[10]));
 }
 #endif
 
@@ -91,10 +93,11 @@ INLINE void encrypt_words(const trf_cipher *cipher, uint64_t *out, const uint64_
     int64_t done = 0;
     for (; done + stride <= words; done += stride) {
         vec v[BLOCKS];
-        UNROLLED for (int64_t i = 0; i < BLOCKS; i++, counter += step) v[i] =
-            in ? vec_load(in + done + i * LANES) : counter;
+        UNROLLED_FOR (int64_t i = 0; i < BLOCKS; i++, counter += step)
+            v[i] = in ? vec_load(in + done + i * LANES) : counter;
         encrypt_vectors(cipher, v, BLOCKS);
-        UNROLLED for (int64_t i = 0; i < BLOCKS; i++) vec_store(out + done + i * LANES, v[i]);
+        UNROLLED_FOR (int64_t i = 0; i < BLOCKS; i++)
+            vec_store(out + done + i * LANES, v[i]);
     }
     for (; done < words; done += LANES, counter += step) {
         vec_mask mask = vec_first(words - done);

@@ -32,8 +32,8 @@ static void pack_plain(uint64_t *packed, const uint64_t *in, int64_t width, int6
 static int64_t pack_bits(uint64_t *packed, const uint64_t *in, int64_t count) {
     for (int64_t i = 0; i + 8 <= count; i += 8) {
         uint64_t byte = 0;
-        UNROLLED for (int lane = 0; lane < 8; lane += LANES) byte |=
-            vec_low_bits(vec_load(in + i + lane)) << lane;
+        UNROLLED_FOR (int lane = 0; lane < 8; lane += LANES)
+            byte |= vec_low_bits(vec_load(in + i + lane)) << lane;
         ((uint8_t *)packed)[i / 8] = (uint8_t)byte;
     }
     return count / 8 * 8;
@@ -47,7 +47,7 @@ static int64_t pack_groups(uint8_t *bytes, const uint64_t *in, int64_t width, in
     const __m512i byte_numbers = (__m512i)(vec_iota() * 0x0808080808080808 + 0x0706050403020100);
     __m512i sources[2] = {byte_numbers, byte_numbers};
     __mmask64 taken[2] = {0, 0};
-    UNROLLED for (int64_t lane = 0; lane < 8; lane++) {
+    UNROLLED_FOR (int64_t lane = 0; lane < 8; lane++) {
         int64_t first = lane * width / 8, end = ((lane + 1) * width + 7) / 8;
         __mmask64 span = low_mask(end) - low_mask(first);
         sources[lane % 2] = _mm512_mask_add_epi8(sources[lane % 2], span, byte_numbers,
@@ -68,7 +68,7 @@ static int64_t pack_groups(uint8_t *bytes, const uint64_t *in, int64_t width, in
     int64_t i = 0;
     for (; i + 16 <= count; i += 8, bytes += width) {
         uint64_t word = 0;
-        UNROLLED for (int64_t lane = 0; lane < 8; lane++) {
+        UNROLLED_FOR (int64_t lane = 0; lane < 8; lane++) {
             uint64_t start = (uint64_t)(lane * width), end = start + (uint64_t)width;
             word |= (in[i + lane] & low_mask(width)) << start % 8;
             memcpy(bytes + start / 8, &word, sizeof word);
@@ -91,7 +91,7 @@ void LEVEL(pack)(uint64_t *packed, const uint64_t *in, int64_t width, int64_t co
 static int64_t unpack_bits(uint64_t *out, const uint64_t *packed, int64_t count) {
     for (int64_t i = 0; i + 64 <= count; i += 64) {
         vec word = vec_splat(packed[i / 64]);
-        UNROLLED for (uint64_t bit = 0; bit < 64; bit += LANES)
+        UNROLLED_FOR (uint64_t bit = 0; bit < 64; bit += LANES)
             vec_store(out + i + bit, word >> (vec_iota() + bit) & 1);
     }
     return count / 64 * 64;
@@ -109,7 +109,7 @@ static int64_t unpack_groups(uint64_t *out, const uint8_t *bytes, int64_t width,
     int64_t i = 0;
     for (; i + 8 <= count && end - bytes >= (8 - LANES) * width / 8 + (int64_t)sizeof(vec);
          i += 8, bytes += width)
-        UNROLLED for (int64_t lane = 0; lane < 8; lane += LANES) {
+        UNROLLED_FOR (int64_t lane = 0; lane < 8; lane += LANES) {
             uint64_t start = (uint64_t)(lane * width);
             vec_store(out + i + lane, unpack_vector(vec_load(bytes + start / 8), start % 8, width));
         }

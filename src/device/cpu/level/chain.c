@@ -5,16 +5,16 @@
 INLINE void take_small(uint64_t *out, const uint64_t *in, const uint64_t *table, int64_t size,
                        int64_t count, int64_t pairs) {
     vec entries[8], last = vec_splat((uint64_t)size - 1);
-    UNROLLED for (int64_t v = 0; v < 2 * pairs; v++) entries[v] =
-        vec_load_some(table + v * LANES, vec_first(size - v * LANES));
+    UNROLLED_FOR (int64_t v = 0; v < 2 * pairs; v++)
+        entries[v] = vec_load_some(table + v * LANES, vec_first(size - v * LANES));
     for (int64_t i = 0; i < count; i += LANES) {
         vec_mask mask = vec_first(count - i);
         vec index = vec_load_some(in + i, mask);
         index = vec_below(index, last, index, last);
         vec found = vec_pick(entries[0], entries[1], index);
-        UNROLLED for (int64_t v = 2; v < 2 * pairs; v += 2) found =
-            vec_below(index, vec_splat((uint64_t)v * LANES), found,
-                      vec_pick(entries[v], entries[v + 1], index));
+        UNROLLED_FOR (int64_t v = 2; v < 2 * pairs; v += 2)
+            found = vec_below(index, vec_splat((uint64_t)v * LANES), found,
+                              vec_pick(entries[v], entries[v + 1], index));
         vec_store_some(out + i, mask, found);
     }
 }
@@ -37,8 +37,8 @@ INLINE void sum_bytes(uint64_t *out, const uint64_t *in, const uint64_t *tables,
                       int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         uint64_t word = in[i], sum = 0;
-        UNROLLED for (int64_t k = 0; k < bytes; k++) sum +=
-            tables[256 * k + (int64_t)(word >> 8 * k & 255)];
+        UNROLLED_FOR (int64_t k = 0; k < bytes; k++)
+            sum += tables[256 * k + (int64_t)(word >> 8 * k & 255)];
         KEEP_SCALAR(sum);
         out[i] = sum;
     }
@@ -46,8 +46,9 @@ INLINE void sum_bytes(uint64_t *out, const uint64_t *in, const uint64_t *tables,
 
 static void bitsum(uint64_t *out, const uint64_t *in, const uint64_t *tables, uint64_t bytes,
                    int64_t count) {
-    UNROLLED for (int64_t fixed = 0; fixed <= 8; fixed++) if (bytes == (uint64_t)fixed)
-        sum_bytes(out, in, tables, fixed, count);
+    UNROLLED_FOR (int64_t fixed = 0; fixed <= 8; fixed++)
+        if (bytes == (uint64_t)fixed)
+            sum_bytes(out, in, tables, fixed, count);
 }
 
 static uint64_t *locate(trf_operand operand, uint64_t *registers, int64_t first) {

@@ -12,29 +12,30 @@ INLINE void tile(const block *work, const matrices *x, int64_t row, const column
     const uint64_t *a[TILE_ROWS], *b[TILE_VECTORS];
     uint64_t *c[TILE_ROWS];
     vec_sum sums[TILE_VECTORS][TILE_ROWS];
-    UNROLLED for (int j = 0; j < vectors; j++) b[j] = x->b + to[j].b;
-    UNROLLED for (int i = 0; i < rows; i++) {
+    UNROLLED_FOR (int j = 0; j < vectors; j++)
+        b[j] = x->b + to[j].b;
+    UNROLLED_FOR (int i = 0; i < rows; i++) {
         a[i] = x->a + m->at[TRF_IN_A][row + i];
         c[i] = x->c + m->at[TRF_IN_C][row + i];
-        UNROLLED for (int j = 0; j < vectors; j++) {
+        UNROLLED_FOR (int j = 0; j < vectors; j++) {
             sums[j][i] = (vec_sum){0};
             __builtin_prefetch(c[i] + to[j].c, 1);
         }
     }
     for (int64_t step = 0; step < k->count; step++) {
         vec across[TILE_VECTORS];
-        UNROLLED for (int j = 0; j < vectors; j++) across[j] =
-            vec_load(b[j] + k->at[TRF_IN_B][step]);
-        UNROLLED for (int i = 0; i < rows; i++) {
+        UNROLLED_FOR (int j = 0; j < vectors; j++)
+            across[j] = vec_load(b[j] + k->at[TRF_IN_B][step]);
+        UNROLLED_FOR (int i = 0; i < rows; i++) {
             vec down = vec_splat(a[i][k->at[TRF_IN_A][step]]);
-            UNROLLED for (int j = 0; j < vectors; j++) sums[j][i] =
-                vec_sum_add(sums[j][i], down, across[j]);
+            UNROLLED_FOR (int j = 0; j < vectors; j++)
+                sums[j][i] = vec_sum_add(sums[j][i], down, across[j]);
         }
     }
     const bool accumulate = work->accumulate;
-    UNROLLED for (int j = 0; j < vectors; j++) {
+    UNROLLED_FOR (int j = 0; j < vectors; j++) {
         const columns place = to[j];
-        UNROLLED for (int i = 0; i < rows; i++)
+        UNROLLED_FOR (int i = 0; i < rows; i++)
             put_vector(c[i] + place.c, place.mask, vec_sum_value(sums[j][i]), accumulate);
     }
 }

@@ -14,42 +14,45 @@ INLINE void step(vec_sum sums[TILE_ROWS * TILE_VECTORS], const uint64_t **a, con
     vec_mask mask = vec_first(partial ? -k->at[TRF_IN_AXIS][at] : LANES);
     int64_t in_a = k->at[TRF_IN_A][at], in_b = k->at[TRF_IN_B][at];
     vec across[TILE_VECTORS];
-    UNROLLED for (int j = 0; j < width; j++) {
+    UNROLLED_FOR (int j = 0; j < width; j++) {
         across[j] = partial ? vec_load_some(b[j] + in_b, mask) : vec_load(b[j] + in_b);
         __builtin_prefetch(b[j] + in_b + ahead, 0, 2);
     }
-    UNROLLED for (int i = 0; i < rows; i++) {
+    UNROLLED_FOR (int i = 0; i < rows; i++) {
         vec down = partial ? vec_load_some(a[i] + in_a, mask) : vec_load(a[i] + in_a);
-        UNROLLED for (int j = 0; j < width; j++) sums[i * width + j] =
-            vec_sum_add(sums[i * width + j], down, across[j]);
+        UNROLLED_FOR (int j = 0; j < width; j++)
+            sums[i * width + j] = vec_sum_add(sums[i * width + j], down, across[j]);
     }
 }
 
 /* The totals of `count` <= LANES sums, by adding neighbouring lanes of two vectors at a time. */
 INLINE vec totals(const vec_sum *sums, int count) {
     vec v[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++) v[i] = vec_sum_value(sums[i < count ? i : 0]);
-    UNROLLED for (int64_t left = LANES / 2; left; left /= 2)
-        UNROLLED for (int64_t i = 0; i < left; i++) v[i] =
-            vec_pick(v[2 * i], v[2 * i + 1], vec_iota() << 1) +
-            vec_pick(v[2 * i], v[2 * i + 1], vec_iota() << 1 | 1);
+    UNROLLED_FOR (int i = 0; i < LANES; i++)
+        v[i] = vec_sum_value(sums[i < count ? i : 0]);
+    UNROLLED_FOR (int64_t left = LANES / 2; left; left /= 2)
+        UNROLLED_FOR (int64_t i = 0; i < left; i++)
+            v[i] = vec_pick(v[2 * i], v[2 * i + 1], vec_iota() << 1) +
+                   vec_pick(v[2 * i], v[2 * i + 1], vec_iota() << 1 | 1);
     return v[0];
 }
 
 INLINE void tile(const block *work, const corner *at, int rows, int width) {
     const uint64_t *a[TILE_ROWS], *b[TILE_VECTORS];
     vec_sum sums[TILE_ROWS * TILE_VECTORS];
-    UNROLLED for (int i = 0; i < rows; i++) {
+    UNROLLED_FOR (int i = 0; i < rows; i++) {
         a[i] = at->a + work->m.at[TRF_IN_A][at->m + i];
-        UNROLLED for (int j = 0; j < width; j++) sums[i * width + j] = (vec_sum){0};
+        UNROLLED_FOR (int j = 0; j < width; j++)
+            sums[i * width + j] = (vec_sum){0};
     }
-    UNROLLED for (int j = 0; j < width; j++) b[j] = at->b + work->n.at[TRF_IN_B][at->n + j];
+    UNROLLED_FOR (int j = 0; j < width; j++)
+        b[j] = at->b + work->n.at[TRF_IN_B][at->n + j];
     for (int64_t k = 0; k < at->whole; k++)
         step(sums, a, b, &work->k, k, at->ahead, false, rows, width);
     for (int64_t k = at->whole; k < work->k.count; k++)
         step(sums, a, b, &work->k, k, at->ahead, true, rows, width);
     uint64_t words[TILE_ROWS * TILE_VECTORS + LANES];
-    UNROLLED for (int i = 0; i < rows * width; i += LANES)
+    UNROLLED_FOR (int i = 0; i < rows * width; i += LANES)
         vec_store(words + i, totals(sums + i, rows * width - i));
     for (int i = 0; i < rows; i++) {
         uint64_t *row = at->c + work->m.at[TRF_IN_C][at->m + i];

@@ -4,10 +4,8 @@
 /* A short end goes through a narrower accumulator. */
 enum { WIDE = ACCUMULATOR_VECTORS, NARROW = WIDE / 4 };
 
-#define EACH_VECTOR UNROLLED for (int64_t v = 0; v < width; v++)
-
 #define APPLY(result, operand)                                                                     \
-    EACH_VECTOR {                                                                                  \
+    UNROLLED_FOR (int64_t v = 0; v < width; v++) {                                                 \
         vec a = held[v], b = (operand);                                                            \
         held[v] = (result);                                                                        \
     }
@@ -15,7 +13,7 @@ enum { WIDE = ACCUMULATOR_VECTORS, NARROW = WIDE / 4 };
 #define CASES(code, result)                                                                        \
     case code: APPLY(result, vec_load(at + v * LANES)) break;                                      \
     case (code) + TRF_MOVE_SCALAR:                                                                 \
-        APPLY(result, vec_splat(*move->memory)) break;
+        APPLY(result, vec_splat(*at)) break;
 
 #define PURE_CASES(name, body) CASES(TRF_OP_##name, TRF_OP_##name == TRF_OP_COPY ? b : (body))
 
@@ -34,9 +32,12 @@ INLINE void copy_words(uint64_t *to, const uint64_t *from, int64_t count, bool e
 INLINE void run_strip(const trf_move *move, uint64_t *registers, int64_t first, int width,
                       uint64_t *edge, int64_t count) {
     vec held[WIDE];
-    EACH_VECTOR held[v] = vec_splat(0);
+    UNROLLED_FOR (int64_t v = 0; v < width; v++)
+        held[v] = vec_splat(0);
     for (;; move++) {
-        const uint64_t *at = move->memory ? move->memory + first : registers + move->place;
+        const uint64_t *at = move->memory
+                                 ? move->memory + (move->code < TRF_MOVE_SCALAR ? first : 0)
+                                 : registers + move->place;
         if (edge && move->memory && move->code < TRF_MOVE_STORE) {
             copy_words(edge, at, count, false);
             at = edge;
@@ -48,7 +49,8 @@ INLINE void run_strip(const trf_move *move, uint64_t *registers, int64_t first, 
             CASES(TRF_MOVE_SUBTRACT_FROM, b - a)
         case TRF_MOVE_STORE: {
             uint64_t *to = edge && move->memory ? edge : (uint64_t *)at;
-            EACH_VECTOR vec_store(to + v * LANES, held[v]);
+            UNROLLED_FOR (int64_t v = 0; v < width; v++)
+                vec_store(to + v * LANES, held[v]);
             if (edge && move->memory)
                 copy_words((uint64_t *)at, edge, count, true);
             break;

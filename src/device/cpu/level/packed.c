@@ -34,31 +34,32 @@ static void spread(const strip *s, int64_t rows, const columns *to, const vec *s
 INLINE void tile(const strip *s, const columns *to, int rows, int vectors) {
     const uint64_t *a = s->a, *b = s->b + to->b;
     vec_sum sums[PAIRED_VECTORS][PAIRED_ROWS];
-    UNROLLED for (int j = 0; j < vectors; j++) UNROLLED for (int i = 0; i < rows; i++) {
-        sums[j][i] = (vec_sum){0};
-        __builtin_prefetch(s->c + s->c_rows[i] + to[j].c, 1);
-    }
+    UNROLLED_FOR (int j = 0; j < vectors; j++)
+        UNROLLED_FOR (int i = 0; i < rows; i++) {
+            sums[j][i] = (vec_sum){0};
+            __builtin_prefetch(s->c + s->c_rows[i] + to[j].c, 1);
+        }
     for (int64_t pair = 0; pair < s->pairs; pair++) {
         __builtin_prefetch(s->ahead[pair], 0, 2);
         vec b0[PAIRED_VECTORS], b1[PAIRED_VECTORS];
-        UNROLLED for (int64_t j = 0; j < vectors; j++) {
+        UNROLLED_FOR (int64_t j = 0; j < vectors; j++) {
             b0[j] = vec_load(b + j * LANES);
             b1[j] = vec_load(b + WIDTH + j * LANES);
         }
-        UNROLLED for (int i = 0; i < rows; i++) {
+        UNROLLED_FOR (int i = 0; i < rows; i++) {
             vec a0 = vec_splat(a[i]), a1 = vec_splat(a[PAIRED_ROWS + i]);
-            UNROLLED for (int j = 0; j < vectors; j++) sums[j][i] =
-                vec_sum_add(sums[j][i], a0 + b1[j], a1 + b0[j]);
+            UNROLLED_FOR (int j = 0; j < vectors; j++)
+                sums[j][i] = vec_sum_add(sums[j][i], a0 + b1[j], a1 + b0[j]);
         }
         a += (ptrdiff_t)2 * PAIRED_ROWS;
         b += (ptrdiff_t)2 * WIDTH;
     }
     const strip out = *s;
     vec apart[PAIRED_VECTORS][PAIRED_ROWS];
-    UNROLLED for (int64_t j = 0; j < vectors; j++) {
+    UNROLLED_FOR (int64_t j = 0; j < vectors; j++) {
         const columns place = to[j];
         const vec column_terms = vec_load(b + j * LANES);
-        UNROLLED for (int i = 0; i < rows; i++) {
+        UNROLLED_FOR (int i = 0; i < rows; i++) {
             vec v = vec_sum_value(sums[j][i]) - column_terms - a[i];
             if (place.c_lanes)
                 apart[j][i] = v;

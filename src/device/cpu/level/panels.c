@@ -30,10 +30,11 @@ INLINE source describe(const int64_t *at, int64_t count) {
 INLINE void transpose_square(uint64_t *to, const uint64_t *b, const int64_t *at, int64_t count,
                              int64_t width) {
     vec square[LANES];
-    UNROLLED for (int64_t lane = 0; lane < LANES; lane++) square[lane] =
-        vec_load(b + at[lane < count ? lane : 0]);
+    UNROLLED_FOR (int64_t lane = 0; lane < LANES; lane++)
+        square[lane] = vec_load(b + at[lane < count ? lane : 0]);
     vec_transpose(square);
-    UNROLLED for (int64_t k = 0; k < LANES; k++) vec_store(to + k * width, square[k]);
+    UNROLLED_FOR (int64_t k = 0; k < LANES; k++)
+        vec_store(to + k * width, square[k]);
 }
 
 /* For columns that lie apart, which are often contiguous along k. */
@@ -44,8 +45,8 @@ INLINE void pack_apart(uint64_t *restrict to, const uint64_t *restrict b, const 
             transpose_square(to + k * width, b + steps[k], at, count, width);
             k += LANES;
         } else {
-            UNROLLED for (int64_t lane = 0; lane < LANES; lane++) to[k * width + lane] =
-                b[steps[k] + at[lane < count ? lane : 0]];
+            UNROLLED_FOR (int64_t lane = 0; lane < LANES; lane++)
+                to[k * width + lane] = b[steps[k] + at[lane < count ? lane : 0]];
             k++;
         }
 }

@@ -7,14 +7,15 @@ enum { SQUARES_WORDS = 64 * LANES };
 /* For rows that are `unit` apart in the square: exchanges each bit of the row's number, from
  * 4 * unit down to unit, with the same bit of the column's. */
 INLINE void exchange(vec rows[8], int unit) {
-    UNROLLED for (int apart = 4; apart; apart /= 2) {
+    UNROLLED_FOR (int apart = 4; apart; apart /= 2) {
         int shift = apart * unit;
         vec low = vec_splat(UINT64_MAX / (((uint64_t)1 << shift) + 1));
-        UNROLLED for (int i = 0; i < 8; i++) if (!(i & apart)) {
-            vec x = rows[i], y = rows[i + apart];
-            rows[i] = (x & low) | (y << shift & ~low);
-            rows[i + apart] = (x >> shift & low) | (y & ~low);
-        }
+        UNROLLED_FOR (int i = 0; i < 8; i++)
+            if (!(i & apart)) {
+                vec x = rows[i], y = rows[i + apart];
+                rows[i] = (x & low) | (y << shift & ~low);
+                rows[i + apart] = (x >> shift & low) | (y & ~low);
+            }
     }
 }
 
@@ -22,19 +23,22 @@ static void transpose_squares(vec *restrict planes, const uint64_t *in, const ui
     for (int64_t first = 0; first < 64; first += 8) {
         vec rows[8];
         prefetch_words(next + first * LANES, 8 * LANES);
-        UNROLLED for (int64_t row = 0; row < 8; row += LANES) {
-            UNROLLED for (int64_t lane = 0; lane < LANES; lane++) rows[row + lane] =
-                vec_load(in + 64 * lane + first + row);
+        UNROLLED_FOR (int64_t row = 0; row < 8; row += LANES) {
+            UNROLLED_FOR (int64_t lane = 0; lane < LANES; lane++)
+                rows[row + lane] = vec_load(in + 64 * lane + first + row);
             vec_transpose(rows + row);
         }
         exchange(rows, 1);
-        UNROLLED for (int row = 0; row < 8; row++) planes[first + row] = rows[row];
+        UNROLLED_FOR (int row = 0; row < 8; row++)
+            planes[first + row] = rows[row];
     }
     for (int first = 0; first < 8; first++) {
         vec rows[8];
-        UNROLLED for (int row = 0; row < 8; row++) rows[row] = planes[first + 8 * row];
+        UNROLLED_FOR (int row = 0; row < 8; row++)
+            rows[row] = planes[first + 8 * row];
         exchange(rows, 8);
-        UNROLLED for (int row = 0; row < 8; row++) planes[first + 8 * row] = rows[row];
+        UNROLLED_FOR (int row = 0; row < 8; row++)
+            planes[first + 8 * row] = rows[row];
     }
 }
 

@@ -16,7 +16,7 @@ static void tabulate(indices *out, const trf_group *group, int64_t number) {
     }
     for (int64_t done = 0, run; done < out->count; done += run) {
         run = trf_least(axes[last].size - index[last], out->count - done);
-        UNROLLED for (int j = 0; j < TRF_OFFSETS; j++) {
+        UNROLLED_FOR (int j = 0; j < TRF_OFFSETS; j++) {
             uint64_t stride = (uint64_t)axes[last].strides[j];
             vec offsets = vec_iota() * stride + (uint64_t)at[j];
             for (int64_t i = 0; i < run; i += LANES, offsets += stride * LANES)
@@ -67,16 +67,16 @@ INLINE void multiply_words(const block *work, int64_t i, int64_t first, int coun
     const indices *batch = &work->batch, *n = &work->n, *k = &work->k;
     const uint64_t *a[4], *b[4];
     uint64_t sums[4] = {0};
-    UNROLLED for (int j = 0; j < count; j++) {
+    UNROLLED_FOR (int j = 0; j < count; j++) {
         a[j] = p->a + batch->at[TRF_IN_A][i] + n->at[TRF_IN_A][first + j];
         b[j] = p->b + batch->at[TRF_IN_B][i] + n->at[TRF_IN_B][first + j];
     }
     for (int64_t step = 0; step < k->count; step++)
-        UNROLLED for (int j = 0; j < count; j++) {
+        UNROLLED_FOR (int j = 0; j < count; j++) {
             sums[j] += a[j][k->at[TRF_IN_A][step]] * b[j][k->at[TRF_IN_B][step]];
             KEEP_SCALAR(sums[j]);
         }
-    UNROLLED for (int j = 0; j < count; j++) {
+    UNROLLED_FOR (int j = 0; j < count; j++) {
         uint64_t *c = p->c + batch->at[TRF_IN_C][i] + n->at[TRF_IN_C][first + j];
         *c = sums[j] + (work->accumulate ? *c : 0);
     }

@@ -75,17 +75,20 @@ INLINE int64_t transpose_rows(bool strided_in, uint64_t *out, const uint64_t *in
         for (int64_t row = 0; row < rows; row += LANES) {
             const int64_t dense = row * p.columns + column, strided = row + column * stride;
             vec square[LANES];
-            UNROLLED for (int64_t i = 0; i < LANES; i++) {
+            UNROLLED_FOR (int64_t i = 0; i < LANES; i++) {
                 if (strided_in && column + AHEAD + i < p.columns)
                     __builtin_prefetch(in + strided + (AHEAD + i) * stride);
                 square[i] = strided_in ? vec_load(in + strided + (i < width ? i : 0) * stride)
                                        : vec_load_some(in + dense + i * p.columns, mask);
             }
             vec_transpose(square);
-            UNROLLED for (int64_t i = 0; i < LANES; i++) if (strided_in)
-                vec_store_some(out + dense + i * p.columns, mask, square[i]);
-            else if (i < width) vec_store(out + strided + i * stride,
-                                          vec_load(out + strided + i * stride) + square[i]);
+            UNROLLED_FOR (int64_t i = 0; i < LANES; i++) {
+                if (strided_in)
+                    vec_store_some(out + dense + i * p.columns, mask, square[i]);
+                else if (i < width)
+                    vec_store(out + strided + i * stride,
+                              vec_load(out + strided + i * stride) + square[i]);
+            }
         }
     }
     return rows;
@@ -128,14 +131,15 @@ INLINE void add_rows(uint64_t *out, const uint64_t *in, int64_t rows, int64_t co
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES) {
         vec sum = vec_load(out + i);
-        UNROLLED for (int64_t row = 0; row < rows; row++) sum += vec_load(in + row * count + i);
+        UNROLLED_FOR (int64_t row = 0; row < rows; row++)
+            sum += vec_load(in + row * count + i);
         vec_store(out + i, sum);
     }
     if (i < count) {
         vec_mask mask = vec_first(count - i);
         vec sum = vec_load_some(out + i, mask);
-        UNROLLED for (int64_t row = 0; row < rows; row++) sum +=
-            vec_load_some(in + row * count + i, mask);
+        UNROLLED_FOR (int64_t row = 0; row < rows; row++)
+            sum += vec_load_some(in + row * count + i, mask);
         vec_store_some(out + i, mask, sum);
     }
 }

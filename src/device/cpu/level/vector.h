@@ -10,13 +10,15 @@
 
 /* For bodies that are specialized by constant arguments, and loops over arrays that must stay in
  * the processor's registers. */
-#define INLINE static inline __attribute__((always_inline))
-#if defined __SANITIZE_ADDRESS__
-#define UNROLLED /* unrolled, the checks take minutes to compile */
+#if defined __SANITIZE_ADDRESS__ /* specialized, the checks take minutes to compile */
+#define INLINE static inline
+#define UNROLLED_FOR for
 #elif defined __clang__
-#define UNROLLED _Pragma("clang loop unroll(full)")
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED_FOR _Pragma("clang loop unroll(full)") for
 #else
-#define UNROLLED _Pragma("GCC unroll 16")
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED_FOR _Pragma("GCC unroll 16") for
 #endif
 
 /* Stops the compiler from vectorizing a loop of scattered loads, which only slows it. */
@@ -62,7 +64,8 @@ INLINE vec vec_load_spaced(const uint64_t *in, int64_t stride, int64_t count) {
 enum { LINE_WORDS = 8 };
 
 INLINE void prefetch_words(const uint64_t *words, int64_t count) {
-    UNROLLED for (int64_t i = 0; i < count; i += LINE_WORDS) __builtin_prefetch(words + i, 0, 2);
+    UNROLLED_FOR (int64_t i = 0; i < count; i += LINE_WORDS)
+        __builtin_prefetch(words + i, 0, 2);
 }
 
 INLINE uint64_t vec_total(vec v) {

@@ -44,11 +44,11 @@ INLINE vec vec_pick(vec x, vec y, vec indices) {
 
 INLINE void vec_transpose(vec *rows) {
     vec pairs[4];
-    UNROLLED for (int i = 0; i < 4; i += 2) {
+    UNROLLED_FOR (int i = 0; i < 4; i += 2) {
         pairs[i] = __builtin_shufflevector(rows[i], rows[i + 1], 0, 4, 2, 6);
         pairs[i + 1] = __builtin_shufflevector(rows[i], rows[i + 1], 1, 5, 3, 7);
     }
-    UNROLLED for (int i = 0; i < 2; i++) {
+    UNROLLED_FOR (int i = 0; i < 2; i++) {
         rows[i] = __builtin_shufflevector(pairs[i], pairs[i + 2], 0, 1, 4, 5);
         rows[i + 2] = __builtin_shufflevector(pairs[i], pairs[i + 2], 2, 3, 6, 7);
     }

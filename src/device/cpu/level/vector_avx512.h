@@ -35,16 +35,16 @@ INLINE vec vec_pick(vec x, vec y, vec indices) {
 
 INLINE void vec_transpose(vec *rows) {
     vec pairs[8], fours[8];
-    UNROLLED for (int i = 0; i < 8; i += 2) {
+    UNROLLED_FOR (int i = 0; i < 8; i += 2) {
         pairs[i] = (vec)_mm512_unpacklo_epi64((__m512i)rows[i], (__m512i)rows[i + 1]);
         pairs[i + 1] = (vec)_mm512_unpackhi_epi64((__m512i)rows[i], (__m512i)rows[i + 1]);
     }
-    UNROLLED for (int j = 0; j < 4; j++) {
+    UNROLLED_FOR (int j = 0; j < 4; j++) {
         int i = j + (j & 2);
         fours[i] = (vec)_mm512_shuffle_i64x2((__m512i)pairs[i], (__m512i)pairs[i + 2], 0x88);
         fours[i + 2] = (vec)_mm512_shuffle_i64x2((__m512i)pairs[i], (__m512i)pairs[i + 2], 0xdd);
     }
-    UNROLLED for (int i = 0; i < 4; i++) {
+    UNROLLED_FOR (int i = 0; i < 4; i++) {
         rows[i] = (vec)_mm512_shuffle_i64x2((__m512i)fours[i], (__m512i)fours[i + 4], 0x88);
         rows[i + 4] = (vec)_mm512_shuffle_i64x2((__m512i)fours[i], (__m512i)fours[i + 4], 0xdd);
     }
