@@ -29,8 +29,13 @@ trf_status trf_draft_open(trf_draft *draft, const char *path, unsigned mode, trf
         return trf_fail_memory(error);
     char *temporary = names + room;
     memcpy(names, path, length + 1);
+    /* A file without a name leaves nothing behind, however the process ends. NFS has none. */
+    int fd =
+        open(dirname(memcpy(temporary, path, length + 1)), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    bool nameless = fd >= 0 || errno != EOPNOTSUPP;
     (void)snprintf(temporary, room, "%s.%08x.tmp", path, randombytes_random());
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (!nameless)
+        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     FILE *stream = fd < 0 ? NULL : fdopen(fd, "wb");
     if (!stream) {
         trf_status status = cannot_write(path, error);
@@ -41,12 +46,16 @@ trf_status trf_draft_open(trf_draft *draft, const char *path, unsigned mode, trf
         free(names);
         return status;
     }
-    *draft = (trf_draft){stream, names, temporary};
+    *draft = (trf_draft){stream, names, temporary, nameless};
     return TRF_OK;
 }
 
 trf_status trf_draft_commit(trf_draft *draft, trf_error *error) {
+    char self[32];
+    (void)snprintf(self, sizeof self, "/proc/self/fd/%d", fileno(draft->stream));
     if (fflush(draft->stream) || ferror(draft->stream) || fsync(fileno(draft->stream)) ||
+        (draft->nameless &&
+         linkat(AT_FDCWD, self, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW)) ||
         rename(draft->temporary, draft->path)) {
         trf_status status = cannot_write(draft->path, error);
         trf_draft_abandon(draft);

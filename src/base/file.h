@@ -6,10 +6,11 @@
 
 #include "trefoil/types.h"
 
-/* A file being written under a temporary name beside its final one. */
+/* A file being written, which appears under its name only when it is whole. */
 typedef struct trf_draft {
     FILE *stream;
     char *path, *temporary;
+    bool nameless; /* until its commit */
 } trf_draft;
 
 /* `mode` is the new file's permissions, before the umask. */
