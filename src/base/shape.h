@@ -52,6 +52,25 @@ bool trf_view_is_identity(const trf_view *view, int64_t count);
 /* The position that the walk visits at step `index`. */
 int64_t trf_view_position(const trf_view *view, int64_t index);
 
+/* A view's walk, one step at a time. Start it as {.view = v, .position = v->offset}. */
+typedef struct trf_odometer {
+    const trf_view *view;
+    int64_t position, index[TRF_MAX_AXES];
+} trf_odometer;
+
+/* Returns the current position and moves on. */
+static inline int64_t trf_odometer_next(trf_odometer *walk) {
+    int64_t position = walk->position;
+    for (int64_t i = walk->view->rank - 1; i >= 0; i--) {
+        walk->position += walk->view->axes[i].stride;
+        if (++walk->index[i] < walk->view->axes[i].size)
+            break;
+        walk->position -= walk->index[i] * walk->view->axes[i].stride;
+        walk->index[i] = 0;
+    }
+    return position;
+}
+
 /* The number of elements of c, and the number of products summed into each. */
 int64_t trf_contraction_count(const trf_contraction *contraction);
 int64_t trf_contraction_depth(const trf_contraction *contraction);

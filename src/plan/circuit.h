@@ -1,0 +1,160 @@
+/* The work of all three parties as one dataflow graph over arrays of ring words.
+ *
+ * Every array has holders: the parties that can compute it. The holders of a result are those who
+ * hold all of its operands, and it is an error if there are none, so a protocol cannot use a value
+ * where it is not known. Equal expressions are one node, and work that nothing needs is never done.
+ * After a failure every builder returns TRF_ZERO. */
+#ifndef TRF_PLAN_CIRCUIT_H
+#define TRF_PLAN_CIRCUIT_H
+
+#include "base/arena.h"
+#include "device/kernel.h"
+
+/* An array of words, or a constant word that stands for an array of any length. */
+typedef int32_t trf_vec;
+enum { TRF_ZERO = 0 };
+
+typedef enum trf_node_kind {
+    TRF_NODE_WORD,    /* the constant `immediate` */
+    TRF_NODE_EITHER,  /* inputs[0] at its holders, and the equal inputs[1] elsewhere */
+    TRF_NODE_STATE,   /* slot `immediate` of a parameter, read where it lies */
+    TRF_NODE_TABLE,   /* the public words `data` */
+    TRF_NODE_LOAD,    /* words that the runtime supplies for slot `immediate` */
+    TRF_NODE_ELEMENT, /* an instruction of a chain */
+    TRF_NODE_KERNEL,  /* any other kernel */
+    TRF_NODE_SEND,    /* `immediate` bytes of inputs[0], from `sender` to the holder */
+    TRF_NODE_SAVE,    /* hands inputs[0] to the runtime as slot `immediate` */
+    TRF_NODE_COMMIT /* copies inputs[0] to parameter slot `immediate` once the run has succeeded */
+} trf_node_kind;
+
+typedef struct trf_node {
+    uint8_t kind;    /* trf_node_kind */
+    uint8_t op;      /* ELEMENT: trf_opcode; KERNEL: trf_kernel_kind */
+    uint8_t holders; /* trf_parties */
+    uint8_t sender;
+    bool setup;    /* the same in every run, so computed once */
+    bool in_round; /* SEND: waits for the other messages of its round, instead of for its use */
+    uint32_t input_count;
+    int32_t round;         /* how many rounds of its phase must come before it */
+    int32_t origin, layer; /* which graph node and layer asked for it first */
+    uint32_t stream;       /* TRF_OP_RANDOM */
+    int64_t count;         /* elements; 0 for a WORD */
+    uint64_t immediate;
+    const trf_vec *inputs;
+    const void *data;
+    size_t data_bytes;
+} trf_node;
+
+/* Start one with trf_circuit_open. Nodes come after their inputs. */
+typedef struct trf_circuit {
+    TRF_LIST(trf_node) nodes;
+    trf_arena arena;
+    trf_error *error;
+    trf_vec *index; /* a hash table of the nodes */
+    size_t index_size;
+    uint32_t streams;
+    uint64_t dealt[3]; /* bits dealt to each party so far, for protocols to balance their links */
+
+    /* Set by the caller, and given to the nodes built meanwhile. */
+    bool setup;
+    int32_t origin, layer;
+} trf_circuit;
+
+void trf_circuit_open(trf_circuit *c, trf_error *error);
+void trf_circuit_close(trf_circuit *c);
+
+static inline const trf_node *trf_node_of(const trf_circuit *c, trf_vec v) {
+    return &c->nodes.items[v];
+}
+
+/* The words that a node's result takes up. */
+int64_t trf_node_words(const trf_node *node);
+
+/* Whether input `i` of a node is read element by element, and so may stay in a register. */
+bool trf_node_streams(const trf_node *node, uint32_t i);
+
+bool trf_commutes(trf_opcode op);
+bool trf_vec_is_word(const trf_circuit *c, trf_vec v);
+
+/* ---- Sources ---- */
+
+trf_vec trf_vec_word(trf_circuit *c, uint64_t word);
+trf_vec trf_vec_table(trf_circuit *c, const uint64_t *words, int64_t count);
+
+/* The middle index of each element of an [outer, size, inner] array. */
+trf_vec trf_vec_counter(trf_circuit *c, int64_t outer, int64_t size, int64_t inner);
+trf_vec trf_vec_load(trf_circuit *c, trf_parties holders, uint64_t slot, int64_t count);
+trf_vec trf_vec_state(trf_circuit *c, trf_parties holders, uint64_t slot, int64_t count);
+
+/* Uniform words from the key that `holders` share, independent of all others and new in each run.
+ */
+trf_vec trf_vec_random(trf_circuit *c, trf_parties holders, int64_t count);
+
+/* The same, except that asking again with an equal `purpose` (below 2^31) and `hidden` values gives
+ * the first answer, whatever `holders`. A protocol that is run twice on the same shares thus sends
+ * once, while no pad ever hides two different values. */
+trf_vec trf_vec_pad(trf_circuit *c, trf_parties holders, int64_t count, uint32_t purpose,
+                    trf_vec hidden, trf_vec also_hidden);
+
+/* ---- Local work ---- */
+
+trf_vec trf_vec_op(trf_circuit *c, trf_opcode op, trf_vec a, trf_vec b);
+
+#define TRF_VEC_OP(name, op)                                                                       \
+    static inline trf_vec trf_vec_##name(trf_circuit *c, trf_vec a, trf_vec b) {                   \
+        return trf_vec_op(c, op, a, b);                                                            \
+    }
+TRF_VEC_OP(add, TRF_OP_ADD)
+TRF_VEC_OP(sub, TRF_OP_SUB)
+TRF_VEC_OP(mul, TRF_OP_MUL)
+TRF_VEC_OP(and, TRF_OP_AND)
+TRF_VEC_OP(or, TRF_OP_OR)
+TRF_VEC_OP(xor, TRF_OP_XOR)
+#undef TRF_VEC_OP
+
+/* a OP word */
+trf_vec trf_vec_with(trf_circuit *c, trf_opcode op, trf_vec a, uint64_t word);
+trf_vec trf_vec_neg(trf_circuit *c, trf_vec a);
+
+/* The low `bits` bits of a, for 0 to 64 bits. */
+trf_vec trf_vec_low(trf_circuit *c, trf_vec a, int bits);
+
+/* floor(a * factor / 2^shift) modulo 2^64, for unsigned a and a shift below 64. */
+trf_vec trf_vec_scale(trf_circuit *c, trf_vec a, uint64_t factor, int shift);
+
+trf_vec trf_vec_gather(trf_circuit *c, trf_vec source, const trf_view *view);
+trf_vec trf_vec_take(trf_circuit *c, trf_vec source, trf_vec positions, int64_t count);
+
+/* The sum of weights[i] over the set bits i of each word, for i < bits. Higher bits must be 0. */
+trf_vec trf_vec_weigh_bits(trf_circuit *c, trf_vec words, int64_t count, const uint64_t *weights,
+                           int bits);
+trf_vec trf_vec_unpack(trf_circuit *c, trf_vec packed, int64_t count, int bits);
+
+/* The kernels of device/kernel.h. */
+trf_vec trf_vec_scatter(trf_circuit *c, const trf_vec *parts, const trf_view *views,
+                        size_t part_count, int64_t count);
+trf_vec trf_vec_contract(trf_circuit *c, trf_vec a, trf_vec b, const trf_contraction *contraction);
+trf_vec trf_vec_planes(trf_circuit *c, trf_vec words, int64_t count, const uint8_t *positions,
+                       int plane_count);
+trf_vec trf_vec_point_deal(trf_circuit *c, trf_vec points, int64_t count, const trf_vec seeds[2],
+                           int bits);
+
+/* What TRF_KERNEL_POINT_EXPAND keeps in a node's data. */
+typedef struct trf_point_shape {
+    int64_t count, rows, bits, side;
+} trf_point_shape;
+trf_vec trf_vec_point_expand(trf_circuit *c, trf_vec corrections, trf_vec seeds, trf_vec shifts,
+                             trf_point_shape shape);
+
+/* ---- Transfers and results ---- */
+
+/* The low `bits` bits of v, held by `to` as well. A message `in_round` travels with all others at
+ * the same depth. Any other is sent when its receiver needs it, which suits a sender that can run
+ * ahead. */
+trf_vec trf_vec_send(trf_circuit *c, trf_vec v, int64_t count, int bits, int from, int to,
+                     bool in_round);
+
+void trf_vec_save(trf_circuit *c, trf_vec v, int64_t count, trf_parties parties, uint64_t slot);
+void trf_vec_commit(trf_circuit *c, trf_vec v, int64_t count, trf_parties parties, uint64_t slot);
+
+#endif

@@ -1,0 +1,20 @@
+/* What a schedule will send and compute, counted from its nodes, and its fingerprint. */
+#ifndef TRF_PLAN_COST_H
+#define TRF_PLAN_COST_H
+
+#include "plan/schedule.h"
+#include "trefoil/plan.h"
+
+/* Adds all but memory to `cost`, and each run's part to layers[its node's layer]. */
+void trf_schedule_cost(const trf_schedule *schedule, trf_cost *cost, trf_layer_cost *layers);
+
+/* The multiply-adds of a matrix product; for any other node, 0. */
+uint64_t trf_node_multiply_adds(const trf_node *node);
+
+/* The words that any other kernel handles. */
+uint64_t trf_node_word_operations(const trf_circuit *circuit, const trf_node *node);
+
+/* Mixes into `hash` the messages and results, in order, and how each is computed. */
+trf_status trf_schedule_hash(const trf_schedule *schedule, uint64_t *hash, trf_error *error);
+
+#endif

@@ -1,0 +1,118 @@
+#include "plan/intern.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+
+enum { MAX_NODES = 1 << 25 };
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 29;
+}
+
+static uint64_t hash_node(const trf_node *node) {
+    uint64_t hash =
+        mix(mix((uint64_t)node->kind << 8 | node->op, (uint64_t)node->count), node->immediate);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        hash = mix(hash, (uint64_t)node->inputs[i]);
+    /* A sample of a long table is enough to tell it from the others. */
+    size_t step = 8 * (node->data_bytes / 1024 | 1);
+    for (size_t at = 0; at + 8 <= node->data_bytes; at += step) {
+        uint64_t word;
+        memcpy(&word, (const char *)node->data + at, 8);
+        hash = mix(hash, word);
+    }
+    return hash;
+}
+
+static bool same_node(const trf_node *a, const trf_node *b) {
+    bool holders_count = a->kind == TRF_NODE_SEND || a->kind == TRF_NODE_SAVE;
+    return a->kind == b->kind && a->op == b->op && a->count == b->count &&
+           a->immediate == b->immediate && a->input_count == b->input_count &&
+           a->data_bytes == b->data_bytes && (!holders_count || a->holders == b->holders) &&
+           (!a->input_count || !memcmp(a->inputs, b->inputs, a->input_count * sizeof(trf_vec))) &&
+           (!a->data_bytes || !memcmp(a->data, b->data, a->data_bytes));
+}
+
+/* Where the node is in the index, or belongs. Empty places hold -1. */
+static trf_vec *place_of(const trf_circuit *c, const trf_node *node) {
+    size_t at = hash_node(node) & (c->index_size - 1);
+    while (c->index[at] >= 0 && !same_node(trf_node_of(c, c->index[at]), node))
+        at = (at + 1) & (c->index_size - 1);
+    return &c->index[at];
+}
+
+static bool grow_index(trf_circuit *c) {
+    size_t size = c->index_size ? 4 * c->index_size : 1024;
+    trf_vec *index = malloc(size * sizeof *index);
+    if (!index) {
+        (void)trf_fail_memory(c->error);
+        return false;
+    }
+    memset(index, 0xff, size * sizeof *index);
+    free(c->index);
+    c->index = index;
+    c->index_size = size;
+    for (size_t v = 0; v < c->nodes.count; v++)
+        *place_of(c, &c->nodes.items[v]) = (trf_vec)v;
+    return true;
+}
+
+static void inherit(const trf_circuit *c, trf_node *node) {
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const trf_node *input = trf_node_of(c, node->inputs[i]);
+        node->setup &= input->setup;
+        if (node->kind != TRF_NODE_SEND && node->kind != TRF_NODE_EITHER)
+            node->holders &= input->holders;
+    }
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        const trf_node *input = trf_node_of(c, node->inputs[i]);
+        if (input->setup == node->setup && input->round > node->round)
+            node->round = input->round;
+    }
+    node->round += node->in_round;
+}
+
+trf_vec trf_intern(trf_circuit *c, trf_node node) {
+    if (c->error->status || (2 * c->nodes.count >= c->index_size && !grow_index(c)))
+        return TRF_ZERO;
+    trf_parties wanted = node.holders;
+    inherit(c, &node);
+    bool is_result = node.kind == TRF_NODE_SAVE || node.kind == TRF_NODE_COMMIT;
+    if (!node.holders || (is_result && node.holders != wanted)) {
+        trf_record(c->error, TRF_ERROR_INTERNAL, "a protocol uses a value where it is not known");
+        return TRF_ZERO;
+    }
+    trf_vec *place = place_of(c, &node);
+    if (*place >= 0)
+        return *place;
+    if (c->nodes.count == MAX_NODES) {
+        trf_record(c->error, TRF_ERROR_INPUT, "the plan has more than %d steps", MAX_NODES);
+        return TRF_ZERO;
+    }
+    if (node.kind == TRF_NODE_ELEMENT && node.op == TRF_OP_RANDOM)
+        node.stream = c->streams++;
+    node.origin = c->origin;
+    node.layer = c->layer;
+    node.inputs = trf_arena_copy(&c->arena, node.inputs, node.input_count, sizeof(trf_vec));
+    node.data = trf_arena_copy(&c->arena, node.data, node.data_bytes, 1);
+    if (c->error->status || !TRF_PUSH(c->error, c->nodes, node))
+        return TRF_ZERO;
+    return *place = (trf_vec)c->nodes.count - 1;
+}
+
+_Static_assert(MAX_NODES <= 1 << TRF_STREAM_BITS, "every pad needs a stream of its own");
+
+void trf_circuit_open(trf_circuit *c, trf_error *error) {
+    *c = (trf_circuit){.arena = {.error = error}, .error = error};
+    trf_vec_word(c, 0);
+}
+
+void trf_circuit_close(trf_circuit *c) {
+    free(c->nodes.items);
+    free(c->index);
+    trf_arena_free(&c->arena);
+    *c = (trf_circuit){0};
+}

@@ -1,0 +1,135 @@
+#include "plan/layout.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+
+trf_vec trf_layout_input(const trf_layout *layout, trf_vec v, uint32_t i) {
+    return trf_resolve(layout->circuit, trf_node_of(layout->circuit, v)->inputs[i], layout->party);
+}
+
+/* The inputs that this party reads for a node: none for a message that it receives. */
+static uint32_t inputs_read(const trf_layout *layout, const trf_node *node) {
+    return node->kind == TRF_NODE_SEND && node->sender != layout->party ? 0 : node->input_count;
+}
+
+static bool takes_part(const trf_schedule *s, trf_vec v, int party) {
+    const trf_node *node = trf_node_of(s->circuit, v);
+    return s->needed[v] & TRF_PARTY(party) ||
+           (node->kind == TRF_NODE_SEND && node->sender == party);
+}
+
+/* Whether a value costs less to make again in each chain than to store and load. */
+static bool is_cheap(const trf_node *node) {
+    if (node->kind != TRF_NODE_ELEMENT || node->op != TRF_OP_GATHER)
+        return node->kind == TRF_NODE_ELEMENT && node->op == TRF_OP_RANDOM;
+    const trf_view *view = node->data;
+    int64_t stride = view->axes[view->rank - 1].stride;
+    return stride == 0 || stride == 1;
+}
+
+static void store(trf_layout *layout, trf_vec v, bool kept) {
+    trf_place *place = &layout->places[v];
+    if (trf_node_of(layout->circuit, v)->kind >= TRF_NODE_TABLE && place->region != TRF_REGION_KEPT)
+        place->region = kept ? TRF_REGION_KEPT : TRF_REGION_SCRATCH;
+}
+
+/* Gives memory to the values that no choice of chains could keep in a register. */
+static void store_operands(const trf_schedule *s, trf_layout *layout) {
+    for (size_t at = 0; at < s->count; at++) {
+        trf_vec v = s->order[at];
+        const trf_node *node = trf_node_of(s->circuit, v);
+        if (!takes_part(s, v, layout->party))
+            continue;
+        for (uint32_t i = 0; i < inputs_read(layout, node); i++) {
+            trf_vec input = trf_layout_input(layout, v, i);
+            const trf_node *source = trf_node_of(s->circuit, input);
+            bool kept = source->setup && !node->setup;
+            if (kept || !trf_node_streams(node, i) || source->kind != TRF_NODE_ELEMENT)
+                store(layout, input, kept);
+        }
+    }
+}
+
+static bool is_inlined(const trf_layout *layout, trf_vec v) {
+    return is_cheap(trf_node_of(layout->circuit, v)) && layout->places[v].region == TRF_REGION_NONE;
+}
+
+static bool joins_last_step(const trf_schedule *s, const trf_layout *layout, trf_vec v) {
+    if (!layout->steps.count)
+        return false;
+    const trf_step *step = &layout->steps.items[layout->steps.count - 1];
+    trf_vec last = layout->sequence.items[layout->sequence.count - 1];
+    const trf_node *node = trf_node_of(s->circuit, v);
+    if (step->kind != node->kind || s->time[last] != s->time[v])
+        return false;
+    return node->kind == TRF_NODE_SEND ||
+           (node->kind == TRF_NODE_ELEMENT && trf_node_of(s->circuit, last)->count == node->count &&
+            step->count + 1 + node->input_count <= TRF_MAX_CHAIN);
+}
+
+/* Appends v to the last step. `made_in` has, by node, one more than the last step that made it. */
+static bool append(trf_layout *layout, trf_vec v, size_t *made_in, trf_error *error) {
+    size_t step = layout->steps.count;
+    for (uint32_t i = 0; i < inputs_read(layout, trf_node_of(layout->circuit, v)); i++) {
+        trf_vec input = trf_layout_input(layout, v, i);
+        if (made_in[input] != step) {
+            if (!is_inlined(layout, input))
+                store(layout, input, false);
+            else if (!append(layout, input, made_in, error))
+                return false;
+        }
+        layout->places[input].last_step = (int32_t)step - 1;
+    }
+    made_in[v] = step;
+    layout->steps.items[step - 1].count++;
+    return TRF_PUSH(error, layout->sequence, v);
+}
+
+static bool form_steps(const trf_schedule *s, trf_layout *layout, size_t *made_in,
+                       trf_error *error) {
+    for (size_t at = 0; at < s->count; at++) {
+        trf_vec v = s->order[at];
+        const trf_node *node = trf_node_of(s->circuit, v);
+        if (!takes_part(s, v, layout->party) || is_inlined(layout, v))
+            continue;
+        trf_step step = {(trf_node_kind)node->kind, layout->sequence.count, 0};
+        if (!joins_last_step(s, layout, v) && !TRF_PUSH(error, layout->steps, step))
+            return false;
+        if (!append(layout, v, made_in, error))
+            return false;
+        if (node->setup)
+            layout->setup_steps = layout->steps.count;
+    }
+    return true;
+}
+
+trf_status trf_layout_make(const trf_schedule *schedule, int party, bool reuse, trf_layout *layout,
+                           trf_error *error) {
+    size_t size = schedule->circuit->nodes.count;
+    *layout = (trf_layout){.circuit = schedule->circuit,
+                           .party = party,
+                           .places = calloc(size, sizeof *layout->places)};
+    size_t *made_in = calloc(size, sizeof *made_in);
+    bool formed = false;
+    if (layout->places && made_in) {
+        store_operands(schedule, layout);
+        formed = form_steps(schedule, layout, made_in, error);
+    }
+    free(made_in);
+    if (!formed)
+        return trf_fail_memory(error);
+    for (size_t at = 0; at < layout->sequence.count; at++) {
+        trf_vec v = layout->sequence.items[at];
+        if (trf_node_of(layout->circuit, v)->kind == TRF_NODE_COMMIT)
+            layout->places[trf_layout_input(layout, v, 0)].last_step = INT32_MAX;
+    }
+    return trf_layout_allocate(layout, reuse, error);
+}
+
+void trf_layout_free(trf_layout *layout) {
+    free(layout->sequence.items);
+    free(layout->steps.items);
+    free(layout->places);
+    *layout = (trf_layout){0};
+}

@@ -1,0 +1,162 @@
+#include "plan/schedule.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+
+/* Within a round, work is cut into segments whose results are about this many words, so that a
+ * model's weights, say, pass through scratch memory one after another. */
+enum { SEGMENT_WORDS = 1 << 18 };
+
+/* A time is its segment's number times this, less the node's distance from the segment's end. */
+#define SEGMENT ((int64_t)1 << 32)
+
+trf_vec trf_resolve(const trf_circuit *circuit, trf_vec v, int party) {
+    for (const trf_node *node; (node = trf_node_of(circuit, v))->kind == TRF_NODE_EITHER;)
+        v = node->inputs[trf_node_of(circuit, node->inputs[0])->holders & TRF_PARTY(party) ? 0 : 1];
+    return v;
+}
+
+static bool is_result(const trf_node *node) {
+    return node->kind == TRF_NODE_SAVE || node->kind == TRF_NODE_COMMIT;
+}
+
+static trf_parties needed_of_input(const trf_circuit *c, const trf_node *node, trf_parties needed,
+                                   uint32_t i) {
+    if (node->kind == TRF_NODE_SEND)
+        return TRF_PARTY(node->sender);
+    if (node->kind != TRF_NODE_EITHER)
+        return needed;
+    trf_parties own = trf_node_of(c, node->inputs[0])->holders;
+    return needed & (i ? ~own : own);
+}
+
+/* A goal is what a segment works towards: a result, a message of a round, or a value that the
+ * setup keeps for the runs. Its key holds its phase, the rounds before it, and its node. */
+static int64_t goal_key(const trf_node *node, trf_vec v) {
+    int64_t round = node->round - node->in_round;
+    return (int64_t)!node->setup << 62 | round << 32 | v;
+}
+
+static int compare_keys(const void *a, const void *b) {
+    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+    return (x > y) - (x < y);
+}
+
+/* Sets `needed`, and lists the goals' keys. Returns their number. */
+static size_t find_goals(trf_schedule *s, int64_t *goals) {
+    const trf_circuit *c = s->circuit;
+    size_t count = 0;
+    for (trf_vec v = (trf_vec)c->nodes.count - 1; v > TRF_ZERO; v--) {
+        const trf_node *node = trf_node_of(c, v);
+        bool kept = s->time[v] != 0;
+        s->time[v] = INT64_MAX;
+        if (is_result(node))
+            s->needed[v] = node->holders;
+        if (!s->needed[v])
+            continue;
+        if (is_result(node) || node->in_round || kept)
+            goals[count++] = goal_key(node, v);
+        for (uint32_t i = 0; i < node->input_count; i++) {
+            trf_vec input = node->inputs[i];
+            s->needed[input] |= (uint8_t)needed_of_input(c, node, s->needed[v], i);
+            s->time[input] |= !node->setup && trf_node_of(c, input)->setup;
+        }
+    }
+    return count;
+}
+
+static void no_later(trf_schedule *s, trf_vec v, int64_t time) {
+    if (time < s->time[v])
+        s->time[v] = time;
+}
+
+/* Times the goals of one round, whose messages all go after its last segment. */
+static int64_t place_round(trf_schedule *s, const int64_t *goals, size_t count, int64_t time) {
+    int64_t words = 0;
+    int32_t origin = -1;
+    time += SEGMENT;
+    for (size_t i = 0; i < count; i++) {
+        trf_vec v = (trf_vec)(goals[i] & INT32_MAX);
+        const trf_node *node = trf_node_of(s->circuit, v);
+        if (words > SEGMENT_WORDS && node->origin != origin) {
+            time += SEGMENT;
+            words = 0;
+        }
+        words += node->count;
+        origin = node->origin;
+        no_later(s, node->in_round ? node->inputs[0] : v, time);
+    }
+    time += SEGMENT;
+    for (size_t i = 0; i < count; i++)
+        if (trf_node_of(s->circuit, (trf_vec)(goals[i] & INT32_MAX))->in_round)
+            s->time[goals[i] & INT32_MAX] = time;
+    return time;
+}
+
+static bool fuses(const trf_node *node, uint32_t i, const trf_node *input) {
+    bool in_chain = input->kind == TRF_NODE_ELEMENT || input->kind == TRF_NODE_EITHER;
+    return in_chain && (node->kind == TRF_NODE_EITHER || trf_node_streams(node, i));
+}
+
+static void place_work(trf_schedule *s) {
+    const trf_circuit *c = s->circuit;
+    for (trf_vec v = (trf_vec)c->nodes.count - 1; v > TRF_ZERO; v--) {
+        const trf_node *node = trf_node_of(c, v);
+        for (uint32_t i = 0; s->needed[v] && i < node->input_count; i++)
+            no_later(s, node->inputs[i],
+                     s->time[v] - !fuses(node, i, trf_node_of(c, node->inputs[i])));
+    }
+}
+
+/* By time, and within a time so that each chain's and each exchange's nodes are adjacent. */
+static int compare_nodes(const void *a, const void *b, void *schedule) {
+    const trf_schedule *s = schedule;
+    trf_vec u = *(const trf_vec *)a, v = *(const trf_vec *)b;
+    const trf_node *x = trf_node_of(s->circuit, u), *y = trf_node_of(s->circuit, v);
+    if (s->time[u] != s->time[v])
+        return s->time[u] < s->time[v] ? -1 : 1;
+    if (x->kind != y->kind)
+        return x->kind - y->kind;
+    if (x->kind == TRF_NODE_ELEMENT && x->count != y->count)
+        return x->count < y->count ? -1 : 1;
+    return u - v;
+}
+
+trf_status trf_schedule_make(const trf_circuit *circuit, trf_schedule *s, trf_error *error) {
+    size_t size = circuit->nodes.count;
+    *s = (trf_schedule){.circuit = circuit,
+                        .needed = calloc(size, sizeof *s->needed),
+                        .time = calloc(size, sizeof *s->time),
+                        .order = calloc(size, sizeof *s->order)};
+    int64_t *goals = calloc(size, sizeof *goals), time = 0;
+    if (!s->needed || !s->time || !s->order || !goals) {
+        free(goals);
+        return trf_fail_memory(error);
+    }
+    size_t count = find_goals(s, goals);
+    qsort(goals, count, sizeof *goals, compare_keys);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && goals[end] >> 32 == goals[first] >> 32)
+            end++;
+        time = place_round(s, goals + first, end - first, time);
+    }
+    free(goals);
+    place_work(s);
+    for (trf_vec v = 0; v < (trf_vec)size; v++) {
+        const trf_node *node = trf_node_of(circuit, v);
+        if (s->needed[v] && node->kind >= TRF_NODE_TABLE) {
+            s->order[s->count++] = v;
+            s->setup_count += node->setup;
+        }
+    }
+    qsort_r(s->order, s->count, sizeof *s->order, compare_nodes, s);
+    return TRF_OK;
+}
+
+void trf_schedule_free(trf_schedule *schedule) {
+    free(schedule->needed);
+    free(schedule->time);
+    free(schedule->order);
+    *schedule = (trf_schedule){0};
+}

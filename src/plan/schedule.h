@@ -1,0 +1,25 @@
+/* One order of a circuit's nodes for all three parties, each of which does its own part of it.
+ * As all follow the same order, no party ever waits for a message that is behind its own.
+ *
+ * Messages of a round go as early as they can. Everything else happens as late as it can, so that
+ * values are made where they are used: in the same chain, or at least while still in the cache. */
+#ifndef TRF_PLAN_SCHEDULE_H
+#define TRF_PLAN_SCHEDULE_H
+
+#include "plan/circuit.h"
+
+typedef struct trf_schedule {
+    const trf_circuit *circuit;
+    uint8_t *needed; /* by node: the parties that need it; for a SEND, its receiver */
+    int64_t *time;   /* by node: those of one time depend on each other only element by element */
+    trf_vec *order;  /* the needed nodes that are work, the setup's first */
+    size_t count, setup_count;
+} trf_schedule;
+
+trf_status trf_schedule_make(const trf_circuit *circuit, trf_schedule *schedule, trf_error *error);
+void trf_schedule_free(trf_schedule *schedule);
+
+/* The node that gives `party` the value v. */
+trf_vec trf_resolve(const trf_circuit *circuit, trf_vec v, int party);
+
+#endif
