@@ -1,0 +1,51 @@
+/* Lookup by a secret index, through distributed point functions.
+ *
+ * Two parties hold each component of the table, and the same two hold one component of the index.
+ * The third knows the rest of the index and deals them a point function there, which they expand,
+ * rotated by their own component, into additive parts of the one-hot row. Each sees its own seed,
+ * which comes from its key with the dealer, and corrections that the other's seed hides. */
+#include "protocols/aby3/aby3.h"
+
+/* The holders of m, la and lb, and then the party that lacks it. */
+static const int roles[3][3] = {
+    {TRF_A, TRF_B, TRF_D}, {TRF_A, TRF_D, TRF_B}, {TRF_B, TRF_D, TRF_A}};
+
+/* Sets parts[side] to that holder of component k's part of the one-hot matrix. */
+static void one_hot_parts(trf_circuit *c, trf_share index, int64_t rows, int k, trf_vec parts[2]) {
+    int dealer = roles[k][2], bits = rows > 1 ? trf_ceil_log2(rows) : 1;
+    /* row = index just if row + shift = point */
+    trf_vec shift = k ? index.c[k] : trf_vec_neg(c, index.c[0]);
+    trf_vec point = k ? trf_vec_sub(c, index.c[0], index.c[3 - k])
+                      : trf_vec_neg(c, trf_vec_add(c, index.c[1], index.c[2]));
+    trf_vec seeds[2];
+    for (int side = 0; side < 2; side++) {
+        int holder = roles[k][side];
+        uint32_t purpose = trf_purpose(TRF_FOR_SEED, 3 * dealer + holder, (trf_group){0, bits, 0});
+        seeds[side] = trf_vec_pad(c, TRF_PARTY(dealer) | TRF_PARTY(holder), 2 * index.count,
+                                  purpose, point, TRF_ZERO);
+    }
+    trf_vec corrections = trf_vec_point_deal(c, point, index.count, seeds, bits);
+    for (int side = 0; side < 2; side++) {
+        trf_vec got = trf_vec_send(c, corrections, index.count * trf_point_words((uint32_t)bits),
+                                   64, dealer, roles[k][side], dealer != TRF_D);
+        parts[side] = trf_vec_point_expand(c, got, seeds[side], shift,
+                                           (trf_point_shape){index.count, rows, bits, side});
+    }
+}
+
+trf_share trf_aby3_lookup(trf_circuit *c, trf_share index, int64_t rows, trf_share x,
+                          const trf_contraction *axes) {
+    index = trf_settle(c, index);
+    x = trf_settle(c, x);
+    trf_share y = {.form = TRF_PARTS, .count = trf_contraction_count(axes)};
+    for (int k = 0; k < 3; k++) {
+        trf_vec parts[2];
+        one_hot_parts(c, index, rows, k, parts);
+        for (int side = 0; side < 2; side++) {
+            trf_vec *sum = &y.c[roles[k][side]];
+            *sum = trf_vec_op(c, k ? TRF_OP_SUB : TRF_OP_ADD, *sum,
+                              trf_vec_contract(c, parts[side], x.c[k], axes));
+        }
+    }
+    return y;
+}
