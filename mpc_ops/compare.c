@@ -1,0 +1,243 @@
+/* Comparisons, logic, and the choices that follow from them. */
+#include <math.h>
+
+#include "mpc_ops/lowering.h"
+#include "mpc_ops/ops.h"
+
+/* ---- Comparisons. Each is a set of the outcomes of a - b. ---- */
+
+enum outcome { BELOW = 1, SAME = 2, ABOVE = 4 };
+
+/* The bits x > 0. */
+static trf_value above_zero(trf_lowering *l, trf_value x) {
+    return trf_fx_at_least(l, x, ldexp(1, -x.frac), x.frac);
+}
+
+static trf_value differ(trf_lowering *l, trf_value a, trf_value b) {
+    a.share = trf_share_add(l->c, a.share, b.share);
+    a.boolean = true;
+    return a;
+}
+
+/* Operands are compared as they would be read, so they are finished first. */
+static trf_value compared(trf_lowering *l, int i) {
+    return l->node->inputs[i]->values ? trf_clamped_operand(l, i) : trf_operand(l, i);
+}
+
+static double compare_each(const trf_tensor *node, const double *x) {
+    int outcome = x[0] < x[1] ? BELOW : x[0] == x[1] ? SAME : ABOVE;
+    return (*(const int *)node->attributes & outcome) != 0;
+}
+
+static trf_value compare_lower(trf_lowering *l, const trf_tensor *node) {
+    int wanted = *(const int *)node->attributes, outcomes = wanted & BELOW ? ~wanted & 7 : wanted;
+    trf_value a = compared(l, 0), difference = trf_fx_sub(l, a, compared(l, 1));
+    trf_value bit = outcomes == ABOVE ? above_zero(l, difference)
+                                      : trf_fx_at_least(l, difference, 0, difference.frac);
+    if (outcomes == SAME)
+        bit = differ(l, bit, above_zero(l, difference));
+    return wanted & BELOW ? trf_fx_not(l, bit) : bit;
+}
+
+#define COMPARISON(name, outcomes)                                                                 \
+    trf_tensor *trf_##name(trf_tensor *a, trf_tensor *b) {                                         \
+        static const trf_op op = {#name, 0, compare_each, NULL, trf_no_gradient, compare_lower};   \
+        return trf_elementwise(&op, TRF_INPUTS(a, b), TRF_BIT, &(int){outcomes}, sizeof(int));     \
+    }
+COMPARISON(less, BELOW)
+COMPARISON(less_equal, BELOW | SAME)
+COMPARISON(greater, ABOVE)
+COMPARISON(greater_equal, ABOVE | SAME)
+COMPARISON(equal, SAME)
+COMPARISON(not_equal, BELOW | ABOVE)
+
+/* ---- Logic ---- */
+
+static double and_each(const trf_tensor *node, const double *x) {
+    (void)node;
+    return x[0] != 0 && x[1] != 0;
+}
+
+static trf_value and_lower(trf_lowering *l, const trf_tensor *node) {
+    (void)node;
+    trf_value a = trf_raw_operand(l, 0), b = trf_raw_operand(l, 1);
+    a.share = trf_on_both(a.share, b.share)->both(l->c, a.share, b.share);
+    a.boolean = true;
+    return a;
+}
+
+static double xor_each(const trf_tensor *node, const double *x) {
+    (void)node;
+    return x[0] != x[1];
+}
+
+static trf_value xor_lower(trf_lowering *l, const trf_tensor *node) {
+    (void)node;
+    trf_value a = trf_raw_operand(l, 0);
+    return differ(l, a, trf_raw_operand(l, 1));
+}
+
+static trf_tensor *logic(const trf_op *op, trf_tensor *a, trf_tensor *b) {
+    return trf_elementwise(op, TRF_INPUTS(trf_cast(a, TRF_BIT), trf_cast(b, TRF_BIT)), TRF_BIT,
+                           NULL, 0);
+}
+
+trf_tensor *trf_and(trf_tensor *a, trf_tensor *b) {
+    static const trf_op op = {"and", 0, and_each, NULL, trf_no_gradient, and_lower};
+    return logic(&op, a, b);
+}
+
+trf_tensor *trf_xor(trf_tensor *a, trf_tensor *b) {
+    static const trf_op op = {"xor", 0, xor_each, NULL, trf_no_gradient, xor_lower};
+    return logic(&op, a, b);
+}
+
+trf_tensor *trf_not(trf_tensor *x) {
+    static const trf_op op = {"not", 0, xor_each, NULL, trf_no_gradient, xor_lower};
+    return x ? logic(&op, x, trf_constant(x->graph, TRF_SCALAR, TRF_BOOL, &(uint8_t){1})) : NULL;
+}
+
+trf_tensor *trf_or(trf_tensor *a, trf_tensor *b) {
+    static const trf_op op = {.name = "or"};
+    return trf_composite(&op, TRF_INPUTS(a, b), trf_not(trf_and(trf_not(a), trf_not(b))), NULL, 0);
+}
+
+/* ---- Choices ---- */
+
+static trf_value choose(trf_lowering *l, trf_value bit, trf_value then, trf_value otherwise) {
+    trf_value y = trf_fx_add(l, trf_fx_select(l, bit, trf_fx_sub(l, then, otherwise)), otherwise);
+    y.nonnegative = then.nonnegative && otherwise.nonnegative;
+    return trf_fx_assume(y, then.bound > otherwise.bound ? then.bound : otherwise.bound);
+}
+
+static double where_each(const trf_tensor *node, const double *x) {
+    (void)node;
+    return x[0] != 0 ? x[1] : x[2];
+}
+
+static trf_tensor *where_gradient(trf_tensor *node, trf_tensor *upstream, int input) {
+    trf_tensor *then = trf_mul(node->inputs[0], upstream);
+    return input == 1 ? then : trf_sub(upstream, then);
+}
+
+static trf_value where_lower(trf_lowering *l, const trf_tensor *node) {
+    trf_value bit = trf_raw_operand(l, 0), then = trf_operand(l, 1);
+    bool clamped = *(const bool *)node->attributes;
+    return choose(l, bit, then, clamped ? trf_clamped_operand(l, 2) : trf_operand(l, 2));
+}
+
+static trf_tensor *where(trf_tensor *condition, trf_tensor *then, trf_tensor *otherwise,
+                         bool clamped) {
+    static const trf_op op = {"where", 0, where_each, NULL, where_gradient, where_lower};
+    bool bits = trf_tensor_kind(then) == TRF_BIT && trf_tensor_kind(otherwise) == TRF_BIT;
+    return trf_elementwise(&op, TRF_INPUTS(trf_cast(condition, TRF_BIT), then, otherwise),
+                           bits ? TRF_BIT : trf_promote(then, otherwise), &clamped, sizeof clamped);
+}
+
+trf_tensor *trf_where(trf_tensor *condition, trf_tensor *then, trf_tensor *otherwise) {
+    return where(condition, then, otherwise, false);
+}
+
+trf_tensor *trf_mask_low(trf_tensor *x, trf_tensor *keep) {
+    if (!x)
+        return NULL;
+    trf_tensor *lowest = trf_number(x->graph, -1e30);
+    return where(keep, x, x->kind == TRF_REAL ? lowest : trf_floor(lowest), true);
+}
+
+static double positive_each(const trf_tensor *node, const double *x) {
+    (void)node;
+    return x[0] > 0;
+}
+
+static trf_value positive_lower(trf_lowering *l, const trf_tensor *node) {
+    (void)node;
+    return above_zero(l, trf_operand(l, 0));
+}
+
+trf_tensor *trf_positive(trf_tensor *x) {
+    static const trf_op op = {"positive", 0, positive_each, NULL, trf_no_gradient, positive_lower};
+    return trf_elementwise(&op, TRF_INPUTS(x), TRF_BIT, NULL, 0);
+}
+
+static double relu_each(const trf_tensor *node, const double *x) {
+    (void)node;
+    return x[0] > 0 || isnan(x[0]) ? x[0] : 0;
+}
+
+static trf_tensor *relu_gradient(trf_tensor *node, trf_tensor *upstream, int input) {
+    return trf_mul(trf_positive(node->inputs[input]), upstream);
+}
+
+static trf_value relu_lower(trf_lowering *l, const trf_tensor *node) {
+    (void)node;
+    trf_value x = trf_operand(l, 0), y = x.nonnegative ? x : trf_fx_select(l, above_zero(l, x), x);
+    y.nonnegative = true;
+    return y;
+}
+
+static const trf_op relu_op = {"relu", 0, relu_each, NULL, relu_gradient, relu_lower};
+
+trf_tensor *trf_relu(trf_tensor *x) {
+    return trf_elementwise(&relu_op, TRF_INPUTS(x), trf_promote(x, x), NULL, 0);
+}
+
+trf_tensor *trf_relu_operand(trf_tensor *x) {
+    return x && x->op == &relu_op ? x->inputs[0] : NULL;
+}
+
+static double abs_each(const trf_tensor *node, const double *x) {
+    (void)node;
+    return fabs(x[0]);
+}
+
+static trf_tensor *abs_gradient(trf_tensor *node, trf_tensor *upstream, int input) {
+    trf_tensor *x = node->inputs[input], *below = trf_less(x, trf_integer(x->graph, 0));
+    return trf_sub(trf_mul(trf_positive(x), upstream), trf_mul(below, upstream));
+}
+
+static trf_value abs_lower(trf_lowering *l, const trf_tensor *node) {
+    trf_value x = trf_operand(l, 0), half = relu_lower(l, node);
+    trf_value y = trf_fx_assume(trf_fx_sub(l, trf_fx_add(l, half, half), x), x.bound);
+    y.nonnegative = true;
+    return y;
+}
+
+trf_tensor *trf_abs(trf_tensor *x) {
+    static const trf_op op = {"abs", 0, abs_each, NULL, abs_gradient, abs_lower};
+    return trf_elementwise(&op, TRF_INPUTS(x), trf_promote(x, x), NULL, 0);
+}
+
+/* Of two equal operands, the first is taken. */
+static bool is_maximum(const trf_tensor *node) {
+    return *(const bool *)node->attributes;
+}
+
+static double extreme_each(const trf_tensor *node, const double *x) {
+    return (is_maximum(node) ? x[0] < x[1] : x[0] > x[1]) || isnan(x[1]) ? x[1] : x[0];
+}
+
+static trf_tensor *extreme_gradient(trf_tensor *node, trf_tensor *upstream, int input) {
+    trf_tensor *a = node->inputs[0], *b = node->inputs[1];
+    trf_tensor *first = is_maximum(node) ? trf_greater_equal(a, b) : trf_less_equal(a, b);
+    return trf_mul(input ? trf_not(first) : first, upstream);
+}
+
+static trf_value extreme_lower(trf_lowering *l, const trf_tensor *node) {
+    trf_value a = compared(l, 0), b = compared(l, 1), difference = trf_fx_sub(l, a, b);
+    trf_value y = is_maximum(node)
+                      ? choose(l, trf_fx_at_least(l, difference, 0, difference.frac), a, b)
+                      : choose(l, trf_fx_not(l, above_zero(l, difference)), a, b);
+    y.nonnegative |= is_maximum(node) && (a.nonnegative || b.nonnegative);
+    return y;
+}
+
+trf_tensor *trf_maximum(trf_tensor *a, trf_tensor *b) {
+    static const trf_op op = {"maximum", 0, extreme_each, NULL, extreme_gradient, extreme_lower};
+    return trf_elementwise(&op, TRF_INPUTS(a, b), trf_promote(a, b), &(bool){true}, sizeof(bool));
+}
+
+trf_tensor *trf_minimum(trf_tensor *a, trf_tensor *b) {
+    static const trf_op op = {"minimum", 0, extreme_each, NULL, extreme_gradient, extreme_lower};
+    return trf_elementwise(&op, TRF_INPUTS(a, b), trf_promote(a, b), &(bool){false}, sizeof(bool));
+}

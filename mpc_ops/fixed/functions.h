@@ -1,0 +1,46 @@
+/* Elementary functions on fixed-point shares. Results may be unfinished, as products are. */
+#ifndef TRF_MPC_OPS_FIXED_FUNCTIONS_H
+#define TRF_MPC_OPS_FIXED_FUNCTIONS_H
+
+#include "mpc_ops/fixed/value.h"
+
+/* A smooth function as 64 polynomials, centred 2^step apart from first * 2^step on. */
+typedef struct trf_spline {
+    double (*function)(double);
+    int step, first, degree;
+    int bound; /* of the function's size there */
+} trf_spline;
+
+/* The spline at x, repeated with the period 64 * 2^step. */
+trf_value trf_fx_spline(trf_lowering *l, trf_value x, const trf_spline *spline);
+
+/* A function that its spline, which starts at -32, gives on 30 steps either side of zero. Further
+ * out it is `left`, and `right` or, with `linear_right`, x itself. x has the node's format. */
+typedef struct trf_saturating {
+    trf_spline spline;
+    double left, right;
+    bool linear_right;
+} trf_saturating;
+trf_value trf_fx_saturating(trf_lowering *l, trf_value x, const trf_saturating *function);
+
+/* e^x for x <= 1, with `frac` fraction bits. */
+trf_value trf_fx_exp_small(trf_lowering *l, trf_value x, int frac);
+
+/* e^x for any x whose result fits `format`. */
+trf_value trf_fx_exp(trf_lowering *l, trf_value x, trf_format format);
+
+/* For the functions below, x is not negative and x.frac + x.bound is at most 57. If x is known to
+ * be at least 2^least they are cheaper; else pass TRF_ANY_SIZE. */
+#define TRF_ANY_SIZE (-64)
+
+/* x^power, for the power -1, -0.5 or 0.5, to the precision of `format`. For x = 0 and a negative
+ * power the result is as for the least positive x, within a factor of two. */
+trf_value trf_fx_power(trf_lowering *l, trf_value x, double power, int least, trf_format format);
+trf_value trf_fx_log(trf_lowering *l, trf_value x, int least);
+
+/* 1 / x and a / b in `format`, for divisors of either sign. `spread` broadcasts b to a's shape. */
+trf_value trf_fx_reciprocal(trf_lowering *l, trf_value x, trf_format format);
+trf_value trf_fx_divide(trf_lowering *l, trf_value a, trf_value b, const trf_view *spread,
+                        trf_format format);
+
+#endif

@@ -1,0 +1,86 @@
+/* Smooth functions from a table of polynomials, read at a secret place. */
+#include <math.h>
+
+#include "mpc_ops/fixed/functions.h"
+
+/* Fraction bits of the powers of m and of l. The coefficients get the rest of the word. */
+enum { POWER_BITS = 17, ROWS = 64, ROW_BITS = 6, REACH = 30 };
+
+/* The polynomial in t that matches f(centre + t * step) at the Chebyshev points of [-1, 1]. */
+static void fit(const trf_spline *spline, double centre, double *coefficients) {
+    int n = spline->degree + 1;
+    double t[TRF_MAX_COLUMNS], differences[TRF_MAX_COLUMNS];
+    for (int i = 0; i < n; i++) {
+        t[i] = cos((2 * i + 1) * M_PI / (2 * n));
+        differences[i] = spline->function(centre + ldexp(t[i], spline->step));
+        coefficients[i] = 0;
+    }
+    for (int order = 1; order < n; order++)
+        for (int i = n - 1; i >= order; i--)
+            differences[i] = (differences[i] - differences[i - 1]) / (t[i] - t[i - order]);
+    for (int i = n - 1; i >= 0; i--) {
+        for (int k = n - 1; k > 0; k--)
+            coefficients[k] = coefficients[k - 1] - t[i] * coefficients[k];
+        coefficients[0] = differences[i] - t[i] * coefficients[0];
+    }
+}
+
+static void powers_of(trf_circuit *c, const trf_pieces *pieces, trf_vec x, trf_vec *powers) {
+    powers[0] = trf_vec_word(c, 1 << POWER_BITS);
+    powers[1] = x;
+    for (int k = 2; k < pieces->columns; k++)
+        powers[k] = trf_vec_with(c, TRF_OP_SHR, trf_vec_mul(c, powers[k - 1], x), POWER_BITS);
+}
+
+/* terms[k] is the coefficient of l^k in the sum of row[i] * (m - l)^i. */
+static void expand(trf_circuit *c, const trf_pieces *pieces, const trf_vec *row, trf_vec m,
+                   trf_vec *terms) {
+    trf_vec powers[TRF_MAX_COLUMNS];
+    powers_of(c, pieces, m, powers);
+    for (int k = 0; k < pieces->columns; k++) {
+        terms[k] = TRF_ZERO;
+        int64_t binomial = k % 2 ? -1 : 1;
+        for (int i = k; i < pieces->columns; i++) {
+            trf_vec factor = trf_vec_with(c, TRF_OP_MUL, powers[i - k], (uint64_t)binomial);
+            terms[k] = trf_vec_add(c, terms[k], trf_vec_mul(c, row[i], factor));
+            binomial = binomial * (i + 1) / (i + 1 - k);
+        }
+    }
+}
+
+trf_value trf_fx_spline(trf_lowering *l, trf_value x, const trf_spline *spline) {
+    int bits = TRF_ROOM - 2 * POWER_BITS - spline->bound;
+    bits = bits < l->precision + 6 ? bits : l->precision + 6;
+    trf_pieces pieces = {.step = x.frac + spline->step,
+                         .row_bits = ROW_BITS,
+                         .columns = spline->degree + 1,
+                         .fraction_bits = POWER_BITS,
+                         .mix = expand,
+                         .weigh = powers_of};
+    for (int row = spline->first; row < spline->first + ROWS; row++) {
+        double coefficients[TRF_MAX_COLUMNS];
+        fit(spline, ldexp(row, spline->step), coefficients);
+        for (int k = 0; k < pieces.columns; k++)
+            pieces.table[k][row & (ROWS - 1)] = trf_encode(coefficients[k], bits);
+    }
+    return (trf_value){.share = trf_on(x.share)->pieces(l->c, x.share, &pieces),
+                       .frac = bits + 2 * POWER_BITS,
+                       .bound = spline->bound};
+}
+
+/* The two cuts may fall anywhere within a step, so their comparisons skip the bits below it. */
+trf_value trf_fx_saturating(trf_lowering *l, trf_value x, const trf_saturating *function) {
+    int frac = l->format.frac, step = function->spline.step;
+    int64_t count = x.share.count;
+    double reach = ldexp(REACH, step);
+    trf_value inside = trf_fx_round(l, trf_fx_spline(l, x, &function->spline), frac);
+    if (x.bound < trf_bound_of(reach))
+        return inside;
+    trf_value left = trf_fx_constant(l, function->left, frac, count);
+    trf_value right = function->linear_right ? x : trf_fx_constant(l, function->right, frac, count);
+    trf_value past_left = trf_fx_at_least(l, x, -reach, -step);
+    trf_value past_right = trf_fx_at_least(l, x, reach, -step);
+    trf_value y = trf_fx_add(l, left, trf_fx_select(l, past_left, trf_fx_sub(l, inside, left)));
+    y = trf_fx_add(l, y, trf_fx_select(l, past_right, trf_fx_sub(l, right, inside)));
+    return trf_fx_assume(y, function->linear_right ? x.bound : inside.bound);
+}

@@ -1,0 +1,24 @@
+/* The largest of each line, by comparing neighbours in pairs, level after level. */
+#ifndef TRF_MPC_OPS_FIXED_TOURNAMENT_H
+#define TRF_MPC_OPS_FIXED_TOURNAMENT_H
+
+#include "mpc_ops/fixed/value.h"
+#include "mpc_ops/ops.h"
+
+typedef struct trf_tournament {
+    trf_lines lines;
+    int levels;
+    trf_value second_wins[32];
+    trf_value winner; /* [outer, inner] */
+} trf_tournament;
+
+/* Of two elements, the second wins if it is larger by 2^-frac or more, and loses unless larger. */
+void trf_fx_tournament(trf_lowering *l, trf_value x, trf_lines lines, int frac, trf_tournament *t);
+
+/* The elements of x that stand where the winners did. */
+trf_value trf_fx_follow(trf_lowering *l, const trf_tournament *t, trf_value x);
+
+/* Its adjoint: each element of y where its line's winner stood, and zeros elsewhere. */
+trf_value trf_fx_trace_back(trf_lowering *l, const trf_tournament *t, trf_value y);
+
+#endif

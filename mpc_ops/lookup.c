@@ -1,0 +1,195 @@
+/* Choosing rows by one-hot vectors or by integer indices. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "mpc_ops/lowering.h"
+#include "mpc_ops/ops.h"
+
+#define MAX_ROWS ((int64_t)1 << TRF_POINT_BITS_MAX)
+
+static bool are_ids(trf_tensor *ids, const char *op, int64_t rows) {
+    if (TRF_USABLE(ids) && ids->kind == TRF_REAL)
+        trf_refuse(ids->graph, "%s: the indices must be integers", op);
+    if (ids && (rows < 1 || rows > MAX_ROWS))
+        trf_refuse(ids->graph, "%s: there must be 1 to %" PRId64 " rows, not %" PRId64, op,
+                   MAX_ROWS, rows);
+    return TRF_USABLE(ids);
+}
+
+/* A constant 0, 1, ... count - 1. */
+static trf_tensor *counting(trf_graph *graph, int64_t count) {
+    int64_t *numbers = trf_arena_alloc(&graph->arena, (size_t)count, sizeof *numbers);
+    for (int64_t i = 0; numbers && i < count; i++)
+        numbers[i] = i;
+    return trf_constant(graph, TRF_SHAPE(count), TRF_I64, numbers);
+}
+
+/* ---- One-hot rows. NaN marks a bad index, which its owner then refuses to share. ---- */
+
+static void one_hot_evaluate(const trf_tensor *node, const double *const *inputs, double *out) {
+    int64_t depth = node->shape.dims[node->shape.rank - 1];
+    for (int64_t i = 0; i < node->inputs[0]->count; i++) {
+        bool valid = inputs[0][i] >= 0 && inputs[0][i] < (double)depth;
+        out[i * depth + (valid ? (int64_t)inputs[0][i] : 0)] = valid ? 1 : NAN;
+    }
+}
+
+trf_tensor *trf_one_hot(trf_tensor *ids, int64_t depth) {
+    static const trf_op by_owner = {
+        .name = "one_hot", .flags = TRF_OWNER_SIDE, .evaluate = one_hot_evaluate};
+    static const trf_op on_shares = {.name = "one_hot"};
+    if (!are_ids(ids, "one_hot", depth))
+        return NULL;
+    trf_shape shape = ids->shape;
+    if (shape.rank == TRF_MAX_RANK)
+        return trf_refuse(ids->graph, "one_hot: the result would have more than %d dimensions",
+                          TRF_MAX_RANK);
+    shape.dims[shape.rank++] = ids->owner ? depth : 1;
+    if (ids->owner)
+        return trf_apply(&by_owner, TRF_INPUTS(ids), shape, TRF_BIT, NULL, 0);
+    trf_tensor *rows = trf_equal(trf_reshape(ids, shape), counting(ids->graph, depth));
+    return trf_composite(&on_shares, TRF_INPUTS(ids), rows, NULL, 0);
+}
+
+trf_tensor *trf_lookup_table_v2(trf_tensor *table, trf_tensor *ids, int64_t padding_idx) {
+    static const trf_op op = {.name = "lookup_table_v2"};
+    if (!TRF_USABLE(table, ids))
+        return NULL;
+    trf_graph *graph = table->graph;
+    int64_t rows = table->shape.dims[0];
+    if (table->shape.rank != 2 || !ids->shape.rank || ids->shape.dims[ids->shape.rank - 1] != rows)
+        return trf_refuse(
+            graph, "lookup_table_v2: a [V,D] table needs ids of shape [...,V], not %s and %s",
+            trf_shape_text(table->shape).text, trf_shape_text(ids->shape).text);
+    trf_tensor *chosen = trf_stop_gradient(ids);
+    if (padding_idx != TRF_NO_PADDING) {
+        if (padding_idx < -rows || padding_idx >= rows)
+            return trf_refuse(
+                graph, "lookup_table_v2: padding_idx %" PRId64 " is outside the %" PRId64 " rows",
+                padding_idx, rows);
+        trf_tensor *padding = trf_integer(graph, (padding_idx + rows) % rows);
+        chosen = trf_mul(trf_not_equal(counting(graph, rows), padding), chosen);
+    }
+    return trf_composite(&op, TRF_INPUTS(table, ids), trf_matmul(chosen, table), NULL, 0);
+}
+
+/* ---- Indices from 0 to size - 1. The attribute is the size. ---- */
+
+static double index_each(const trf_tensor *node, const double *x) {
+    double size = (double)*(const int64_t *)node->attributes;
+    return x[0] < -size || x[0] >= size ? NAN : x[0] < 0 ? x[0] + size : x[0];
+}
+
+static trf_value index_lower(trf_lowering *l, const trf_tensor *node) {
+    double size = (double)*(const int64_t *)node->attributes;
+    trf_value x = trf_operand(l, 0);
+    trf_fx_require(l, x, -size, size - 1, "is outside the rows that it chooses from");
+    x = trf_fx_assume(x, trf_bound_of(size));
+    if (x.nonnegative)
+        return x;
+    trf_value negative = trf_fx_not(l, trf_fx_at_least(l, x, 0, 0));
+    return trf_fx_add(l, x, trf_fx_select(l, negative, trf_fx_constant(l, size, 0, node->count)));
+}
+
+static const trf_op index_op = {"index", TRF_OWNER_SIDE,  index_each,
+                                NULL,    trf_no_gradient, index_lower};
+
+/* ---- gather and its adjoint. The attributes are the table's lines; input 1 is the indices. ----
+ */
+
+static void move_rows(const trf_tensor *node, const double *const *inputs, double *out, bool back) {
+    const trf_lines *lines = node->attributes;
+    int64_t count = node->inputs[1]->count, inner = lines->inner;
+    for (int64_t at = 0; at < lines->outer * count; at++) {
+        double index = inputs[1][at % count];
+        int64_t row = at / count * lines->size + (isnan(index) ? 0 : (int64_t)index);
+        for (int64_t i = 0; i < inner; i++)
+            out[(back ? row : at) * inner + i] +=
+                isnan(index) ? NAN : inputs[0][(back ? at : row) * inner + i];
+    }
+}
+
+static void gather_evaluate(const trf_tensor *node, const double *const *inputs, double *out) {
+    move_rows(node, inputs, out, false);
+}
+
+static void spread_evaluate(const trf_tensor *node, const double *const *inputs, double *out) {
+    move_rows(node, inputs, out, true);
+}
+
+/* The contraction of the one-hot matrix with the table or, going `back`, with the rows. */
+static trf_value by_one_hot(trf_lowering *l, const trf_tensor *node, trf_value x, trf_value index,
+                            bool back) {
+    const trf_lines *lines = node->attributes;
+    int64_t count = index.share.count, size = lines->size, inner = lines->inner;
+    int64_t from = back ? count : size, to = back ? size : count;
+    trf_contraction axes = {4,
+                            0,
+                            0,
+                            {{lines->outer, 0, from * inner, to * inner},
+                             {to, back ? 1 : size, 0, inner},
+                             {from, back ? size : 1, inner, 0},
+                             {inner, 0, 1, 1}}};
+    x.share = trf_on(index.share)->lookup(l->c, index.share, size, x.share, &axes);
+    x.bound += back ? trf_ceil_log2(count) : 0;
+    return x;
+}
+
+static trf_value gather_lower(trf_lowering *l, const trf_tensor *node) {
+    const trf_lines *lines = node->attributes;
+    trf_value x = trf_operand(l, 0), index = trf_operand(l, 1);
+    if (index.share.form != TRF_CLEAR)
+        return by_one_hot(l, node, x, index, false);
+    trf_circuit *c = l->c;
+    int64_t count = index.share.count, inner = lines->inner;
+    trf_view spread = {3, 0, {{lines->outer, 0}, {count, 1}, {inner, 0}}};
+    trf_vec row = trf_vec_with(c, TRF_OP_MUL, trf_vec_counter(c, 1, lines->outer, count * inner),
+                               (uint64_t)lines->size);
+    row = trf_vec_add(c, row, trf_vec_gather(c, index.share.c[0], &spread));
+    trf_vec position = trf_vec_add(c, trf_vec_with(c, TRF_OP_MUL, row, (uint64_t)inner),
+                                   trf_vec_counter(c, lines->outer * count, inner, 1));
+    x.share = trf_share_take(c, x.share, position, node->count);
+    return x;
+}
+
+static trf_value spread_lower(trf_lowering *l, const trf_tensor *node) {
+    trf_value x = trf_operand(l, 0);
+    return by_one_hot(l, node, x, trf_operand(l, 1), true);
+}
+
+static trf_tensor *gather_gradient(trf_tensor *node, trf_tensor *upstream, int input) {
+    static const trf_op op = {"gather_gradient", 0, NULL, spread_evaluate, NULL, spread_lower};
+    return trf_apply(&op, TRF_INPUTS(upstream, node->inputs[1]), node->inputs[input]->shape,
+                     TRF_REAL, node->attributes, sizeof(trf_lines));
+}
+
+trf_tensor *trf_gather(trf_tensor *x, trf_tensor *indices, int axis) {
+    static const trf_op op = {"gather", 0, NULL, gather_evaluate, gather_gradient, gather_lower};
+    if (!TRF_USABLE(x, indices) || !trf_find_axis(x, "gather", &axis) ||
+        !are_ids(indices, "gather", indices->secret ? x->shape.dims[axis] : 1))
+        return NULL;
+    if (x->shape.rank + indices->shape.rank - 1 > TRF_MAX_RANK)
+        return trf_refuse(x->graph, "gather: the result would have more than %d dimensions",
+                          TRF_MAX_RANK);
+    trf_shape shape = {0};
+    for (int i = 0; i < x->shape.rank; i++)
+        for (int j = 0; j < (i == axis ? indices->shape.rank : 1); j++)
+            shape.dims[shape.rank++] = i == axis ? indices->shape.dims[j] : x->shape.dims[i];
+    trf_lines lines = trf_lines_of(x->shape, axis);
+    indices = trf_elementwise(&index_op, TRF_INPUTS(indices), TRF_INTEGER, &lines.size,
+                              sizeof lines.size);
+    const double *known = trf_tensor_constant(indices);
+    bool consecutive = known != NULL;
+    for (int64_t i = 0; known && i < indices->count; i++) {
+        if (isnan(known[i]))
+            return trf_refuse(x->graph,
+                              "gather: index number %" PRId64 " is outside the %" PRId64 " rows", i,
+                              lines.size);
+        consecutive &= known[i] == known[0] + (double)i;
+    }
+    if (!consecutive)
+        return trf_apply(&op, TRF_INPUTS(x, indices), shape, x->kind, &lines, sizeof lines);
+    trf_view view =
+        trf_view_range(lines.outer, lines.size, lines.inner, (int64_t)known[0], indices->count);
+    return trf_gather_view(x, &view, shape);
+}

@@ -1,0 +1,95 @@
+/* Softmax and its logarithm. The attribute is the axis. On one input they share all of their
+ * traffic up to the sums of the exponentials. */
+#include "mpc_ops/fixed/functions.h"
+#include "mpc_ops/fixed/tournament.h"
+#include "mpc_ops/lowering.h"
+
+/* The shift need only be near the maximum: each level of the search may miss by 2^-5. The
+ * exponentials get extra bits, so that many small ones still add up. */
+enum { SEARCH_BITS = 5, EXTRA_BITS = 6 };
+
+typedef struct exponentials {
+    trf_value shifted, each, sum; /* the sum is at least 1 */
+    trf_view spread;
+} exponentials;
+
+static exponentials exponentials_of(trf_lowering *l, const trf_tensor *node) {
+    trf_lines lines = trf_lines_of(node->shape, *(const int *)node->attributes);
+    trf_value x = trf_operand(l, 0);
+    trf_tournament t;
+    trf_fx_tournament(l, x, lines, SEARCH_BITS, &t);
+    exponentials e = {.spread = trf_view_along(lines)};
+    e.shifted = trf_fx_sub(l, x, trf_fx_gather(l, trf_fx_round(l, t.winner, x.frac), &e.spread));
+    int frac = l->precision + EXTRA_BITS, room = TRF_ROOM - 6 - trf_ceil_log2(lines.size);
+    e.each = trf_fx_exp_small(l, e.shifted, frac < room ? frac : room);
+    e.sum = trf_fx_scatter(l, e.each, &e.spread, lines.outer * lines.inner);
+    return e;
+}
+
+static trf_value softmax_lower(trf_lowering *l, const trf_tensor *node) {
+    exponentials e = exponentials_of(l, node);
+    int frac = l->precision + e.sum.bound, room = TRF_ROOM - 1 - e.each.frac;
+    trf_format format = {frac < room ? frac : room, 0};
+    trf_value inverse = trf_fx_round(l, trf_fx_power(l, e.sum, -1, -1, format), format.frac);
+    e.each = trf_fx_round(l, e.each, e.each.frac);
+    /* A probability may pass 1 by its error, which the product's spare bit allows for. */
+    return trf_fx_multiply(l, trf_fx_assume(e.each, 0),
+                           trf_fx_gather(l, trf_fx_assume(inverse, 0), &e.spread), NULL, 0);
+}
+
+static trf_value log_softmax_lower(trf_lowering *l, const trf_tensor *node) {
+    exponentials e = exponentials_of(l, node);
+    trf_value log_sum = trf_fx_round(l, trf_fx_log(l, e.sum, -1), l->format.frac);
+    return trf_fx_sub(l, e.shifted, trf_fx_gather(l, log_sum, &e.spread));
+}
+
+static trf_axes axes_of(const trf_tensor *x, int axis) {
+    return x->shape.rank ? TRF_AXIS(axis) : TRF_ALL_AXES;
+}
+
+static trf_tensor *softmax_gradient(trf_tensor *node, trf_tensor *upstream, int input) {
+    static const trf_op op = {.name = "softmax_gradient"};
+    trf_axes axes = axes_of(node->inputs[input], *(const int *)node->attributes);
+    trf_tensor *along = trf_sum(trf_mul(upstream, node), axes, true);
+    return trf_composite(&op, TRF_INPUTS(node, upstream), trf_mul(node, trf_sub(upstream, along)),
+                         NULL, 0);
+}
+
+static trf_tensor *log_softmax_gradient(trf_tensor *node, trf_tensor *upstream, int input) {
+    trf_tensor *x = node->inputs[input];
+    int axis = *(const int *)node->attributes;
+    return trf_sub(upstream,
+                   trf_mul(trf_softmax(x, axis), trf_sum(upstream, axes_of(x, axis), true)));
+}
+
+static const trf_op softmax_op = {
+    .name = "softmax", .gradient = softmax_gradient, .lower = softmax_lower};
+static const trf_op log_softmax_op = {
+    .name = "log_softmax", .gradient = log_softmax_gradient, .lower = log_softmax_lower};
+
+static trf_tensor *normalize(const trf_op *op, trf_tensor *x, int axis) {
+    x = trf_cast(x, TRF_REAL);
+    if (x && !x->shape.rank && (axis == 0 || axis == -1))
+        axis = 0;
+    else if (!trf_find_axis(x, op->name, &axis))
+        return NULL;
+    trf_axes axes = axes_of(x, axis);
+    trf_tensor *shifted = trf_sub(x, trf_stop_gradient(trf_max(x, axes, true)));
+    trf_tensor *each = trf_exp(shifted), *sum = trf_sum(each, axes, true);
+    trf_tensor *expansion = op == &softmax_op ? trf_div(each, sum) : trf_sub(shifted, trf_log(sum));
+    return trf_composite(op, TRF_INPUTS(x), expansion, &axis, sizeof axis);
+}
+
+trf_tensor *trf_softmax(trf_tensor *x, int axis) {
+    return normalize(&softmax_op, x, axis);
+}
+
+trf_tensor *trf_log_softmax(trf_tensor *x, int axis) {
+    return normalize(&log_softmax_op, x, axis);
+}
+
+trf_tensor *trf_masked_softmax(trf_tensor *x, trf_tensor *keep, int axis) {
+    static const trf_op op = {.name = "masked_softmax"};
+    trf_tensor *masked = trf_mask_low(trf_cast(x, TRF_REAL), keep);
+    return trf_composite(&op, TRF_INPUTS(x, keep), trf_softmax(masked, axis), NULL, 0);
+}

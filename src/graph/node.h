@@ -1,0 +1,141 @@
+/* What ops are, and how their builders add nodes to a graph. */
+#ifndef TRF_GRAPH_NODE_H
+#define TRF_GRAPH_NODE_H
+
+#include <stdatomic.h>
+
+#include "base/arena.h"
+#include "base/shape.h"
+#include "trefoil/graph.h"
+
+struct trf_lowering;
+struct trf_value;
+
+enum trf_op_flags {
+    TRF_LAYOUT = 1,     /* it only moves elements about, which is free on shares */
+    TRF_OWNER_SIDE = 2, /* the owner of an input does it before sharing */
+    TRF_COARSE = 4,     /* its result has the ordinary precision even if an input is a gradient */
+    TRF_FINE = 8,       /* its result has a gradient's precision */
+    TRF_EXACT = 16,     /* its result keeps whatever format its lowering gives it */
+    TRF_OBSERVER = 32,  /* it repeats another node's work on input 0, and must see it alike */
+};
+
+/* A composite op may leave out any of the functions; its expansion then serves instead. */
+typedef struct trf_op {
+    const char *name;
+    unsigned flags;
+    /* The op in floating point: on one element of each input, with broadcasting, or on all.
+     * `out` starts as zeros. */
+    double (*each)(const trf_tensor *node, const double *x);
+    void (*evaluate)(const trf_tensor *node, const double *const *inputs, double *out);
+    /* The gradient by one input, or NULL for none. Broadcasting is summed away by the caller. */
+    trf_tensor *(*gradient)(trf_tensor *node, trf_tensor *upstream, int input);
+    struct trf_value (*lower)(struct trf_lowering *lowering, const trf_tensor *node);
+} trf_op;
+
+struct trf_tensor {
+    trf_graph *graph;
+    const trf_op *op;
+    int32_t id, layer;
+    trf_shape shape;
+    int64_t count;
+    trf_kind kind;
+    bool secret;
+    bool fine; /* a gradient: more fraction bits, less range */
+
+    int input_count;
+    trf_tensor **inputs;
+    const void *attributes;
+    trf_tensor *expansion; /* of a composite op: the same value from simpler ops */
+    bool decomposed;
+
+    const double *values;            /* if it follows from constants alone */
+    const struct trf_source *source; /* if it has no inputs and is no constant */
+    trf_parties owner;               /* who can compute it alone, in the clear; 0 for nobody */
+    bool per_run;                    /* the owner's knowledge comes from an input, not a weight */
+    bool folded;                     /* the owner does compute it, and shares the result */
+};
+
+typedef struct trf_source {
+    enum trf_source_kind {
+        TRF_SOURCE_INPUT,
+        TRF_SOURCE_SHARES,
+        TRF_SOURCE_WEIGHT,
+        TRF_SOURCE_PARAMETER,
+        TRF_SOURCE_RANDOM
+    } kind;
+    const char *name;
+    bool once;
+    /* SHARES and RANDOM: its fraction bits. Else those of storage, or 0 for a parameter's default.
+     */
+    int bits;
+    trf_dtype dtype;
+    const void *data;
+    trf_parameter_options options; /* without data */
+    trf_tensor *initial;           /* NULL if the parameter must exist */
+} trf_source;
+
+typedef struct trf_sink {
+    enum trf_sink_kind { TRF_SINK_REVEAL, TRF_SINK_SHARES, TRF_SINK_ASSIGN } kind;
+    trf_tensor *value;
+    const char *name;
+    trf_parties to;
+    trf_tensor *parameter;
+} trf_sink;
+
+struct trf_graph {
+    trf_error error;
+    trf_arena arena;
+    TRF_LIST(trf_tensor *) tensors;
+    TRF_LIST(trf_tensor *) named; /* inputs and parameters, in the order of their making */
+    TRF_LIST(trf_sink) sinks;
+    TRF_LIST(const char *) layers; /* layer 0 has no name */
+    int32_t layer;
+    atomic_int references;
+};
+
+/* Records a mistake, with the current layer's name. It returns NULL, for builders to return. */
+trf_tensor *trf_refuse(trf_graph *graph, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Whether the tensors all exist and belong to one graph that has no error. */
+bool trf_usable(trf_tensor *const *tensors, size_t count);
+#define TRF_INPUTS(...)                                                                            \
+    (trf_tensor *[]){__VA_ARGS__}, sizeof((trf_tensor *[]){__VA_ARGS__}) / sizeof(trf_tensor *)
+#define TRF_USABLE(...) trf_usable(TRF_INPUTS(__VA_ARGS__))
+
+/* A node with no inputs. */
+trf_tensor *trf_leaf(trf_graph *graph, const trf_op *op, trf_shape shape, trf_kind kind);
+
+/* A node of `op`; the attributes are copied. */
+trf_tensor *trf_apply(const trf_op *op, trf_tensor *const *inputs, size_t count, trf_shape shape,
+                      trf_kind kind, const void *attributes, size_t bytes);
+
+/* A node whose shape is the broadcast of its inputs'. */
+trf_tensor *trf_elementwise(const trf_op *op, trf_tensor *const *inputs, size_t count,
+                            trf_kind kind, const void *attributes, size_t bytes);
+
+/* A node that names `expansion`, which is built from its inputs. */
+trf_tensor *trf_composite(const trf_op *op, trf_tensor *const *inputs, size_t count,
+                          trf_tensor *expansion, const void *attributes, size_t bytes);
+
+/* The kind of arithmetic on a and b. */
+trf_kind trf_promote(const trf_tensor *a, const trf_tensor *b);
+
+/* Turns a negative axis into its position; false, with the mistake recorded, if there is none. */
+bool trf_find_axis(const trf_tensor *x, const char *op, int *axis);
+
+/* The gradient rule of an op that has none. */
+trf_tensor *trf_no_gradient(trf_tensor *node, trf_tensor *upstream, int input);
+
+/* ---- Parameters, for optimizers ---- */
+
+/* A parameter's stored value, with all of its fraction bits: twice the precision by default. */
+trf_tensor *trf_stored(trf_tensor *parameter);
+
+/* A frozen parameter of any rank that starts as `value`, is stored with `bits` fraction bits (0 for
+ * the default) and may be public. Its values may be up to 2^(60 - bits) in size. */
+trf_tensor *trf_state(trf_graph *graph, const char *name, trf_shape shape, double value, int bits,
+                      bool secret);
+
+#endif
