@@ -1,0 +1,46 @@
+/* A party, as the layers above the runtime see it. */
+#ifndef TRF_RUNTIME_PARTY_H
+#define TRF_RUNTIME_PARTY_H
+
+#include "device/device.h"
+#include "net/channel.h"
+#include "runtime/store.h"
+#include "trefoil/party.h"
+
+struct trf_party {
+    trf_options options; /* with the defaults filled in */
+    int number;
+    bool plain;
+    trf_error error;
+    const trf_tensor *culprit; /* the node that a failed check of plaintext mode names */
+
+    trf_device *device;
+    trf_channel *channel; /* NULL until it connects, after it fails, and in plaintext mode */
+    trf_cluster *cluster;
+    trf_key *key;
+    trf_channel_keys keys;
+    bool keyed;
+    trf_error failure; /* what cut it off from its peers, for good */
+    uint64_t runs;     /* counts all that is done together, so that no randomness is used twice */
+
+    trf_store store;
+};
+
+/* Replaces the party's device, before any plan is set up. The party closes it. */
+void trf_party_use_device(trf_party *party, trf_device *device);
+
+/* Every public call starts with this, which forgets the previous call's error. */
+trf_error *trf_party_call(trf_party *party);
+
+/* Starts something that all parties do together, and that `tag` tells from anything else. It
+ * connects if need be, and gives the run a number of its own in party->runs. */
+trf_status trf_party_begin(trf_party *party, uint64_t tag);
+
+/* Passes on the status of something done together. A failure there leaves the parties out of
+ * step, so it tells the peers and makes every later attempt fail. */
+trf_status trf_party_end(trf_party *party, trf_status status);
+
+/* A hash that continues from `hash`, to notice parties that differ by mistake. */
+uint64_t trf_fingerprint(uint64_t hash, const void *data, size_t bytes);
+
+#endif

@@ -1,0 +1,124 @@
+/* Compiling a plan, and what it says of itself. */
+#include "runtime/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "plan/cost.h"
+
+/* Lays out every party's memory, for the cost, and keeps this party's. */
+static trf_status lay_out(trf_plan *plan, const trf_schedule *schedule) {
+    const trf_party *party = plan->party;
+    uint64_t parameter_words = 0;
+    for (size_t i = 0; i < plan->parameters.count; i++)
+        parameter_words += 2 * (uint64_t)plan->parameters.items[i]->count;
+    for (int p = 0; p < (party->plain ? 1 : 3); p++) {
+        trf_layout other, *layout = p == party->number ? &plan->layout : &other;
+        trf_status status = trf_layout_make(schedule, p, !party->options.no_buffer_reuse, layout,
+                                            plan->circuit.error);
+        int64_t scratch =
+            layout->setup_words > layout->run_words ? layout->setup_words : layout->run_words;
+        plan->cost.memory[p] = 8 * (parameter_words + (uint64_t)(layout->kept_words + scratch));
+        if (layout == &other)
+            trf_layout_free(layout);
+        TRF_TRY(status);
+    }
+    return TRF_OK;
+}
+
+static trf_status count_cost(trf_plan *plan, const trf_schedule *schedule) {
+    size_t count = plan->graph->layers.count;
+    plan->layers = calloc(count, sizeof *plan->layers);
+    if (!plan->layers)
+        return trf_fail_memory(plan->circuit.error);
+    trf_schedule_cost(schedule, &plan->cost, plan->layers);
+    for (size_t i = 0; i < count; i++) {
+        plan->layers[i].name = plan->graph->layers.items[i];
+        if (plan->layers[i].bytes || plan->layers[i].multiply_adds)
+            plan->layers[plan->layer_count++] = plan->layers[i];
+    }
+    return TRF_OK;
+}
+
+static uint64_t hash_name(uint64_t hash, const char *name) {
+    return name ? trf_fingerprint(hash, name, strlen(name)) : hash;
+}
+
+static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
+    trf_error *error = &plan->party->error;
+    trf_circuit_open(&plan->circuit, error);
+    TRF_TRY(error->status);
+    TRF_TRY(trf_lower_graph(plan, sinks, count));
+    for (size_t i = 0; i < plan->ports.count; i++)
+        plan->hash = hash_name(plan->hash, plan->ports.items[i].name);
+    for (size_t i = 0; i < plan->parameters.count; i++)
+        plan->hash = hash_name(plan->hash, plan->parameters.items[i]->source->name);
+    trf_schedule schedule;
+    if (!trf_schedule_make(&plan->circuit, &schedule, error) &&
+        !trf_schedule_hash(&schedule, &plan->hash, error) && !count_cost(plan, &schedule))
+        (void)lay_out(plan, &schedule);
+    trf_schedule_free(&schedule);
+    return error->status;
+}
+
+trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *sinks,
+                            size_t count) {
+    trf_plan *plan = calloc(1, sizeof *plan);
+    if (!plan) {
+        (void)trf_fail_memory(&party->error);
+        return NULL;
+    }
+    plan->party = party;
+    plan->graph = graph;
+    atomic_fetch_add(&graph->references, 1);
+    if (!build(plan, sinks, count))
+        return plan;
+    trf_plan_free(plan);
+    return NULL;
+}
+
+trf_plan *trf_compile(trf_party *party, trf_graph *graph) {
+    if (!party)
+        return NULL;
+    trf_error *error = trf_party_call(party);
+    *error = *trf_graph_error(graph);
+    if (!error->status && !graph->sinks.count)
+        trf_record(error, TRF_ERROR_INPUT, "the graph has no output and no assignment");
+    return error->status ? NULL
+                         : trf_compile_sinks(party, graph, graph->sinks.items, graph->sinks.count);
+}
+
+void trf_plan_free(trf_plan *plan) {
+    if (!plan)
+        return;
+    trf_device *device = plan->party->device;
+    trf_routine_free(plan, &plan->run);
+    trf_transfer_free(plan->party, &plan->transfer);
+    device->ops->release(device, plan->kept, 8 * (size_t)plan->layout.kept_words);
+    for (size_t i = 0; i < plan->ports.count; i++)
+        trf_port_clear(&plan->ports.items[i]);
+    trf_layout_free(&plan->layout);
+    trf_circuit_close(&plan->circuit);
+    trf_graph_free(plan->graph);
+    free(plan->ports.items);
+    free(plan->parameters.items);
+    free(plan->states);
+    free(plan->layers);
+    free(plan);
+}
+
+void trf_plan_cost(const trf_plan *plan, trf_cost *cost) {
+    trf_cost known = plan ? plan->cost : (trf_cost){0};
+    known.size = cost->size;
+    memcpy(cost, &known, cost->size < sizeof known ? cost->size : sizeof known);
+}
+
+const trf_layer_cost *trf_plan_layer(const trf_plan *plan, size_t index) {
+    return plan && index < plan->layer_count ? &plan->layers[index] : NULL;
+}
+
+void trf_plan_traffic(const trf_plan *plan, uint64_t *bytes_sent, uint64_t *rounds) {
+    *bytes_sent = plan ? plan->traffic.sent : 0;
+    *rounds = plan ? plan->traffic.rounds : 0;
+}

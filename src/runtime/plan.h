@@ -1,0 +1,97 @@
+/* A plan, as the parts of the runtime share it. */
+#ifndef TRF_RUNTIME_PLAN_H
+#define TRF_RUNTIME_PLAN_H
+
+#include "mpc_ops/fixed/value.h"
+#include "plan/layout.h"
+#include "runtime/party.h"
+#include "runtime/transfer.h"
+#include "trefoil/plan.h"
+
+/* Where values enter or leave a plan. Slot k of port or parameter i is numbered 3 i + k. */
+typedef struct trf_port {
+    enum trf_port_kind {
+        TRF_PORT_FED,   /* an input's values, from trf_feed */
+        TRF_PORT_KNOWN, /* a weight, or what its owner computes before sharing */
+        TRF_PORT_FED_SHARES,
+        TRF_PORT_REVEALED,
+        TRF_PORT_SHARES,
+        TRF_PORT_CHECK
+    } kind;
+    const trf_tensor *tensor;
+    const char *name; /* CHECK: the problem */
+    trf_parties parties;
+    trf_format format;
+    int bits;   /* REVEALED: how many bits of each word are known */
+    bool used;  /* the circuit loads it */
+    bool ready; /* it has been fed or computed, or holds the latest run's result */
+    void *data; /* doubles for FED and KNOWN; else the words of one or two shares */
+    size_t data_bytes;
+} trf_port;
+
+/* The steps of the setup or of a run, ready to be done. */
+typedef struct trf_routine {
+    TRF_LIST(struct trf_action) actions;
+    trf_arena arena;
+    uint64_t *scratch;
+    size_t scratch_bytes;
+} trf_routine;
+
+struct trf_plan {
+    trf_party *party;
+    trf_graph *graph;
+    trf_circuit circuit;
+    trf_layout layout;
+    TRF_LIST(trf_port) ports;
+    TRF_LIST(const trf_tensor *) parameters;
+    uint64_t hash;
+    trf_cost cost;
+    trf_layer_cost *layers;
+    size_t layer_count;
+
+    bool set_up;
+    uint64_t *kept, **states;
+    trf_routine run;
+    trf_transfer transfer;
+    trf_channel_counters traffic;
+};
+
+/* ---- plan.c ---- */
+
+/* trf_compile for any of a graph's results. */
+trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *sinks,
+                            size_t count);
+
+/* ---- compile.c ---- */
+
+/* Fills in the circuit, the ports and the parameters. */
+trf_status trf_lower_graph(trf_plan *plan, const trf_sink *sinks, size_t count);
+
+/* Which of a party's two shares slot k is. */
+int trf_share_of_slot(const trf_party *party, bool secret, int k);
+
+/* ---- ports.c ---- */
+
+/* Checks that the inputs of the setup or of a run are there, computes what follows from those of a
+ * run, and mixes the public ones into `tag`. */
+trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag);
+
+/* The words for a LOAD node, and the place for those of a SAVE node. */
+trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words);
+trf_status trf_port_target(trf_plan *plan, uint64_t slot, uint64_t **words);
+
+/* Fails with the first check that did. */
+trf_status trf_ports_check(trf_plan *plan);
+void trf_port_clear(trf_port *port);
+
+/* ---- routine.c ---- */
+
+/* Allocates and binds the setup's steps or a run's. */
+trf_status trf_routine_make(trf_plan *plan, bool setup, trf_routine *routine);
+
+/* Does all steps but the commits, and then those. */
+trf_status trf_routine_do(trf_plan *plan, const trf_routine *routine);
+trf_status trf_routine_commit(trf_plan *plan, const trf_routine *routine);
+void trf_routine_free(trf_plan *plan, trf_routine *routine);
+
+#endif

@@ -1,0 +1,301 @@
+/* Values on their way into and out of the ring. Errors give positions, never values. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "graph/evaluate.h"
+#include "graph/order.h"
+#include "runtime/plan.h"
+
+enum { BLOCK = 512 };
+
+static size_t block_at(size_t first, size_t count) {
+    return count - first < BLOCK ? count - first : BLOCK;
+}
+
+void trf_port_clear(trf_port *port) {
+    trf_free_secret(port->data, port->data_bytes);
+    port->data = NULL;
+    port->ready = false;
+}
+
+static trf_status reserve(trf_port *port, trf_error *error) {
+    bool two = port->kind == TRF_PORT_FED_SHARES || port->kind == TRF_PORT_SHARES;
+    port->data_bytes = (port->kind == TRF_PORT_CHECK ? 1 : (size_t)port->tensor->count << two) * 8;
+    if (!port->data)
+        port->data = calloc(1, port->data_bytes);
+    return port->data ? TRF_OK : trf_fail_memory(error);
+}
+
+static trf_status find_port(trf_plan *plan, const char *name, enum trf_port_kind kind, size_t count,
+                            trf_port **found) {
+    static const char *const nouns[] = {[TRF_PORT_FED] = "input",
+                                        [TRF_PORT_FED_SHARES] = "shared input",
+                                        [TRF_PORT_REVEALED] = "output",
+                                        [TRF_PORT_SHARES] = "shared output"};
+    if (!plan)
+        return TRF_ERROR_INPUT;
+    trf_error *error = trf_party_call(plan->party);
+    for (size_t i = 0; name && i < plan->ports.count; i++) {
+        trf_port *port = *found = &plan->ports.items[i];
+        if (port->kind != kind || strcmp(port->name, name) != 0)
+            continue;
+        if (!trf_party_is(plan->party, port->parties))
+            return trf_fail(error, TRF_ERROR_INPUT, "the %s '%s' is not party %d's", nouns[kind],
+                            name, plan->party->number);
+        if (count != (size_t)port->tensor->count)
+            return trf_fail(error, TRF_ERROR_INPUT,
+                            "the %s '%s' has the shape %s, not %zu elements", nouns[kind], name,
+                            trf_shape_text(port->tensor->shape).text, count);
+        if (kind >= TRF_PORT_REVEALED && !port->ready)
+            return trf_fail(error, TRF_ERROR_INPUT, "the %s '%s' needs a successful run first",
+                            nouns[kind], name);
+        return TRF_OK;
+    }
+    return trf_fail(error, TRF_ERROR_INPUT, "the plan has no %s named '%s'", nouns[kind],
+                    name ? name : "");
+}
+
+/* ---- In ---- */
+
+static trf_status refuse_value(const trf_port *port, size_t position, double value,
+                               trf_error *error) {
+    const trf_tensor *x = port->tensor, *root = x;
+    while (!root->source && root->input_count)
+        root = root->inputs[root->inputs[0]->values && root->input_count > 1];
+    const char *name = trf_tensor_name(root);
+    if (x->op->flags & TRF_OWNER_SIDE)
+        return trf_fail(error, TRF_ERROR_RANGE,
+                        "'%s': index number %zu is outside the rows that it chooses from", name,
+                        position / (size_t)(x->count / x->inputs[0]->count));
+    trf_shape index = x->shape;
+    for (int64_t i = index.rank - 1, rest = (int64_t)position; i >= 0; rest /= x->shape.dims[i--])
+        index.dims[i] = rest % x->shape.dims[i];
+    char problem[96] = "is not a whole number";
+    if (!isfinite(value))
+        (void)snprintf(problem, sizeof problem, "is %s", isnan(value) ? "NaN" : "infinite");
+    else if (x->kind == TRF_BIT)
+        (void)snprintf(problem, sizeof problem, "is neither 0 nor 1");
+    else if (fabs(value) > ldexp(1, port->format.range))
+        (void)snprintf(problem, sizeof problem, "is too large: the limit at this precision is 2^%d",
+                       port->format.range);
+    return trf_fail(error, TRF_ERROR_RANGE, "'%s'%s%s: the value at %s %s", name,
+                    root == x ? "" : " after ", root == x ? "" : x->op->name,
+                    trf_shape_text(index).text, problem);
+}
+
+static trf_status check_values(const trf_port *port, const double *values, size_t first,
+                               size_t count, trf_error *error) {
+    trf_kind kind = port->tensor->kind;
+    double high = kind == TRF_BIT ? 1 : ldexp(1, port->format.range),
+           low = kind == TRF_BIT ? 0 : -high;
+    for (size_t i = 0; i < count; i++)
+        if (!(values[i] >= low && values[i] <= high) ||
+            (kind != TRF_REAL && values[i] != (double)(int64_t)values[i]))
+            return refuse_value(port, first + i, values[i], error);
+    return TRF_OK;
+}
+
+static void encode(const double *values, size_t count, int frac, uint64_t *words) {
+    double scale = ldexp(1, frac);
+    for (size_t i = 0; i < count; i++)
+        words[i] = (uint64_t)(int64_t)(values[i] * scale + copysign(0.5, values[i]));
+}
+
+trf_status trf_feed(trf_plan *plan, const char *name, trf_dtype dtype, const void *data,
+                    size_t count) {
+    trf_port *port;
+    TRF_TRY(find_port(plan, name, TRF_PORT_FED, count, &port));
+    trf_error *error = &plan->party->error;
+    port->ready = false;
+    if (!trf_dtype_size(dtype) || !data)
+        return trf_fail(error, TRF_ERROR_INPUT, "the input '%s' needs values and their type", name);
+    TRF_TRY(reserve(port, error));
+    trf_load_doubles(dtype, data, 0, count, port->data);
+    TRF_TRY(check_values(port, port->data, 0, count, error));
+    port->ready = true;
+    return TRF_OK;
+}
+
+trf_status trf_feed_shares(trf_plan *plan, const char *name, const uint64_t *first,
+                           const uint64_t *second, size_t count) {
+    trf_port *port;
+    TRF_TRY(find_port(plan, name, TRF_PORT_FED_SHARES, count, &port));
+    trf_error *error = &plan->party->error;
+    if (!first || !second)
+        return trf_fail(error, TRF_ERROR_INPUT, "the shared input '%s' needs both shares", name);
+    if (plan->set_up && port->tensor->source->once)
+        return trf_fail(error, TRF_ERROR_INPUT, "the shared input '%s' is fixed by the setup",
+                        name);
+    TRF_TRY(reserve(port, error));
+    memcpy(port->data, first, count * 8);
+    memcpy((uint64_t *)port->data + count, second, count * 8);
+    port->ready = true;
+    return TRF_OK;
+}
+
+static trf_status not_fed(const trf_port *port, trf_error *error) {
+    return trf_fail(error, TRF_ERROR_INPUT, "the input '%s' has not been fed", port->name);
+}
+
+typedef struct owner_work {
+    trf_plan *plan;
+    trf_port *port;
+} owner_work;
+
+static trf_status supply(void *user, const trf_tensor *source, double *values, trf_error *error) {
+    const trf_plan *plan = ((owner_work *)user)->plan;
+    const trf_port *port = plan->ports.items;
+    while (port->tensor != source)
+        port++;
+    if (!port->ready)
+        return not_fed(port, error);
+    memcpy(values, port->data, port->data_bytes);
+    return TRF_OK;
+}
+
+static trf_status take_result(void *user, const trf_tensor *tensor, const double *values,
+                              trf_error *error) {
+    trf_port *port = ((owner_work *)user)->port;
+    if (tensor != trf_stand_in(port->tensor, TRF_TO_EVALUATE))
+        return TRF_OK;
+    TRF_TRY(check_values(port, values, 0, (size_t)tensor->count, error));
+    TRF_TRY(reserve(port, error));
+    memcpy(port->data, values, port->data_bytes);
+    return TRF_OK;
+}
+
+static trf_status compute(trf_plan *plan, trf_port *port) {
+    trf_evaluator evaluator = {supply, take_result, &(owner_work){plan, port}};
+    trf_tensor *root = plan->graph->tensors.items[port->tensor->id];
+    return trf_evaluate(&root, 1, &evaluator, &plan->party->error);
+}
+
+static bool enters_at_setup(const trf_port *port) {
+    return port->tensor->source ? port->tensor->source->once : !port->tensor->per_run;
+}
+
+trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag) {
+    trf_error *error = &plan->party->error;
+    for (size_t i = 0; i < plan->ports.count; i++) {
+        trf_port *port = &plan->ports.items[i];
+        const trf_source *source = port->tensor->source;
+        if (!port->used || enters_at_setup(port) != setup ||
+            !trf_party_is(plan->party, port->parties))
+            continue;
+        if (port->kind != TRF_PORT_KNOWN && !port->ready)
+            return not_fed(port, error);
+        if (port->kind == TRF_PORT_KNOWN && source && !source->data)
+            return trf_fail(error, TRF_ERROR_INPUT, "the weight '%s' has no values at its owner",
+                            source->name);
+        /* Secret weights are computed one at a time, as they are loaded. */
+        if (!source && (!setup || !port->tensor->secret))
+            TRF_TRY(compute(plan, port));
+        if (!port->tensor->secret && port->data)
+            *tag = trf_fingerprint(*tag, port->data, port->data_bytes);
+        else if (!port->tensor->secret && source)
+            *tag = trf_fingerprint(*tag, source->data,
+                                   (size_t)port->tensor->count * trf_dtype_size(source->dtype));
+    }
+    return TRF_OK;
+}
+
+static trf_status load_weight(const trf_port *port, uint64_t *words, trf_error *error) {
+    const trf_source *source = port->tensor->source;
+    size_t count = (size_t)port->tensor->count;
+    double values[BLOCK];
+    for (size_t first = 0; first < count; first += BLOCK) {
+        size_t block = block_at(first, count);
+        trf_load_doubles(source->dtype, source->data, first, block, values);
+        TRF_TRY(check_values(port, values, first, block, error));
+        encode(values, block, port->format.frac, words + first);
+    }
+    return TRF_OK;
+}
+
+trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words) {
+    trf_port *port = &plan->ports.items[slot / 3];
+    size_t count = (size_t)port->tensor->count;
+    if (port->kind == TRF_PORT_FED_SHARES) {
+        size_t share = (size_t)trf_share_of_slot(plan->party, true, (int)(slot % 3));
+        memcpy(words, (uint64_t *)port->data + share * count, count * 8);
+        return TRF_OK;
+    }
+    if (port->kind == TRF_PORT_KNOWN && port->tensor->source)
+        return load_weight(port, words, &plan->party->error);
+    if (!port->data)
+        TRF_TRY(compute(plan, port));
+    encode(port->data, count, port->format.frac, words);
+    if (enters_at_setup(port))
+        trf_port_clear(port);
+    return TRF_OK;
+}
+
+/* ---- Out ---- */
+
+trf_status trf_port_target(trf_plan *plan, uint64_t slot, uint64_t **words) {
+    trf_port *port = &plan->ports.items[slot / 3];
+    TRF_TRY(reserve(port, &plan->party->error));
+    int share = trf_share_of_slot(plan->party, port->kind == TRF_PORT_SHARES, (int)(slot % 3));
+    *words = (uint64_t *)port->data + share * port->tensor->count;
+    return TRF_OK;
+}
+
+trf_status trf_ports_check(trf_plan *plan) {
+    for (size_t i = 0; i < plan->ports.count; i++) {
+        const trf_port *port = &plan->ports.items[i];
+        if (port->kind != TRF_PORT_CHECK || !port->data || !*(uint64_t *)port->data)
+            continue;
+        const trf_tensor *x = plan->party->culprit = port->tensor;
+        char problem[64];
+        (void)snprintf(problem, sizeof problem, "overflows its range of 2^%d", port->format.range);
+        return trf_fail(&plan->party->error, TRF_ERROR_RANGE, "%s%s%s (node %d, shape %s) %s",
+                        trf_tensor_layer(x), x->layer ? ": " : "", x->op->name, (int)x->id,
+                        trf_shape_text(x->shape).text, port->name ? port->name : problem);
+    }
+    return TRF_OK;
+}
+
+trf_status trf_read(trf_plan *plan, const char *name, trf_dtype dtype, void *data, size_t count) {
+    trf_port *port;
+    TRF_TRY(find_port(plan, name, TRF_PORT_REVEALED, count, &port));
+    trf_error *error = &plan->party->error;
+    if (!trf_dtype_size(dtype) || !data)
+        return trf_fail(error, TRF_ERROR_INPUT, "the output '%s' needs a place and a type", name);
+    const uint64_t *words = port->data;
+    int unknown = port->bits == 1 ? 0 : 64 - port->bits;
+    double unit = ldexp(1, -port->format.frac), most = ldexp(1.01, port->format.range) + 8 * unit;
+    double values[BLOCK];
+    for (size_t first = 0; first < count; first += BLOCK) {
+        size_t block = block_at(first, count);
+        bool inside = true;
+        for (size_t i = 0; i < block; i++) {
+            values[i] = (double)((int64_t)(words[first + i] << unknown) >> unknown) * unit;
+            inside &= fabs(values[i]) <= most;
+        }
+        if (!inside)
+            return trf_fail(error, TRF_ERROR_RANGE,
+                            "the output '%s' is not a result: some node left its range, and "
+                            "plaintext mode will say which",
+                            name);
+        trf_store_doubles(dtype, data, first, block, values);
+    }
+    return TRF_OK;
+}
+
+trf_status trf_read_shares(trf_plan *plan, const char *name, uint64_t *first, uint64_t *second,
+                           size_t count, int *fraction_bits) {
+    trf_port *port;
+    TRF_TRY(find_port(plan, name, TRF_PORT_SHARES, count, &port));
+    if (!first || !second)
+        return trf_fail(&plan->party->error, TRF_ERROR_INPUT,
+                        "the shared output '%s' needs two places", name);
+    memcpy(first, port->data, count * 8);
+    memcpy(second, (uint64_t *)port->data + count, count * 8);
+    if (fraction_bits)
+        *fraction_bits = port->format.frac;
+    return TRF_OK;
+}

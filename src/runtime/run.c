@@ -1,0 +1,150 @@
+/* Setting a plan up, and running it. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "mpc_ops/lowering.h"
+#include "runtime/plan.h"
+
+typedef TRF_LIST(trf_sink) sink_list;
+
+/* Finds or makes the memory of the plan's parameters, and lists those that have no value yet. */
+static trf_status find_parameters(trf_plan *plan, sink_list *missing) {
+    trf_party *party = plan->party;
+    if (!plan->states)
+        plan->states = calloc(3 * plan->parameters.count + 1, sizeof *plan->states);
+    if (!plan->states)
+        return trf_fail_memory(&party->error);
+    for (size_t i = 0; i < plan->parameters.count; i++) {
+        trf_tensor *x = plan->graph->tensors.items[plan->parameters.items[i]->id];
+        const trf_source *source = x->source;
+        trf_stored_parameter *held = trf_store_find(&party->store, source->name);
+        if (!source->initial && !(held && held->ready))
+            return trf_fail(&party->error, TRF_ERROR_INPUT,
+                            "the party holds no parameter named '%s'", source->name);
+        trf_stored_parameter wanted = {
+            .name = (char *)source->name,
+            .shape = x->shape,
+            .frac = trf_storage_format(source, party->options.precision).frac,
+            .secret = x->secret,
+            .options = source->options};
+        TRF_TRY(trf_store_declare(party, &wanted, &held));
+        for (int k = 0; k < 3; k++)
+            plan->states[3 * i + (size_t)k] =
+                held->words + trf_share_of_slot(party, x->secret, k) * x->count;
+        trf_sink sink = {.kind = TRF_SINK_ASSIGN, .value = source->initial, .parameter = x};
+        if (!held->ready && !TRF_PUSH(&party->error, *missing, sink))
+            return TRF_ERROR_MEMORY;
+    }
+    return TRF_OK;
+}
+
+static trf_status do_phase(trf_plan *plan, const trf_routine *routine, uint64_t tag) {
+    trf_party *party = plan->party;
+    TRF_TRY(trf_party_begin(party, tag));
+    TRF_TRY(trf_party_end(party, trf_routine_do(plan, routine)));
+    if (party->channel)
+        plan->traffic = trf_channel_count(party->channel);
+    TRF_TRY(trf_ports_check(plan));
+    return trf_party_end(party, trf_routine_commit(plan, routine));
+}
+
+static trf_status share_weights(trf_plan *plan) {
+    trf_party *party = plan->party;
+    size_t kept_bytes = 8 * (size_t)plan->layout.kept_words;
+    if (kept_bytes && !plan->kept)
+        TRF_TRY(
+            party->device->ops->allocate(party->device, kept_bytes, &plan->kept, &party->error));
+    trf_routine setup;
+    trf_status status = trf_routine_make(plan, true, &setup);
+    if (!status)
+        status = do_phase(plan, &setup, plan->hash);
+    trf_routine_free(plan, &setup);
+    trf_transfer_free(party, &plan->transfer);
+    TRF_TRY(status);
+    trf_routine_free(plan, &plan->run);
+    return trf_routine_make(plan, false, &plan->run);
+}
+
+/* Nothing that follows from a secret is sent before the parties agree on all of this. */
+static trf_status agree(trf_plan *plan, const sink_list *missing, uint64_t public_weights) {
+    trf_party *party = plan->party;
+    uint64_t held = 0;
+    for (size_t i = 0; i < missing->count; i++)
+        held = trf_fingerprint(held, &missing->items[i].parameter->count, sizeof(int64_t));
+    TRF_TRY(trf_party_agree(party, "the precision", &party->options.precision, sizeof(int)));
+    TRF_TRY(trf_party_agree(party, "the plan: the model, its shapes, or who owns what", &plan->hash,
+                            sizeof plan->hash));
+    if (public_weights)
+        TRF_TRY(
+            trf_party_agree(party, "the public weights", &public_weights, sizeof public_weights));
+    if (plan->parameters.count)
+        TRF_TRY(trf_party_agree(party, "which parameters have values", &held, sizeof held));
+    return TRF_OK;
+}
+
+static trf_status set_up(trf_plan *plan, bool initializing);
+
+/* Gives parameters their first values, by a plan of its own. */
+static trf_status initialize(trf_plan *plan, const sink_list *missing) {
+    trf_plan *first = trf_compile_sinks(plan->party, plan->graph, missing->items, missing->count);
+    if (!first)
+        return plan->party->error.status;
+    trf_status status = set_up(first, true);
+    if (!status)
+        status = do_phase(first, &first->run, first->hash);
+    plan->cost.setup_bytes += first->cost.setup_bytes + first->cost.bytes;
+    plan->cost.setup_rounds += first->cost.setup_rounds + first->cost.rounds;
+    trf_plan_free(first);
+    for (size_t i = 0; !status && i < missing->count; i++)
+        trf_store_find(&plan->party->store, missing->items[i].parameter->source->name)->ready =
+            true;
+    return status;
+}
+
+static trf_status set_up(trf_plan *plan, bool initializing) {
+    sink_list missing = {0};
+    uint64_t public_weights = 0;
+    trf_status status = trf_ports_prepare(plan, true, &public_weights);
+    if (!status)
+        status = find_parameters(plan, &missing);
+    if (!status)
+        status = agree(plan, &missing, public_weights);
+    if (!status && missing.count && !initializing)
+        status = trf_party_end(plan->party, initialize(plan, &missing));
+    free(missing.items);
+    TRF_TRY(status);
+    TRF_TRY(trf_party_end(plan->party, share_weights(plan)));
+    for (size_t i = 0; i < plan->ports.count; i++) {
+        trf_port *port = &plan->ports.items[i];
+        if (port->kind == TRF_PORT_FED_SHARES && port->tensor->source->once)
+            trf_port_clear(port);
+    }
+    plan->set_up = true;
+    return TRF_OK;
+}
+
+trf_status trf_setup(trf_plan *plan) {
+    if (!plan)
+        return TRF_ERROR_INPUT;
+    trf_party_call(plan->party);
+    return plan->set_up ? TRF_OK : set_up(plan, false);
+}
+
+static void mark_outputs(trf_plan *plan, bool ready) {
+    for (size_t i = 0; i < plan->ports.count; i++)
+        if (plan->ports.items[i].kind >= TRF_PORT_REVEALED)
+            plan->ports.items[i].ready = ready;
+}
+
+trf_status trf_run(trf_plan *plan) {
+    if (!plan)
+        return TRF_ERROR_INPUT;
+    trf_party_call(plan->party);
+    mark_outputs(plan, false);
+    uint64_t tag = plan->hash;
+    TRF_TRY(trf_ports_prepare(plan, false, &tag));
+    TRF_TRY(trf_setup(plan));
+    TRF_TRY(do_phase(plan, &plan->run, tag));
+    mark_outputs(plan, true);
+    return TRF_OK;
+}

@@ -1,0 +1,80 @@
+#include "runtime/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "runtime/party.h"
+
+static size_t bytes_of(const trf_stored_parameter *parameter) {
+    return 2 * sizeof(uint64_t) * (size_t)trf_shape_count(parameter->shape);
+}
+
+trf_stored_parameter *trf_store_find(const trf_store *store, const char *name) {
+    for (size_t i = 0; i < store->count; i++)
+        if (!strcmp(store->items[i]->name, name))
+            return store->items[i];
+    return NULL;
+}
+
+trf_status trf_store_declare(trf_party *party, const trf_stored_parameter *wanted,
+                             trf_stored_parameter **parameter) {
+    trf_stored_parameter *held = *parameter = trf_store_find(&party->store, wanted->name);
+    if (held && !trf_shape_equal(held->shape, wanted->shape))
+        return trf_fail(&party->error, TRF_ERROR_INPUT,
+                        "the parameter '%s' has the shape %s, not %s", held->name,
+                        trf_shape_text(held->shape).text, trf_shape_text(wanted->shape).text);
+    if (held && (held->frac != wanted->frac || held->secret != wanted->secret))
+        return trf_fail(&party->error, TRF_ERROR_INPUT,
+                        "the parameter '%s' is stored with another precision or secrecy",
+                        held->name);
+    if (held)
+        return TRF_OK;
+
+    size_t name_bytes = strlen(wanted->name) + 1;
+    held = malloc(sizeof *held + name_bytes);
+    if (!held)
+        return trf_fail_memory(&party->error);
+    *held = *wanted;
+    held->name = memcpy(held + 1, wanted->name, name_bytes);
+    held->ready = false;
+    held->words = NULL;
+    trf_device *device = party->device;
+    trf_status status = device->ops->allocate(device, bytes_of(held), &held->words, &party->error);
+    if (status || !TRF_PUSH(&party->error, party->store, held)) {
+        device->ops->release(device, held->words, bytes_of(held));
+        free(held);
+        return status ? status : TRF_ERROR_MEMORY;
+    }
+    *parameter = held;
+    return TRF_OK;
+}
+
+trf_status trf_store_read(trf_party *party, const trf_stored_parameter *parameter,
+                          uint64_t *words) {
+    trf_device *device = party->device;
+    size_t bytes = bytes_of(parameter),
+           used = party->plain || !parameter->secret ? bytes / 2 : bytes;
+    memset((char *)words + used, 0, bytes - used);
+    TRF_TRY(device->ops->download(device, words, parameter->words, used, &party->error));
+    return device->ops->wait(device, &party->error);
+}
+
+trf_status trf_store_write(trf_party *party, trf_stored_parameter *parameter,
+                           const uint64_t *words) {
+    trf_device *device = party->device;
+    TRF_TRY(
+        device->ops->upload(device, parameter->words, words, bytes_of(parameter), &party->error));
+    TRF_TRY(device->ops->wait(device, &party->error));
+    parameter->ready = true;
+    return TRF_OK;
+}
+
+void trf_store_free(trf_store *store, trf_device *device) {
+    for (size_t i = 0; i < store->count; i++) {
+        device->ops->release(device, store->items[i]->words, bytes_of(store->items[i]));
+        free(store->items[i]);
+    }
+    free(store->items);
+    *store = (trf_store){0};
+}

@@ -1,0 +1,39 @@
+/* A party's shares of the parameters, which stay on its device from plan to plan. */
+#ifndef TRF_RUNTIME_STORE_H
+#define TRF_RUNTIME_STORE_H
+
+#include "base/arena.h"
+#include "device/device.h"
+#include "trefoil/graph.h"
+#include "trefoil/party.h"
+
+typedef struct trf_stored_parameter {
+    char *name;
+    trf_shape shape;
+    int frac;
+    bool secret;
+    bool ready; /* it has been given a value */
+    trf_parameter_options options;
+    /* On the device, and never moved: the two shares of trf_feed_shares, one after the other.
+     * A public parameter, or any in plaintext mode, has its value in the first. */
+    uint64_t *words;
+} trf_stored_parameter;
+
+/* In the order in which they were declared, which is the same at every party. */
+typedef TRF_LIST(trf_stored_parameter *) trf_store;
+
+trf_stored_parameter *trf_store_find(const trf_store *store, const char *name);
+
+/* Finds the parameter that `wanted` describes, or adds it without a value. It fails if the one of
+ * that name has another shape or format. */
+trf_status trf_store_declare(trf_party *party, const trf_stored_parameter *wanted,
+                             trf_stored_parameter **parameter);
+
+/* Copy both shares, 2 * count words, from and to the host. Writing makes the parameter ready. */
+trf_status trf_store_read(trf_party *party, const trf_stored_parameter *parameter, uint64_t *words);
+trf_status trf_store_write(trf_party *party, trf_stored_parameter *parameter,
+                           const uint64_t *words);
+
+void trf_store_free(trf_store *store, trf_device *device);
+
+#endif

@@ -1,0 +1,115 @@
+#include "support/parties.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "graph/ports.h"
+#include "runtime/party.h"
+#include "runtime/simulate.h"
+#include "support/devices.h"
+#include "support/testing.h"
+
+static void choose_device(trf_party *party) {
+    trf_device *device = test_device(trf_party_number(party));
+    if (device)
+        trf_party_use_device(party, device);
+}
+
+trf_status test_parties(test_mode mode, const trf_options *options, trf_program *program,
+                        void *user, trf_error *error) {
+    if (mode == TEST_SECURE) {
+        trf_party *parties[3];
+        TRF_TRY(trf_party_simulated(options, parties, error));
+        for (int p = 0; p < 3; p++)
+            choose_device(parties[p]);
+        return trf_run_parties(parties, program, user, error);
+    }
+    trf_party *party = trf_party_plain(options, error);
+    if (!party)
+        return error->status;
+    choose_device(party);
+    trf_status status = program(party, user);
+    if (status)
+        trf_record(error, status, "%s", trf_party_error(party)->message);
+    trf_party_free(party);
+    return status;
+}
+
+typedef struct job_state {
+    test_job *job;
+    uint64_t sent[3], rounds[3];
+} job_state;
+
+static trf_status feed_inputs(trf_party *party, trf_plan *plan, const test_job *job) {
+    for (const test_array *input = job->inputs; input && input->name; input++) {
+        const trf_tensor *x = trf_find_named(job->graph, input->name, false);
+        if (!x || trf_party_is(party, x->owner))
+            TRF_TRY(trf_feed(plan, input->name, TRF_F64, input->values, x ? (size_t)x->count : 0));
+    }
+    return TRF_OK;
+}
+
+static trf_status read_outputs(trf_party *party, trf_plan *plan, const test_job *job) {
+    for (const test_array *output = job->outputs; output && output->name; output++) {
+        trf_sink sink = {.to = TRF_PUBLIC};
+        for (size_t i = 0; i < job->graph->sinks.count; i++) {
+            const char *name = job->graph->sinks.items[i].name;
+            if (name && !strcmp(name, output->name))
+                sink = job->graph->sinks.items[i];
+        }
+        if (trf_party_is(party, TRF_PARTY(__builtin_ctz(sink.to))))
+            TRF_TRY(trf_read(plan, output->name, TRF_F64, output->values,
+                             sink.value ? (size_t)sink.value->count : 0));
+    }
+    return TRF_OK;
+}
+
+static trf_status do_job(trf_party *party, void *user) {
+    job_state *state = user;
+    test_job *job = state->job;
+    int number = trf_party_number(party);
+    trf_plan *plan = trf_compile(party, job->graph);
+    trf_status status = plan ? feed_inputs(party, plan, job) : trf_party_error(party)->status;
+    for (int run = 0; !status && run < (job->runs ? job->runs : 1); run++)
+        status = trf_run(plan);
+    if (!status)
+        status = read_outputs(party, plan, job);
+    trf_plan_traffic(plan, &state->sent[number], &state->rounds[number]);
+    if (number == 0)
+        trf_plan_cost(plan, &job->cost);
+    trf_plan_free(plan);
+    return status;
+}
+
+trf_status test_try(test_mode mode, test_job *job) {
+    job_state state = {.job = job};
+    job->error = (trf_error){0};
+    job->cost.size = sizeof job->cost;
+    job->bytes_sent = job->rounds = 0;
+    trf_status status = test_parties(mode, job->options, do_job, &state, &job->error);
+    for (int p = 0; p < 3; p++) {
+        job->bytes_sent += state.sent[p];
+        job->rounds = state.rounds[p] > job->rounds ? state.rounds[p] : job->rounds;
+    }
+    return status;
+}
+
+void test_run(test_mode mode, test_job *job) {
+    if (test_try(mode, job))
+        fail_msg("%s mode: %s", mode == TEST_PLAIN ? "plain" : "secure", job->error.message);
+    assert_int_equal(job->bytes_sent, job->cost.bytes);
+    assert_int_equal(job->rounds, job->cost.rounds);
+}
+
+void test_within(const char *what, const double *got, const double *expected, size_t count,
+                 double absolute, double relative) {
+    for (size_t i = 0; i < count; i++)
+        if (!(fabs(got[i] - expected[i]) <= absolute + relative * fabs(expected[i])))
+            fail_msg("%s: element %zu of %zu is %.9g, not %.9g", what, i, count, got[i],
+                     expected[i]);
+}
+
+void test_close(const char *what, const double *got, const double *expected, size_t count) {
+    test_within(what, got, expected, count, 1e-4, 1e-3);
+}
