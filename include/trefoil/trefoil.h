@@ -7,6 +7,7 @@
 #include "trefoil/ops.h"
 #include "trefoil/party.h"
 #include "trefoil/plan.h"
+#include "trefoil/train.h"
 #include "trefoil/types.h"
 
 #endif
