@@ -13,6 +13,9 @@ static const struct {
     cli_command *run;
     const char *summary;
 } commands[] = {
+    {"infer", cli_infer, "run a model on secret shares"},
+    {"cost", cli_cost, "say who would learn what, and the bytes, rounds, memory and time"},
+    {"strip", cli_strip, "write a model's copy without weights, for the other parties"},
     {"keygen", cli_keygen, "make a party's key"},
     {"ping", cli_ping, "try the links to the other two parties"},
     {"help", help, "list the commands, or describe one"},
