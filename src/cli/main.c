@@ -18,6 +18,9 @@ static const struct {
     {"strip", cli_strip, "write a model's copy without weights, for the other parties"},
     {"keygen", cli_keygen, "make a party's key"},
     {"ping", cli_ping, "try the links to the other two parties"},
+    {"share", cli_share, "split an array or a model into a sealed file for each party"},
+    {"reveal", cli_reveal, "put such files together again, or seal one to a recipient"},
+    {"align", cli_align, "line up two owners' rows by their common ids"},
     {"help", help, "list the commands, or describe one"},
     {"version", version, "print the version"},
 };

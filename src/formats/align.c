@@ -9,6 +9,7 @@
 #include "formats/csv_table.h"
 #include "formats/intersection.h"
 #include "formats/sealed.h"
+#include "runtime/party.h"
 
 struct trf_alignment {
     trf_source source;
@@ -129,6 +130,29 @@ void trf_alignment_free(trf_alignment *alignment) {
     trf_source_close(&alignment->source);
     trf_free_secret(alignment->ids.items, alignment->ids.count * sizeof(trf_id));
     free(alignment);
+}
+
+static trf_status intersect(trf_party *party, trf_parties owners, trf_alignment *alignment) {
+    int peer = __builtin_ctz(owners & ~TRF_PARTY(party->number));
+    size_t other = 0, common = 0;
+    alignment->other = alignment->common = 0;
+    TRF_TRY(trf_intersect(party->channel, peer, alignment->ids.items, alignment->ids.count, &other,
+                          &common, &party->error));
+    alignment->other = other;
+    alignment->common = common;
+    return TRF_OK;
+}
+
+trf_status trf_align(trf_party *party, trf_parties owners, trf_alignment *alignment) {
+    trf_error *error = trf_party_call(party);
+    if (party->plain || owners > TRF_PUBLIC || __builtin_popcount(owners) != 2)
+        return trf_fail(error, TRF_ERROR_INPUT, "aligning takes two owners among three parties");
+    if (trf_party_is(party, owners) != (alignment != NULL))
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "the two owners give their ids, and the third party none");
+    TRF_TRY(trf_party_agree(party, "the owners of the ids", &owners, sizeof owners));
+    TRF_TRY(trf_party_begin(party, trf_fingerprint(0, "align", 5)));
+    return trf_party_end(party, alignment ? intersect(party, owners, alignment) : TRF_OK);
 }
 
 trf_id_counts trf_alignment_counts(const trf_alignment *alignment) {
