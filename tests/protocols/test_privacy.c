@@ -1,0 +1,292 @@
+/* What each party receives, for fixed inputs, over many runs.
+ *
+ * Each party's own keys are held still while those that it lacks vary, so a message whose only pad
+ * is known to its receiver shows as constant. One test removes a pad to show that it does. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/plan.h"
+#include "support/parties.h"
+#include "support/testing.h"
+
+enum { COUNT = 64, RUNS = 96, MOST_BYTES = 1 << 19 };
+
+/* ---- Recording one party's view ---- */
+
+typedef struct view {
+    uint8_t bytes[RUNS][MOST_BYTES];
+    size_t length, lengths[RUNS];
+    int run;
+} view;
+
+static void record(void *user, int peer, const void *data, size_t bytes) {
+    (void)peer;
+    view *v = user;
+    if (v->length + bytes <= MOST_BYTES)
+        memcpy(v->bytes[v->run] + v->length, data, bytes);
+    v->length += bytes;
+}
+
+typedef struct experiment {
+    trf_graph *graph;
+    int watcher;
+    bool vary_own_keys;
+    int sabotage; /* 0, or which of the pads that hide messages to the watcher is removed */
+    view *view;
+} experiment;
+
+/* Makes the n-th pad that the watcher lacks one that it has: it then comes from the common key. */
+static void expose_pad(trf_plan *plan, int watcher, int n) {
+    for (size_t v = 0; v < plan->circuit.nodes.count; v++) {
+        trf_node *node = &plan->circuit.nodes.items[v];
+        if (node->kind == TRF_NODE_ELEMENT && node->op == TRF_OP_RANDOM &&
+            !(node->holders & TRF_PARTY(watcher)) && --n == 0)
+            node->holders = TRF_PUBLIC;
+    }
+}
+
+/* Replays one run number with a new key between the two parties other than the watcher. */
+static trf_status rekey(trf_party *party, int watcher, int run, uint64_t runs) {
+    int self = party->number;
+    uint8_t keys[TRF_RANDOM_KEYS][16] = {0};
+    memcpy(keys, party->keys.pair, sizeof party->keys.pair);
+    if (self != watcher)
+        keys[3 - self - watcher][0] ^= (uint8_t)(run + 1);
+    party->runs = runs;
+    return party->device->ops->set_keys(party->device, (const uint8_t(*)[16])keys, &party->error);
+}
+
+static trf_status watch(trf_party *party, void *user) {
+    const experiment *e = user;
+    static const char *const names[] = {"a", "b", "c"};
+    double values[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        values[i] = 1 + i % 3;
+    trf_plan *plan = trf_compile(party, e->graph);
+    if (plan && e->sabotage)
+        expose_pad(plan, e->watcher, e->sabotage);
+    trf_status status = trf_feed(plan, names[party->number], TRF_F64, values, COUNT);
+    if (!status)
+        status = trf_setup(plan);
+    bool watching = !status && party->number == e->watcher;
+    if (watching)
+        trf_channel_watch(party->channel, record, e->view);
+    uint64_t runs = party->runs;
+    for (int run = 0; !status && run < RUNS; run++) {
+        if (!e->vary_own_keys)
+            status = rekey(party, e->watcher, run, runs);
+        if (watching) {
+            e->view->run = run;
+            e->view->length = 0;
+        }
+        if (!status)
+            status = trf_run(plan);
+        if (watching)
+            e->view->lengths[run] = e->view->length;
+    }
+    if (watching && !status)
+        trf_channel_watch(party->channel, NULL, NULL);
+    trf_plan_free(plan);
+    return status;
+}
+
+/* ---- Statistics ---- */
+
+/* Every bit is set in about half of the runs. 96 fair coins stay within 14 to 82 heads, but for
+ * a chance of 1e-13. */
+static bool bits_are_fair(const view *v) {
+    for (size_t at = 0; at < v->length; at++)
+        for (int bit = 0; bit < 8; bit++) {
+            int ones = 0;
+            for (int run = 0; run < RUNS; run++)
+                ones += v->bytes[run][at] >> bit & 1;
+            if (ones < 14 || ones > RUNS - 14)
+                return false;
+        }
+    return true;
+}
+
+/* All byte values are about as frequent: chi-squared with 255 degrees, within 7 deviations. */
+static bool bytes_are_even(const view *v) {
+    double counts[256] = {0}, expected = (double)v->length * RUNS / 256, chi = 0;
+    for (int run = 0; run < RUNS; run++)
+        for (size_t at = 0; at < v->length; at++)
+            counts[v->bytes[run][at]]++;
+    for (int i = 0; i < 256; i++)
+        chi += (counts[i] - expected) * (counts[i] - expected) / expected;
+    return fabs(chi - 255) < 7 * sqrt(2 * 255);
+}
+
+static int compare_words(const void *a, const void *b) {
+    return memcmp(a, b, 8);
+}
+
+/* No pad serves twice: no word's change between two runs, as a sum or bit by bit, recurs. */
+static bool changes_are_unrelated(const view *v) {
+    size_t count = v->length / 8, used = 0;
+    uint64_t *changes = calloc(2 * count + 1, 8);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t a, b;
+        memcpy(&a, v->bytes[0] + 8 * i, 8);
+        memcpy(&b, v->bytes[1] + 8 * i, 8);
+        uint64_t difference = a - b < b - a ? a - b : b - a;
+        changes[used++] = difference;
+        if ((a ^ b) != difference)
+            changes[used++] = a ^ b;
+    }
+    qsort(changes, used, 8, compare_words);
+    bool unrelated = true;
+    for (size_t i = 1; i < used; i++)
+        unrelated &= changes[i] != changes[i - 1];
+    free(changes);
+    return unrelated;
+}
+
+/* Sets `received` to the bytes of one run. */
+static bool looks_uniform(experiment e, size_t *received) {
+    trf_error error = {0};
+    e.view = calloc(1, sizeof *e.view);
+    if (test_parties(TEST_SECURE, TRF_OPTIONS(.seed = 7), watch, &e, &error))
+        fail_msg("%s", error.message);
+    *received = e.view->length;
+    assert_true(e.view->length <= MOST_BYTES);
+    for (int run = 0; run < RUNS; run++)
+        assert_int_equal(e.view->lengths[run], e.view->length);
+    bool uniform = !e.view->length || (bits_are_fair(e.view) && bytes_are_even(e.view) &&
+                                       changes_are_unrelated(e.view));
+    free(e.view);
+    return uniform;
+}
+
+/* ---- Programs ---- */
+
+/* An input of each party. */
+static trf_graph *graph_of(trf_tensor *(*build)(trf_tensor *a, trf_tensor *b, trf_tensor *c)) {
+    trf_graph *g = trf_graph_new();
+    trf_tensor *a = trf_input(g, "a", TRF_SHAPE(COUNT), TRF_PARTY(0));
+    trf_tensor *b = trf_input(g, "b", TRF_SHAPE(COUNT), TRF_PARTY(1));
+    trf_tensor *c = trf_input(g, "c", TRF_SHAPE(COUNT), TRF_PARTY(2));
+    trf_output_shared(build(a, b, c), "result");
+    return g;
+}
+
+static trf_tensor *product_and_relu(trf_tensor *a, trf_tensor *b, trf_tensor *c) {
+    return trf_relu(trf_mul(trf_sub(a, c), trf_add(b, c)));
+}
+
+/* Every primitive of the protocol. */
+static trf_tensor *everything(trf_tensor *a, trf_tensor *b, trf_tensor *c) {
+    trf_tensor *x = product_and_relu(a, b, c),
+               *noise = trf_random(trf_tensor_graph(a), TRF_SHAPE(COUNT), 8);
+    trf_tensor *both = trf_and(trf_less(a, b), trf_greater(x, c));
+    x = trf_add(trf_where(both, trf_gelu(x), trf_exp(x)), trf_scale(noise, 0.3));
+    x = trf_div(trf_log(trf_offset(x, 2)), trf_add(a, c));
+    return trf_gather(x, trf_floor(trf_add(a, b)), 0);
+}
+
+static void received_bytes_are_uniform_given_the_receivers_keys(void **state) {
+    (void)state;
+    trf_graph *g = graph_of(everything);
+    for (int watcher = 0; watcher < 3; watcher++) {
+        size_t received;
+        assert_true(looks_uniform((experiment){.graph = g, .watcher = watcher}, &received));
+        assert_true(received > 10000);
+    }
+    trf_graph_free(g);
+}
+
+static void the_same_shares_give_new_messages_in_each_run(void **state) {
+    (void)state;
+    trf_graph *g = graph_of(everything);
+    for (int watcher = 0; watcher < 3; watcher++) {
+        size_t received;
+        experiment e = {.graph = g, .watcher = watcher, .vary_own_keys = true};
+        assert_true(looks_uniform(e, &received));
+    }
+    trf_graph_free(g);
+}
+
+/* The first pad that party 1 lacks hides party 0's input. */
+static void a_pad_that_the_receiver_has_is_caught(void **state) {
+    (void)state;
+    trf_graph *g = graph_of(product_and_relu);
+    size_t received;
+    assert_true(looks_uniform((experiment){.graph = g, .watcher = 1}, &received));
+    assert_false(looks_uniform((experiment){.graph = g, .watcher = 1, .sabotage = 1}, &received));
+    trf_graph_free(g);
+}
+
+/* ---- The same, exactly: every message of the circuit has a pad of its own ---- */
+
+/* The pad that a message is the sum or xor of with something else, if its receiver lacks it. */
+static trf_vec pad_of(const trf_circuit *c, const trf_node *send) {
+    const trf_node *message = trf_node_of(c, send->inputs[0]);
+    if (message->op == TRF_OP_PACK)
+        message = trf_node_of(c, message->inputs[0]);
+    bool hides =
+        message->kind == TRF_NODE_ELEMENT &&
+        (message->op == TRF_OP_ADD || message->op == TRF_OP_SUB || message->op == TRF_OP_XOR);
+    if (message->kind == TRF_NODE_ELEMENT && message->op == TRF_OP_RANDOM)
+        return message->holders & send->holders ? TRF_ZERO : (trf_vec)(message - c->nodes.items);
+    /* The pad is the newer operand, so the other cannot depend on it. */
+    trf_vec newer = !hides ? TRF_ZERO : message->inputs[message->inputs[1] > message->inputs[0]];
+    const trf_node *pad = trf_node_of(c, newer);
+    bool fresh = pad->kind == TRF_NODE_ELEMENT && pad->op == TRF_OP_RANDOM &&
+                 !(pad->holders & send->holders) && pad->setup == send->setup;
+    return fresh ? newer : TRF_ZERO;
+}
+
+/* How many messages lack a pad that is theirs alone. Point-function keys have seeds instead. */
+static int count_unpadded(const trf_circuit *c, int *messages) {
+    bool *used = calloc(c->nodes.count, sizeof *used);
+    int unpadded = 0;
+    for (size_t v = 0; v < c->nodes.count; v++) {
+        const trf_node *node = &c->nodes.items[v];
+        if (node->kind != TRF_NODE_SEND || trf_node_of(c, node->inputs[0])->kind == TRF_NODE_KERNEL)
+            continue;
+        trf_vec pad = pad_of(c, node);
+        unpadded += pad == TRF_ZERO || used[pad];
+        used[pad] = true;
+        ++*messages;
+    }
+    free(used);
+    return unpadded;
+}
+
+static void every_message_has_its_own_pad_and_each_removal_is_caught(void **state) {
+    (void)state;
+    trf_graph *g = graph_of(everything);
+    trf_party *parties[3];
+    assert_int_equal(trf_party_simulated(NULL, parties, NULL), TRF_OK);
+    trf_plan *plan = trf_compile(parties[0], g);
+    assert_non_null(plan);
+    trf_circuit *c = &plan->circuit;
+    int messages = 0, ignored = 0;
+    assert_int_equal(count_unpadded(c, &messages), 0);
+    assert_true(messages > 300);
+    for (size_t v = 0; v < c->nodes.count; v++) {
+        trf_vec pad =
+            c->nodes.items[v].kind == TRF_NODE_SEND ? pad_of(c, &c->nodes.items[v]) : TRF_ZERO;
+        if (pad == TRF_ZERO)
+            continue;
+        uint8_t holders = c->nodes.items[pad].holders;
+        c->nodes.items[pad].holders = TRF_PUBLIC;
+        assert_int_equal(count_unpadded(c, &ignored), 1);
+        c->nodes.items[pad].holders = holders;
+    }
+    trf_plan_free(plan);
+    for (int p = 0; p < 3; p++)
+        trf_party_free(parties[p]);
+    trf_graph_free(g);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(received_bytes_are_uniform_given_the_receivers_keys),
+        cmocka_unit_test(the_same_shares_give_new_messages_in_each_run),
+        cmocka_unit_test(a_pad_that_the_receiver_has_is_caught),
+        cmocka_unit_test(every_message_has_its_own_pad_and_each_removal_is_caught),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
