@@ -134,8 +134,8 @@ static trf_status act(trf_plan *plan, const trf_action *action) {
     case TRF_NODE_TABLE:
         return trf_transfer_upload(party, action->address, action->node->data, count);
     case TRF_NODE_SAVE:
-        return device->ops->download(device, action->target, action->address, count * 8,
-                                     &party->error);
+        return trf_transfer_download(party, &plan->transfer, action->target, action->address,
+                                     count);
     case TRF_NODE_LOAD:
         TRF_TRY(trf_transfer_stage(party, &plan->transfer, action->address, count, &words));
         TRF_TRY(trf_port_load(plan, action->node->immediate, words));
@@ -148,9 +148,7 @@ trf_status trf_routine_do(trf_plan *plan, const trf_routine *routine) {
     trf_status status = TRF_OK;
     for (size_t i = 0; !status && i < routine->actions.count; i++)
         status = act(plan, &routine->actions.items[i]);
-    trf_device *device = plan->party->device;
-    trf_status waited = device->ops->wait(device, &plan->party->error);
-    return status ? status : waited;
+    return trf_transfer_finish(plan->party, &plan->transfer, status);
 }
 
 trf_status trf_routine_commit(trf_plan *plan, const trf_routine *routine) {

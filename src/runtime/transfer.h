@@ -1,14 +1,12 @@
-/* Moving words between a device and the host or the network. */
+/* Moving words between a device and the host or the network.
+ *
+ * If the host cannot touch the device's memory, all of them pass through one pinned buffer, the
+ * stage, and the host waits for the device only before it sends and when the stage is full. So the
+ * device computes while the host receives, encodes inputs or sends what needs no answer. */
 #ifndef TRF_RUNTIME_TRANSFER_H
 #define TRF_RUNTIME_TRANSFER_H
 
 #include "runtime/party.h"
-
-/* Host memory for a device whose own the host cannot touch. Start it as {0}. */
-typedef struct trf_transfer {
-    void *stage;
-    size_t stage_bytes;
-} trf_transfer;
 
 /* The messages of one step. Each piece's data is a device pointer. */
 typedef struct trf_exchange {
@@ -17,13 +15,28 @@ typedef struct trf_exchange {
     bool more;
 } trf_exchange;
 
+/* Start it as {0}. */
+typedef struct trf_transfer {
+    char *stage;
+    size_t stage_bytes, used;
+    const trf_exchange *unsent; /* it is on the stage, and leaves with the next call */
+    TRF_LIST(struct trf_staged_result) results;
+} trf_transfer;
+
+/* What these start may still be under way until trf_transfer_finish. */
 trf_status trf_transfer_exchange(trf_party *party, trf_transfer *transfer,
                                  const trf_exchange *exchange);
+trf_status trf_transfer_download(trf_party *party, trf_transfer *transfer, uint64_t *to,
+                                 const uint64_t *from, size_t count);
 
 /* Gives the host a place for the `count` words at `to`; trf_transfer_upload then sends them. */
 trf_status trf_transfer_stage(trf_party *party, trf_transfer *transfer, uint64_t *to, size_t count,
                               uint64_t **words);
 trf_status trf_transfer_upload(trf_party *party, uint64_t *to, const uint64_t *words, size_t count);
+
+/* Waits for the device and completes the transfers, or drops them if `status` is a failure. Returns
+ * the first failure. */
+trf_status trf_transfer_finish(trf_party *party, trf_transfer *transfer, trf_status status);
 
 void trf_transfer_free(trf_party *party, trf_transfer *transfer);
 

@@ -24,9 +24,13 @@ static trf_gpu_driver *real_driver(void) {
     return driver;
 }
 
-trf_gpu_driver *test_gpu_driver(void) {
+const char *test_gpu_name(void) {
     const char *names = getenv(VARIABLE);
-    return names && strstr(names, "cuda") ? real_driver() : emulated_gpu_new();
+    return names && strstr(names, "cuda") ? "cuda" : "emulated";
+}
+
+trf_gpu_driver *test_gpu_driver(void) {
+    return strcmp(test_gpu_name(), "cuda") ? emulated_gpu_new() : real_driver();
 }
 
 trf_device *test_gpu_device(trf_gpu_driver *driver, trf_gpu_tuning tuning) {

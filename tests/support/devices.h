@@ -17,7 +17,8 @@ trf_device *test_device_named(const char *names, int party);
 /* The device that the environment gives `party`, or NULL if it names none. */
 trf_device *test_device(int party);
 
-/* The real GPU's driver if the environment names cuda, and otherwise an emulator. */
+/* "cuda" if the environment names it, and otherwise "emulated"; and a driver of that kind. */
+const char *test_gpu_name(void);
 trf_gpu_driver *test_gpu_driver(void);
 
 /* The CUDA back end on `driver`. */

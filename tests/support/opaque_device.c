@@ -243,6 +243,8 @@ trf_device *opaque_device_new(trf_device *inner) {
     return &o->base;
 }
 
-bus_traffic opaque_device_traffic(const trf_device *device) {
-    return ((const opaque *)device)->traffic;
+bus_traffic opaque_device_traffic(trf_device *device) {
+    bus_traffic traffic = opaque_of(device)->traffic;
+    opaque_of(device)->traffic = (bus_traffic){0};
+    return traffic;
 }

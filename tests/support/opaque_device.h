@@ -16,6 +16,7 @@ typedef struct bus_traffic {
 /* It owns `inner`, whose memory must be visible to the host. */
 trf_device *opaque_device_new(trf_device *inner);
 
-bus_traffic opaque_device_traffic(const trf_device *device);
+/* The traffic since the previous call. */
+bus_traffic opaque_device_traffic(trf_device *device);
 
 #endif
