@@ -5,7 +5,7 @@
 #include "cli/samples.h"
 
 #define INFER "trefoil infer m.onnx --input x.npy --output out/y.npy"
-#define ENDLESS INFER " --batch 1" /* given this many rows: */
+#define ENDLESS INFER " --batch 20" /* given this many rows: */
 enum { MANY = 500000 };
 
 static void prepare(size_t rows) {
