@@ -100,7 +100,7 @@ static trf_status check_own_weights(cli_party *self, const cli_model *model) {
 }
 
 trf_status cli_model_open(cli_party *self, const cli_model_spec *spec, cli_model *model) {
-    *model = (cli_model){.spec = spec};
+    *model = (cli_model){.spec = spec, .taken = cli_alloc(1, sizeof(cli_texts))};
     bool owner = self->owns & spec->file.who;
     CLI_TRY(cli_model_load(spec, owner, &model->model, self->error));
     if (spec->file.who != CLI_SHARED)
@@ -133,26 +133,33 @@ trf_status cli_model_agree(cli_party *self, const cli_model *model) {
 }
 
 static trf_tensor *shared_weight(void *user, trf_graph *graph, const trf_model_value *stored) {
-    const trf_shared_tensor *shared = trf_share_reader_find(user, stored->name, &(trf_error){0});
-    int bits = shared ? shared->fraction_bits : 0;
-    return trf_input_shared(graph, stored->name, stored->shape, stored->kind, bits, true);
+    const cli_model *model = user;
+    const trf_shared_tensor *shared =
+        trf_share_reader_find(model->shares, stored->name, &(trf_error){0});
+    if (!shared)
+        return NULL;
+    cli_texts_add(model->taken, shared->name);
+    return trf_input_shared(graph, shared->name, shared->shape, shared->kind, shared->fraction_bits,
+                            true);
 }
 
 trf_import_options cli_model_import(const cli_model *model) {
-    if (model->shares)
-        return *TRF_IMPORT_OPTIONS(.weight = shared_weight, .user = model->shares);
-    return *TRF_IMPORT_OPTIONS(.owner = model->spec->file.who);
+    if (!model->shares)
+        return *TRF_IMPORT_OPTIONS(.owner = model->spec->file.who);
+    *model->taken = (cli_texts){0};
+    return *TRF_IMPORT_OPTIONS(.weight = shared_weight, .user = (void *)model);
 }
 
 trf_status cli_model_feed(cli_party *self, const cli_model *model, trf_plan *plan) {
-    const trf_model_value *weight;
-    for (size_t index = 0; model->shares && (weight = next_weight(model->model, &index));) {
+    for (size_t i = 0; model->shares && i < model->taken->count; i++) {
+        const char *name = model->taken->items[i];
         cli_kept *mark = cli_mark();
-        size_t count = (size_t)trf_shape_count(weight->shape);
+        size_t count =
+            (size_t)trf_shape_count(trf_share_reader_find(model->shares, name, self->error)->shape);
         uint64_t *words = cli_alloc(count, 2 * sizeof *words);
-        CLI_TRY(trf_share_reader_read(model->shares, weight->name, 0, count, words, words + count,
+        CLI_TRY(trf_share_reader_read(model->shares, name, 0, count, words, words + count,
                                       self->error));
-        CLI_TRY(trf_feed_shares(plan, weight->name, words, words + count, count));
+        CLI_TRY(trf_feed_shares(plan, name, words, words + count, count));
         cli_unwind(mark);
     }
     return TRF_OK;

@@ -34,6 +34,7 @@ typedef struct cli_model {
     const cli_model_spec *spec;
     trf_model *model;
     trf_share_reader *shares; /* of the weights, or NULL */
+    cli_texts *taken;         /* from the shares, by the latest import; a model may not use all */
 } cli_model;
 
 /* Opens the party's copy, with the weights only if they are its own or public. It sends nothing. */
@@ -45,7 +46,7 @@ trf_status cli_model_agree(cli_party *self, const cli_model *model);
 /* Options for trf_model_build that take the weights from their owner or from their shares. */
 trf_import_options cli_model_import(const cli_model *model);
 
-/* Before the setup: feeds the shares of the weights, if they come from a sharing. */
+/* Before the setup of the latest import's plan: feeds the weights, if they come from a sharing. */
 trf_status cli_model_feed(cli_party *self, const cli_model *model, trf_plan *plan);
 
 #endif

@@ -15,6 +15,8 @@ static void nobody_at_the_parties_sees_anything(void **state) {
     (void)state;
     prepare();
     succeeds("trefoil keygen analyst");
+    onnx_weight("unused", "2", (double[]){1, 2});
+    put_network("m.onnx", "N", 0);
     succeeds("trefoil share m.onnx m.shares --cluster keys/cluster.ini");
     succeeds("rm m.onnx x.npy");
     succeeds("trefoil infer m.shares --input x.shares --output out/y.shares --seal-to analyst.pub "
