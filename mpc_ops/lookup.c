@@ -16,8 +16,7 @@ static bool are_ids(trf_tensor *ids, const char *op, int64_t rows) {
     return TRF_USABLE(ids);
 }
 
-/* A constant 0, 1, ... count - 1. */
-static trf_tensor *counting(trf_graph *graph, int64_t count) {
+trf_tensor *trf_counting(trf_graph *graph, int64_t count) {
     int64_t *numbers = trf_arena_alloc(&graph->arena, (size_t)count, sizeof *numbers);
     for (int64_t i = 0; numbers && i < count; i++)
         numbers[i] = i;
@@ -47,7 +46,7 @@ trf_tensor *trf_one_hot(trf_tensor *ids, int64_t depth) {
     shape.dims[shape.rank++] = ids->owner ? depth : 1;
     if (ids->owner)
         return trf_apply(&by_owner, TRF_INPUTS(ids), shape, TRF_BIT, NULL, 0);
-    trf_tensor *rows = trf_equal(trf_reshape(ids, shape), counting(ids->graph, depth));
+    trf_tensor *rows = trf_equal(trf_reshape(ids, shape), trf_counting(ids->graph, depth));
     return trf_composite(&on_shares, TRF_INPUTS(ids), rows, NULL, 0);
 }
 
@@ -68,7 +67,7 @@ trf_tensor *trf_lookup_table_v2(trf_tensor *table, trf_tensor *ids, int64_t padd
                 graph, "lookup_table_v2: padding_idx %" PRId64 " is outside the %" PRId64 " rows",
                 padding_idx, rows);
         trf_tensor *padding = trf_integer(graph, (padding_idx + rows) % rows);
-        chosen = trf_mul(trf_not_equal(counting(graph, rows), padding), chosen);
+        chosen = trf_mul(trf_not_equal(trf_counting(graph, rows), padding), chosen);
     }
     return trf_composite(&op, TRF_INPUTS(table, ids), trf_matmul(chosen, table), NULL, 0);
 }

@@ -70,10 +70,27 @@ static trf_value rms_lower(trf_lowering *l, const trf_tensor *node) {
     return trf_fx_multiply(l, t, inverse, NULL, range);
 }
 
+static trf_value mean_square_lower(trf_lowering *l, const trf_tensor *node) {
+    return mean_square(l, trf_fx_round(l, trf_operand(l, 0), l->precision),
+                       rows_of(node->inputs[0]));
+}
+
+trf_tensor *trf_mean_square(trf_tensor *x) {
+    static const trf_op op = {.name = "mean_square", .lower = mean_square_lower};
+    return trf_composite(&op, TRF_INPUTS(x), trf_mean(trf_mul(x, x), TRF_AXIS(-1), true), NULL, 0);
+}
+
+bool trf_check_epsilon(trf_graph *graph, double epsilon) {
+    bool valid = epsilon >= 0 && epsilon <= 1 << 20;
+    if (!valid)
+        trf_refuse(graph, "normalization: epsilon must be between 0 and 2^20");
+    return valid;
+}
+
 trf_tensor *trf_rms_divide(trf_tensor *t, trf_tensor *x, double epsilon) {
     static const trf_op op = {"rms_divide", 0, NULL, rms_evaluate, rms_gradient, rms_lower};
-    if (x && !(epsilon >= 0 && epsilon <= 1 << 20))
-        return trf_refuse(x->graph, "normalization: epsilon must be between 0 and 2^20");
+    if (x && !trf_check_epsilon(x->graph, epsilon))
+        return NULL;
     return trf_apply(&op, TRF_INPUTS(t, x), trf_tensor_shape(x), TRF_REAL, &epsilon,
                      sizeof epsilon);
 }

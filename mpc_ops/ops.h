@@ -43,4 +43,13 @@ trf_tensor *trf_relu_operand(trf_tensor *x);
 /* t / sqrt(mean(x^2) + epsilon), where the mean is over the last axis and t has the shape of x. */
 trf_tensor *trf_rms_divide(trf_tensor *t, trf_tensor *x, double epsilon);
 
+/* That mean, with the last axis kept. Beside trf_rms_divide by the same x it is nearly free. */
+trf_tensor *trf_mean_square(trf_tensor *x);
+
+/* Whether a normalization can take this epsilon; else the mistake is recorded. */
+bool trf_check_epsilon(trf_graph *graph, double epsilon);
+
+/* The constant integers 0, 1, ... count - 1. */
+trf_tensor *trf_counting(trf_graph *graph, int64_t count);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "trefoil/cluster.h"
 #include "trefoil/graph.h"
+#include "trefoil/nn.h"
 #include "trefoil/ops.h"
 #include "trefoil/party.h"
 #include "trefoil/plan.h"
