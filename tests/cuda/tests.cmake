@@ -8,6 +8,7 @@ endfunction()
 
 rerun_on(cuda cuda_test_kernels large)
 rerun_on(cuda cuda_test_batches)
+rerun_on(cuda cuda_test_mixed)
 
 add_executable(cuda_gemm_bench cuda/programs/gemm_bench.c)
 target_link_libraries(cuda_gemm_bench PRIVATE cuda_helpers)
@@ -21,4 +22,26 @@ if(cuda_include)
   target_link_options(cuda_mock_runtime PRIVATE -rdynamic LINKER:--wrap=dlopen)
   add_test(NAME cuda_mock_runtime COMMAND cuda_mock_runtime)
   set_tests_properties(cuda_mock_runtime PROPERTIES ENVIRONMENT TREFOIL_TEST_DEVICE=cuda)
+endif()
+
+# The op table and the founding cases run again behind opaque memory, and on a GPU.
+set(suites ${programs})
+list(FILTER suites INCLUDE REGEX "^(ops|founding)/test_")
+list(TRANSFORM suites REPLACE "^(.*)/(.*)\\.c$" "\\1_\\2")
+foreach(suite ${suites})
+  rerun_on(opaque ${suite})
+  rerun_on(cuda ${suite})
+endforeach()
+
+# What scripts/gpu-check packs. Each of the suites runs there with TREFOIL_TEST_DEVICE=cuda.
+list(APPEND suites cuda_test_mixed)
+set(packed ${suites} cuda_test_kernels cuda_test_batches cuda_gemm_bench trefoil_cli)
+add_custom_target(gpu_check_programs)
+add_dependencies(gpu_check_programs ${packed})
+list(TRANSFORM packed REPLACE ".+" "$<TARGET_FILE:\\0>")
+file(GENERATE OUTPUT gpu-programs CONTENT "$<JOIN:${packed},\n>\n")
+file(GENERATE OUTPUT gpu-suites CONTENT "$<JOIN:${suites},\n>\n")
+if(cuda_include)
+  add_test(NAME cuda_check_folder
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/check-folder ${PROJECT_BINARY_DIR})
 endif()

@@ -38,7 +38,7 @@ set(object ${CMAKE_CURRENT_BINARY_DIR}/kernels.o)
 add_custom_command(
   OUTPUT ${object}
   COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -c ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${object}
-          -MD -MF ${object}.d -O2 -lineinfo ${targets} ${ptx}
+          -MD -MF ${object}.d -O2 -lineinfo -Xfatbin=-compress-all ${targets} ${ptx}
           -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src
           -Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-threadsafe-statics
           $<$<BOOL:${TREFOIL_WERROR}>:-Werror=all-warnings>
