@@ -6,7 +6,7 @@
 /* Threads run in a scrambled order, so that one that relies on another without a barrier fails. */
 #define TRF_BODY static inline
 #define TRF_THREADS(t, count)                                                                      \
-    for (uint32_t done_ = 0, t = 77; done_ < (count); done_++, (t) = ((t) + 167) % (count))
+    for (uint32_t done_ = 0, (t) = 77; done_ < (count); done_++, (t) = ((t) + 167) % (count))
 #define TRF_OWN_COUNT TRF_GPU_THREADS
 #define TRF_OWN(t) (t)
 #define TRF_ATOMIC_ADD(word, n) (*(word) += (n))

@@ -3,9 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void require(bool holds, const char *rule) {
-    if (holds)
-        return;
+void stop_for(const char *rule) {
     (void)fprintf(stderr, "Stopped by a check of the test devices: %s\n", rule);
     abort();
 }

@@ -10,8 +10,13 @@ typedef struct ledger_entry {
 } ledger_entry;
 typedef TRF_LIST(ledger_entry) ledger;
 
+_Noreturn void stop_for(const char *rule);
+
 /* Ends the program unless `holds`. Unlike an assertion of cmocka's, any thread may call it. */
-void require(bool holds, const char *rule);
+static inline void require(bool holds, const char *rule) {
+    if (!holds)
+        stop_for(rule);
+}
 
 void ledger_add(ledger *list, const void *start, size_t bytes);
 
