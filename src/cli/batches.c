@@ -30,12 +30,12 @@ static void survey_graph(trf_graph *graph, int64_t rows, survey *found) {
     trf_graph_list(graph, tensors, count);
     found->built = trf_graph_error(graph)->status == TRF_OK;
     for (size_t i = 0; found->built && i < count; i++) {
-        if (!trf_tensor_is_secret(tensors[i]))
-            continue;
         trf_shape shape = trf_tensor_shape(tensors[i]);
         int64_t elements = trf_shape_count(shape);
-        found->fewer |= elements % rows != 0;
         found->pairs |= elements % rows == 0 && elements / rows % rows == 0;
+        if (!trf_tensor_is_secret(tensors[i]))
+            continue;
+        found->fewer |= elements % rows != 0;
         found->elsewhere |= cli_rows(shape) % rows != 0;
         if (elements / rows > found->largest)
             found->largest = elements / rows;

@@ -36,47 +36,81 @@ trf_tensor *cli_source_input(const cli_source *source, trf_graph *graph, int64_t
     return sum;
 }
 
+/* The rows of a batch: those in `list` or, without one, those from `first` on, with `last` again
+ * for any past it. */
+typedef struct choice {
+    const int64_t *list;
+    int64_t count, first, last;
+} choice;
+
+/* The row at a position of the batch, and how many in all follow one another from there. */
+static int64_t find_run(const choice *rows, int64_t at, int64_t *row) {
+    int64_t most = rows->count - at;
+    if (!rows->list) {
+        *row = rows->first + at < rows->last ? rows->first + at : rows->last;
+        return rows->last - *row < most ? rows->last - *row + 1 : most;
+    }
+    *row = rows->list[at];
+    int64_t run = 1;
+    while (run < most && rows->list[at + run] == *row + run)
+        run++;
+    return run;
+}
+
+static trf_status read_run(const cli_part *part, int64_t row, int64_t run, void *first,
+                           uint64_t *second, trf_error *error) {
+    int64_t size = cli_row_size(part->shape);
+    if (!part->shares)
+        return trf_reader_read(part->reader, row, run, first, error);
+    return trf_share_reader_read(part->shares, part->tensor->name, row * size, (size_t)(run * size),
+                                 first, second, error);
+}
+
 /* Fills the buffer with a part's rows: doubles, or two planes of shares. */
-static trf_status read_rows(const cli_part *part, const int64_t *rows, int64_t count, void *buffer,
+static trf_status read_rows(const cli_part *part, const choice *rows, uint64_t *buffer,
                             trf_error *error) {
     int64_t size = cli_row_size(part->shape), stored = cli_rows(part->shape);
-    for (int64_t done = 0, run; done < count; done += run) {
-        int64_t row = rows[done] - part->first_row;
-        uint64_t *first = (uint64_t *)buffer + done * size;
-        run = 1;
-        if (row < 0 || row >= stored) {
-            for (int plane = 0; plane < (part->shares ? 2 : 1); plane++)
-                memset(first + plane * count * size, 0, (size_t)size * sizeof *first);
+    for (int64_t at = 0, row, run; at < rows->count; at += run) {
+        run = find_run(rows, at, &row);
+        row -= part->first_row;
+        int64_t start = row < 0 ? 0 : row, end = row + run < stored ? row + run : stored;
+        if (start >= end)
             continue;
+        uint64_t *first = buffer + (at + start - row) * size;
+        CLI_TRY(read_run(part, start, end - start, first,
+                         part->shares ? first + rows->count * size : NULL, error));
+    }
+    return TRF_OK;
+}
+
+static trf_status feed(cli_party *self, cli_source *source, trf_plan *plan, const choice *rows) {
+    for (size_t i = 0; i < source->part_count; i++) {
+        const cli_part *part = &source->parts[i];
+        if (!part->reader && !part->shares)
+            continue;
+        size_t elements = (size_t)(rows->count * cli_row_size(part->shape));
+        size_t bytes = elements * sizeof(uint64_t) * (part->shares ? 2 : 1);
+        if (source->buffer_bytes < bytes) {
+            source->buffer = cli_alloc(bytes, 1);
+            source->buffer_bytes = bytes;
         }
-        while (done + run < count && row + run < stored && rows[done + run] == rows[done] + run)
-            run++;
-        if (part->shares)
-            CLI_TRY(trf_share_reader_read(part->shares, part->tensor->name, row * size,
-                                          (size_t)(run * size), first, first + count * size,
-                                          error));
-        else
-            CLI_TRY(trf_reader_read(part->reader, row, run, (double *)buffer + done * size, error));
+        if (source->part_count > 1)
+            memset(source->buffer, 0, bytes);
+        CLI_TRY(read_rows(part, rows, source->buffer, self->error));
+        const uint64_t *words = source->buffer;
+        CLI_TRY(part->shares ? trf_feed_shares(plan, part->input, words, words + elements, elements)
+                             : trf_feed(plan, part->input, TRF_F64, source->buffer, elements));
     }
     return TRF_OK;
 }
 
 trf_status cli_source_feed(cli_party *self, cli_source *source, trf_plan *plan, const int64_t *rows,
                            int64_t count) {
-    for (size_t i = 0; i < source->part_count; i++) {
-        const cli_part *part = &source->parts[i];
-        if (!part->reader && !part->shares)
-            continue;
-        size_t elements = (size_t)(count * cli_row_size(part->shape));
-        size_t bytes = elements * sizeof(uint64_t) * (part->shares ? 2 : 1);
-        if (source->buffer_bytes < bytes) {
-            source->buffer = cli_alloc(bytes, 1);
-            source->buffer_bytes = bytes;
-        }
-        CLI_TRY(read_rows(part, rows, count, source->buffer, self->error));
-        const uint64_t *words = source->buffer;
-        CLI_TRY(part->shares ? trf_feed_shares(plan, part->input, words, words + elements, elements)
-                             : trf_feed(plan, part->input, TRF_F64, source->buffer, elements));
-    }
-    return TRF_OK;
+    return feed(self, source, plan, &(choice){.list = rows, .count = count});
+}
+
+trf_status cli_source_feed_from(cli_party *self, cli_source *source, trf_plan *plan, int64_t first,
+                                int64_t count) {
+    return feed(self, source, plan,
+                &(choice){.count = count, .first = first, .last = cli_rows(source->shape) - 1});
 }

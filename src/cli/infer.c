@@ -18,8 +18,7 @@ static trf_status open_files(cli_party *self, const infer_spec *spec, cli_infere
     CLI_TRY(cli_model_open(self, &job->spec->model, &job->model));
     const trf_model *model = job->model.model;
     CLI_TRY(cli_sinks_match(model, job->spec->outputs, &job->sinks, &job->sink_count, self->error));
-    for (size_t i = 0; i < job->sink_count; i++)
-        CLI_TRY(cli_sink_check(self, &job->sinks[i], spec->seal_to));
+    CLI_TRY(cli_sinks_check(self, job->sinks, job->sink_count, spec->seal_to));
     return cli_inputs_open(self, model, &job->spec->inputs, &job->sources, &job->source_count);
 }
 
@@ -34,20 +33,11 @@ static trf_status agree(cli_party *self, cli_inference *job) {
     return TRF_OK;
 }
 
-static int64_t run_rows(const cli_inference *job, size_t source) {
-    return job->batches.cut[source] ? job->batches.size : cli_rows(job->sources[source].shape);
-}
-
-/* `numbers` has room for the rows of any source in one run. */
-static trf_status run_batch(cli_meter *meter, cli_inference *job, int64_t first, int64_t *numbers) {
+static trf_status run_batch(cli_meter *meter, cli_inference *job, int64_t first) {
     const cli_batches *batches = &job->batches;
-    for (size_t i = 0; i < job->source_count; i++) {
-        int64_t start = batches->cut[i] ? first : 0, last = cli_rows(job->sources[i].shape) - 1;
-        int64_t rows = run_rows(job, i);
-        for (int64_t row = 0; row < rows; row++)
-            numbers[row] = start + row < last ? start + row : last;
-        CLI_TRY(cli_source_feed(meter->self, &job->sources[i], job->plan, numbers, rows));
-    }
+    for (size_t i = 0; i < job->source_count; i++)
+        CLI_TRY(cli_source_feed_from(meter->self, &job->sources[i], job->plan,
+                                     batches->cut[i] ? first : 0, cli_rows_a_run(job, i)));
     CLI_TRY(cli_run(meter, job->plan));
     int64_t kept = batches->rows - first < batches->size ? batches->rows - first : batches->size;
     for (size_t i = 0; i < job->sink_count; i++)
@@ -56,10 +46,7 @@ static trf_status run_batch(cli_meter *meter, cli_inference *job, int64_t first,
 }
 
 static trf_status run_batches(cli_meter *meter, cli_inference *job, bool show_progress) {
-    int64_t most = 1, count = job->batches.count;
-    for (size_t i = 0; i < job->source_count; i++)
-        most = run_rows(job, i) > most ? run_rows(job, i) : most;
-    int64_t *numbers = cli_alloc((size_t)most, sizeof *numbers);
+    int64_t count = job->batches.count;
     double start = cli_now(), shown = start;
     trf_status status = TRF_OK;
     for (int64_t done = 0; done < count && status == TRF_OK; done++) {
@@ -68,7 +55,7 @@ static trf_status run_batches(cli_meter *meter, cli_inference *job, bool show_pr
             (void)fprintf(stderr, "\033[Kbatch %" PRId64 " of %" PRId64 ", about %.0f s left\r",
                           done + 1, count, (shown - start) * (double)(count - done) / (double)done);
         }
-        status = run_batch(meter, job, done * job->batches.size, numbers);
+        status = run_batch(meter, job, done * job->batches.size);
     }
     if (shown > start)
         (void)fputs("\033[K", stderr);

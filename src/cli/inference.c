@@ -45,17 +45,18 @@ trf_status cli_inference_build(const cli_inference *job, trf_graph *graph, trf_t
     return graph_status(graph, error);
 }
 
+int64_t cli_rows_a_run(const cli_inference *job, size_t source) {
+    return job->batches.cut[source] ? job->batches.size : cli_rows(job->sources[source].shape);
+}
+
 trf_status cli_inference_compile(cli_party *self, cli_inference *job) {
     CLI_TRY(cli_choose_batches(job, self->error));
     const cli_batches *batches = &job->batches;
     trf_graph *graph;
     CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, self->error));
     trf_tensor **inputs = cli_alloc(job->source_count, sizeof *inputs);
-    for (size_t i = 0; i < job->source_count; i++) {
-        const cli_source *source = &job->sources[i];
-        inputs[i] = cli_source_input(source, graph,
-                                     batches->cut[i] ? batches->size : cli_rows(source->shape));
-    }
+    for (size_t i = 0; i < job->source_count; i++)
+        inputs[i] = cli_source_input(&job->sources[i], graph, cli_rows_a_run(job, i));
     trf_import_options options = cli_model_import(&job->model);
     trf_tensor **results = cli_alloc(job->sink_count, sizeof *results);
     CLI_TRY(cli_inference_build(job, graph, inputs, &options, results, self->error));

@@ -36,7 +36,11 @@ typedef struct cli_inference {
 /* Sets `batches` and `plan`, from the model, the settled sources and the sinks. */
 trf_status cli_inference_compile(cli_party *self, cli_inference *job);
 
-/* The two halves of that. The first adds the model to a graph, and gives a tensor for each sink. */
+/* How many rows of the source of this index each run takes. */
+int64_t cli_rows_a_run(const cli_inference *job, size_t source);
+
+/* The two halves of compiling. The first adds the model to a graph, and gives a tensor for each
+ * sink. */
 trf_status cli_inference_build(const cli_inference *job, trf_graph *graph, trf_tensor **inputs,
                                const trf_import_options *options, trf_tensor **results,
                                trf_error *error);

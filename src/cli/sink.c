@@ -4,20 +4,9 @@
 
 #include "cli/source.h"
 
-static trf_status check_distinct(cli_files files, trf_error *error) {
-    for (size_t i = 0; i < files.count; i++)
-        for (size_t j = 0; j < i; j++)
-            if (files.items[i].who & files.items[j].who || files.items[i].who == files.items[j].who)
-                if (strcmp(files.items[i].path, files.items[j].path) == 0)
-                    return cli_refuse(error, "two outputs would be written to %s",
-                                      files.items[i].path);
-    return TRF_OK;
-}
-
 trf_status cli_sinks_match(const trf_model *model, cli_files files, cli_sink **sinks, size_t *count,
                            trf_error *error) {
     CLI_TRY(cli_model_check_names(model, trf_model_output, "output", files, error));
-    CLI_TRY(check_distinct(files, error));
     *sinks = cli_alloc(cli_model_count(model, trf_model_output), sizeof **sinks);
     *count = 0;
     const trf_model_value *output;
@@ -45,7 +34,7 @@ static bool writes(const cli_party *self, const cli_file *file) {
     return file->who == TRF_PUBLIC ? self->speaks : file->who & self->owns;
 }
 
-trf_status cli_sink_check(cli_party *self, cli_sink *sink, const char *seal_to) {
+static trf_status check_sink(cli_party *self, cli_sink *sink, const char *seal_to) {
     for (size_t i = 0; i < sink->files.count; i++) {
         if (!writes(self, &sink->files.items[i]))
             continue;
@@ -57,6 +46,29 @@ trf_status cli_sink_check(cli_party *self, cli_sink *sink, const char *seal_to) 
     }
     return sink->sharing ? cli_sharing_prepare(self, sink->sharing, seal_to, &sink->sealed_to)
                          : TRF_OK;
+}
+
+/* Only in a real job do the parties have folders of their own. */
+static trf_status check_distinct(cli_party *self, cli_files files, cli_texts *seen) {
+    for (size_t i = 0; i < files.count; i++) {
+        const cli_file *file = &files.items[i];
+        if (self->mode == CLI_CLUSTER && file->who != CLI_SHARED && !writes(self, file))
+            continue;
+        for (size_t j = 0; j < seen->count; j++)
+            if (strcmp(seen->items[j], file->path) == 0)
+                return cli_refuse(self->error, "two outputs would be written to %s", file->path);
+        cli_texts_add(seen, file->path);
+    }
+    return TRF_OK;
+}
+
+trf_status cli_sinks_check(cli_party *self, cli_sink *sinks, size_t count, const char *seal_to) {
+    cli_texts seen = {0};
+    for (size_t i = 0; i < count; i++) {
+        CLI_TRY(check_distinct(self, sinks[i].files, &seen));
+        CLI_TRY(check_sink(self, &sinks[i], seal_to));
+    }
+    return TRF_OK;
 }
 
 trf_status cli_sinks_agree(cli_party *self, const cli_sink *sinks, size_t count) {

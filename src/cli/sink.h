@@ -25,7 +25,7 @@ trf_status cli_sinks_match(const trf_model *model, cli_files files, cli_sink **s
                            trf_error *error);
 
 /* Checks that this party can write its files. It sends nothing. */
-trf_status cli_sink_check(cli_party *self, cli_sink *sink, const char *seal_to);
+trf_status cli_sinks_check(cli_party *self, cli_sink *sinks, size_t count, const char *seal_to);
 
 /* Together: fails unless the parties name the same recipients for the same outputs. */
 trf_status cli_sinks_agree(cli_party *self, const cli_sink *sinks, size_t count);

@@ -67,4 +67,8 @@ trf_tensor *cli_source_input(const cli_source *source, trf_graph *graph, int64_t
 trf_status cli_source_feed(cli_party *self, cli_source *source, trf_plan *plan, const int64_t *rows,
                            int64_t count);
 
+/* The same with the rows from `first` on. Past the end, the last row is repeated. */
+trf_status cli_source_feed_from(cli_party *self, cli_source *source, trf_plan *plan, int64_t first,
+                                int64_t count);
+
 #endif

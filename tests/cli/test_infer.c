@@ -207,6 +207,13 @@ static void a_model_that_combines_rows_is_never_cut(void **state) {
     onnx_output("y", ONNX_FLOAT, "N,4");
     onnx_save("m.onnx");
     fails(2, "combines the rows", INFER " --batch 3");
+
+    onnx_input("x", ONNX_FLOAT, "N,4");
+    onnx_node_with("Constant", "", "axis", "value_int", 0);
+    onnx_node("CumSum", "x axis", "y");
+    onnx_output("y", ONNX_FLOAT, "N,4");
+    onnx_save("m.onnx");
+    fails(2, "combines the rows", INFER " --batch 3");
 }
 
 static double layer_bytes(const char *path) {

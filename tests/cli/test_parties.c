@@ -107,12 +107,13 @@ static void two_hosts_take_one_party_number(void **state) {
     prepare(4);
     fails(2, "party 2", INFER " --cluster keys/cluster.ini --party 1 --key keys/party2.key");
 
-    /* With the key too. The twin binds another loopback address, as if it were another host. */
+    /* With the key too. The twin binds another loopback address, as if it were another host.
+     * The party that both call knows the cause; a twin may find it gone, and time out. */
     succeeds("sed '/party2/a bind = 127.0.0.2:%d' keys/cluster.ini >twin.ini",
              10000 + getpid() % 20000);
-    process *one = start_party(1, INFER), *two = start_party(2, INFER);
-    ends(start(INFER " --cluster twin.ini --party 2 --key keys/party2.key"), 3, "one party number");
-    ends(two, 3, "one party number");
+    process *one = start_party(1, INFER), *two = start_party(2, INFER " --timeout 4");
+    ends(start(INFER " --timeout 4 --cluster twin.ini --party 2 --key keys/party2.key"), 3, NULL);
+    ends(two, 3, NULL);
     ends(one, 3, "one party number");
 }
 
