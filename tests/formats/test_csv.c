@@ -47,16 +47,13 @@ static void reads_one_table_however_it_is_saved(void **state) {
     static const char *const texts[] = {
         "a,b\n1.5,2\n-3,4000.25\n",
         "1.5,2\n-3,4000.25",
-        "\xef\xbb\xbf"
-        "1.5,2\r\n-3,4000.25\r\n",
+        "\ufeff1.5,2\r\n-3,4000.25\r\n",
         "a,b\r1.5,2\r-3,4000.25\r",
         "a,b\r\r\n1.5,2\r\r\n-3,4000.25\r\r\n",
         "\"a\",\"b\nin \"\"kg\"\"\"\n\"1.5\",\"2\"\n\"-3\",\"4,000.25\"\n",
         "a;b\n1,5;2\n-3;4000,25\n",
         "1,5;2\n-3;4.000,25\n",
-        "a;b\n1,5;2\n\xe2\x88\x92"
-        "3;4\xe2\x80\xaf"
-        "000,25\n",
+        "a;b\n1,5;2\n\u22123;4\u202f000,25\n",
         "a;b\n1.5;2\n-3;4'000.25\n",
         "a,b\n\"1,5\",2\n-3,\"4000,25\"\n",
         "a\tb\n1,5\t2\n-3\t4000,25\n",
@@ -72,8 +69,7 @@ static void reads_one_table_however_it_is_saved(void **state) {
         "\n\na,b\n\n1.5,2\n,\n  \n\"\"\n-3,4000.25\n\n,\n",
         "a,b,\n1.5,2,\n-3,4000.25,\n",
         ",,\n,a,b\n,1.5,2\n,-3,4000.25\n",
-        "Gr\xf6\xdf"
-        "e,b\n1.5,2\n-3,4000.25\n",
+        "Gr\366\337e,b\n1.5,2\n-3,4000.25\n",
     };
     for (size_t i = 0; i < LENGTH(texts); i++)
         assert_all_read(&(example){.text = texts[i], .result = "1.5 2|-3 4000.25|"}, 1);
