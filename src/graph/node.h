@@ -76,11 +76,12 @@ typedef struct trf_source {
 } trf_source;
 
 typedef struct trf_sink {
-    enum trf_sink_kind { TRF_SINK_REVEAL, TRF_SINK_SHARES, TRF_SINK_ASSIGN } kind;
+    enum trf_sink_kind { TRF_SINK_REVEAL, TRF_SINK_SHARES, TRF_SINK_ASSIGN, TRF_SINK_SAMPLE } kind;
     trf_tensor *value;
     const char *name;
     trf_parties to;
     trf_tensor *parameter;
+    const trf_view *sample; /* the elements that a check shows to party 0 */
 } trf_sink;
 
 struct trf_graph {

@@ -154,6 +154,7 @@ static void save_checks(compiler *k) {
         trf_port port = {.kind = TRF_PORT_CHECK,
                          .tensor = check->node,
                          .name = check->problem,
+                         .words = 1,
                          .format.range = check->range};
         trf_vec_save(k->l.c, check->failures, 1, TRF_PARTY(0), add_port(k, port));
     }
@@ -189,6 +190,21 @@ static void reveal(compiler *k, const trf_sink *sink) {
         if (in_this_mode(k, sink->to) & TRF_PARTY(to))
             trf_vec_save(k->l.c, trf_on(value.share)->reveal(k->l.c, value.share, port.bits, to),
                          sink->value->count, TRF_PARTY(to), slot);
+}
+
+/* Takes its elements before the value is finished, so that looking changes no other result. */
+static void show_sample(compiler *k, const trf_sink *sink) {
+    trf_lowering *l = &k->l;
+    trf_value value = trf_value_of(l, sink->value, l->format.frac, true);
+    value = trf_fx_number(l, trf_fx_gather(l, value, sink->sample));
+    value =
+        trf_fx_round(l, value, sink->value->op->flags & TRF_EXACT ? value.frac : l->format.frac);
+    trf_port port = {.kind = TRF_PORT_SAMPLE,
+                     .tensor = sink->value,
+                     .format = {value.frac, l->format.range},
+                     .words = value.share.count};
+    trf_vec_save(l->c, trf_on(value.share)->reveal(l->c, value.share, 64, 0), port.words,
+                 TRF_PARTY(0), add_port(k, port));
 }
 
 /* Hands out shares, or stores them in a parameter. */
@@ -228,7 +244,7 @@ static void count_uses(compiler *k, const trf_order *order, const trf_sink *sink
             usage_of(k, x->inputs[i])->uses++;
     }
     for (size_t i = 0; i < count; i++)
-        usage_of(k, sinks[i].value)->uses++;
+        usage_of(k, sinks[i].value)->uses += sinks[i].kind != TRF_SINK_SAMPLE;
 }
 
 trf_status trf_lower_graph(trf_plan *plan, const trf_sink *sinks, size_t count) {
@@ -250,7 +266,10 @@ trf_status trf_lower_graph(trf_plan *plan, const trf_sink *sinks, size_t count) 
             lower_tensor(&k, order.items[at]);
         for (size_t i = 0; !error->status && i < count; i++) {
             enter(&k, sinks[i].value, false);
-            (sinks[i].kind == TRF_SINK_REVEAL ? reveal : keep)(&k, &sinks[i]);
+            if (sinks[i].kind == TRF_SINK_SAMPLE)
+                show_sample(&k, &sinks[i]);
+            else
+                (sinks[i].kind == TRF_SINK_REVEAL ? reveal : keep)(&k, &sinks[i]);
             save_checks(&k);
         }
     }

@@ -16,16 +16,18 @@ typedef struct trf_port {
         TRF_PORT_FED_SHARES,
         TRF_PORT_REVEALED,
         TRF_PORT_SHARES,
-        TRF_PORT_CHECK
+        TRF_PORT_CHECK,
+        TRF_PORT_SAMPLE
     } kind;
     const trf_tensor *tensor;
     const char *name; /* CHECK: the problem */
     trf_parties parties;
     trf_format format;
-    int bits;   /* REVEALED: how many bits of each word are known */
-    bool used;  /* the circuit loads it */
-    bool ready; /* it has been fed or computed, or holds the latest run's result */
-    void *data; /* doubles for FED and KNOWN; else the words of one or two shares */
+    int64_t words; /* CHECK and SAMPLE: how many it holds */
+    int bits;      /* REVEALED: how many bits of each word are known */
+    bool used;     /* the circuit loads it */
+    bool ready;    /* it has been fed or computed, or holds the latest run's result */
+    void *data;    /* doubles for FED and KNOWN; else the words of one or two shares */
     size_t data_bytes;
 } trf_port;
 
@@ -75,6 +77,10 @@ int trf_share_of_slot(const trf_party *party, bool secret, int k);
 /* Checks that the inputs of the setup or of a run are there, computes what follows from those of a
  * run, and mixes the public ones into `tag`. */
 trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag);
+
+/* Copies the values that an input was last fed. */
+trf_status trf_port_supply(const trf_plan *plan, const trf_tensor *source, double *values,
+                           trf_error *error);
 
 /* The words for a LOAD node, and the place for those of a SAVE node. */
 trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words);

@@ -24,7 +24,7 @@ void trf_port_clear(trf_port *port) {
 
 static trf_status reserve(trf_port *port, trf_error *error) {
     bool two = port->kind == TRF_PORT_FED_SHARES || port->kind == TRF_PORT_SHARES;
-    port->data_bytes = (port->kind == TRF_PORT_CHECK ? 1 : (size_t)port->tensor->count << two) * 8;
+    port->data_bytes = (size_t)(port->words ? port->words : port->tensor->count << two) * 8;
     if (!port->data)
         port->data = calloc(1, port->data_bytes);
     return port->data ? TRF_OK : trf_fail_memory(error);
@@ -146,8 +146,8 @@ typedef struct owner_work {
     trf_port *port;
 } owner_work;
 
-static trf_status supply(void *user, const trf_tensor *source, double *values, trf_error *error) {
-    const trf_plan *plan = ((owner_work *)user)->plan;
+trf_status trf_port_supply(const trf_plan *plan, const trf_tensor *source, double *values,
+                           trf_error *error) {
     const trf_port *port = plan->ports.items;
     while (port->tensor != source)
         port++;
@@ -155,6 +155,10 @@ static trf_status supply(void *user, const trf_tensor *source, double *values, t
         return not_fed(port, error);
     memcpy(values, port->data, port->data_bytes);
     return TRF_OK;
+}
+
+static trf_status supply(void *user, const trf_tensor *source, double *values, trf_error *error) {
+    return trf_port_supply(((owner_work *)user)->plan, source, values, error);
 }
 
 static trf_status take_result(void *user, const trf_tensor *tensor, const double *values,
