@@ -1,0 +1,168 @@
+"""Pretrained models at Trefoil's default settings, weights and inputs both secret, against
+onnxruntime on the same file."""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+import transformers
+
+import classify_image
+import export
+import private
+import samples
+import sentiment
+
+LOGIT_ERROR = 0.02
+SENTENCES, SENTENCE_TOKENS = 100, 32
+BERT, BERT_TOKENS = "google-bert/bert-base-uncased", 128
+COSINE, BERT_BYTES, BERT_MEMORY = 0.9999, 3e9, 2e9
+GPT2, PROMPTS, PROMPT_TOKENS, NEW_TOKENS, POSITIONS = "openai-community/gpt2", 5, 8, 20, 32
+
+
+class Figure(NamedTuple):
+    what: str
+    measured: str
+    target: str = ""
+    met: bool = True
+
+
+def path_of(name: str, dynamo: bool) -> Path:
+    return private.model_path(name, "" if dynamo else "-torchscript")
+
+
+def reference(model: Path, inputs: dict[str, np.ndarray]) -> np.ndarray:
+    """onnxruntime's output, one row at a time."""
+    session = onnxruntime.InferenceSession(model)
+    rows = range(len(next(iter(inputs.values()))))
+    feeds = ({name: values[row : row + 1] for name, values in inputs.items()} for row in rows)
+    return np.concatenate([session.run(None, feed)[0] for feed in feeds])
+
+
+def classes(model: Path, inputs: dict[str, np.ndarray], most: float | None) -> Iterator[Figure]:
+    logits, report = private.infer(model, inputs)
+    right = reference(model, inputs)
+    same, rows = int((logits.argmax(1) == right.argmax(1)).sum()), len(right)
+    error = float(np.abs(logits - right).max())
+    yield Figure("same class", f"{same} of {rows}", "all", same == rows)
+    limit = (f"at most {most}", error <= most) if most else ("", True)
+    yield Figure("largest error of a logit", f"{error:.4f}", *limit)
+    yield Figure("sent for each", f"{report['bytes'] / rows / 1e6:.0f} MB")
+    yield Figure("sent once, for the weights", f"{report['setup_bytes'] / 1e6:.0f} MB")
+
+
+def resnet(name: str, dynamo: bool = True) -> Iterator[Figure]:
+    model = path_of(name, dynamo)
+    export.image_classifier(name, model, dynamo)
+    return classes(model, {"pixels": classify_image.pixels_of(samples.PHOTOS)}, LOGIT_ERROR)
+
+
+def distilbert() -> Iterator[Figure]:
+    model = path_of(sentiment.MODEL, True)
+    export.text_classifier(sentiment.MODEL, model)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(sentiment.MODEL)
+    short = [text for text in samples.quotations() if len(tokenizer.encode(text)) <= SENTENCE_TOKENS]
+    if len(short) < SENTENCES:
+        raise SystemExit(f"There are only {len(short)} short quotations.")
+    inputs = sentiment.tokenize(sentiment.MODEL, short[:SENTENCES], SENTENCE_TOKENS)
+    return classes(model, inputs, None)
+
+
+def bert(dynamo: bool = True) -> Iterator[Figure]:
+    """One text that fills the tokens, and one pair of sentences with padding."""
+    model = path_of(BERT, dynamo)
+    export.text_encoder(BERT, BERT_TOKENS, model, dynamo)
+    texts = samples.quotations()
+    encoded = transformers.AutoTokenizer.from_pretrained(BERT)(
+        [" ".join(texts[:10]), texts[20]],
+        [" ".join(texts[10:20]), texts[21]],
+        padding="max_length",
+        truncation=True,
+        max_length=BERT_TOKENS,
+    )
+    inputs = {name: np.array(encoded[name]) for name in export.TEXT_INPUTS}
+    with tempfile.NamedTemporaryFile("r") as peak:
+        # GNU time gives the largest resident set, in KiB, among the command and its three parties.
+        hidden, report = private.infer(model, inputs, prefix=["time", "-f", "%M", "-o", peak.name])
+        memory = 1024 * int(peak.read())
+    ours, right = hidden.astype(float), reference(model, inputs).astype(float)
+    norms = np.linalg.norm(ours, axis=-1) * np.linalg.norm(right, axis=-1)
+    cosine = float(((ours * right).sum(-1) / norms).min())
+    sent, setup = report["bytes"] / len(right), report["setup_bytes"]
+    yield Figure("least cosine of a token", f"{cosine:.8f}", f"at least {COSINE}", cosine >= COSINE)
+    yield Figure("largest error", f"{np.abs(ours - right).max():.4f}")
+    yield Figure("sent for each text", f"{sent / 1e9:.2f} GB", "at most 3 GB", sent <= BERT_BYTES)
+    yield Figure("sent once, for the weights", f"{setup / 1e9:.2f} GB")
+    yield Figure(
+        "peak memory of a party", f"{memory / 1e9:.2f} GB", "at most 2 GB", memory <= BERT_MEMORY
+    )
+
+
+def logits_along(session: onnxruntime.InferenceSession, text: list[int]) -> Iterator[np.ndarray]:
+    """What onnxruntime predicts after each token of the text."""
+    cache = np.zeros(session.get_inputs()[-1].shape, np.float32)
+    mask = np.zeros((1, len(cache) + 1), np.int64)
+    mask[0, -1] = 1
+    for position, token in enumerate(text):
+        feed = {"token": [[token]], "position": [[position]], "mask": mask, "cache": cache}
+        logits, cache[position] = session.run(None, feed)
+        mask[0, position] = 1
+        yield logits.ravel()
+
+
+def gpt2() -> Iterator[Figure]:
+    """A near-tie is a token whose logit is within LOGIT_ERROR of onnxruntime's best. After one,
+    onnxruntime goes on from the secure run's text."""
+    model = private.model_path(GPT2, f"-{POSITIONS}")
+    export.decoder_step(GPT2, POSITIONS, model)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(GPT2)
+    prompts = [tokenizer.encode(text)[:PROMPT_TOKENS] for text in samples.quotations()[:PROMPTS]]
+    texts = [private.generate(model, prompt, len(prompt) + NEW_TOKENS) for prompt in prompts]
+    session = onnxruntime.InferenceSession(model)
+    gaps = []
+    for text in texts:
+        print(f"  {tokenizer.decode(text)!r}")
+        predictions = list(logits_along(session, text[:-1]))[-NEW_TOKENS:]
+        for logits, token in zip(predictions, text[-NEW_TOKENS:], strict=True):
+            gaps.append(float(logits.max() - logits[token]))
+    same, wrong = gaps.count(0), sum(gap > LOGIT_ERROR for gap in gaps)
+    yield Figure("same token", f"{same} of {len(gaps)}", "all but near-ties", not wrong)
+    yield Figure("near-ties that went the other way", str(len(gaps) - same - wrong))
+
+
+CASES: dict[str, Callable[[], Iterator[Figure]]] = {
+    "resnet18": partial(resnet, "timm/resnet18.a1_in1k"),
+    "resnet18-torchscript": partial(resnet, "timm/resnet18.a1_in1k", dynamo=False),
+    "resnet50": partial(resnet, "microsoft/resnet-50"),
+    "bert": bert,
+    "bert-torchscript": partial(bert, dynamo=False),
+    "distilbert": distilbert,
+    "gpt2": gpt2,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    cases = parser.parse_args().cases or list(CASES)
+    if unknown := [case for case in cases if case not in CASES]:
+        parser.error(f"there is no case {unknown[0]}")
+    missed = []
+    for case in cases:
+        print(case, flush=True)
+        for figure in CASES[case]():
+            verdict = f"{figure.target}: {'met' if figure.met else 'MISSED'}" * bool(figure.target)
+            print(f"  {figure.what:<34} {figure.measured:>12}   {verdict}".rstrip(), flush=True)
+            if not figure.met:
+                missed.append(f"{case}: {figure.what}")
+    if missed:
+        raise SystemExit(f"Missed: {'; '.join(missed)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+"""Fetches models from Hugging Face by name, and exports them to ONNX with their layers unchanged.
+
+Each function writes `path` unless it exists. `dynamo` chooses between PyTorch's two exporters.
+"""
+
+import tempfile
+from pathlib import Path
+
+import timm
+import torch
+import transformers
+
+TEXT_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+
+
+class FirstOutput(torch.nn.Module):
+    """Calls a model with named inputs, and returns its logits or hidden states alone."""
+
+    def __init__(self, model: torch.nn.Module, names: list[str]) -> None:
+        super().__init__()
+        self.model = model
+        self.names = names
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.model(**dict(zip(self.names, inputs, strict=True)))[0]
+
+
+class DecoderStep(torch.nn.Module):
+    """One token of a language model, with its key-value cache as one tensor.
+
+    `cache` is [positions, layers, 2, heads, head size], and `entry` is the token's row of it.
+    """
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(
+        self, token: torch.Tensor, position: torch.Tensor, mask: torch.Tensor, cache: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        past = transformers.DynamicCache()
+        for number, layer in enumerate(cache.permute(1, 2, 3, 0, 4)):
+            past.update(layer[:1], layer[1:], number)
+        logits = self.model(
+            input_ids=token, position_ids=position, attention_mask=mask, past_key_values=past
+        ).logits
+        rows = [torch.cat([layer.keys, layer.values])[:, :, -1] for layer in past.layers]
+        return logits, torch.stack(rows)
+
+
+def write(
+    model: torch.nn.Module,
+    inputs: dict[str, torch.Tensor],
+    outputs: list[str],
+    path: Path,
+    dynamo: bool,
+    **options: object,
+) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder, torch.no_grad():
+        draft = Path(folder) / path.name
+        torch.onnx.export(
+            model.eval(),
+            tuple(inputs.values()),
+            draft,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamo=dynamo,
+            verbose=False,
+            **options,
+        )
+        # The external data goes first, so that the model's file never lacks it.
+        for file in sorted(Path(folder).iterdir(), key=lambda file: file == draft):
+            file.replace(path.parent / file.name)
+
+
+def image_classifier(name: str, path: Path, dynamo: bool = True) -> None:
+    """One image of 224 x 224 `pixels` gives `logits`."""
+    if path.exists():
+        return
+    if name.startswith("timm/"):
+        model = timm.create_model(f"hf_hub:{name}", pretrained=True)
+    else:
+        classifier = transformers.AutoModelForImageClassification.from_pretrained(name)
+        model = FirstOutput(classifier, ["pixel_values"])
+    write(model, {"pixels": torch.zeros(1, 3, 224, 224)}, ["logits"], path, dynamo)
+
+
+def text_inputs(names: list[str], batch: int, tokens: int) -> dict[str, torch.Tensor]:
+    """The mask has padding, so that the exporter cannot leave it out."""
+    inputs = {name: torch.ones(batch, tokens, dtype=torch.int64) for name in names}
+    inputs["attention_mask"][:, -1] = 0
+    return inputs
+
+
+def text_classifier(name: str, path: Path, dynamo: bool = True) -> None:
+    """`input_ids` and `attention_mask`, of any batch size and length, give `logits`."""
+    if path.exists():
+        return
+    names = TEXT_INPUTS[:2]
+    model = FirstOutput(transformers.AutoModelForSequenceClassification.from_pretrained(name), names)
+    axes = {0: "batch", 1: "tokens"}
+    dynamic: dict[str, object] = (
+        {"dynamic_shapes": ((axes, axes),)}
+        if dynamo
+        else {"dynamic_axes": dict.fromkeys(names, axes) | {"logits": {0: "batch"}}}
+    )
+    write(model, text_inputs(names, 2, 16), ["logits"], path, dynamo, **dynamic)
+
+
+def text_encoder(name: str, tokens: int, path: Path, dynamo: bool = True) -> None:
+    """One text of `tokens` tokens gives its `hidden` states."""
+    if path.exists():
+        return
+    model = FirstOutput(transformers.AutoModel.from_pretrained(name), TEXT_INPUTS)
+    write(model, text_inputs(TEXT_INPUTS, 1, tokens), ["hidden"], path, dynamo)
+
+
+def decoder_step(name: str, positions: int, path: Path, dynamo: bool = True) -> None:
+    """A DecoderStep whose cache has room for `positions` tokens."""
+    if path.exists():
+        return
+    model = transformers.AutoModelForCausalLM.from_pretrained(name)
+    layers, heads = model.config.num_hidden_layers, model.config.num_attention_heads
+    mask = torch.ones(1, positions + 1, dtype=torch.int64)
+    mask[:, 1:positions] = 0
+    inputs = {
+        "token": torch.ones(1, 1, dtype=torch.int64),
+        "position": torch.ones(1, 1, dtype=torch.int64),
+        "mask": mask,
+        "cache": torch.zeros(positions, layers, 2, heads, model.config.hidden_size // heads),
+    }
+    write(DecoderStep(model), inputs, ["logits", "entry"], path, dynamo)
