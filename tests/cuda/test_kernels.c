@@ -15,6 +15,9 @@ static trf_device *open_gpu(trf_gpu_method method, int64_t scratch_bytes) {
 }
 
 static void run_cases(trf_device *device, enum trf_kernel_kind kind, int cases) {
+#ifdef __SANITIZE_ADDRESS__
+    cases /= kind == TRF_KERNEL_CONTRACT ? 4 : 1; /* emulated products are slow here */
+#endif
     test_kernels(device, kind, 40 + kind, large ? 5 * cases : cases);
     device->ops->close(device);
 }

@@ -171,11 +171,11 @@ static const trf_gpu_driver_ops ops = {.allocate = allocate,
 
 static trf_status find_gpu(trf_error *error) {
     int version = 0, count = 0;
+    cudaError_t result = cudaGetDeviceCount(&count);
     (void)cudaDriverGetVersion(&version);
-    if (!version)
+    if (result == cudaErrorInsufficientDriver && !version)
         return trf_fail(error, TRF_ERROR_DEVICE,
                         "no GPU can be used: NVIDIA's driver (libcuda.so.1) is not installed");
-    cudaError_t result = cudaGetDeviceCount(&count);
     if (result == cudaErrorInsufficientDriver)
         return trf_fail(error, TRF_ERROR_DEVICE,
                         "no GPU can be used: NVIDIA's driver is for CUDA %d, and this build needs "
