@@ -2,11 +2,14 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "graph/node.h"
 #include "onnx/call.h"
 #include "onnx/fuse.h"
 
-static trf_operand operand_of(trf_tensor *tensor) {
-    return (trf_operand){.tensor = tensor, .shape = trf_tensor_shape(tensor), .built = true};
+enum { MOST_FOLDED = 1 << 28, FOLDED_COPIES = 8 };
+
+static trf_onnx_operand operand_of(trf_tensor *tensor) {
+    return (trf_onnx_operand){.tensor = tensor, .shape = trf_tensor_shape(tensor), .built = true};
 }
 
 static bool fits(trf_shape declared, trf_shape given) {
@@ -37,7 +40,7 @@ static trf_status bind_input(const trf_call *context, const trf_onnx_port *port,
     return error->status;
 }
 
-static trf_tensor *parameter(const trf_call *context, const trf_stored *stored) {
+static trf_tensor *parameter(const trf_call *context, const trf_onnx_stored *stored) {
     const trf_model_value *value = &stored->value;
     trf_tensor *x = trf_parameter(
         context->graph, value->name, value->shape.rank ? value->shape : TRF_SHAPE(1),
@@ -46,7 +49,7 @@ static trf_tensor *parameter(const trf_call *context, const trf_stored *stored) 
     return value->shape.rank ? x : trf_reshape(x, value->shape);
 }
 
-static trf_tensor *stored_tensor(const trf_call *context, const trf_stored *stored) {
+static trf_tensor *stored_tensor(const trf_call *context, const trf_onnx_stored *stored) {
     const trf_model_value *value = &stored->value;
     const trf_import_options *options = context->options;
     if (!value->secret)
@@ -60,14 +63,14 @@ static trf_tensor *stored_tensor(const trf_call *context, const trf_stored *stor
 }
 
 static trf_status bind_stored(const trf_call *context, const trf_onnx_value *value) {
-    const trf_stored *stored = value->stored;
+    const trf_onnx_stored *stored = value->stored;
     trf_tensor *x = stored->count ? stored_tensor(context, stored) : NULL;
     if (stored->count && (!x || !trf_shape_equal(trf_tensor_shape(x), stored->value.shape)))
         trf_record(context->arena->error, TRF_ERROR_INPUT,
                    "the weight '%.200s' needs a tensor of shape %s", value->name,
                    trf_shape_text(stored->value.shape).text);
     context->operands[value->index] =
-        (trf_operand){.tensor = x, .shape = stored->value.shape, .built = true};
+        (trf_onnx_operand){.tensor = x, .shape = stored->value.shape, .built = true};
     return context->arena->error->status;
 }
 
@@ -110,6 +113,35 @@ static void build_node(const trf_call *context, const trf_onnx_node *node) {
             context->operands[node->outputs[i]->index] = call.out[i];
 }
 
+/* The elements of the constants that the graph has gained since `*counted` tensors. */
+static int64_t new_constants(const trf_graph *graph, size_t *counted) {
+    int64_t elements = 0;
+    for (; *counted < graph->tensors.count; ++*counted) {
+        const trf_tensor *x = graph->tensors.items[*counted];
+        elements += x->values && !x->expansion ? x->count : 0;
+    }
+    return elements;
+}
+
+/* Constants are folded as they are built, so a small file could otherwise ask for any memory. */
+static trf_status build_nodes(trf_call context, const trf_model *model) {
+    trf_error *error = context.arena->error;
+    trf_arena scratch = {.error = error};
+    context.arena = &scratch;
+    size_t counted = 0;
+    int64_t allowed = MOST_FOLDED + FOLDED_COPIES * new_constants(context.graph, &counted);
+    for (size_t i = 0; i < model->nodes.count && error->status == TRF_OK; i++) {
+        if (is_reached(&context, model->nodes.items[i]))
+            build_node(&context, model->nodes.items[i]);
+        trf_arena_free(&scratch);
+        allowed -= new_constants(context.graph, &counted);
+        if (allowed < 0)
+            trf_refuse(context.graph, "the model computes more than 2^28 elements of constants");
+    }
+    trf_graph_layer(context.graph, "");
+    return error->status;
+}
+
 static trf_status build(trf_call *context, const trf_model *model, trf_tensor *const *inputs,
                         trf_tensor **outputs) {
     trf_error *error = context->arena->error;
@@ -118,16 +150,7 @@ static trf_status build(trf_call *context, const trf_model *model, trf_tensor *c
     for (size_t i = 0; i < model->values.count; i++)
         if (model->values.items[i]->stored)
             TRF_TRY(bind_stored(context, model->values.items[i]));
-    trf_arena scratch = {.error = error};
-    trf_call each = *context;
-    each.arena = &scratch;
-    for (size_t i = 0; i < model->nodes.count && error->status == TRF_OK; i++) {
-        if (is_reached(context, model->nodes.items[i]))
-            build_node(&each, model->nodes.items[i]);
-        trf_arena_free(&scratch);
-    }
-    trf_graph_layer(context->graph, "");
-    TRF_TRY(error->status);
+    TRF_TRY(build_nodes(*context, model));
     for (size_t i = 0; i < model->outputs.count; i++) {
         const trf_onnx_value *value = model->outputs.items[i].value;
         outputs[i] = context->operands[value->index].tensor;
@@ -141,8 +164,8 @@ trf_status trf_model_build(const trf_model *model, trf_graph *graph, trf_tensor 
                            trf_tensor **outputs, const trf_import_options *options) {
     for (size_t i = 0; model && outputs && i < model->outputs.count; i++)
         outputs[i] = NULL;
-    trf_error *error = (trf_error *)trf_graph_error(graph);
-    TRF_TRY(error->status);
+    TRF_TRY(trf_graph_error(graph)->status);
+    trf_error *error = &graph->error;
     if (!model || !outputs)
         return trf_fail(error, TRF_ERROR_INPUT, "importing needs a model and room for its outputs");
     trf_import_options settled = {0};
@@ -153,7 +176,7 @@ trf_status trf_model_build(const trf_model *model, trf_graph *graph, trf_tensor 
     trf_arena arena = {.error = error};
     trf_call context = {graph, &arena, &settled, model->opset,
                         .operands =
-                            trf_arena_alloc(&arena, model->values.count, sizeof(trf_operand))};
+                            trf_arena_alloc(&arena, model->values.count, sizeof(trf_onnx_operand))};
     trf_status status = context.operands ? build(&context, model, inputs, outputs) : error->status;
     trf_arena_free(&arena);
     return status;

@@ -68,11 +68,11 @@ trf_tensor *trf_call_empty(trf_call *call, size_t output, trf_shape shape) {
         filled.dims[i] += !shape.dims[i];
     if (trf_shape_count(filled) < 0 || trf_shape_equal(filled, shape))
         return trf_call_fail(call, "the result cannot have shape %s", trf_shape_text(shape).text);
-    call->out[output] = (trf_operand){.shape = shape, .built = true};
+    call->out[output] = (trf_onnx_operand){.shape = shape, .built = true};
     return NULL;
 }
 
-trf_operand *trf_call_operand(const trf_call *call, size_t input) {
+trf_onnx_operand *trf_call_operand(const trf_call *call, size_t input) {
     return &call->operands[call->node->inputs[input]->index];
 }
 
@@ -198,4 +198,9 @@ trf_tensor *trf_call_expand(trf_call *call, trf_tensor *x, trf_shape shape) {
     if (count > TRF_ONNX_MAX_COMPUTED && trf_tensor_constant(x))
         return too_large(call);
     return trf_broadcast_to(x, shape);
+}
+
+trf_tensor *trf_call_bits(const trf_call *call, bool value, trf_shape shape) {
+    return trf_broadcast_to(trf_constant(call->graph, TRF_SCALAR, TRF_BOOL, &(uint8_t){value}),
+                            shape);
 }

@@ -17,26 +17,26 @@
 #define TRF_ONNX_EMPTY "has no elements"
 
 /* A value in one build of a model. */
-typedef struct trf_operand {
+typedef struct trf_onnx_operand {
     trf_tensor *tensor; /* NULL if it has no elements */
     trf_shape shape;
     bool built;
     trf_mask mask;        /* another form of the value, if it is masked */
     trf_tensor *nan_rows; /* after a softmax: the rows that are NaN in floating point */
     double flat;          /* what those rows hold here */
-} trf_operand;
+} trf_onnx_operand;
 
 struct trf_call {
     trf_graph *graph;
     trf_arena *arena;
     const trf_import_options *options;
     int64_t opset;
-    trf_operand *operands; /* of the whole model, by value index */
+    trf_onnx_operand *operands; /* of the whole model, by value index */
     const trf_onnx_node *node;
     /* At least eight of each. An input that is left out is NULL, with a scalar's shape. */
     trf_tensor **in;
     trf_shape *shape;
-    trf_operand *out;
+    trf_onnx_operand *out;
 };
 
 /* Prepares `call` for a node whose inputs have been built. */
@@ -58,7 +58,7 @@ void trf_call_yield(trf_call *call, size_t output, trf_tensor *tensor);
 trf_tensor *trf_call_empty(trf_call *call, size_t output, trf_shape shape);
 
 /* The operand of an input that is given. */
-trf_operand *trf_call_operand(const trf_call *call, size_t input);
+trf_onnx_operand *trf_call_operand(const trf_call *call, size_t input);
 
 /* Zeroed memory that lasts until the node is built, for at most TRF_ONNX_MAX_COMPUTED items. */
 void *trf_call_scratch(const trf_call *call, int64_t count, size_t size);
@@ -104,6 +104,9 @@ bool trf_call_rank(const trf_call *call, int least, int most);
 /* The integers 0 to size - 1, along `axis` of a constant of `rank` whose other dimensions are 1. */
 trf_tensor *trf_call_iota(const trf_call *call, int64_t size, int axis, int rank);
 
+/* A constant of bits that all have one value. */
+trf_tensor *trf_call_bits(const trf_call *call, bool value, trf_shape shape);
+
 /* x broadcast to a shape that may have no elements, as the call's first output. */
 trf_tensor *trf_call_expand(trf_call *call, trf_tensor *x, trf_shape shape);
 
@@ -112,6 +115,9 @@ trf_tensor *trf_onnx_take(trf_tensor *x, int axis, const int64_t *positions, int
 
 /* Whether x is a constant whose elements all equal one number, which is then written. */
 bool trf_onnx_uniform(trf_tensor *x, double *number);
+
+/* Whether x follows from constants and one owner's weights, so that work on it sends nothing. */
+bool trf_onnx_is_fixed(const trf_tensor *x);
 
 /* A vector as [size, 1, ...], to broadcast along `axis` of a tensor of `rank`. */
 trf_tensor *trf_onnx_along(trf_tensor *vector, int axis, int rank);

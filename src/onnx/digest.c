@@ -75,7 +75,7 @@ void trf_model_digest(const trf_model *model, uint8_t digest[32]) {
             add_attribute(&h, node->proto->attribute[j]);
     }
     for (size_t i = 0; i < model->values.count; i++) {
-        const trf_stored *stored = model->values.items[i]->stored;
+        const trf_onnx_stored *stored = model->values.items[i]->stored;
         if (!stored)
             continue;
         add_declaration(&h, &stored->value);

@@ -18,7 +18,7 @@ enum {
     TRF_ONNX_DOUBLE,
     TRF_ONNX_UINT32,
     TRF_ONNX_UINT64,
-    TRF_ONNX_BFLOAT16
+    TRF_ONNX_BFLOAT16 = 16
 };
 
 typedef struct trf_element {

@@ -4,7 +4,7 @@
 
 enum { MOST_CASTS = 8, FORMULA_DEPTH = 9, ARGUMENT_DEPTH = 3 };
 
-static const trf_operand *operand(const trf_call *call, const trf_onnx_value *value) {
+static const trf_onnx_operand *operand(const trf_call *call, const trf_onnx_value *value) {
     return &call->operands[value->index];
 }
 
@@ -231,7 +231,7 @@ static trf_tensor *fuse_mask_test(const trf_call *call) {
     if (!mask.keep || !trf_onnx_uniform(call->in[1], &number))
         return NULL;
     if (fabs(number) >= TRF_MASK_FILL)
-        return number == mask.fill && !mask.base ? trf_not(mask.keep) : NULL;
+        return number == mask.fill && (!mask.base || isinf(number)) ? trf_not(mask.keep) : NULL;
     trf_tensor *base = mask.base ? mask.base : trf_number(call->graph, 0);
     return fabs(mask.fill) < 0x1p24 ? NULL : trf_and(mask.keep, trf_equal(base, call->in[1]));
 }

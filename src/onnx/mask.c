@@ -36,7 +36,7 @@ static trf_mask mask_of_constant(trf_tensor *x, const double *values) {
 }
 
 trf_mask trf_mask_of(const trf_call *call, size_t input) {
-    const trf_operand *operand = trf_call_operand(call, input);
+    const trf_onnx_operand *operand = trf_call_operand(call, input);
     trf_tensor *x = operand->tensor;
     if (operand->mask.keep)
         return operand->mask;
@@ -108,7 +108,7 @@ static trf_mask follow_product(const trf_call *call) {
         double factor;
         if (!mask.keep)
             continue;
-        if (trf_onnx_uniform(call->in[!side], &factor))
+        if (trf_onnx_uniform(call->in[!side], &factor) && isnormal(factor))
             return scaled(mask, divides ? 1 / factor : factor);
         if (divides || mask.base)
             continue;
@@ -124,7 +124,7 @@ static trf_mask follow_product(const trf_call *call) {
 }
 
 static trf_tensor *keep_of(const trf_call *call, trf_mask mask) {
-    return mask.keep ? mask.keep : trf_constant(call->graph, TRF_SCALAR, TRF_BOOL, &(uint8_t){1});
+    return mask.keep ? mask.keep : trf_call_bits(call, true, TRF_SCALAR);
 }
 
 static trf_tensor *base_of(const trf_call *call, trf_mask mask) {
@@ -212,7 +212,7 @@ static trf_mask follow(const trf_call *call) {
 }
 
 void trf_mask_follow(trf_call *call) {
-    trf_operand *result = &call->out[0];
+    trf_onnx_operand *result = &call->out[0];
     const trf_onnx_operator *op = call->node->op;
     if (!result->tensor || !(op->moved_inputs | op->mask_inputs) ||
         trf_tensor_kind(result->tensor) != TRF_REAL || trf_tensor_constant(result->tensor))
@@ -233,8 +233,8 @@ static trf_tensor *lost_rows(trf_tensor *keep, int axis_from_end) {
     return trf_not(trf_sum(keep, TRF_AXIS(axis_from_end), true));
 }
 
-trf_operand trf_mask_softmax(trf_mask mask, trf_shape shape, int axis) {
-    trf_operand result = {.shape = shape, .built = true, .flat = 1 / (double)shape.dims[axis]};
+trf_onnx_operand trf_mask_softmax(trf_mask mask, trf_shape shape, int axis) {
+    trf_onnx_operand result = {.shape = shape, .built = true, .flat = 1 / (double)shape.dims[axis]};
     if (!mask.keep) {
         result.tensor = trf_softmax(trf_broadcast_to(mask.base, shape), axis);
         return result;
@@ -251,7 +251,7 @@ trf_operand trf_mask_softmax(trf_mask mask, trf_shape shape, int axis) {
 }
 
 /* Those rows are flat, so they are corrected by an addition, which sends nothing. */
-trf_tensor *trf_mask_guard(const trf_operand *softmax, double value) {
+trf_tensor *trf_mask_guard(const trf_onnx_operand *softmax, double value) {
     if (!softmax->nan_rows)
         return softmax->tensor;
     return trf_add(softmax->tensor, trf_scale(softmax->nan_rows, value - softmax->flat));

@@ -9,7 +9,7 @@
 #include "trefoil/graph.h"
 
 struct trf_call;
-struct trf_operand;
+struct trf_onnx_operand;
 
 /* The least size of a number that masks. Models use 1e4, which is 9984 in bfloat16. */
 #define TRF_MASK_FILL 9000.0
@@ -31,9 +31,9 @@ trf_mask trf_mask_add(trf_mask a, trf_mask b);
 void trf_mask_follow(struct trf_call *call);
 
 /* The softmax of a tensor of `shape` whose mask has a negative fill, or keeps everything. */
-struct trf_operand trf_mask_softmax(trf_mask mask, trf_shape shape, int axis);
+struct trf_onnx_operand trf_mask_softmax(trf_mask mask, trf_shape shape, int axis);
 
 /* A softmax's result with `value` in the rows that are NaN in floating point. */
-trf_tensor *trf_mask_guard(const struct trf_operand *softmax, double value);
+trf_tensor *trf_mask_guard(const struct trf_onnx_operand *softmax, double value);
 
 #endif

@@ -52,7 +52,7 @@ const trf_model_value *trf_model_stored(const trf_model *model, size_t index) {
     return model && index < model->listed.count ? &model->listed.items[index]->value : NULL;
 }
 
-static trf_status find(const trf_model *model, const char *name, trf_stored **stored,
+static trf_status find(const trf_model *model, const char *name, trf_onnx_stored **stored,
                        trf_error *error) {
     for (size_t i = 0; model && name && i < model->listed.count; i++) {
         *stored = model->listed.items[i];
@@ -64,7 +64,7 @@ static trf_status find(const trf_model *model, const char *name, trf_stored **st
 }
 
 /* Reads the values of a weight that were dropped when the model was loaded. */
-static trf_status read_again(const trf_model *model, trf_stored *stored, trf_error *error) {
+static trf_status read_again(const trf_model *model, trf_onnx_stored *stored, trf_error *error) {
     if (stored->stripped)
         return trf_fail(error, TRF_ERROR_INPUT,
                         "'%.200s' was stripped from this copy; make it public before stripping",
@@ -73,7 +73,7 @@ static trf_status read_again(const trf_model *model, trf_stored *stored, trf_err
         return trf_stored_fetch(stored, model->folder, error);
     trf_error failure = {0};
     trf_model *again = trf_onnx_read(model->path, &failure);
-    trf_stored *twin;
+    trf_onnx_stored *twin;
     if (again && find(again, stored->value.name, &twin, &failure) == TRF_OK &&
         twin->type == stored->type && twin->count == stored->count) {
         stored->data = twin->data;
@@ -87,7 +87,7 @@ static trf_status read_again(const trf_model *model, trf_stored *stored, trf_err
 }
 
 trf_status trf_model_set_secret(trf_model *model, const char *name, bool secret, trf_error *error) {
-    trf_stored *stored;
+    trf_onnx_stored *stored;
     TRF_TRY(find(model, name, &stored, error));
     if (!secret && !stored->data)
         TRF_TRY(read_again(model, stored, error));
@@ -96,7 +96,7 @@ trf_status trf_model_set_secret(trf_model *model, const char *name, bool secret,
 }
 
 static trf_status find_sized(const trf_model *model, const char *name, size_t count,
-                             trf_stored **stored, trf_error *error) {
+                             trf_onnx_stored **stored, trf_error *error) {
     TRF_TRY(find(model, name, stored, error));
     if (count != (*stored)->count)
         return trf_fail(error, TRF_ERROR_INPUT, "'%.200s' has %zu values, not %zu", name,
@@ -106,7 +106,7 @@ static trf_status find_sized(const trf_model *model, const char *name, size_t co
 
 trf_status trf_model_get(const trf_model *model, const char *name, double *values, size_t count,
                          trf_error *error) {
-    trf_stored *stored;
+    trf_onnx_stored *stored;
     TRF_TRY(find_sized(model, name, count, &stored, error));
     if (!stored->data)
         return trf_fail(error, TRF_ERROR_INPUT,
@@ -117,7 +117,7 @@ trf_status trf_model_get(const trf_model *model, const char *name, double *value
 
 trf_status trf_model_set(trf_model *model, const char *name, const double *values, size_t count,
                          trf_error *error) {
-    trf_stored *stored;
+    trf_onnx_stored *stored;
     TRF_TRY(find_sized(model, name, count, &stored, error));
     if (!stored->data)
         stored->data = trf_wire_alloc(count * trf_dtype_size(stored->value.dtype), error);

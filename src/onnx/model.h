@@ -17,7 +17,7 @@ typedef struct trf_onnx_value {
     const char *name;
     size_t index;
     const struct trf_onnx_node *producer;
-    trf_stored *stored;
+    trf_onnx_stored *stored;
     size_t uses;
     bool from_input; /* it depends on the values of the model's inputs, not only on their shapes */
     unsigned roles;  /* see secrecy.c */
@@ -50,7 +50,7 @@ struct trf_model {
     int64_t opset;
     TRF_LIST(trf_onnx_value *) values;
     TRF_LIST(trf_onnx_node *) nodes;
-    TRF_LIST(trf_stored *) listed;
+    TRF_LIST(trf_onnx_stored *) listed;
     TRF_LIST(trf_onnx_port) inputs;
     TRF_LIST(trf_onnx_port) outputs;
 };

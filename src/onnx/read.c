@@ -59,7 +59,7 @@ static trf_status use(reader *r, const char *name, trf_onnx_value **result) {
 /* The tensor is either `tensor` or `attribute`. */
 static trf_status store(reader *r, const char *name, trf_place place, Trf__Pb__Tensor *tensor,
                         Trf__Pb__Attribute *attribute, trf_onnx_value **result) {
-    trf_stored *stored;
+    trf_onnx_stored *stored;
     TRF_TRY(define(r, name, result));
     if (!NEW(stored, 1))
         return TRF_ERROR_MEMORY;

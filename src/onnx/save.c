@@ -18,7 +18,7 @@ typedef struct writer {
     Trf__Pb__Entry mark, *marks[1];
 } writer;
 
-static trf_status fill_tensor(writer *w, Trf__Pb__Tensor *tensor, const trf_stored *stored,
+static trf_status fill_tensor(writer *w, Trf__Pb__Tensor *tensor, const trf_onnx_stored *stored,
                               bool hidden) {
     tensor->dims = (int64_t *)stored->value.shape.dims;
     tensor->n_dims = (size_t)stored->value.shape.rank;
@@ -43,7 +43,7 @@ static trf_status fill_tensor(writer *w, Trf__Pb__Tensor *tensor, const trf_stor
     return TRF_OK;
 }
 
-static trf_status lend(writer *w, loan *l, const trf_stored *stored) {
+static trf_status lend(writer *w, loan *l, const trf_onnx_stored *stored) {
     bool hidden = w->strip && stored->value.secret;
     if (!hidden && !stored->data)
         return trf_fail(w->arena.error, TRF_ERROR_INPUT,

@@ -41,7 +41,7 @@ static void trace_roles(trf_model *model) {
 }
 
 /* Whether the values are one whole number or infinity throughout, or zeros and a mask's fill. */
-static bool is_architecture(const trf_stored *stored, unsigned roles) {
+static bool is_architecture(const trf_onnx_stored *stored, unsigned roles) {
     bool literal = roles & LITERAL, mask = roles & MASK, filled = false;
     double first, value;
     trf_load_doubles(stored->value.dtype, stored->data, 0, 1, &first);
@@ -54,7 +54,7 @@ static bool is_architecture(const trf_stored *stored, unsigned roles) {
     return literal || (mask && filled);
 }
 
-static trf_status classify(trf_stored *stored, unsigned roles, int folder, trf_error *error) {
+static trf_status classify(trf_onnx_stored *stored, unsigned roles, int folder, trf_error *error) {
     const trf_model_value *value = &stored->value;
     stored->value.secret = stored->stripped;
     if (stored->stripped || value->kind != TRF_REAL || !value->shape.rank || !stored->count ||
@@ -78,7 +78,7 @@ trf_status trf_onnx_find_secrets(trf_model *model, bool with_weights, trf_error 
         stripped |= model->listed.items[i]->stripped;
     for (size_t i = 0; i < model->values.count; i++) {
         const trf_onnx_value *value = model->values.items[i];
-        trf_stored *stored = value->stored;
+        trf_onnx_stored *stored = value->stored;
         if (!stored || stored->place.kind == TRF_IN_PLACE)
             continue;
         stored->statistic = value->roles & STATISTIC;

@@ -8,7 +8,7 @@
 #define FAIL(format, ...)                                                                          \
     trf_fail(error, TRF_ERROR_INPUT, "tensor '%.200s' " format, stored->value.name, __VA_ARGS__)
 
-static trf_status describe(trf_stored *stored, int code, size_t rank, const int64_t *dims,
+static trf_status describe(trf_onnx_stored *stored, int code, size_t rank, const int64_t *dims,
                            trf_error *error) {
     stored->text = code == TRF_ONNX_STRING;
     stored->type = trf_element_find(stored->text ? TRF_ONNX_INT64 : code);
@@ -32,7 +32,7 @@ static trf_status describe(trf_stored *stored, int code, size_t rank, const int6
 }
 
 /* Takes over `raw`, which holds the values as a file's raw data does. */
-static trf_status adopt(trf_stored *stored, uint8_t *raw, trf_error *error) {
+static trf_status adopt(trf_onnx_stored *stored, uint8_t *raw, trf_error *error) {
     if (!raw || !stored->type->converted) {
         stored->data = raw;
     } else {
@@ -45,7 +45,7 @@ static trf_status adopt(trf_stored *stored, uint8_t *raw, trf_error *error) {
 }
 
 /* Copies a field whose items each hold one element in their low bytes. */
-static trf_status copy_items(trf_stored *stored, const void *items, size_t count, size_t size,
+static trf_status copy_items(trf_onnx_stored *stored, const void *items, size_t count, size_t size,
                              trf_error *error) {
     if (count != stored->count)
         return FAIL("has %zu values, but its shape needs %zu", count, stored->count);
@@ -61,7 +61,7 @@ static trf_status copy_items(trf_stored *stored, const void *items, size_t count
 #define CLEAR_FIELD(message, field)                                                                \
     (trf_wire_free((message)->field), (message)->field = NULL, (message)->n_##field = 0)
 
-static trf_status number_classes(trf_stored *stored, size_t count, trf_error *error) {
+static trf_status number_classes(trf_onnx_stored *stored, size_t count, trf_error *error) {
     if (count != stored->count)
         return FAIL("has %zu strings, but its shape needs %zu", count, stored->count);
     int64_t *positions = trf_wire_alloc(count * sizeof *positions, error);
@@ -71,7 +71,7 @@ static trf_status number_classes(trf_stored *stored, size_t count, trf_error *er
     return adopt(stored, (uint8_t *)positions, error);
 }
 
-static trf_status take_raw(trf_stored *stored, ProtobufCBinaryData *raw, trf_error *error) {
+static trf_status take_raw(trf_onnx_stored *stored, ProtobufCBinaryData *raw, trf_error *error) {
     size_t bytes = (size_t)stored->type->bytes;
     if (raw->len != stored->count * bytes)
         return FAIL("has %zu bytes, but its shape needs %zu", raw->len, stored->count * bytes);
@@ -82,7 +82,7 @@ static trf_status take_raw(trf_stored *stored, ProtobufCBinaryData *raw, trf_err
     return adopt(stored, data, error);
 }
 
-static trf_status take_values(trf_stored *stored, Trf__Pb__Tensor *tensor, trf_error *error) {
+static trf_status take_values(trf_onnx_stored *stored, Trf__Pb__Tensor *tensor, trf_error *error) {
     if (stored->text)
         return number_classes(stored, tensor->n_string_data, error);
     if (tensor->data_location == TRF_ONNX_EXTERNAL) {
@@ -102,7 +102,8 @@ static trf_status take_values(trf_stored *stored, Trf__Pb__Tensor *tensor, trf_e
     }
 }
 
-trf_status trf_stored_from_tensor(trf_stored *stored, Trf__Pb__Tensor *tensor, trf_error *error) {
+trf_status trf_stored_from_tensor(trf_onnx_stored *stored, Trf__Pb__Tensor *tensor,
+                                  trf_error *error) {
     TRF_TRY(describe(stored, tensor->data_type, tensor->n_dims, tensor->dims, error));
     TRF_TRY(take_values(stored, tensor, error));
     if (stored->place.kind != TRF_IN_PLACE) {
@@ -119,7 +120,7 @@ trf_status trf_stored_from_tensor(trf_stored *stored, Trf__Pb__Tensor *tensor, t
     return TRF_OK;
 }
 
-trf_status trf_stored_from_attribute(trf_stored *stored, Trf__Pb__Attribute *attribute,
+trf_status trf_stored_from_attribute(trf_onnx_stored *stored, Trf__Pb__Attribute *attribute,
                                      trf_error *error) {
     if (attribute->t)
         return trf_stored_from_tensor(stored, attribute->t, error);
@@ -144,14 +145,14 @@ trf_status trf_stored_from_attribute(trf_stored *stored, Trf__Pb__Attribute *att
     return COPY_FIELD(attribute, ints);
 }
 
-trf_status trf_stored_fetch(trf_stored *stored, int folder, trf_error *error) {
+trf_status trf_stored_fetch(trf_onnx_stored *stored, int folder, trf_error *error) {
     uint8_t *raw;
     TRF_TRY(trf_external_read(stored->external, stored->value.name, folder,
                               stored->count * (size_t)stored->type->bytes, &raw, error));
     return adopt(stored, raw, error);
 }
 
-void trf_stored_drop(trf_stored *stored) {
+void trf_stored_drop(trf_onnx_stored *stored) {
     trf_wire_free(stored->data);
     stored->data = NULL;
 }

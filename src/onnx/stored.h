@@ -12,7 +12,7 @@ typedef struct trf_place {
     size_t index, attribute;
 } trf_place;
 
-typedef struct trf_stored {
+typedef struct trf_onnx_stored {
     trf_model_value value;
     const trf_element *type;
     size_t count;                    /* may be 0 */
@@ -22,16 +22,17 @@ typedef struct trf_stored {
     bool text;       /* class names, held as their positions */
     bool statistic;  /* a batch norm's running mean or variance */
     trf_place place; /* TRF_IN_PLACE: it stays in the parsed file, is public and is not listed */
-} trf_stored;
+} trf_onnx_stored;
 
 /* Each fills in a tensor whose name and place are set. A failure may leave `data` to be freed. */
-trf_status trf_stored_from_tensor(trf_stored *stored, Trf__Pb__Tensor *tensor, trf_error *error);
-trf_status trf_stored_from_attribute(trf_stored *stored, Trf__Pb__Attribute *attribute,
+trf_status trf_stored_from_tensor(trf_onnx_stored *stored, Trf__Pb__Tensor *tensor,
+                                  trf_error *error);
+trf_status trf_stored_from_attribute(trf_onnx_stored *stored, Trf__Pb__Attribute *attribute,
                                      trf_error *error);
 
 /* Reads the values of an external tensor, which must lie in or below the open `folder`. */
-trf_status trf_stored_fetch(trf_stored *stored, int folder, trf_error *error);
+trf_status trf_stored_fetch(trf_onnx_stored *stored, int folder, trf_error *error);
 
-void trf_stored_drop(trf_stored *stored);
+void trf_stored_drop(trf_onnx_stored *stored);
 
 #endif

@@ -24,7 +24,7 @@ static refusal examine(const trf_onnx_node *node, size_t position) {
             return (refusal){node, position, "unknown attribute ", name};
     }
     for (size_t i = 0; i < node->input_count; i++) {
-        const trf_stored *stored = node->inputs[i] ? node->inputs[i]->stored : NULL;
+        const trf_onnx_stored *stored = node->inputs[i] ? node->inputs[i]->stored : NULL;
         if (stored && stored->text && (i || !trf_onnx_is(node, "ArrayFeatureExtractor")))
             return (refusal){node, position, "strings are not a supported type of number", ""};
     }

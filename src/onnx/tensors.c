@@ -1,6 +1,7 @@
 /* Small compositions of ops that several operators need. */
 #include <math.h>
 
+#include "graph/node.h"
 #include "onnx/call.h"
 
 trf_tensor *trf_onnx_take(trf_tensor *x, int axis, const int64_t *positions, int64_t count) {
@@ -19,6 +20,10 @@ bool trf_onnx_uniform(trf_tensor *x, double *number) {
             return false;
     *number = values[0];
     return true;
+}
+
+bool trf_onnx_is_fixed(const trf_tensor *x) {
+    return x && (x->values || (x->owner && !x->per_run));
 }
 
 trf_tensor *trf_onnx_along(trf_tensor *vector, int axis, int rank) {

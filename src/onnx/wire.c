@@ -65,14 +65,25 @@ static void parser_free(void *data, void *memory) {
     trf_wire_free(memory);
 }
 
+static bool starts_with(const uint8_t *data, size_t bytes, const char *prefix) {
+    return bytes >= strlen(prefix) && !memcmp(data, prefix, strlen(prefix));
+}
+
+static const char *what_is_wrong(const uint8_t *data, size_t bytes) {
+    if (starts_with(data, bytes, "PK\3\4"))
+        return "is a zip archive, as a PyTorch checkpoint is; export the model to ONNX";
+    if (starts_with(data, bytes, "version https://git-lfs"))
+        return "is a Git LFS pointer; fetch the model with `git lfs pull`";
+    return "is damaged, cut short or not in ONNX's format";
+}
+
 static void *parse(parser *p, const ProtobufCMessageDescriptor *type, const uint8_t *data,
                    size_t bytes) {
     p->budget = SPARE_BYTES + 2 * bytes;
     ProtobufCAllocator allocator = {parser_alloc, parser_free, p};
     void *message = protobuf_c_message_unpack(type, &allocator, bytes, data);
     if (!message)
-        trf_record(p->error, TRF_ERROR_INPUT, "%s is damaged, cut short or not in ONNX's format",
-                   p->what);
+        trf_record(p->error, TRF_ERROR_INPUT, "%s %s", p->what, what_is_wrong(data, bytes));
     return message;
 }
 

@@ -1,5 +1,6 @@
 /* Activations, softmax and dropout. */
 #include "onnx/call.h"
+#include "trefoil/nn.h"
 
 static double alpha(const trf_call *call, double otherwise) {
     return trf_onnx_float(call->node, "alpha", otherwise);
@@ -122,14 +123,32 @@ static trf_tensor *build_softmax(trf_call *call) {
         return trf_reshape(trf_softmax(x, axis), shape);
     mask.keep = as_rows(mask.keep, shape, rows);
     mask.base = as_rows(mask.base, shape, rows);
-    trf_operand *result = &call->out[0];
+    trf_onnx_operand *result = &call->out[0];
     *result = trf_mask_softmax(mask, rows, axis);
     result->nan_rows = as_rows(result->nan_rows, rows, shape);
     return trf_reshape(result->tensor, shape);
 }
 
+static bool refuses_dropout(const trf_onnx_node *node) {
+    return trf_onnx_attribute(node, "seed") && trf_onnx_has_input(node, 2);
+}
+
+static trf_tensor *build_dropout(trf_call *call) {
+    if (!call->options->training) {
+        trf_call_yield(call, 1, trf_call_bits(call, true, call->shape[0]));
+        return call->in[0];
+    }
+    if (trf_onnx_needs_output(call->node, 1))
+        return trf_call_refuse(call);
+    return trf_dropout(call->in[0],
+                       trf_call_number(call, 1, trf_onnx_float(call->node, "ratio", 0.5)));
+}
+
 const trf_onnx_operator trf_onnx_activations[] = {
     {"Celu", build_celu, .inputs = 1, .attributes = "alpha"},
+    {"Dropout", build_dropout, .inputs = 1, .attributes = "ratio seed is_test",
+     .public_inputs = TRF_IN(1), .refuses = refuses_dropout,
+     .refusal = "it has both `training_mode` and a `seed`, or its mask is read in training"},
     {"Elu", build_elu, .inputs = 1, .attributes = "alpha"},
     {"Gelu", build_gelu, .inputs = 1, .attributes = "approximate", .refuses = refuses_gelu,
      .refusal = "`approximate` is not none or tanh"},

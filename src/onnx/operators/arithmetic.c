@@ -151,21 +151,17 @@ static trf_tensor *build_where(trf_call *call) {
     return trf_broadcast_to(call->in[condition != 0 ? 1 : 2], trf_call_broadcast(call));
 }
 
-static trf_tensor *no_element(trf_call *call) {
-    return trf_broadcast_to(trf_constant(call->graph, TRF_SCALAR, TRF_BOOL, &(uint8_t){0}),
-                            call->shape[0]);
-}
-
 /* The ring holds neither NaN nor infinity, except as a mask stands for them. */
 static trf_tensor *build_is_nan(trf_call *call) {
     trf_tensor *x = call->in[0], *rows = trf_call_operand(call, 0)->nan_rows;
     if (trf_tensor_constant(x))
         return trf_not(trf_equal(x, x));
-    return rows ? trf_broadcast_to(rows, call->shape[0]) : no_element(call);
+    return rows ? trf_broadcast_to(rows, call->shape[0])
+                : trf_call_bits(call, false, call->shape[0]);
 }
 
 static trf_tensor *build_is_inf(trf_call *call) {
-    trf_tensor *x = call->in[0], *found = no_element(call);
+    trf_tensor *x = call->in[0], *found = trf_call_bits(call, false, call->shape[0]);
     trf_mask mask = trf_call_operand(call, 0)->mask;
     for (int negative = 0; negative < 2; negative++) {
         double infinity = negative ? -INFINITY : INFINITY;

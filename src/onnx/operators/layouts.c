@@ -189,34 +189,47 @@ static bool refuses_pad(const trf_onnx_node *node) {
     return trf_onnx_choice(node, "mode", PAD_MODES) < 0;
 }
 
+static trf_tensor *pad_with_fill(trf_call *call, const int64_t *before, const int64_t *after) {
+    trf_tensor *padded = trf_pad(call->in[0], before, after), *fill = call->in[2];
+    double number = trf_onnx_float(call->node, "value", 0);
+    if ((!fill || trf_onnx_uniform(fill, &number)) && number == 0)
+        return padded;
+    fill = fill ? trf_reshape(fill, TRF_SCALAR) : trf_number(call->graph, number);
+    return trf_where(trf_pad(trf_call_bits(call, true, call->shape[0]), before, after), padded,
+                     fill);
+}
+
+/* Negative pads crop: after a fill is added, but before elements are copied. */
+static trf_tensor *crop(trf_call *call, trf_tensor *x, const int64_t *low, const int64_t *high) {
+    for (int axis = 0; axis < call->shape[0].rank; axis++) {
+        int64_t start = low[axis] < 0 ? -low[axis] : 0;
+        int64_t size = trf_tensor_shape(x).dims[axis],
+                end = size + (high[axis] < 0 ? high[axis] : 0);
+        if (start >= end)
+            return trf_call_fail(call, "the result " TRF_ONNX_EMPTY);
+        x = end - start < size ? trf_slice(x, axis, start, end, 1) : x;
+    }
+    return x;
+}
+
 static trf_tensor *build_pad(trf_call *call) {
     trf_ints pads = trf_call_ints(call, 1, "pads"), axes = trf_call_ints(call, 3, NULL);
     int rank = call->shape[0].rank, mode = trf_onnx_choice(call->node, "mode", PAD_MODES);
     int64_t count = axes.given ? axes.count : rank;
     if (pads.count != 2 * count || count > rank)
         return trf_call_fail(call, "it needs two pads for each axis");
-    int64_t before[TRF_MAX_RANK] = {0}, after[TRF_MAX_RANK] = {0};
-    trf_tensor *x = call->in[0];
-    for (int64_t i = 0; i < count; i++) {
-        int axis = trf_call_axis(call, axes.given ? axes.items[i] : i, rank);
-        int64_t low = pads.items[i], high = pads.items[count + i];
+    int64_t given[2][TRF_MAX_RANK] = {0}, added[2][TRF_MAX_RANK] = {0};
+    for (int64_t i = 0; i < 2 * count; i++) {
+        int axis = trf_call_axis(call, axes.given ? axes.items[i % count] : i % count, rank);
         if (axis < 0)
             return NULL;
-        if (low < 0 || high < 0) /* negative pads crop */
-            x = trf_slice(x, axis, low < 0 ? -low : 0, high < 0 ? high : TRF_MAX_ELEMENTS, 1);
-        before[axis] = low < 0 ? 0 : low;
-        after[axis] = high < 0 ? 0 : high;
+        given[i / count][axis] = pads.items[i];
+        added[i / count][axis] = pads.items[i] < 0 ? 0 : pads.items[i];
     }
-    if (mode != PAD_CONSTANT)
-        return pad_by_copies(call, x, mode, before, after);
-    double number = trf_onnx_float(call->node, "value", 0);
-    if ((!call->in[2] || trf_onnx_uniform(call->in[2], &number)) && number == 0)
-        return trf_pad(x, before, after);
-    trf_tensor *fill =
-        call->in[2] ? trf_reshape(call->in[2], TRF_SCALAR) : trf_number(call->graph, number);
-    trf_tensor *inside = trf_constant(call->graph, TRF_SCALAR, TRF_BOOL, &(uint8_t){1});
-    inside = trf_pad(trf_broadcast_to(inside, trf_tensor_shape(x)), before, after);
-    return trf_where(inside, trf_pad(x, before, after), fill);
+    if (mode == PAD_CONSTANT)
+        return crop(call, pad_with_fill(call, added[0], added[1]), given[0], given[1]);
+    return pad_by_copies(call, crop(call, call->in[0], given[0], given[1]), mode, added[0],
+                         added[1]);
 }
 
 static bool refuses_blocks(const trf_onnx_node *node) {

@@ -1,5 +1,8 @@
 /* Normalizations. */
+#include <string.h>
+
 #include "onnx/call.h"
+#include "trefoil/nn.h"
 
 enum { SCALE = 1, BIAS, MEAN, VARIANCE };
 
@@ -7,24 +10,50 @@ static double epsilon(const trf_call *call) {
     return trf_onnx_float(call->node, "epsilon", 1e-5);
 }
 
-/* Runs the Conv or Gemm before a batch norm again with `factor` in its weights and bias, which
+/* Runs the Conv or Gemm before a batch norm again with the norm in its weights and bias, which
  * their owner then computes in floating point. NULL if there is no such layer. */
-static trf_tensor *fold(trf_call *call, trf_tensor *factor) {
+static trf_tensor *fold(trf_call *call) {
     const trf_onnx_value *x = call->node->inputs[0];
     const trf_onnx_node *layer = x->producer;
-    if (!trf_onnx_is(layer, "Conv ConvTranspose Gemm") || x->uses > 1 || call->options->trainable ||
-        layer->inputs[1]->from_input)
-        return NULL;
     trf_call again;
-    if (!trf_call_open(&again, call, layer))
+    if (!trf_onnx_is(layer, "Conv ConvTranspose Gemm") || x->uses > 1 ||
+        !trf_call_open(&again, call, layer))
         return NULL;
     bool gemm = trf_onnx_is(layer, "Gemm"), transposed = trf_onnx_is(layer, "ConvTranspose");
-    if (transposed && trf_onnx_int(layer, "group", 1) != 1)
+    trf_tensor **in = call->in;
+    trf_tensor *factor = trf_mul(in[SCALE], trf_rsqrt(trf_offset(in[VARIANCE], epsilon(call))));
+    if (!trf_onnx_is_fixed(factor) || !trf_onnx_is_fixed(again.in[1]) ||
+        (transposed && trf_onnx_int(layer, "group", 1) != 1) || (gemm && call->shape[0].rank != 2))
         return NULL;
     int axis = transposed || (gemm && !trf_onnx_int(layer, "transB", 0));
     again.in[1] = trf_mul(again.in[1], trf_onnx_along(factor, axis, again.shape[1].rank));
     again.in[2] = again.in[2] ? trf_mul(again.in[2], factor) : NULL;
-    return trf_call_run(&again);
+    trf_tensor *shift = trf_sub(in[BIAS], trf_mul(in[MEAN], factor));
+    return trf_add(trf_call_run(&again), trf_onnx_along(shift, 1, call->shape[0].rank));
+}
+
+static bool is_parameter(const trf_tensor *x) {
+    return !strcmp(trf_tensor_op(x), "parameter");
+}
+
+static void update(trf_call *call, size_t input, trf_tensor *seen) {
+    trf_tensor *running = call->in[input];
+    double rate = 1 - trf_onnx_float(call->node, "momentum", 0.9);
+    if (is_parameter(running))
+        trf_assign(running, trf_add(running, trf_scale(trf_sub(seen, running), rate)));
+}
+
+/* The running variance is the unbiased one, as in PyTorch, where these models come from. */
+static trf_tensor *normalize_batch(trf_call *call) {
+    double samples = (double)trf_shape_count(call->shape[0]) / (double)call->shape[0].dims[1];
+    if (samples < 2)
+        return trf_call_fail(call, "training needs more than one value a channel");
+    trf_tensor *mean, *variance;
+    trf_tensor *y = trf_batch_norm_training_given(call->in[0], call->in[SCALE], call->in[BIAS],
+                                                  epsilon(call), &mean, &variance);
+    update(call, MEAN, mean);
+    update(call, VARIANCE, trf_scale(variance, samples / (samples - 1)));
+    return y;
 }
 
 static bool refuses_batch_norm(const trf_onnx_node *node) {
@@ -36,15 +65,22 @@ static bool refuses_batch_norm(const trf_onnx_node *node) {
 
 static trf_tensor *build_batch_norm(trf_call *call) {
     trf_tensor **in = call->in;
-    int rank = call->shape[0].rank;
     if (!trf_call_rank(call, 2, TRF_MAX_RANK))
         return NULL;
-    trf_tensor *factor = trf_mul(in[SCALE], trf_rsqrt(trf_offset(in[VARIANCE], epsilon(call))));
-    trf_tensor *shift = trf_sub(in[BIAS], trf_mul(in[MEAN], factor));
-    trf_tensor *scaled = fold(call, factor);
-    if (!scaled)
-        scaled = trf_mul(in[0], trf_onnx_along(factor, 1, rank));
-    return trf_add(scaled, trf_onnx_along(shift, 1, rank));
+    for (size_t i = MEAN; i <= VARIANCE; i++) {
+        const trf_onnx_value *statistic = call->node->inputs[i];
+        if (is_parameter(in[i]) && (!statistic->stored || statistic->uses > 1))
+            return trf_call_fail(call,
+                                 "the exporter merged '%.200s' with an equal tensor; to train the "
+                                 "model, export it in training mode",
+                                 statistic->name);
+    }
+    if (call->options->training)
+        return normalize_batch(call);
+    trf_tensor *folded = fold(call);
+    return folded ? folded
+                  : trf_batch_norm_given(in[0], in[SCALE], in[BIAS], in[MEAN], in[VARIANCE],
+                                         epsilon(call));
 }
 
 static trf_tensor *standardize_groups(trf_call *call, int64_t groups) {

@@ -8,18 +8,17 @@ static trf_tensor *scaled(trf_tensor *x, double factor) {
     return factor == 1 ? x : trf_scale(x, factor);
 }
 
+static trf_tensor *swap_last(trf_tensor *x) {
+    int undo[TRF_MAX_RANK], rank = trf_tensor_shape(x).rank;
+    return rank < 2 ? x : trf_onnx_move_last(x, TRF_AXIS(rank - 2), undo);
+}
+
 static trf_tensor *build_gemm(trf_call *call) {
-    if (call->shape[0].rank != 2 || call->shape[1].rank != 2)
-        return trf_call_fail(call, "it needs two matrices, not %s and %s",
-                             trf_shape_text(call->shape[0]).text,
-                             trf_shape_text(call->shape[1]).text);
-    trf_tensor *a = call->in[0], *b = call->in[1];
-    a = trf_call_int(call, "transA", 0) ? trf_transpose(a, NULL) : a;
-    b = trf_call_int(call, "transB", 0) ? trf_transpose(b, NULL) : b;
-    /* A weight's owner scales it before sharing it, which is free. */
+    trf_tensor *a = trf_call_int(call, "transA", 0) ? swap_last(call->in[0]) : call->in[0];
+    trf_tensor *b = trf_call_int(call, "transB", 0) ? swap_last(call->in[1]) : call->in[1];
     double alpha = trf_onnx_float(call->node, "alpha", 1);
-    bool early = !call->node->inputs[1]->from_input && !call->options->trainable;
-    trf_tensor *y = early ? trf_matmul(a, scaled(b, alpha)) : scaled(trf_matmul(a, b), alpha);
+    trf_tensor *y =
+        trf_onnx_is_fixed(b) ? trf_matmul(a, scaled(b, alpha)) : scaled(trf_matmul(a, b), alpha);
     return trf_onnx_plus(y, scaled(call->in[2], trf_onnx_float(call->node, "beta", 1)));
 }
 

@@ -122,6 +122,8 @@ static trf_tensor *build_resize(trf_call *call) {
         stretch s = {shape.dims[axis], trf_onnx_whole(to), given == 3 ? to / from : numbers[i]};
         if (s.to < 1)
             return trf_call_fail(call, "the result " TRF_ONNX_EMPTY);
+        if (m.mapping == ALIGN_CORNERS && to != (double)s.to) /* runtimes disagree on this */
+            return trf_call_refuse(call);
         if (s.scale != 1)
             x = (m.mode == NEAREST ? take_nearest : interpolate)(call, &m, x, axis, s);
     }
@@ -133,5 +135,6 @@ const trf_onnx_operator trf_onnx_resizing[] = {
      .attributes = "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
                    "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
      .refuses = refuses_resize,
-     .refusal = "it crops, keeps the aspect ratio or is from before opset 11"},
+     .refusal = "it crops, keeps the aspect ratio, aligns corners while scaling to a size that is "
+                "not whole, or is from before opset 11"},
     {0}};
