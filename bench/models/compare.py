@@ -66,7 +66,9 @@ def distilbert() -> Iterator[Figure]:
     model = path_of(sentiment.MODEL, True)
     export.text_classifier(sentiment.MODEL, model)
     tokenizer = transformers.AutoTokenizer.from_pretrained(sentiment.MODEL)
-    short = [text for text in samples.quotations() if len(tokenizer.encode(text)) <= SENTENCE_TOKENS]
+    short = [
+        text for text in samples.quotations() if len(tokenizer.encode(text)) <= SENTENCE_TOKENS
+    ]
     if len(short) < SENTENCES:
         raise SystemExit(f"There are only {len(short)} short quotations.")
     inputs = sentiment.tokenize(sentiment.MODEL, short[:SENTENCES], SENTENCE_TOKENS)

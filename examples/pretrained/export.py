@@ -98,7 +98,9 @@ def text_classifier(name: str, path: Path, dynamo: bool = True) -> None:
     if path.exists():
         return
     names = TEXT_INPUTS[:2]
-    model = FirstOutput(transformers.AutoModelForSequenceClassification.from_pretrained(name), names)
+    model = FirstOutput(
+        transformers.AutoModelForSequenceClassification.from_pretrained(name), names
+    )
     axes = {0: "batch", 1: "tokens"}
     dynamic: dict[str, object] = (
         {"dynamic_shapes": ((axes, axes),)}

@@ -1,0 +1,1 @@
+target_link_options(check_test_memory PRIVATE LINKER:--wrap=calloc)
