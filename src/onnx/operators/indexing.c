@@ -3,6 +3,13 @@
 
 #include "onnx/call.h"
 
+enum { FEW_LINES = 128 };
+
+static trf_tensor *misfit(trf_call *call) {
+    return trf_call_fail(call, "indices of shape %s do not fit %s",
+                         trf_shape_text(call->shape[1]).text, trf_shape_text(call->shape[0]).text);
+}
+
 static trf_tensor *build_gather(trf_call *call) {
     return trf_gather(call->in[0], call->in[1], trf_call_main_axis(call, 0));
 }
@@ -23,18 +30,37 @@ static trf_tensor *nested(trf_call *call, trf_tensor *flat, int64_t size, trf_te
     return trf_add(trf_mul(flat, trf_integer(call->graph, size)), position);
 }
 
+/* Chooses within each line along the axis, by comparing its positions with the indices. */
+static trf_tensor *choose_in_lines(trf_call *call, int axis) {
+    trf_shape result = call->shape[1];
+    int64_t size = call->shape[0].dims[axis], outer = trf_onnx_span(result, 0, axis);
+    trf_tensor *lines = call->in[0];
+    for (int i = 0; i < result.rank; i++)
+        lines = trf_slice(lines, i, 0, i == axis ? size : result.dims[i], 1);
+    lines = trf_reshape(lines, TRF_SHAPE(outer, 1, size, -1));
+    trf_tensor *positions = trf_reshape(from_start(call, call->in[1], size),
+                                        TRF_SHAPE(outer, result.dims[axis], 1, -1));
+    trf_tensor *chosen = trf_equal(positions, trf_call_iota(call, size, 2, 4));
+    trf_tensor *sums = trf_sum(trf_mul(chosen, lines), TRF_AXIS(2), false);
+    return trf_cast(trf_reshape(sums, result), trf_tensor_kind(lines));
+}
+
 static trf_tensor *build_gather_elements(trf_call *call) {
     trf_shape data = call->shape[0], result = call->shape[1];
     int axis = trf_call_main_axis(call, 0);
+    bool fits = axis >= 0 && result.rank == data.rank;
+    for (int i = 0; fits && i < data.rank; i++)
+        fits = i == axis || result.dims[i] <= data.dims[i];
+    if (!fits)
+        return misfit(call);
+    /* A secret index into the whole tensor sends less, but makes each lookup scan every line. */
+    if (trf_tensor_is_secret(call->in[1]) && trf_shape_count(data) / data.dims[axis] > FEW_LINES)
+        return choose_in_lines(call, axis);
     trf_tensor *flat = trf_integer(call->graph, 0);
-    for (int i = 0; i < data.rank; i++) {
-        if (result.rank != data.rank || (i != axis && result.dims[i] > data.dims[i]))
-            return trf_call_fail(call, "indices of shape %s do not fit %s",
-                                 trf_shape_text(result).text, trf_shape_text(data).text);
+    for (int i = 0; i < data.rank; i++)
         flat = nested(call, flat, data.dims[i],
                       i == axis ? from_start(call, call->in[1], data.dims[i])
                                 : trf_call_iota(call, result.dims[i], i, data.rank));
-    }
     return trf_gather(trf_reshape(call->in[0], TRF_SHAPE(-1)), flat, 0);
 }
 
@@ -47,8 +73,7 @@ static trf_tensor *rows_named(trf_call *call, int64_t batch, trf_shape *rows) {
     for (int i = 0; fits && i < batch; i++)
         fits = tuples.dims[i] == data.dims[i];
     if (!fits)
-        return trf_call_fail(call, "indices of shape %s do not fit %s",
-                             trf_shape_text(call->shape[1]).text, trf_shape_text(data).text);
+        return misfit(call);
     int end = (int)(batch + depth);
     trf_tensor *flat = trf_integer(call->graph, 0);
     for (int i = 0; i < end; i++) {
