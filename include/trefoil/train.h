@@ -35,6 +35,11 @@ TRF_API void trf_optimize(trf_graph *graph, trf_tensor *loss, const trf_optimize
 TRF_API void trf_sgd(trf_graph *graph, trf_tensor *loss, double rate);
 TRF_API void trf_adam(trf_graph *graph, trf_tensor *loss, double rate);
 
+/* What x was before `op`, such as "softmax" or "sigmoid", if that was its last op but for
+ * reshaping; otherwise x. A loss that begins with that function needs this of a model that ends
+ * with it. */
+TRF_API trf_tensor *trf_before_op(trf_tensor *x, const char *op);
+
 /* ---- A party's parameters ----
  *
  * A party holds a parameter from the first setup of a plan that uses it. The calls that return a

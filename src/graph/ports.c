@@ -148,6 +148,9 @@ static void add_output(trf_sink sink) {
         if (graph->sinks.items[i].name && !strcmp(graph->sinks.items[i].name, sink.name))
             trf_refuse(graph, "there are two outputs named '%s'", sink.name);
     sink.name = trf_arena_format(&graph->arena, "%s", sink.name);
+    /* A parameter leaves with the bits that ops on it do not see. */
+    if (sink.value->source && sink.value->source->kind == TRF_SOURCE_PARAMETER)
+        sink.value = trf_stored(sink.value);
     if (!graph->error.status)
         (void)TRF_PUSH(&graph->error, graph->sinks, sink);
 }

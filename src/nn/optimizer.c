@@ -1,0 +1,192 @@
+/* Optimizers: from a loss to an assignment of each parameter and of its state. */
+#include <math.h>
+#include <string.h>
+
+#include "mpc_ops/ops.h"
+#include "mpc_ops/update.h"
+#include "trefoil/train.h"
+
+#define MAX_DECAY 0.9999
+
+static const char *problem_with(const trf_optimizer_options *o) {
+    bool adam = o->method == TRF_ADAM;
+    if (!adam && o->method != TRF_SGD)
+        return "the method must be TRF_SGD or TRF_ADAM";
+    if (!(o->rate > 0 && o->rate <= 256))
+        return "the learning rate must be more than 0 and at most 256";
+    if (adam ? o->momentum != 0 : o->beta1 != 0 || o->beta2 != 0 || o->epsilon != 0)
+        return "momentum is for SGD, and beta1, beta2 and epsilon are for Adam";
+    if (!(o->momentum >= 0 && o->momentum <= MAX_DECAY))
+        return "the momentum must be between 0 and 0.9999";
+    if (adam && !(o->beta1 > 0 && o->beta1 <= MAX_DECAY && o->beta2 <= MAX_DECAY &&
+                  o->beta1 * o->beta1 < o->beta2))
+        return "beta1 and beta2 must be between 0 and 0.9999, and beta2 more than beta1 squared";
+    if (!(o->epsilon >= 0 && o->epsilon <= 1))
+        return "epsilon must be between 0 and 1";
+    if (!(o->weight_decay >= 0 && o->weight_decay <= 256))
+        return "the weight decay must be between 0 and 256";
+    if (!(o->clip_value >= 0 && isfinite(o->clip_value)))
+        return "the value to clip at must be a positive number";
+    if (o->clip_norm != 0 && !(o->clip_norm >= 1e-3 && o->clip_norm <= 1e6))
+        return "the norm to clip at must be between 0.001 and 1000000";
+    return NULL;
+}
+
+static trf_optimizer_options with_defaults(const trf_optimizer_options *given) {
+    trf_optimizer_options o = {0};
+    if (given)
+        memcpy(&o, given, given->size < sizeof o ? given->size : sizeof o);
+    if (o.method == TRF_ADAM) {
+        o.rate = o.rate == 0 ? 1e-3 : o.rate;
+        o.beta1 = o.beta1 == 0 ? 0.9 : o.beta1;
+        o.beta2 = o.beta2 == 0 ? 0.999 : o.beta2;
+        o.epsilon = o.epsilon == 0 ? 1e-8 : o.epsilon;
+    }
+    return o;
+}
+
+/* The state PARAMETER:ROLE, which starts as zeros. Counts are public scalars. */
+static trf_tensor *state(const trf_tensor *parameter, const char *role, int bits) {
+    char *name = trf_arena_format(&parameter->graph->arena, "%s:%s", parameter->source->name, role);
+    bool secret = bits != TRF_COUNT_BITS;
+    return trf_state(parameter->graph, name, secret ? parameter->shape : TRF_SCALAR, 0, bits,
+                     secret);
+}
+
+static trf_tensor *accumulate(trf_tensor *sum, trf_tensor *term, double keep) {
+    trf_tensor *next = trf_decayed_sum(trf_stored(sum), term, keep);
+    trf_assign(sum, next);
+    return next;
+}
+
+static trf_tensor *adam_direction(trf_tensor *parameter, trf_tensor *gradient,
+                                  const trf_optimizer_options *o) {
+    trf_moments next;
+    struct {
+        const char *role;
+        int bits;
+        trf_tensor **value, *held;
+    } parts[] = {{"adam.sum", TRF_SUM_BITS, &next.sum, NULL},
+                 {"adam.fine_squares", TRF_FINE_SQUARE_BITS, &next.fine_squares, NULL},
+                 {"adam.coarse_squares", TRF_COARSE_SQUARE_BITS, &next.coarse_squares, NULL},
+                 {"adam.sum_weight", TRF_COUNT_BITS, &next.sum_weight, NULL},
+                 {"adam.squares_weight", TRF_COUNT_BITS, &next.squares_weight, NULL}};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        parts[i].held = state(parameter, parts[i].role, parts[i].bits);
+        *parts[i].value = trf_stored(parts[i].held);
+    }
+    trf_tensor *direction = trf_adam_direction(&next, gradient, o->beta1, o->beta2, o->epsilon);
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        trf_assign(parts[i].held, *parts[i].value);
+    return direction;
+}
+
+static trf_tensor *regularize(trf_tensor *parameter, trf_tensor *gradient, double l1, double l2) {
+    if (l2 != 0)
+        gradient = trf_add(gradient, trf_scale(trf_refine(parameter), l2));
+    if (l1 != 0) {
+        trf_tensor *sign = trf_sub(trf_positive(parameter), trf_positive(trf_neg(parameter)));
+        gradient = trf_add(gradient, trf_scale(trf_refine(sign), l1));
+    }
+    return gradient;
+}
+
+static void update(trf_tensor *parameter, trf_tensor *gradient, const trf_optimizer_options *o) {
+    const trf_parameter_options *own = &parameter->source->options;
+    double rate = o->rate * own->learning_rate_factor;
+    if (!isfinite(rate))
+        trf_refuse(parameter->graph, "the learning-rate factor of '%s' is not finite",
+                   parameter->source->name);
+    trf_tensor *direction = regularize(parameter, gradient, own->l1, own->l2 + o->weight_decay);
+    if (o->method == TRF_ADAM)
+        direction = adam_direction(parameter, direction, o);
+    else if (o->momentum != 0)
+        direction = accumulate(state(parameter, "momentum", TRF_SUM_BITS), direction, o->momentum);
+    trf_tensor *next = trf_descend(trf_stored(parameter), direction, rate);
+    trf_assign(parameter, next);
+    if (own->model_average) {
+        trf_tensor *mean = state(parameter, "average", parameter->source->bits);
+        trf_tensor *count = state(parameter, "average.count", TRF_COUNT_BITS);
+        count = accumulate(count, trf_number(parameter->graph, 1), 1);
+        trf_assign(mean, trf_running_mean(trf_stored(mean), next, count));
+    }
+}
+
+static trf_tensor *clamp(trf_tensor *x, double limit) {
+    trf_graph *graph = trf_tensor_graph(x);
+    return trf_minimum(trf_maximum(x, trf_number(graph, -limit)), trf_number(graph, limit));
+}
+
+static void clip(trf_graph *graph, trf_tensor *const *parameters, trf_tensor **gradients,
+                 size_t count, const trf_optimizer_options *o) {
+    trf_tensor **clipped = trf_arena_alloc(&graph->arena, count, sizeof(trf_tensor *));
+    size_t n = 0;
+    for (size_t i = 0; clipped && i < count; i++)
+        if (!parameters[i]->source->options.no_clip)
+            clipped[n++] = o->clip_value != 0 ? clamp(gradients[i], o->clip_value) : gradients[i];
+    if (n && o->clip_norm != 0)
+        trf_clip_norm(clipped, n, o->clip_norm);
+    for (size_t i = count; n > 0;)
+        if (!parameters[--i]->source->options.no_clip)
+            gradients[i] = clipped[--n];
+}
+
+/* Lists the parameters that are not frozen and have a gradient, and returns how many there are. */
+static size_t differentiate(trf_tensor *loss, trf_tensor **parameters, trf_tensor **gradients) {
+    const trf_graph *graph = loss->graph;
+    size_t count = 0, reached = 0;
+    for (size_t i = 0; i < graph->named.count; i++) {
+        const trf_source *source = graph->named.items[i]->source;
+        if (source->kind == TRF_SOURCE_PARAMETER && !source->options.frozen)
+            parameters[count++] = graph->named.items[i];
+    }
+    trf_gradients(loss, NULL, parameters, count, gradients);
+    for (size_t i = 0; i < count; i++)
+        if (gradients[i]) {
+            parameters[reached] = parameters[i];
+            gradients[reached++] = gradients[i];
+        }
+    return reached;
+}
+
+void trf_optimize(trf_graph *graph, trf_tensor *loss, const trf_optimizer_options *options) {
+    trf_optimizer_options settled = with_defaults(options);
+    const char *problem = graph && trf_tensor_graph(loss) == graph
+                              ? problem_with(&settled)
+                              : "the loss is not a tensor of this graph";
+    if (problem)
+        trf_refuse(graph, "optimizer: %s", problem);
+    if (problem || graph->error.status)
+        return;
+    size_t most = graph->named.count;
+    trf_tensor **parameters = trf_arena_alloc(&graph->arena, 2 * most, sizeof(trf_tensor *));
+    size_t count = parameters ? differentiate(loss, parameters, parameters + most) : 0;
+    if (!count) {
+        trf_refuse(graph, "optimizer: the loss depends on no parameter that can be trained");
+        return;
+    }
+    trf_tensor **gradients = parameters + most;
+    int32_t layer = graph->layer;
+    trf_graph_layer(graph, "optimizer");
+    clip(graph, parameters, gradients, count, &settled);
+    for (size_t i = 0; i < count; i++)
+        update(parameters[i], gradients[i], &settled);
+    graph->layer = layer;
+}
+
+void trf_sgd(trf_graph *graph, trf_tensor *loss, double rate) {
+    trf_optimize(graph, loss, TRF_OPTIMIZER_OPTIONS(.rate = rate));
+}
+
+void trf_adam(trf_graph *graph, trf_tensor *loss, double rate) {
+    trf_optimize(graph, loss, TRF_OPTIMIZER_OPTIONS(.method = TRF_ADAM, .rate = rate));
+}
+
+trf_tensor *trf_before_op(trf_tensor *x, const char *op) {
+    const trf_tensor *last = x;
+    while (strcmp(trf_tensor_op(last), "reshape") == 0)
+        last = last->inputs[0];
+    if (!last || !op || !last->input_count || strcmp(last->op->name, op) != 0)
+        return x;
+    return trf_reshape(last->inputs[0], x->shape);
+}
