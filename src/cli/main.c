@@ -14,6 +14,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"infer", cli_infer, "run a model on secret shares"},
+    {"train", cli_train, "train a model on secret shares"},
     {"check", cli_check, "compare a secure run with plaintext and floating point, node by node"},
     {"cost", cli_cost, "say who would learn what, and the bytes, rounds, memory and time"},
     {"strip", cli_strip, "write a model's copy without weights, for the other parties"},

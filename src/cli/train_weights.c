@@ -1,0 +1,172 @@
+/* A model's weights on their way into the parties' parameters, and out again after training. */
+#include "cli/training.h"
+#include "trefoil/ops.h"
+
+const trf_model_value *cli_next_weight(const trf_model *model, size_t *index) {
+    const trf_model_value *stored = trf_model_stored(model, (*index)++);
+    while (stored && !(stored->secret && trf_shape_count(stored->shape) > 0))
+        stored = trf_model_stored(model, (*index)++);
+    return stored;
+}
+
+static bool cli_writes(const cli_party *self, const cli_file *file) {
+    return file->who == TRF_PUBLIC ? self->speaks : file->who & self->owns;
+}
+
+/* The importer stores a scalar as a parameter of one element. */
+static trf_shape parameter_shape(const trf_model_value *weight) {
+    return weight->shape.rank ? weight->shape : TRF_SHAPE(1);
+}
+
+static size_t count_of(const trf_model_value *weight) {
+    return (size_t)trf_shape_count(weight->shape);
+}
+
+static const char *architecture_path(const cli_training *job) {
+    return cli_format("%s.onnx", job->spec->save.path);
+}
+
+trf_status cli_weights_check(cli_training *job, trf_public_key *sealed_to) {
+    const cli_file *save = &job->spec->save, *source = &job->spec->model.file;
+    cli_party *self = job->self;
+    const trf_model_value *weight;
+    if (!cli_next_weight(job->model.model, &(size_t){0}))
+        return cli_refuse(self->error, "%s has no weights to train; see --secret", source->path);
+    for (size_t index = 0; (weight = cli_next_weight(job->model.model, &index));)
+        if (weight->kind != TRF_REAL)
+            return cli_refuse(self->error, "'%s' is not of real numbers, so it must be public",
+                              weight->name);
+    if (save->who != CLI_SHARED)
+        return cli_writes(self, save) ? cli_check_writable(save->path, self->error) : TRF_OK;
+    /* Three files cannot be replaced at one stroke. */
+    if (cli_same_file(cli_format("%s.%d", save->path, self->number),
+                      cli_format("%s.%d", source->path, self->number)))
+        return cli_refuse(self->error,
+                          "a failure while replacing %s would lose it: --save needs "
+                          "another name",
+                          source->path);
+    CLI_TRY(cli_sharing_prepare(self, save->path, job->spec->seal_to, sealed_to));
+    return cli_check_writable(architecture_path(job), self->error);
+}
+
+/* ---- In ---- */
+
+static trf_status add_loader(const cli_training *job, trf_graph *graph,
+                             const trf_model_value *weight) {
+    trf_import_options import = cli_model_import(&job->model);
+    trf_parameter_options options = *TRF_PARAMETER_OPTIONS(.dtype = weight->dtype);
+    cli_kept *mark = cli_mark();
+    if (!import.weight) {
+        options.dtype = TRF_F64;
+        options.init = TRF_INIT_ARRAY;
+        options.owner = import.owner;
+    }
+    if (options.owner & job->self->owns) {
+        double *values = cli_alloc(count_of(weight), sizeof *values);
+        CLI_TRY(trf_model_get(job->model.model, weight->name, values, count_of(weight),
+                              job->self->error));
+        options.data = values;
+    }
+    trf_tensor *parameter = trf_parameter(graph, weight->name, parameter_shape(weight), &options);
+    trf_tensor *value = import.weight ? import.weight(import.user, graph, weight) : parameter;
+    trf_assign(parameter, weight->shape.rank ? value : trf_reshape(value, TRF_SHAPE(1)));
+    cli_unwind(mark);
+    return TRF_OK;
+}
+
+trf_status cli_weights_load(cli_training *job) {
+    cli_kept *mark = cli_mark();
+    trf_graph *graph;
+    trf_plan *plan;
+    const trf_model_value *weight;
+    CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, job->self->error));
+    for (size_t index = 0; (weight = cli_next_weight(job->model.model, &index));)
+        CLI_TRY(add_loader(job, graph, weight));
+    CLI_TRY(cli_compile(job->self, graph, &plan));
+    CLI_TRY(cli_model_feed(job->self, &job->model, plan));
+    CLI_TRY(trf_run(plan));
+    trf_cost cost = {.size = sizeof cost};
+    trf_plan_cost(plan, &cost);
+    job->meter.setup_bytes += cost.setup_bytes + cost.bytes;
+    job->meter.setup_rounds += cost.setup_rounds + cost.rounds;
+    cli_unwind(mark);
+    return TRF_OK;
+}
+
+/* ---- Out ---- */
+
+static trf_status hand_over(cli_training *job, trf_plan **plan) {
+    trf_graph *graph;
+    const trf_model_value *weight;
+    CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, job->self->error));
+    trf_graph_layer(graph, "--save");
+    for (size_t index = 0; (weight = cli_next_weight(job->model.model, &index));) {
+        trf_tensor *parameter =
+            trf_parameter(graph, weight->name, parameter_shape(weight),
+                          TRF_PARAMETER_OPTIONS(.dtype = TRF_F64, .init = TRF_INIT_EXISTING));
+        if (job->spec->save.who == CLI_SHARED)
+            trf_output_shared(parameter, weight->name);
+        else
+            trf_output(parameter, weight->name, job->spec->save.who);
+    }
+    CLI_TRY(cli_compile(job->self, graph, plan));
+    CLI_TRY(cli_setup(&job->meter, *plan));
+    return cli_run(&job->meter, *plan);
+}
+
+static trf_status start_sharing(cli_training *job, trf_public_key sealed_to,
+                                trf_share_writer **writer) {
+    const trf_model *model = job->model.model;
+    trf_shared_tensor *tensors =
+        cli_alloc(cli_model_count(model, trf_model_stored), sizeof *tensors);
+    uint8_t digest[32];
+    trf_model_digest(model, digest);
+    trf_sharing sharing = *TRF_SHARING(.tensors = tensors, .note = digest, .note_bytes = 32);
+    const trf_model_value *weight;
+    for (size_t index = 0; (weight = cli_next_weight(model, &index));) {
+        trf_parameter_info info = {.size = sizeof info};
+        trf_parameter_find(job->self->party, weight->name, &info);
+        tensors[sharing.tensor_count++] =
+            (trf_shared_tensor){weight->name, weight->shape, TRF_REAL, info.fraction_bits};
+    }
+    return cli_sharing_create(job->self, job->spec->save.path, sharing, sealed_to, writer);
+}
+
+/* Into the share file if there is one, and otherwise into the model. */
+static trf_status store_weight(cli_training *job, trf_plan *plan, const trf_model_value *weight,
+                               trf_share_writer *writer) {
+    trf_error *error = job->self->error;
+    cli_kept *mark = cli_mark();
+    size_t count = count_of(weight);
+    if (writer) {
+        uint64_t *words = cli_alloc(count, 2 * sizeof *words);
+        CLI_TRY(trf_read_shares(plan, weight->name, words, words + count, count, NULL));
+        CLI_TRY(trf_share_writer_write(writer, words, words + count, count, error));
+    } else {
+        double *values = cli_alloc(count, sizeof *values);
+        CLI_TRY(trf_read(plan, weight->name, TRF_F64, values, count));
+        CLI_TRY(trf_model_set(job->model.model, weight->name, values, count, error));
+    }
+    cli_unwind(mark);
+    return TRF_OK;
+}
+
+trf_status cli_weights_save(cli_training *job, trf_public_key sealed_to) {
+    const cli_file *save = &job->spec->save;
+    const trf_model *model = job->model.model;
+    cli_party *self = job->self;
+    trf_plan *plan;
+    trf_share_writer *writer = NULL;
+    CLI_TRY(hand_over(job, &plan));
+    if (save->who == CLI_SHARED)
+        CLI_TRY(start_sharing(job, sealed_to, &writer));
+    bool writes = writer || cli_writes(self, save);
+    const trf_model_value *weight;
+    for (size_t index = 0; writes && (weight = cli_next_weight(model, &index));)
+        CLI_TRY(store_weight(job, plan, weight, writer));
+    CLI_TRY(cli_finish(&job->meter));
+    if (!writer)
+        return writes ? trf_model_save(model, save->path, false, self->error) : TRF_OK;
+    CLI_TRY(trf_share_writer_commit(writer, self->error));
+    return self->speaks ? trf_model_save(model, architecture_path(job), true, self->error) : TRF_OK;
+}

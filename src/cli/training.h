@@ -1,0 +1,91 @@
+/* A training job, as the parts of `trefoil train` share it. */
+#ifndef TRF_CLI_TRAINING_H
+#define TRF_CLI_TRAINING_H
+
+#include "cli/report.h"
+#include "cli/sink.h"
+#include "cli/source.h"
+#include "trefoil/train.h"
+
+typedef enum cli_loss { CLI_CROSS_ENTROPY, CLI_BCE, CLI_MSE } cli_loss;
+
+typedef struct cli_training_spec {
+    cli_model_spec model;
+    cli_inputs_spec inputs;
+    cli_files labels, losses;
+    cli_file save;
+    const char *prediction, *seal_to, *checkpoint, *report;
+    cli_choice loss;
+    trf_optimizer_options optimizer;
+    int64_t epochs, batch, checkpoint_every;
+    int64_t shuffle_seed; /* 0: the parties draw one */
+    bool no_shuffle, quiet;
+} cli_training_spec;
+
+/* How far a job has come: all that a checkpoint holds beside the parameters. */
+typedef struct cli_position {
+    int64_t steps;
+    uint64_t shuffle_seed;
+} cli_position;
+
+typedef struct cli_training {
+    const cli_training_spec *spec;
+    cli_party *self;
+    cli_meter meter;
+    cli_model model;
+    size_t prediction;   /* the output that is trained */
+    cli_source *sources; /* the inputs, and then the labels */
+    size_t source_count;
+    cli_sink losses;
+
+    int64_t rows;        /* of the data */
+    int64_t piece;       /* the number of rows that the model fixes, or 0 */
+    int64_t sizes[2];    /* the rows of an ordinary batch, and of an epoch's last */
+    trf_plan *plans[2];  /* a step on each */
+    int64_t epoch_steps; /* steps in an epoch */
+    cli_position position;
+
+    char tag[17];        /* in the names of this party's checkpoints: a hash of its job and data */
+    int64_t saved_steps; /* of the newest checkpoint that all three hold, or 0 */
+} cli_training;
+
+/* ---- train_step.c ---- */
+
+/* Cuts the settled data into batches, compiles the plans, and checks this party's labels. */
+trf_status cli_training_compile(cli_training *job);
+
+/* Whether a source is cut into batches, or given whole to each step. */
+bool cli_training_cuts(const cli_training *job, const cli_source *source);
+
+/* ---- train_epochs.c ---- */
+
+/* Together: does the steps from `position` to the end of the last epoch. */
+trf_status cli_training_run(cli_training *job);
+
+/* ---- train_weights.c ---- */
+
+/* The first secret weight from *index on, or NULL. */
+const trf_model_value *cli_next_weight(const trf_model *model, size_t *index);
+
+/* Fails unless the model has weights to train and this party can store its part of the result. */
+trf_status cli_weights_check(cli_training *job, trf_public_key *sealed_to);
+
+/* Together: makes the model's weights the parties' parameters. */
+trf_status cli_weights_load(cli_training *job);
+
+/* Together: hands over the trained weights, finishes the job, and writes the model. */
+trf_status cli_weights_save(cli_training *job, trf_public_key sealed_to);
+
+/* ---- train_checkpoint.c ---- */
+
+/* Makes the folder if need be, and checks that this party can write there. */
+trf_status cli_checkpoint_prepare(cli_training *job);
+
+/* Together: loads the newest checkpoint that all three hold, if there is one, and sets `position`.
+ * `settings` is all that is public and decides what a step does. */
+trf_status cli_checkpoint_resume(cli_training *job, const char *settings);
+
+/* Together: stores a checkpoint at `position`, and then removes those that are no longer needed. */
+trf_status cli_checkpoint_save(cli_training *job);
+
+#endif
