@@ -8,15 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-import onnxruntime
-import transformers
-
 import classify_image
 import export
+import numpy as np
+import onnxruntime
 import private
 import samples
 import sentiment
+import transformers
 
 LOGIT_ERROR = 0.02
 SENTENCES, SENTENCE_TOKENS = 100, 32

@@ -4,12 +4,11 @@ class of each."""
 import argparse
 from pathlib import Path
 
+import export
 import numpy as np
+import private
 import timm.data
 from PIL import Image, ImageOps
-
-import export
-import private
 
 
 def pixels_of(photos: list[Path]) -> np.ndarray:

@@ -3,10 +3,9 @@ parties learn the length of the whole text. The loop is ../generate.c."""
 
 import argparse
 
-import transformers
-
 import export
 import private
+import transformers
 
 
 def main() -> None:

@@ -3,11 +3,10 @@ and their owner learns only the label of each."""
 
 import argparse
 
-import numpy as np
-import transformers
-
 import export
+import numpy as np
 import private
+import transformers
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 

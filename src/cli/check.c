@@ -26,14 +26,10 @@ static cli_files all_outputs(const trf_model *model) {
 }
 
 static trf_status feed(cli_party *self, cli_inference *job, int64_t batch) {
-    for (size_t i = 0; i < job->source_count; i++) {
-        int64_t all = cli_rows(job->sources[i].shape), size = job->batches.size;
-        int64_t rows = job->batches.cut[i] ? size : all, start = job->batches.cut[i] * batch * size;
-        int64_t *numbers = cli_alloc((size_t)rows, sizeof *numbers);
-        for (int64_t row = 0; row < rows; row++)
-            numbers[row] = start + row < all ? start + row : all - 1;
-        CLI_TRY(cli_source_feed(self, &job->sources[i], job->plan, numbers, rows));
-    }
+    for (size_t i = 0; i < job->source_count; i++)
+        CLI_TRY(cli_source_feed_from(self, &job->sources[i], job->plan,
+                                     job->batches.cut[i] * batch * job->batches.size,
+                                     cli_rows_a_run(job, i)));
     return TRF_OK;
 }
 
