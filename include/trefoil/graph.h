@@ -95,6 +95,9 @@ typedef struct trf_parameter_options {
     bool distributed;            /* kept and reported only: every parameter is shared here */
     double learning_rate_factor; /* multiplies the optimizer's rate; 0 means 1 */
     double l1, l2;               /* regularizers: l1 * sign(w) + l2 * w joins its gradient */
+    /* Of its storage, up to 50; its values may be up to 2^(60 - bits) in size. The default, twice
+     * the precision, lets small updates add up, but each run that reads it must truncate it. */
+    int fraction_bits;
 } trf_parameter_options;
 
 #define TRF_PARAMETER_OPTIONS(...)                                                                 \

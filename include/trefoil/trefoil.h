@@ -4,6 +4,7 @@
 
 #include "trefoil/cluster.h"
 #include "trefoil/graph.h"
+#include "trefoil/measure.h"
 #include "trefoil/nn.h"
 #include "trefoil/ops.h"
 #include "trefoil/party.h"

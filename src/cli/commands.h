@@ -15,6 +15,7 @@ cli_command cli_cost;
 cli_command cli_strip;
 cli_command cli_keygen;
 cli_command cli_ping;
+cli_command cli_bench;
 cli_command cli_share;
 cli_command cli_reveal;
 cli_command cli_align;

@@ -23,6 +23,7 @@ static const struct {
     {"share", cli_share, "split an array or a model into a sealed file for each party"},
     {"reveal", cli_reveal, "put such files together again, or seal one to a recipient"},
     {"align", cli_align, "line up two owners' rows by their common ids"},
+    {"bench", cli_bench, "time standard cases beside the least that this machine allows"},
     {"help", help, "list the commands, or describe one"},
     {"version", version, "print the version"},
 };

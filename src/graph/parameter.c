@@ -5,7 +5,7 @@
 #include "graph/ports.h"
 #include "trefoil/ops.h"
 
-enum { RANDOM_BITS = 20 };
+enum { RANDOM_BITS = 20, MAX_STORED_BITS = 50 };
 
 static const trf_op parameter_op = {.name = "parameter"},
                     stored_op = {.name = "stored", .flags = TRF_EXACT},
@@ -24,7 +24,10 @@ static trf_tensor *initial_value(trf_graph *graph, const char *name, trf_shape s
     switch (options->init) {
     case TRF_INIT_CONSTANT: return trf_number(graph, options->value);
     case TRF_INIT_ARRAY: {
-        trf_source source = {.name = name, .dtype = options->dtype, .data = options->data};
+        trf_source source = {.name = name,
+                             .dtype = options->dtype,
+                             .data = options->data,
+                             .bits = options->fraction_bits};
         return trf_add_weight(graph, &initial_op, shape, options->owner, source, true);
     }
     case TRF_INIT_XAVIER:
@@ -74,6 +77,10 @@ trf_tensor *trf_parameter(trf_graph *graph, const char *name, trf_shape shape,
     if (name && shape.rank == 0)
         return trf_refuse(graph, "the parameter '%s' needs a shape with at least one dimension",
                           name);
+    source.bits = source.options.fraction_bits;
+    if (name && (source.bits < 0 || source.bits > MAX_STORED_BITS))
+        return trf_refuse(graph, "the parameter '%s' can have at most %d fraction bits", name,
+                          MAX_STORED_BITS);
     return add_parameter(graph, shape, source, true);
 }
 
