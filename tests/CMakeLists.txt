@@ -34,6 +34,10 @@ foreach(source ${programs})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
 
+# The link option that support/scarcity.h needs.
+set(TEST_SCARCITY
+    "LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup")
+
 # A folder adds whatever else it needs in its own tests.cmake.
 file(GLOB extras CONFIGURE_DEPENDS */tests.cmake)
 foreach(extra ${extras})

@@ -1,29 +1,15 @@
 /* Each allocation of the readers and writers fails in turn. The sanitizers' build finds the leaks.
  */
 #include "formats/parties.h"
+#include "support/scarcity.h"
 #include "trefoil/align.h"
-
-static long until_failure = -1;
-
-#define WRAP(type, name, parameters, arguments)                                                    \
-    type __real_##name parameters;                                                                 \
-    type __wrap_##name parameters;                                                                 \
-    type __wrap_##name parameters {                                                                \
-        return until_failure-- == 0 ? NULL : __real_##name arguments;                              \
-    }
-
-WRAP(void *, malloc, (size_t bytes), (bytes))
-WRAP(void *, calloc, (size_t count, size_t size), (count, size))
-WRAP(void *, realloc, (void *old, size_t bytes), (old, bytes))
-WRAP(char *, strdup, (const char *text), (text))
 
 static void fail_each_allocation(bool (*work)(trf_error *), size_t files_made) {
     size_t files = count_files();
     for (long spared = 0;; spared++) {
         trf_error error = {0};
-        until_failure = spared;
-        bool done = work(&error), failed = until_failure < 0;
-        until_failure = -1;
+        test_fail_allocation(spared);
+        bool done = work(&error), failed = test_allocation_failed();
         assert_int_equal(done, !failed);
         assert_int_equal(count_files(), files + (done ? files_made : 0));
         if (done) {

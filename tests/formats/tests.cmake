@@ -1,2 +1,1 @@
-target_link_options(formats_test_memory PRIVATE
-                    "LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup")
+target_link_options(formats_test_memory PRIVATE ${TEST_SCARCITY})
