@@ -94,7 +94,7 @@ trf_status trf_link_take_hello(trf_node *node, trf_link *link, const trf_hello *
     if (link->faulty)
         return TRF_OK;
     if (!agree_keys(node, link, hello))
-        return trf_fail(&node->error, TRF_ERROR_SYSTEM, "OpenSSL cannot set up AES-128-GCM");
+        return trf_fail(&node->error, TRF_ERROR_SYSTEM, "OpenSSL cannot set up AES-128-OCB");
     trf_address address = link->address;
     address.port++;
     link->fault.cause = TRF_CAUSE_ABSENT;

@@ -6,16 +6,16 @@
 #include "base/cursor.h"
 #include "net/wire.h"
 
-enum { HEADER_BYTES = 24, MAC_BYTES = 16, NONCE_BYTES = 12, AES_KEY_BYTES = 16 };
+enum { HEADER_BYTES = 24, MAC_BYTES = 16, NONCE_BYTES = 12, AES_KEY_BYTES = 16, BLOCK_BYTES = 16 };
 
-/* Training can send terabytes, more than one AES-GCM key should seal. This is at most 16 GiB. */
+/* Training can send terabytes, more than one AES key should seal. This is at most 16 GiB. */
 #define FRAMES_A_KEY ((uint64_t)1 << 16)
 
 bool trf_seal_init(trf_seal *seal, const uint8_t key[TRF_SEAL_KEY_BYTES], bool sealing) {
     *seal = (trf_seal){.cipher = EVP_CIPHER_CTX_new()};
     memcpy(seal->key, key, TRF_SEAL_KEY_BYTES);
     return seal->cipher &&
-           EVP_CipherInit_ex(seal->cipher, EVP_aes_128_gcm(), NULL, NULL, NULL, sealing) == 1;
+           EVP_CipherInit_ex(seal->cipher, EVP_aes_128_ocb(), NULL, NULL, NULL, sealing) == 1;
 }
 
 void trf_seal_free(trf_seal *seal) {
@@ -23,11 +23,13 @@ void trf_seal_free(trf_seal *seal) {
     sodium_memzero(seal, sizeof *seal);
 }
 
-/* With `to` NULL, the bytes are only authenticated. */
-static void update(trf_seal *seal, uint8_t *to, const uint8_t *from, size_t bytes) {
+/* With `to` NULL, the bytes are only authenticated. OpenSSL writes whole blocks, whose length it
+ * returns, and keeps the rest for the next call. */
+static size_t update(trf_seal *seal, uint8_t *to, const uint8_t *from, size_t bytes) {
     int written = 0;
     if (bytes)
         seal->failed |= EVP_CipherUpdate(seal->cipher, to, &written, from, (int)bytes) != 1;
+    return (size_t)written;
 }
 
 static void begin(trf_seal *seal, uint8_t *frame) {
@@ -42,7 +44,7 @@ static void begin(trf_seal *seal, uint8_t *frame) {
     update(seal, NULL, frame, HEADER_BYTES);
     seal->number++;
     seal->frame = frame;
-    seal->at = frame + HEADER_BYTES;
+    seal->at = seal->opened = frame + HEADER_BYTES;
 }
 
 void trf_seal_start(trf_seal *seal, uint8_t *frame, trf_label label) {
@@ -52,14 +54,14 @@ void trf_seal_start(trf_seal *seal, uint8_t *frame, trf_label label) {
 }
 
 void trf_seal_write(trf_seal *seal, const void *data, size_t bytes) {
-    update(seal, seal->at, data, bytes);
-    seal->at += bytes;
+    seal->at += update(seal, seal->at, data, bytes);
 }
 
 size_t trf_seal_finish(trf_seal *seal) {
     int written = 0;
+    seal->failed |= EVP_CipherFinal_ex(seal->cipher, seal->at, &written) != 1;
+    seal->at += written;
     seal->failed |=
-        EVP_CipherFinal_ex(seal->cipher, seal->at, &written) != 1 ||
         EVP_CIPHER_CTX_ctrl(seal->cipher, EVP_CTRL_AEAD_GET_TAG, MAC_BYTES, seal->at) != 1;
     return seal->failed ? 0 : (size_t)(seal->at - seal->frame) + MAC_BYTES;
 }
@@ -82,16 +84,48 @@ bool trf_unseal_start(trf_seal *seal, uint8_t *frame, size_t bytes, trf_label *l
     return true;
 }
 
+/* Decrypts in place what is left, which OpenSSL completes only when it checks the MAC. */
+static void open_to_end(trf_seal *seal) {
+    if (!seal->mac)
+        return;
+    int written = 0;
+    uint8_t *last =
+        seal->opened + update(seal, seal->opened, seal->opened, (size_t)(seal->mac - seal->opened));
+    seal->failed |=
+        EVP_CIPHER_CTX_ctrl(seal->cipher, EVP_CTRL_AEAD_SET_TAG, MAC_BYTES, seal->mac) != 1 ||
+        EVP_CipherFinal_ex(seal->cipher, last, &written) != 1;
+    seal->opened = seal->mac;
+    seal->mac = NULL;
+}
+
+/* Copies up to `bytes` of what has been decrypted in place. */
+static size_t take_opened(trf_seal *seal, uint8_t *to, size_t bytes) {
+    size_t ready = (size_t)(seal->opened - seal->at), taken = ready < bytes ? ready : bytes;
+    memcpy(to, seal->at, taken);
+    seal->at += taken;
+    return taken;
+}
+
+/* Whole blocks go straight to the reader. One that two reads share is decrypted in place. */
 void trf_unseal_read(trf_seal *seal, void *data, size_t bytes) {
-    update(seal, data, seal->at, bytes);
-    seal->at += bytes;
+    size_t done = take_opened(seal, data, bytes),
+           whole = (bytes - done) / BLOCK_BYTES * BLOCK_BYTES;
+    update(seal, (uint8_t *)data + done, seal->at, whole);
+    seal->at += whole;
+    seal->opened += whole;
+    done += whole;
+    if (done == bytes)
+        return;
+    if (seal->mac - seal->opened > BLOCK_BYTES) {
+        update(seal, seal->opened, seal->opened, BLOCK_BYTES);
+        seal->opened += BLOCK_BYTES;
+    } else {
+        open_to_end(seal);
+    }
+    take_opened(seal, (uint8_t *)data + done, bytes - done);
 }
 
 const uint8_t *trf_unseal_finish(trf_seal *seal) {
-    int written = 0;
-    update(seal, seal->at, seal->at, (size_t)(seal->mac - seal->at));
-    seal->failed |=
-        EVP_CIPHER_CTX_ctrl(seal->cipher, EVP_CTRL_AEAD_SET_TAG, MAC_BYTES, seal->mac) != 1 ||
-        EVP_CipherFinal_ex(seal->cipher, seal->mac, &written) != 1;
+    open_to_end(seal);
     return seal->failed ? NULL : seal->at;
 }

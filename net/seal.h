@@ -1,5 +1,6 @@
-/* One direction's frames under AES-128-GCM. A frame is its number, tag and round (8 bytes each,
- * authenticated), the encrypted payload, and a 16-byte MAC. The nonce is the number. */
+/* One direction's frames under AES-128-OCB, which OpenSSL 3.0 runs twice as fast as GCM. A frame is
+ * its number, tag and round (8 bytes each, authenticated), the encrypted payload, and a 16-byte
+ * MAC. The nonce is the number. */
 #ifndef TRF_NET_SEAL_H
 #define TRF_NET_SEAL_H
 
@@ -13,9 +14,10 @@
 typedef struct trf_seal {
     EVP_CIPHER_CTX *cipher;
     uint8_t key[TRF_SEAL_KEY_BYTES];
-    uint64_t number; /* of the next frame */
-    uint8_t *frame, *at,
-        *mac;    /* the frame in hand, the place reached, and, when opening, its MAC */
+    uint64_t number;     /* of the next frame */
+    uint8_t *frame, *at; /* the frame in hand, and the place reached */
+    uint8_t *opened,
+        *mac;    /* when opening: the end of what is decrypted, and the MAC until checked */
     bool failed; /* it stays set, so that one check at a frame's end is enough */
 } trf_seal;
 

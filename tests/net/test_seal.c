@@ -24,11 +24,11 @@ static void reference_frame(uint32_t number, uint8_t frame[FRAME]) {
     memcpy(frame, header, sizeof header);
     EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
     int bytes = 0;
-    assert_true(EVP_EncryptInit_ex(cipher, EVP_aes_128_gcm(), NULL, aes_key, nonce) &&
+    assert_true(EVP_EncryptInit_ex(cipher, EVP_aes_128_ocb(), NULL, aes_key, nonce) &&
                 EVP_EncryptUpdate(cipher, NULL, &bytes, header, sizeof header) &&
                 EVP_EncryptUpdate(cipher, frame + 24, &bytes, payload, PAYLOAD) &&
-                EVP_EncryptFinal_ex(cipher, frame + 24 + PAYLOAD, &bytes) &&
-                EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, 16, frame + 24 + PAYLOAD));
+                EVP_EncryptFinal_ex(cipher, frame + 24 + bytes, &bytes) &&
+                EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, 16, frame + 24 + PAYLOAD));
     EVP_CIPHER_CTX_free(cipher);
 }
 
@@ -75,8 +75,47 @@ static void a_frame_cannot_be_skipped_replayed_or_renumbered(void **state) {
     trf_seal_free(&in);
 }
 
+/* The cipher works on blocks of 16 bytes, and pieces end anywhere. */
+static void a_frame_can_be_cut_anywhere_and_any_damage_is_seen(void **state) {
+    (void)state;
+    uint64_t seed = 5;
+    for (int trial = 0; trial < 4000; trial++) {
+        trf_seal out, in;
+        assert_true(trf_seal_init(&out, key, true) && trf_seal_init(&in, key, false));
+        uint8_t sent[100], got[100], frame[100 + TRF_SEAL_OVERHEAD];
+        size_t length = 1 + test_word(&seed) % 100, wanted = test_word(&seed) % (length + 1);
+        for (size_t i = 0; i < length; i++)
+            sent[i] = (uint8_t)test_word(&seed);
+        trf_seal_start(&out, frame, (trf_label){0});
+        for (size_t at = 0, cut; at < length; at += cut) {
+            cut = test_word(&seed) % (length - at + 1);
+            trf_seal_write(&out, sent + at, cut);
+        }
+        assert_int_equal(trf_seal_finish(&out), length + TRF_SEAL_OVERHEAD);
+        bool damaged = trial % 2;
+        frame[8 + test_word(&seed) % (length + TRF_SEAL_OVERHEAD - 8)] ^= damaged;
+
+        trf_label label;
+        trf_cause cause;
+        assert_true(trf_unseal_start(&in, frame, length + TRF_SEAL_OVERHEAD, &label, &cause));
+        for (size_t at = 0, cut; at < wanted; at += cut) {
+            cut = test_word(&seed) % (wanted - at + 1);
+            trf_unseal_read(&in, got + at, cut);
+        }
+        const uint8_t *rest = trf_unseal_finish(&in);
+        assert_int_equal(rest == NULL, damaged);
+        if (rest) {
+            memcpy(got + wanted, rest, length - wanted);
+            assert_memory_equal(got, sent, length);
+        }
+        trf_seal_free(&out);
+        trf_seal_free(&in);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_frame_can_be_cut_anywhere_and_any_damage_is_seen),
         cmocka_unit_test(frames_follow_the_format_across_a_change_of_key),
         cmocka_unit_test(a_frame_cannot_be_skipped_replayed_or_renumbered),
     };
