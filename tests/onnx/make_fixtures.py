@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 import skl2onnx
 import torch
@@ -18,6 +17,8 @@ import transformers
 from sklearn import linear_model, neural_network, pipeline, preprocessing, svm
 from torch import nn
 from torch.nn import functional
+
+import onnx
 
 FOLDER = Path(__file__).parent / "fixtures"
 
