@@ -26,7 +26,7 @@ endif()
 
 # The op table and the founding cases run again behind opaque memory, and on a GPU.
 set(suites ${programs})
-list(FILTER suites INCLUDE REGEX "^(ops|founding)/test_")
+list(FILTER suites INCLUDE REGEX "^(mpc_ops/test_table|founding/test_)")
 list(TRANSFORM suites REPLACE "^(.*)/(.*)\\.c$" "\\1_\\2")
 foreach(suite ${suites})
   rerun_on(opaque ${suite})
