@@ -66,7 +66,9 @@ static trf_status allocate(trf_gpu_driver *driver, trf_gpu_memory kind, size_t b
         kind == TRF_GPU_PINNED ? cudaMallocHost(memory, bytes) : cudaMalloc(memory, bytes);
     if (result != cudaSuccess)
         *memory = NULL;
-    return check(result, "allocate memory", error);
+    char action[48];
+    (void)snprintf(action, sizeof action, "allocate %zu bytes", bytes);
+    return check(result, action, error);
 }
 
 static size_t free_bytes(trf_gpu_driver *driver) {
@@ -98,10 +100,29 @@ static trf_status launch(trf_gpu_driver *driver, const trf_gpu_launch *argument,
                  "launch a kernel", error);
 }
 
+/* Left to the first GEMM, since small plans have none. It can be tried again after a failure. */
+static trf_status start_cublas(nvidia *n, trf_error *error) {
+    if (!n->workspace)
+        TRF_TRY(allocate(&n->base, TRF_GPU_ON_DEVICE, WORKSPACE_BYTES, &n->workspace, error));
+    cublasHandle_t cublas;
+    TRF_TRY(check_cublas(n, n->cublasCreate_v2(&cublas), "start", error));
+    /* In this order: setting the stream resets the workspace. */
+    cublasStatus_t result = n->cublasSetStream_v2(cublas, n->stream);
+    if (result == CUBLAS_STATUS_SUCCESS)
+        result = n->cublasSetWorkspace_v2(cublas, n->workspace, WORKSPACE_BYTES);
+    if (result == CUBLAS_STATUS_SUCCESS)
+        n->cublas = cublas;
+    else
+        (void)n->cublasDestroy_v2(cublas);
+    return check_cublas(n, result, "start", error);
+}
+
 static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scratch,
                        trf_error *error) {
     static const int32_t one = 1, zero = 0;
     nvidia *n = enter(driver);
+    if (!n->cublas)
+        TRF_TRY(start_cublas(n, error));
     cublasStatus_t result = n->cublasGemmStridedBatchedEx(
         n->cublas, CUBLAS_OP_T, CUBLAS_OP_N, g->m, g->n, g->k, &one, scratch + g->a.at, CUDA_R_8I,
         g->a.leading, g->a.stride, scratch + g->b.at, CUDA_R_8I, g->b.leading, g->b.stride, &zero,
@@ -226,14 +247,7 @@ static trf_status start(nvidia *n, trf_error *error) {
     cudaStream_t stream;
     TRF_TRY(check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "start", error));
     n->stream = stream;
-    TRF_TRY(allocate(&n->base, TRF_GPU_ON_DEVICE, WORKSPACE_BYTES, &n->workspace, error));
-    cublasHandle_t cublas;
-    TRF_TRY(check_cublas(n, n->cublasCreate_v2(&cublas), "start", error));
-    n->cublas = cublas;
-    /* In this order: setting the stream resets the workspace. */
-    TRF_TRY(check_cublas(n, n->cublasSetStream_v2(cublas, stream), "start", error));
-    return check_cublas(n, n->cublasSetWorkspace_v2(cublas, n->workspace, WORKSPACE_BYTES), "start",
-                        error);
+    return TRF_OK;
 }
 
 trf_status trf_nvidia_open(trf_gpu_driver **driver, trf_error *error) {
