@@ -1,0 +1,561 @@
+/* Each primitive of protocols/protocol.h on bare ring words, against C's integers.
+ *
+ * The parties are fed shares that the test chooses, so a primitive meets the masks that random ones
+ * never hit: zeros, ones, and those that ripple a carry through a whole word. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpc_ops/lowering.h"
+#include "runtime/plan.h"
+#include "support/parties.h"
+#include "support/testing.h"
+
+__extension__ typedef __int128 wide;
+
+enum { MOST = 1 << 13, MASKS = 14 };
+
+#define BIT(n) ((uint64_t)1 << (n))
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+/* How operands reach a primitive. An owner's input has a component that is the constant zero. */
+enum { FROM_0, FROM_1, FROM_2, FED, IN_PARTS, IN_CLEAR, SOURCES };
+
+typedef struct operand {
+    size_t count;
+    uint64_t values[MOST], slots[3][MOST];
+} operand;
+
+typedef struct trial trial;
+typedef trf_share primitive(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                            const trial *t);
+
+struct trial {
+    primitive *apply;
+    int source;
+    int bits; /* of the result that are revealed: 1, or 3 to 64 */
+    int low, width, shift;
+    int64_t bound;
+    uint64_t factor;
+    const void *tables;
+    operand x, y;
+
+    uint64_t random;
+    trf_graph *graph;
+    int recipient;
+    uint64_t result[MOST], bytes;
+};
+
+/* ---- Operands ---- */
+
+static uint64_t low_bits(uint64_t word, int bits) {
+    return bits < 64 ? word & (BIT(bits) - 1) : word;
+}
+
+static void start(trial *t, primitive *apply, int bits) {
+    t->apply = apply;
+    t->bits = bits;
+    t->x.count = t->y.count = 0;
+}
+
+/* Appends value = m - l. The two halves of l are zero, all ones or random in turn. */
+static void add(trial *t, operand *x, uint64_t value, uint64_t l) {
+    assert_true(x->count < MOST);
+    size_t i = x->count++;
+    uint64_t la = i % 3 == 2 ? test_word(&t->random) : 0 - (uint64_t)(i % 3);
+    x->values[i] = value;
+    x->slots[0][i] = 0 - la;
+    x->slots[1][i] = value + l;
+    x->slots[2][i] = la - l;
+}
+
+/* Appends a value under masks that make l or m zero, all ones, or next to 2^edge, 2^62 or 2^63. */
+static void add_masked(trial *t, operand *x, uint64_t value, int edge) {
+    const uint64_t words[MASKS / 2] = {
+        0, UINT64_MAX, BIT(edge), BIT(edge) - 1, BIT(63), BIT(62) - 1, test_word(&t->random)};
+    for (size_t i = 0; i < LENGTH(words); i++) {
+        add(t, x, value, words[i]);
+        add(t, x, value, words[i] - value);
+    }
+}
+
+static void add_random(trial *t, operand *x, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = test_word(&t->random);
+        add(t, x, value, test_word(&t->random));
+    }
+}
+
+/* ---- Running ---- */
+
+static trf_share share_of(trf_lowering *l, const trial *t, int i) {
+    const operand *x = i ? &t->y : &t->x;
+    int64_t count = (int64_t)x->count;
+    trf_vec words = trf_vec_table(l->c, x->values, count);
+    if (t->source == IN_CLEAR)
+        return trf_share_clear(words, count);
+    if (t->source < FED)
+        return trf_aby3.input(l->c, words, count, t->source);
+    trf_share fed = l->values[l->node->inputs[i]->id].share;
+    return t->source == FED ? fed : trf_share_as(l->c, fed, TRF_PARTS);
+}
+
+static trf_value lower(trf_lowering *l, const trf_tensor *node) {
+    const trial *t = *(const trial *const *)node->attributes;
+    trf_share x[2];
+    for (int i = 0; i < 2; i++)
+        x[i] = share_of(l, t, i);
+    return (trf_value){.share = t->apply(l->c, trf_on(x[0]), x, t), .bound = t->bits - 3};
+}
+
+static trf_status feed(trf_plan *plan, const char *name, const operand *x) {
+    int self = plan->party->number;
+    return trf_feed_shares(plan, name, x->slots[self], x->slots[(self + 1) % 3], x->count);
+}
+
+/* It takes the result from the plan's last port, because trf_read would round it to doubles. */
+static trf_status play(trf_party *party, void *user) {
+    trial *t = user;
+    trf_plan *plan = trf_compile(party, t->graph);
+    if (!plan)
+        return party->error.status;
+    trf_status status = feed(plan, "x", &t->x);
+    if (!status)
+        status = feed(plan, "y", &t->y);
+    if (!status)
+        status = trf_run(plan);
+    if (!status && party->number == t->recipient) {
+        const trf_port *port = &plan->ports.items[plan->ports.count - 1];
+        memcpy(t->result, port->data, port->data_bytes);
+        t->bytes = plan->cost.bytes;
+    }
+    trf_plan_free(plan);
+    return status;
+}
+
+/* Fills in as many results as x has values. The parties take turns to receive them. */
+static void run(trial *t, int source) {
+    static const trf_op op = {.name = "primitive", .flags = TRF_EXACT, .lower = lower};
+    if (!t->y.count)
+        add_random(t, &t->y, 1);
+    t->source = source;
+    t->recipient = (int)(test_word(&t->random) % 3);
+    trf_graph *g = t->graph = trf_graph_new();
+    trf_shape shape = TRF_SHAPE((int64_t)t->x.count);
+    trf_tensor *x = trf_input_shared(g, "x", shape, TRF_INTEGER, 0, false);
+    trf_tensor *y = trf_input_shared(g, "y", TRF_SHAPE((int64_t)t->y.count), TRF_INTEGER, 0, false);
+    trf_kind kind = t->bits == 1 ? TRF_BIT : TRF_INTEGER;
+    trf_output(trf_apply(&op, TRF_INPUTS(x, y), shape, kind, (const void *)&t, sizeof(void *)),
+               "result", TRF_PARTY(t->recipient));
+    trf_error error = {0};
+    trf_status status =
+        test_parties(TEST_SECURE, TRF_OPTIONS(.seed = t->random, .threads = 1), play, t, &error);
+    trf_graph_free(g);
+    if (status)
+        fail_msg("%s", error.message);
+}
+
+static void expect(const trial *t, size_t i, bool right) {
+    if (!right)
+        fail_msg("source %d, low %d, width %d, shift %d, factor %" PRIu64 ": %#" PRIx64
+                 " under m = %#" PRIx64 " gave %#" PRIx64,
+                 t->source, t->low, t->width, t->shift, t->factor, t->x.values[i], t->x.slots[1][i],
+                 t->result[i]);
+}
+
+typedef bool judge(const trial *t, size_t i);
+
+static void check(trial *t, int source, judge *is_right) {
+    run(t, source);
+    for (size_t i = 0; i < t->x.count; i++)
+        expect(t, i, is_right(t, i));
+}
+
+static void check_all_sources(trial *t, judge *is_right) {
+    for (int source = 0; source < SOURCES; source++)
+        check(t, source, is_right);
+}
+
+/* ---- Inputs and reveals ---- */
+
+static trf_share identity(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                          const trial *t) {
+    (void)c, (void)p, (void)t;
+    return x[0];
+}
+
+static bool is_revealed(const trial *t, size_t i) {
+    return t->result[i] == low_bits(t->x.values[i], t->bits);
+}
+
+static void a_reveal_sends_the_low_bits_and_no_others(void **state) {
+    trial *t = *state;
+    static const int widths[] = {1, 3, 8, 31, 33, 63, 64};
+    for (size_t k = 0; k < LENGTH(widths); k++) {
+        start(t, identity, widths[k]);
+        add_random(t, &t->x, k % 2 ? 1 : 67);
+        check_all_sources(t, is_revealed);
+        run(t, FED);
+        assert_int_equal(t->bytes, (t->x.count * (size_t)t->bits + 7) / 8);
+    }
+}
+
+static trf_share uniform(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                         const trial *t) {
+    return p->random(c, x[0].count, t->width);
+}
+
+/* Of 1024 fair coins, 400 to 624 are heads but for a chance of 1e-11. */
+static void random_words_fill_their_bits_and_no_others(void **state) {
+    trial *t = *state;
+    static const int widths[] = {1, 2, 24, 60};
+    start(t, uniform, 64);
+    add_random(t, &t->x, 1024);
+    for (size_t k = 0; k < 2 * LENGTH(widths); k++) {
+        t->width = widths[k / 2];
+        run(t, k % 2 ? FED : IN_CLEAR);
+        for (int bit = 0; bit < 64; bit++) {
+            uint64_t ones = 0;
+            for (size_t i = 0; i < t->x.count; i++)
+                ones += t->result[i] >> bit & 1;
+            assert_true(bit < t->width ? ones >= 400 && ones <= 624 : ones == 0);
+        }
+    }
+}
+
+/* ---- Products ---- */
+
+static trf_share multiply(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                          const trial *t) {
+    (void)t;
+    return p->multiply(c, x[0], x[1], NULL);
+}
+
+static bool is_product(const trial *t, size_t i) {
+    return t->result[i] == t->x.values[i] * t->y.values[i] * (t->source == IN_CLEAR ? 1 : 2);
+}
+
+static trf_share both(trf_circuit *c, const trf_protocol *p, const trf_share *x, const trial *t) {
+    (void)t;
+    return p->both(c, x[0], x[1]);
+}
+
+static bool is_conjunction(const trial *t, size_t i) {
+    return t->result[i] == (t->x.values[i] & t->y.values[i] & 1);
+}
+
+static trf_share choose(trf_circuit *c, const trf_protocol *p, const trf_share *x, const trial *t) {
+    (void)t;
+    return p->select(c, x[0], x[1]);
+}
+
+static bool is_choice(const trial *t, size_t i) {
+    return t->result[i] == (t->x.values[i] & 1 ? t->y.values[i] : 0);
+}
+
+/* Every pair of edge values. As bits, they have all kinds of rubbish above the lowest place. */
+static void start_pairs(trial *t, primitive *apply, int bits) {
+    const uint64_t edges[] = {0, 1, 2, UINT64_MAX, BIT(63), BIT(32) + 1, test_word(&t->random)};
+    start(t, apply, bits);
+    for (size_t i = 0; i < LENGTH(edges) * LENGTH(edges); i++) {
+        add_masked(t, &t->x, edges[i / LENGTH(edges)], 0);
+        add_masked(t, &t->y, edges[i % LENGTH(edges)], 1);
+    }
+}
+
+static void products_conjunctions_and_choices_are_exact(void **state) {
+    trial *t = *state;
+    start_pairs(t, multiply, 64);
+    check_all_sources(t, is_product);
+    start_pairs(t, both, 1);
+    check_all_sources(t, is_conjunction);
+    start_pairs(t, choose, 64);
+    check_all_sources(t, is_choice);
+}
+
+/* ---- Truncation ---- */
+
+static trf_share rescale(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                         const trial *t) {
+    return p->rescale(c, x[0], t->factor, t->shift);
+}
+
+static bool is_rescaled(const trial *t, size_t i) {
+    wide exact = (wide)(int64_t)t->x.values[i] * t->factor, down = exact >> t->shift;
+    bool whole = down * ((wide)1 << t->shift) == exact;
+    return low_bits(t->result[i] - (uint64_t)down, t->bits) <= !whole;
+}
+
+static void start_rescale(trial *t, uint64_t factor, int shift, int bits) {
+    start(t, rescale, bits);
+    t->factor = factor;
+    t->shift = shift;
+    const uint64_t sizes[] = {
+        0, 1, BIT(62) - 1, BIT(61), BIT(shift) / 2, BIT(shift) - 1, test_word(&t->random) >> 2};
+    for (size_t i = 0; i < 2 * LENGTH(sizes); i++)
+        add_masked(t, &t->x, i % 2 ? sizes[i / 2] : 0 - sizes[i / 2], shift);
+}
+
+static void truncation_is_within_one_and_never_wraps(void **state) {
+    trial *t = *state;
+    for (int shift = 0; shift <= 62; shift++) {
+        uint64_t factor = shift % 2 ? low_bits(test_word(&t->random), shift) | 1 : 1;
+        /* A narrow reveal reads the truncation's first round. */
+        start_rescale(t, factor, shift, shift % 3 == 1 ? 64 - shift : 64);
+        check(t, FED, is_rescaled);
+    }
+    static const int shifts[] = {1, 19, 62};
+    for (size_t k = 0; k < 2 * LENGTH(shifts); k++) {
+        start_rescale(t, k % 2 ? 1 : BIT(shifts[k / 2]) - 1, shifts[k / 2], 64);
+        check_all_sources(t, is_rescaled);
+    }
+}
+
+static void truncation_is_unbiased_over_the_masks(void **state) {
+    trial *t = *state;
+    start(t, rescale, 64);
+    t->factor = 3;
+    t->shift = 5;
+    for (uint64_t i = 0; i < BIT(11); i++)
+        add(t, &t->x, i / 32 - 32, test_word(&t->random) << 5 | i % 32);
+    run(t, FED);
+    for (size_t first = 0; first < t->x.count; first += 32) {
+        uint64_t sum = 0;
+        for (size_t i = first; i < first + 32; i++)
+            sum += t->result[i];
+        expect(t, first, sum == 3 * t->x.values[first]);
+    }
+}
+
+/* ---- Comparison ---- */
+
+/* With a shift, it compares what a truncation makes of x * 2^shift. */
+static trf_share at_least(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                          const trial *t) {
+    return p->at_least(c, t->shift ? p->rescale(c, x[0], 1, t->shift) : x[0], t->bound, t->low,
+                       t->width);
+}
+
+static bool is_compared(const trial *t, size_t i) {
+    int64_t difference = (int64_t)(t->x.values[i] - ((uint64_t)t->bound << t->shift)) >> t->shift;
+    return t->result[i] == (difference >= 0) ||
+           (t->result[i] == 1 && difference > -(int64_t)BIT(t->low));
+}
+
+static void start_comparison(trial *t, int low, int width, int shift) {
+    start(t, at_least, 1);
+    t->low = low;
+    t->width = width;
+    t->shift = shift;
+    t->bound = shift ? -5 : (int64_t)test_word(&t->random);
+}
+
+static void narrow_comparisons_are_right_under_every_mask(void **state) {
+    trial *t = *state;
+    for (int width = 2; width <= 6; width++)
+        for (int low = 0; low < width - 1; low++) {
+            start_comparison(t, low, width, 0);
+            int64_t most = (int64_t)(BIT(width - 1) - BIT(low));
+            for (int64_t difference = -most; difference <= most; difference++)
+                for (uint64_t l = 0; l < BIT(width); l++)
+                    add(t, &t->x, (uint64_t)t->bound + (uint64_t)difference,
+                        test_word(&t->random) << width | l);
+            check(t, FED, is_compared);
+        }
+}
+
+/* Differences of zero, of every power of two and of the most that is allowed, with either sign. */
+static void add_differences(trial *t) {
+    uint64_t most = BIT(t->width - 1) - BIT(t->low), bound = (uint64_t)t->bound;
+    add_masked(t, &t->x, bound << t->shift, t->low);
+    for (int place = 0; place < t->width; place++) {
+        uint64_t size = BIT(place) < most ? BIT(place) : most;
+        add_masked(t, &t->x, (bound + size) << t->shift, place);
+        add_masked(t, &t->x, (bound - size) << t->shift, place);
+    }
+}
+
+static void comparisons_of_every_length_are_right_at_their_edges(void **state) {
+    trial *t = *state;
+    for (int bits = 1; bits <= 60; bits++) {
+        int low = bits % 3 == 0 ? 63 - bits : bits % 3 - 1;
+        start_comparison(t, low, low + bits + 1, 0);
+        add_differences(t);
+        check(t, FED, is_compared);
+    }
+    for (int shift = 0; shift <= 19; shift += 19) {
+        start_comparison(t, 0, 43, shift);
+        add_differences(t);
+        check_all_sources(t, is_compared);
+    }
+    start_comparison(t, 0, 20, 0);
+    add(t, &t->x, (uint64_t)t->bound - 1, UINT64_MAX);
+    check_all_sources(t, is_compared);
+}
+
+/* ---- Tables ---- */
+
+/* The line column 0 + column 1 * (m - l). */
+static void mix(trf_circuit *c, const trf_pieces *pieces, const trf_vec *row, trf_vec m,
+                trf_vec *terms) {
+    (void)pieces;
+    terms[0] = trf_vec_add(c, row[0], trf_vec_mul(c, row[1], m));
+    terms[1] = row[1];
+}
+
+static void weigh(trf_circuit *c, const trf_pieces *pieces, trf_vec l, trf_vec *weights) {
+    (void)pieces;
+    weights[0] = trf_vec_word(c, 1);
+    weights[1] = trf_vec_neg(c, l);
+}
+
+static trf_share piecewise(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                           const trial *t) {
+    return p->pieces(c, x[0], t->tables);
+}
+
+/* x lies less than a step above its own row, or else below the next. */
+static bool is_on_a_piece(const trial *t, size_t i) {
+    const trf_pieces *p = t->tables;
+    uint64_t x = t->x.values[i], fraction = low_bits(x, p->step);
+    bool found = false;
+    for (uint64_t next = 0; next <= (fraction != 0); next++) {
+        uint64_t row = low_bits((x >> p->step) + next, p->row_bits);
+        found |=
+            t->result[i] == p->table[0][row] + p->table[1][row] * (fraction - (next << p->step));
+    }
+    return found;
+}
+
+static void pieces_come_from_a_row_next_to_the_value(void **state) {
+    trial *t = *state;
+    static const int steps[] = {0, 1, 3, 30, 2, 15, 58};
+    for (int row_bits = 0; row_bits <= 6; row_bits++) {
+        int step = steps[row_bits];
+        trf_pieces pieces = {step, row_bits, 2, step, .mix = mix, .weigh = weigh};
+        for (int i = 0; i < 2 * 64; i++)
+            pieces.table[i / 64][i % 64] = test_word(&t->random);
+        start(t, piecewise, 64);
+        t->tables = &pieces;
+        for (uint64_t row = 0; row < BIT(row_bits); row++)
+            for (uint64_t near = 0; near < 3; near++)
+                add_masked(t, &t->x, (row << step) + near - 1, step);
+        add_random(t, &t->x, 256);
+        check_all_sources(t, is_on_a_piece);
+    }
+}
+
+/* Entry e of the second column is -2 e. */
+static trf_share size_of(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                         const trial *t) {
+    trf_size_tables tables = {.low = t->low, .width = t->width, .columns = 2};
+    for (uint64_t entry = 0; entry < 64; entry++)
+        tables.table[1][entry] = 0 - 2 * entry;
+    trf_share columns[2];
+    p->by_size(c, x[0], &tables, columns);
+    return columns[1];
+}
+
+static bool is_sized(const trial *t, size_t i) {
+    uint64_t entry = (0 - t->result[i]) / 2;
+    wide x = t->x.values[i];
+    if (t->result[i] % 2 || entry > 63)
+        return false;
+    if (!x || !entry)
+        return !x && !entry;
+    wide top = (wide)1 << (entry + (uint64_t)t->low);
+    return 4 * x > top && x < top;
+}
+
+static void start_size(trial *t, int low, int width) {
+    start(t, size_of, 64);
+    t->low = low;
+    t->width = width;
+}
+
+static void small_sizes_are_found_under_every_mask(void **state) {
+    trial *t = *state;
+    for (int width = 1; width <= 6; width++)
+        for (int low = 0; low == 0 || low + 1 < width; low++) {
+            start_size(t, low, width);
+            for (uint64_t x = low ? BIT(low + 1) : 0; x < BIT(width); x++)
+                for (uint64_t l = 0; l < BIT(width + 1); l++)
+                    add(t, &t->x, x, test_word(&t->random) << (width + 1) | l);
+            check(t, FED, is_sized);
+        }
+}
+
+static void large_sizes_are_found_next_to_every_power_of_two(void **state) {
+    trial *t = *state;
+    static const int cases[][2] = {{0, 14}, {0, 31}, {0, 61}, {2, 63}, {19, 61}};
+    for (size_t k = 0; k < LENGTH(cases); k++) {
+        start_size(t, cases[k][0], cases[k][1]);
+        if (!t->low)
+            add_masked(t, &t->x, 0, t->width);
+        for (uint64_t x = t->low ? BIT(t->low + 1) : 1; x < BIT(t->width); x *= 2) {
+            int place = __builtin_ctzll(x);
+            add_masked(t, &t->x, x, place);
+            add_masked(t, &t->x, x | 1, place + 1);
+            add_masked(t, &t->x, 2 * x - 1, t->width);
+        }
+        check_all_sources(t, is_sized);
+    }
+}
+
+/* ---- Lookup ---- */
+
+static trf_share lookup(trf_circuit *c, const trf_protocol *p, const trf_share *x, const trial *t) {
+    (void)t;
+    int64_t rows = x[1].count;
+    trf_contraction axes = {.rank = 2, .axes = {{x[0].count, rows, 0, 1}, {rows, 1, 1, 0}}};
+    return p->lookup(c, x[0], rows, x[1], &axes);
+}
+
+static bool is_looked_up(const trial *t, size_t i) {
+    uint64_t row = low_bits(t->x.values[i], t->width);
+    return t->result[i] == (row < t->y.count ? t->y.values[row] : 0);
+}
+
+static void every_index_finds_its_row_or_none(void **state) {
+    trial *t = *state;
+    static const int cases[][2] = {{1, 1}, {2, 1}, {3, 2}, {8, 3}, {33, 6}}; /* rows, index bits */
+    for (size_t k = 0; k < LENGTH(cases); k++) {
+        start(t, lookup, 64);
+        t->width = cases[k][1];
+        add_random(t, &t->y, (size_t)cases[k][0]);
+        for (uint64_t row = 0; row < (k ? BIT(t->width) : 1); row++)
+            add_masked(t, &t->x, test_word(&t->random) << t->width | row, t->width - 1);
+        check_all_sources(t, is_looked_up);
+    }
+}
+
+static int make_trial(void **state) {
+    trial *t = *state = calloc(1, sizeof *t);
+    if (t)
+        t->random = 1;
+    return !t;
+}
+
+static int free_trial(void **state) {
+    free(*state);
+    return 0;
+}
+
+#define TRIAL(test) cmocka_unit_test_setup_teardown(test, make_trial, free_trial)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TRIAL(a_reveal_sends_the_low_bits_and_no_others),
+        TRIAL(random_words_fill_their_bits_and_no_others),
+        TRIAL(products_conjunctions_and_choices_are_exact),
+        TRIAL(truncation_is_within_one_and_never_wraps),
+        TRIAL(truncation_is_unbiased_over_the_masks),
+        TRIAL(narrow_comparisons_are_right_under_every_mask),
+        TRIAL(comparisons_of_every_length_are_right_at_their_edges),
+        TRIAL(pieces_come_from_a_row_next_to_the_value),
+        TRIAL(small_sizes_are_found_under_every_mask),
+        TRIAL(large_sizes_are_found_next_to_every_power_of_two),
+        TRIAL(every_index_finds_its_row_or_none),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
