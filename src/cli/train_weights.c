@@ -51,25 +51,29 @@ trf_status cli_weights_check(cli_training *job, trf_public_key *sealed_to) {
 
 /* ---- In ---- */
 
-static trf_status add_loader(const cli_training *job, trf_graph *graph,
-                             const trf_model_value *weight) {
-    trf_import_options import = cli_model_import(&job->model);
-    trf_parameter_options options = *TRF_PARAMETER_OPTIONS(.dtype = weight->dtype);
+static void load_shares(const trf_import_options *import, trf_graph *graph,
+                        const trf_model_value *weight) {
+    trf_shape shape = parameter_shape(weight);
+    trf_tensor *parameter =
+        trf_parameter(graph, weight->name, shape, TRF_PARAMETER_OPTIONS(.dtype = TRF_F64));
+    trf_tensor *shares = import->weight(import->user, graph, weight);
+    trf_assign(parameter, trf_reshape(shares, shape));
+}
+
+/* The assignment changes nothing, but a plan initializes only the parameters that it uses. */
+static trf_status load_values(const cli_training *job, trf_graph *graph,
+                              const trf_model_value *weight) {
+    trf_parties owner = job->spec->model.file.who;
     cli_kept *mark = cli_mark();
-    if (!import.weight) {
-        options.dtype = TRF_F64;
-        options.init = TRF_INIT_ARRAY;
-        options.owner = import.owner;
-    }
-    if (options.owner & job->self->owns) {
-        double *values = cli_alloc(count_of(weight), sizeof *values);
+    double *values = owner & job->self->owns ? cli_alloc(count_of(weight), sizeof *values) : NULL;
+    if (values)
         CLI_TRY(trf_model_get(job->model.model, weight->name, values, count_of(weight),
                               job->self->error));
-        options.data = values;
-    }
-    trf_tensor *parameter = trf_parameter(graph, weight->name, parameter_shape(weight), &options);
-    trf_tensor *value = import.weight ? import.weight(import.user, graph, weight) : parameter;
-    trf_assign(parameter, weight->shape.rank ? value : trf_reshape(value, TRF_SHAPE(1)));
+    trf_tensor *parameter =
+        trf_parameter(graph, weight->name, parameter_shape(weight),
+                      TRF_PARAMETER_OPTIONS(.dtype = TRF_F64, .init = TRF_INIT_ARRAY,
+                                            .owner = owner, .data = values));
+    trf_assign(parameter, parameter);
     cli_unwind(mark);
     return TRF_OK;
 }
@@ -80,8 +84,12 @@ trf_status cli_weights_load(cli_training *job) {
     trf_plan *plan;
     const trf_model_value *weight;
     CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, job->self->error));
+    trf_import_options import = cli_model_import(&job->model);
     for (size_t index = 0; (weight = cli_next_weight(job->model.model, &index));)
-        CLI_TRY(add_loader(job, graph, weight));
+        if (import.weight)
+            load_shares(&import, graph, weight);
+        else
+            CLI_TRY(load_values(job, graph, weight));
     CLI_TRY(cli_compile(job->self, graph, &plan));
     CLI_TRY(cli_model_feed(job->self, &job->model, plan));
     CLI_TRY(trf_run(plan));
