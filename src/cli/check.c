@@ -15,30 +15,11 @@ typedef struct check_spec {
     const char *report;
 } check_spec;
 
-static cli_files all_outputs(const trf_model *model) {
-    cli_files files = {.count = cli_model_count(model, trf_model_output)};
-    files.items = cli_alloc(files.count, sizeof *files.items);
-    for (size_t i = 0; i < files.count; i++) {
-        const char *name = trf_model_output(model, i)->name;
-        files.items[i] = (cli_file){.name = name, .path = name, .who = TRF_PARTY(1)};
-    }
-    return files;
-}
-
-static trf_status feed(cli_party *self, cli_inference *job, int64_t batch) {
-    for (size_t i = 0; i < job->source_count; i++)
-        CLI_TRY(cli_source_feed_from(self, &job->sources[i], job->plan,
-                                     job->batches.cut[i] * batch * job->batches.size,
-                                     cli_rows_a_run(job, i)));
-    return TRF_OK;
-}
-
 static trf_status compile(cli_party *self, cli_inference *job) {
     const cli_inference_spec *spec = job->spec;
     CLI_TRY(cli_model_open(self, &spec->model, &job->model));
     const trf_model *model = job->model.model;
-    CLI_TRY(cli_sinks_match(model, spec->outputs.count ? spec->outputs : all_outputs(model),
-                            &job->sinks, &job->sink_count, self->error));
+    CLI_TRY(cli_sinks_match(model, spec->outputs, &job->sinks, &job->sink_count, self->error));
     CLI_TRY(cli_inputs_open(self, model, &spec->inputs, &job->sources, &job->source_count));
     for (size_t i = 0; i < job->source_count; i++)
         CLI_TRY(cli_source_join(&job->sources[i], self->error));
@@ -144,7 +125,7 @@ static trf_status check(cli_party *self, const void *argument) {
     const trf_verdict *verdict = trf_checker_verdict(checker);
     int64_t done = 0;
     while (done < job.batches.count && verdict->outcome == TRF_OUTCOME_AGREES) {
-        CLI_TRY(feed(self, &job, done++));
+        CLI_TRY(cli_inference_feed(self, &job, done++));
         CLI_TRY(trf_checker_run(checker));
     }
     if (!spec->report || strcmp(spec->report, "-") != 0) {

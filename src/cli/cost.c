@@ -67,17 +67,6 @@ static trf_status imagine_source(const cost_spec *spec, const trf_model_value *i
     return cli_source_join(source, error);
 }
 
-/* Without --output, party 1 learns them all. */
-static cli_files all_outputs(const trf_model *model) {
-    cli_files files = {.count = cli_model_count(model, trf_model_output)};
-    files.items = cli_alloc(files.count, sizeof *files.items);
-    for (size_t i = 0; i < files.count; i++) {
-        const char *name = trf_model_output(model, i)->name;
-        files.items[i] = (cli_file){.name = name, .path = name, .who = TRF_PARTY(1)};
-    }
-    return files;
-}
-
 /* Compiles the job for a simulated party that does not own the weights, and so needs none. */
 static trf_status compile(const cost_spec *spec, cli_inference *job, trf_error *error) {
     const cli_model_spec *file = &spec->inference.model;
@@ -92,8 +81,7 @@ static trf_status compile(const cost_spec *spec, cli_inference *job, trf_error *
     job->sources = cli_alloc(job->source_count, sizeof *job->sources);
     for (size_t i = 0; i < job->source_count; i++)
         CLI_TRY(imagine_source(spec, trf_model_input(model, i), &job->sources[i], error));
-    cli_files outputs = job->spec->outputs.count ? job->spec->outputs : all_outputs(model);
-    CLI_TRY(cli_sinks_match(model, outputs, &job->sinks, &job->sink_count, error));
+    CLI_TRY(cli_sinks_match(model, job->spec->outputs, &job->sinks, &job->sink_count, error));
 
     trf_party *parties[3];
     CLI_TRY(trf_party_simulated(&spec->options, parties, error));

@@ -33,11 +33,10 @@ static trf_status agree(cli_party *self, cli_inference *job) {
     return TRF_OK;
 }
 
-static trf_status run_batch(cli_meter *meter, cli_inference *job, int64_t first) {
+static trf_status run_batch(cli_meter *meter, cli_inference *job, int64_t batch) {
     const cli_batches *batches = &job->batches;
-    for (size_t i = 0; i < job->source_count; i++)
-        CLI_TRY(cli_source_feed_from(meter->self, &job->sources[i], job->plan,
-                                     batches->cut[i] ? first : 0, cli_rows_a_run(job, i)));
+    int64_t first = batch * batches->size;
+    CLI_TRY(cli_inference_feed(meter->self, job, batch));
     CLI_TRY(cli_run(meter, job->plan));
     int64_t kept = batches->rows - first < batches->size ? batches->rows - first : batches->size;
     for (size_t i = 0; i < job->sink_count; i++)
@@ -55,7 +54,7 @@ static trf_status run_batches(cli_meter *meter, cli_inference *job, bool show_pr
             (void)fprintf(stderr, "\033[Kbatch %" PRId64 " of %" PRId64 ", about %.0f s left\r",
                           done + 1, count, (shown - start) * (double)(count - done) / (double)done);
         }
-        status = run_batch(meter, job, done * job->batches.size);
+        status = run_batch(meter, job, done);
     }
     if (shown > start)
         (void)fputs("\033[K", stderr);

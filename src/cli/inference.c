@@ -45,7 +45,7 @@ trf_status cli_inference_build(const cli_inference *job, trf_graph *graph, trf_t
     return graph_status(graph, error);
 }
 
-int64_t cli_rows_a_run(const cli_inference *job, size_t source) {
+static int64_t rows_a_run(const cli_inference *job, size_t source) {
     return job->batches.cut[source] ? job->batches.size : cli_rows(job->sources[source].shape);
 }
 
@@ -56,7 +56,7 @@ trf_status cli_inference_compile(cli_party *self, cli_inference *job) {
     CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, self->error));
     trf_tensor **inputs = cli_alloc(job->source_count, sizeof *inputs);
     for (size_t i = 0; i < job->source_count; i++)
-        inputs[i] = cli_source_input(&job->sources[i], graph, cli_rows_a_run(job, i));
+        inputs[i] = cli_source_input(&job->sources[i], graph, rows_a_run(job, i));
     trf_import_options options = cli_model_import(&job->model);
     trf_tensor **results = cli_alloc(job->sink_count, sizeof *results);
     CLI_TRY(cli_inference_build(job, graph, inputs, &options, results, self->error));
@@ -74,4 +74,12 @@ trf_status cli_inference_compile(cli_party *self, cli_inference *job) {
         cli_sink_attach(sink, results[i], batches->rows);
     }
     return cli_compile(self, graph, &job->plan);
+}
+
+trf_status cli_inference_feed(cli_party *self, cli_inference *job, int64_t batch) {
+    for (size_t i = 0; i < job->source_count; i++)
+        CLI_TRY(cli_source_feed_from(self, &job->sources[i], job->plan,
+                                     job->batches.cut[i] ? batch * job->batches.size : 0,
+                                     rows_a_run(job, i)));
+    return TRF_OK;
 }

@@ -36,8 +36,8 @@ typedef struct cli_inference {
 /* Sets `batches` and `plan`, from the model, the settled sources and the sinks. */
 trf_status cli_inference_compile(cli_party *self, cli_inference *job);
 
-/* How many rows of the source of this index each run takes. */
-int64_t cli_rows_a_run(const cli_inference *job, size_t source);
+/* Feeds the plan with the batch of this number. */
+trf_status cli_inference_feed(cli_party *self, cli_inference *job, int64_t batch);
 
 /* The two halves of compiling. The first adds the model to a graph, and gives a tensor for each
  * sink. */

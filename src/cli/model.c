@@ -53,8 +53,7 @@ trf_status cli_model_check_names(const trf_model *model, cli_model_list *list, c
     return TRF_OK;
 }
 
-/* The first secret weight from *index on, or NULL. */
-static const trf_model_value *next_weight(const trf_model *model, size_t *index) {
+const trf_model_value *cli_next_weight(const trf_model *model, size_t *index) {
     const trf_model_value *stored;
     do
         stored = trf_model_stored(model, (*index)++);
@@ -90,7 +89,7 @@ static trf_status read_weight(cli_party *self, const cli_model *model,
 /* Reading the smallest weight shows whether the owner was given a stripped copy. */
 static trf_status check_own_weights(cli_party *self, const cli_model *model) {
     const trf_model_value *weight, *smallest = NULL;
-    for (size_t index = 0; (weight = next_weight(model->model, &index));)
+    for (size_t index = 0; (weight = cli_next_weight(model->model, &index));)
         if (!smallest || trf_shape_count(weight->shape) < trf_shape_count(smallest->shape))
             smallest = weight;
     if (smallest && read_weight(self, model, smallest, NULL) != TRF_OK)
@@ -114,7 +113,7 @@ static trf_status agree_on_public_weights(cli_party *self, const cli_model *mode
     uint8_t digest[crypto_generichash_BYTES];
     crypto_generichash_init(&hash, NULL, 0, sizeof digest);
     const trf_model_value *weight;
-    for (size_t index = 0; (weight = next_weight(model->model, &index));)
+    for (size_t index = 0; (weight = cli_next_weight(model->model, &index));)
         CLI_TRY(read_weight(self, model, weight, &hash));
     crypto_generichash_final(&hash, digest, sizeof digest);
     return trf_party_agree(self->party, "the model's public weights", digest, sizeof digest);

@@ -29,6 +29,9 @@ size_t cli_model_count(const trf_model *model, cli_model_list *list);
 trf_status cli_model_check_names(const trf_model *model, cli_model_list *list, const char *what,
                                  cli_files files, trf_error *error);
 
+/* The first secret weight from *index on, or NULL. */
+const trf_model_value *cli_next_weight(const trf_model *model, size_t *index);
+
 /* As a party holds it. */
 typedef struct cli_model {
     const cli_model_spec *spec;

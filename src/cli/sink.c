@@ -4,8 +4,20 @@
 
 #include "cli/source.h"
 
+static cli_files all_outputs(const trf_model *model) {
+    cli_files files = {.count = cli_model_count(model, trf_model_output)};
+    files.items = cli_alloc(files.count, sizeof *files.items);
+    for (size_t i = 0; i < files.count; i++) {
+        const char *name = trf_model_output(model, i)->name;
+        files.items[i] = (cli_file){.name = name, .path = name, .who = TRF_PARTY(1)};
+    }
+    return files;
+}
+
 trf_status cli_sinks_match(const trf_model *model, cli_files files, cli_sink **sinks, size_t *count,
                            trf_error *error) {
+    if (files.count == 0)
+        files = all_outputs(model);
     CLI_TRY(cli_model_check_names(model, trf_model_output, "output", files, error));
     *sinks = cli_alloc(cli_model_count(model, trf_model_output), sizeof **sinks);
     *count = 0;
@@ -29,14 +41,13 @@ trf_status cli_sinks_match(const trf_model *model, cli_files files, cli_sink **s
     return TRF_OK;
 }
 
-/* Where three parties share a folder, one of them writes what is public. */
-static bool writes(const cli_party *self, const cli_file *file) {
+bool cli_writes(const cli_party *self, const cli_file *file) {
     return file->who == TRF_PUBLIC ? self->speaks : file->who & self->owns;
 }
 
 static trf_status check_sink(cli_party *self, cli_sink *sink, const char *seal_to) {
     for (size_t i = 0; i < sink->files.count; i++) {
-        if (!writes(self, &sink->files.items[i]))
+        if (!cli_writes(self, &sink->files.items[i]))
             continue;
         trf_writer *trial = trf_writer_open(sink->files.items[i].path, sink->name, TRF_SHAPE(1),
                                             sink->dtype, self->error);
@@ -52,7 +63,7 @@ static trf_status check_sink(cli_party *self, cli_sink *sink, const char *seal_t
 static trf_status check_distinct(cli_party *self, cli_files files, cli_texts *seen) {
     for (size_t i = 0; i < files.count; i++) {
         const cli_file *file = &files.items[i];
-        if (self->mode == CLI_CLUSTER && file->who != CLI_SHARED && !writes(self, file))
+        if (self->mode == CLI_CLUSTER && file->who != CLI_SHARED && !cli_writes(self, file))
             continue;
         for (size_t j = 0; j < seen->count; j++)
             if (strcmp(seen->items[j], file->path) == 0)
@@ -99,7 +110,7 @@ static trf_status open_writers(cli_party *self, cli_sink *sink) {
     sink->buffer = cli_alloc((size_t)trf_shape_count(sink->batch), planes * sizeof(uint64_t));
     sink->writers = cli_alloc(sink->files.count, sizeof *sink->writers);
     for (size_t i = 0; i < sink->files.count; i++) {
-        if (!writes(self, &sink->files.items[i]))
+        if (!cli_writes(self, &sink->files.items[i]))
             continue;
         sink->writers[i] = trf_writer_open(sink->files.items[i].path, sink->name, sink->shape,
                                            sink->dtype, self->error);

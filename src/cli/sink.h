@@ -20,9 +20,13 @@ typedef struct cli_sink {
     void *buffer;
 } cli_sink;
 
-/* A sink for each of the model's outputs that `files` names. The others are not revealed. */
+/* A sink for each of the model's outputs that `files` names. The others are not revealed.
+ * Without any file, party 1 gets them all: that is for commands that write none. */
 trf_status cli_sinks_match(const trf_model *model, cli_files files, cli_sink **sinks, size_t *count,
                            trf_error *error);
+
+/* Whether this party writes the file. Where three share a folder, one writes what is public. */
+bool cli_writes(const cli_party *self, const cli_file *file);
 
 /* Checks that this party can write its files. It sends nothing. */
 trf_status cli_sinks_check(cli_party *self, cli_sink *sinks, size_t count, const char *seal_to);

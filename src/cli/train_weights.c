@@ -2,17 +2,6 @@
 #include "cli/training.h"
 #include "trefoil/ops.h"
 
-const trf_model_value *cli_next_weight(const trf_model *model, size_t *index) {
-    const trf_model_value *stored = trf_model_stored(model, (*index)++);
-    while (stored && !(stored->secret && trf_shape_count(stored->shape) > 0))
-        stored = trf_model_stored(model, (*index)++);
-    return stored;
-}
-
-static bool cli_writes(const cli_party *self, const cli_file *file) {
-    return file->who == TRF_PUBLIC ? self->speaks : file->who & self->owns;
-}
-
 /* The importer stores a scalar as a parameter of one element. */
 static trf_shape parameter_shape(const trf_model_value *weight) {
     return weight->shape.rank ? weight->shape : TRF_SHAPE(1);

@@ -64,9 +64,6 @@ trf_status cli_training_run(cli_training *job);
 
 /* ---- train_weights.c ---- */
 
-/* The first secret weight from *index on, or NULL. */
-const trf_model_value *cli_next_weight(const trf_model *model, size_t *index);
-
 /* Fails unless the model has weights to train and this party can store its part of the result. */
 trf_status cli_weights_check(cli_training *job, trf_public_key *sealed_to);
 
