@@ -156,7 +156,7 @@ void trf_wire_drop_unknown(void *message) {
             count = *(size_t *)((char *)m + field->quantifier_offset);
             children = *children;
         }
-        for (size_t j = 0; j < count; j++)
+        for (size_t j = 0; children && j < count; j++)
             trf_wire_drop_unknown(children[j]);
     }
 }

@@ -21,7 +21,7 @@ int enter_scratch(void **state);
 int leave_scratch(void **state);
 
 /* Writes "model.onnx" and returns that name. */
-const char *sketch(const char *text);
+const char *sketch(const char *description);
 
 void write_bytes(const char *path, const void *data, size_t bytes);
 

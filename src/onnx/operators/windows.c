@@ -18,7 +18,7 @@ static bool read_list(trf_call *call, const char *name, int part, int parts, int
 }
 
 static bool read_window(trf_call *call, trf_window *w) {
-    *w = *TRF_WINDOW(.groups = trf_call_int(call, "group", 1),
+    *w = *TRF_WINDOW(.stride = {1, 1, 1}, .groups = trf_call_int(call, "group", 1),
                      .ceil_mode = trf_call_int(call, "ceil_mode", 0),
                      .count_padding = trf_call_int(call, "count_include_pad", 0));
     if (trf_onnx_choice(call->node, "auto_pad", AUTO_PADS) < 0)
