@@ -33,8 +33,15 @@ static trf_parties needed_of_input(const trf_circuit *c, const trf_node *node, t
 
 /* A goal is what a segment works towards: a result, a message of a round, or a value that the
  * setup keeps for the runs. Its key holds its phase, the rounds before it, and its node. */
-static int64_t goal_key(const trf_node *node, trf_vec v) {
+static int64_t goal_key(const trf_circuit *c, trf_vec v) {
+    const trf_node *node = trf_node_of(c, v), *end = c->nodes.items + c->nodes.count;
     int64_t round = node->round - node->in_round;
+    /* A result's dealt share could be taken first of all, but its receiver would wait for it. */
+    for (int step = -1; is_result(node) && step <= 1; step += 2)
+        for (const trf_node *near = node;
+             near < end && near > c->nodes.items && near->origin == node->origin; near += step)
+            if (is_result(near) && near->setup == node->setup && near->round > round)
+                round = near->round;
     return (int64_t)!node->setup << 62 | round << 32 | v;
 }
 
@@ -56,7 +63,7 @@ static size_t find_goals(trf_schedule *s, int64_t *goals) {
         if (!s->needed[v])
             continue;
         if (is_result(node) || node->in_round || kept)
-            goals[count++] = goal_key(node, v);
+            goals[count++] = goal_key(c, v);
         for (uint32_t i = 0; i < node->input_count; i++) {
             trf_vec input = node->inputs[i];
             s->needed[input] |= (uint8_t)needed_of_input(c, node, s->needed[v], i);

@@ -16,21 +16,16 @@ typedef struct traffic {
 /* From stored shares to fresh shares, so that no input and no reveal is counted. */
 static traffic measure(builder *build) {
     trf_graph *g = trf_graph_new();
-    const trf_parameter_options *options =
-        TRF_PARAMETER_OPTIONS(.dtype = TRF_F32, .init = TRF_INIT_UNIFORM, .value = 4);
-    trf_tensor *x = trf_parameter(g, "x", TRF_SHAPE(ROWS, ROWS), options);
-    trf_tensor *y = trf_parameter(g, "y", TRF_SHAPE(ROWS, ROWS), options);
-    trf_output_shared(x, "x");
-    trf_output_shared(y, "y");
-    test_job before = {.graph = g}, after = {.graph = g};
-    test_run(TEST_SECURE, &before);
-    trf_tensor *result = build(x, y);
-    trf_output_shared(result, "result");
-    test_run(TEST_SECURE, &after);
-    double count = (double)trf_shape_count(trf_tensor_shape(result));
+    const trf_parameter_options *stored =
+        TRF_PARAMETER_OPTIONS(.dtype = TRF_F32, .init = TRF_INIT_UNIFORM, .value = 4,
+                              .fraction_bits = TRF_DEFAULT_PRECISION);
+    trf_tensor *x = trf_parameter(g, "x", TRF_SHAPE(ROWS, ROWS), stored);
+    trf_tensor *y = trf_parameter(g, "y", TRF_SHAPE(ROWS, ROWS), stored);
+    trf_output_shared(build(x, y), "result");
+    test_job job = {.graph = g};
+    test_run(TEST_SECURE, &job);
     trf_graph_free(g);
-    return (traffic){(double)(after.bytes_sent - before.bytes_sent) / count,
-                     (int)(after.rounds - before.rounds)};
+    return (traffic){(double)job.bytes_sent / COUNT, (int)job.rounds};
 }
 
 static void pin(builder *build, double least_bytes, double most_bytes, int rounds) {
@@ -81,13 +76,13 @@ static void sums_of_products_are_truncated_once(void **state) {
 
 static void relu_takes_70_bytes(void **state) {
     (void)state;
-    pin(relu, 60, 70, 6);
+    pin(relu, 60, 70, 1 + 6); /* the first deal, which a larger plan sends ahead, and six more */
 }
 
 static void independent_relus_share_their_rounds(void **state) {
     (void)state;
     assert_int_equal(measure(two_relus).rounds, measure(relu).rounds);
-    assert_int_equal(measure(relu_of_relu).rounds, 2 * measure(relu).rounds);
+    assert_int_equal(measure(relu_of_relu).rounds, measure(relu).rounds + 6);
 }
 
 static void a_comparison_starts_before_its_truncation_ends(void **state) {
