@@ -24,6 +24,7 @@ typedef struct trf_share {
     struct {
         trf_vec m, l;
         int bits;
+        bool opened; /* that m is new, and owes nothing to the operands' */
     } early;
 } trf_share;
 
@@ -66,11 +67,11 @@ typedef struct trf_protocol {
     /* x * y, element by element or by a contraction. It is doubled if both are secret. */
     trf_share (*multiply)(trf_circuit *, trf_share x, trf_share y, const trf_contraction *);
     /* x * factor / 2^shift, with an error below 1 and exact if it is whole; never TRF_PARTS.
-     * Needs |x| < 2^62 and shift <= 62. */
+     * Needs x and the result below 2^62 in size, and shift <= 62. */
     trf_share (*rescale)(trf_circuit *, trf_share x, uint64_t factor, int shift);
 
     /* The bit [x >= bound], which may also be 1 for x > bound - 2^low.
-     * Needs |x - bound| + 2^low <= 2^(width - 1). */
+     * Needs |x - bound| + 2^low <= 2^(width - 1), and 2 to 61 bits from `low` to `width`. */
     trf_share (*at_least)(trf_circuit *, trf_share x, int64_t bound, int low, int width);
     trf_share (*both)(trf_circuit *, trf_share bit, trf_share other);
     trf_share (*select)(trf_circuit *, trf_share bit, trf_share x); /* bit * x */
@@ -79,7 +80,7 @@ typedef struct trf_protocol {
     void (*by_size)(trf_circuit *, trf_share x, const trf_size_tables *, trf_share *columns);
 
     /* Contracts the [index.count, rows] one-hot matrix of `index`, as operand a, with x.
-     * Indices count modulo the power of two at or above rows. */
+     * Indices must be below `rows`. */
     trf_share (*lookup)(trf_circuit *, trf_share index, int64_t rows, trf_share x,
                         const trf_contraction *);
 } trf_protocol;

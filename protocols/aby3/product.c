@@ -55,6 +55,7 @@ trf_share trf_aby3_rescale(trf_circuit *c, trf_share x, uint64_t factor, int shi
     trf_share y = {.form = TRF_MASKED, .count = x.count, .early.bits = 64 - shift};
     y.early.m =
         trf_vec_with(c, TRF_OP_SUB, trf_vec_scale(c, m, factor, shift), factor << (62 - shift));
+    y.early.opened = x.form == TRF_PARTS;
     y.early.l = trf_vec_scale(c, masking.l, factor, shift);
     trf_vec l = trf_vec_add(c, y.early.l, trf_vec_add(c, wrap.c[1], wrap.c[2]));
     trf_halves halves = trf_deal(c, l, trf_words(x.count));

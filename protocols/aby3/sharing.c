@@ -92,7 +92,7 @@ trf_share trf_aby3_from_slots(trf_circuit *c, const trf_vec slots[3], int64_t co
 }
 
 void trf_aby3_to_slots(trf_circuit *c, trf_share x, bool refresh, trf_vec slots[3]) {
-    bool fresh = x.form == TRF_PARTS || x.early.bits; /* an opening or a truncation draws masks */
+    bool fresh = x.form == TRF_PARTS || x.early.opened;
     x = trf_settle(c, x);
     if (refresh && !fresh)
         x = open_parts(c, trf_share_as(c, x, TRF_PARTS));
@@ -101,17 +101,16 @@ void trf_aby3_to_slots(trf_circuit *c, trf_share x, bool refresh, trf_vec slots[
     slots[2] = trf_vec_neg(c, x.c[2]);
 }
 
-/* One component is zero, one is a pad, and the third goes to the party that lacks the pad. */
+/* A or B sends the other its value under a pad from its key with D. D deals its value less an m
+ * that all three know, which is there so that truncation finds random low bits in the mask. */
 trf_share trf_aby3_input(trf_circuit *c, trf_vec words, int64_t count, int owner) {
     trf_share x = {.form = TRF_MASKED, .count = count};
-    if (owner == TRF_D) {
-        trf_halves l = trf_deal(c, trf_vec_neg(c, words), trf_words(count));
-        x.c[1] = l.of[TRF_A];
-        x.c[2] = l.of[TRF_B];
-        return x;
-    }
-    trf_vec pad = trf_vec_pad(c, with_dealer(owner), count,
+    trf_vec pad = trf_vec_pad(c, owner == TRF_D ? TRF_PUBLIC : with_dealer(owner), count,
                               trf_purpose(TRF_FOR_INPUT, owner, trf_words(count)), words, TRF_ZERO);
+    if (owner == TRF_D) {
+        trf_halves l = trf_deal(c, trf_vec_sub(c, pad, words), trf_words(count));
+        return (trf_share){.form = TRF_MASKED, .count = count, .c = {pad, l.of[0], l.of[1]}};
+    }
     x.c[0] = trf_vec_send(c, trf_vec_add(c, words, pad), count, 64, owner, !owner, !c->setup);
     x.c[1 + owner] = pad;
     return x;

@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "cli/commands.h"
 
@@ -80,6 +81,8 @@ int main(int argc, char **argv) {
     }
     /* Past a limit on file size, a write should fail as it does on a full disk. */
     (void)signal(SIGXFSZ, SIG_IGN);
+    /* A core file would hold keys, shares and inputs. */
+    (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 
     trf_error error = {0};
     trf_status status = sodium_init() < 0

@@ -86,6 +86,8 @@ trf_vec trf_vec_state(trf_circuit *c, trf_parties holders, uint64_t slot, int64_
 trf_vec trf_vec_pad(trf_circuit *c, trf_parties holders, int64_t count, uint32_t purpose,
                     trf_vec hidden, trf_vec also_hidden) {
     const trf_vec name[] = {hidden, also_hidden};
+    if (__builtin_popcount(holders) < 2)
+        trf_record(c->error, TRF_ERROR_INTERNAL, "no party has a key of its own to draw from");
     /* What changes from run to run needs a pad that does too. */
     bool setup = c->setup && trf_node_of(c, hidden)->setup && trf_node_of(c, also_hidden)->setup;
     return trf_intern(c, (trf_node){.kind = TRF_NODE_ELEMENT,
@@ -239,6 +241,8 @@ trf_vec trf_vec_contract(trf_circuit *c, trf_vec a, trf_vec b, const trf_contrac
 
 trf_vec trf_vec_planes(trf_circuit *c, trf_vec words, int64_t count, const uint8_t *positions,
                        int plane_count) {
+    if (plane_count > 64)
+        trf_record(c->error, TRF_ERROR_INTERNAL, "a comparison is wider than its kernel");
     if (words == TRF_ZERO)
         return TRF_ZERO;
     words = filled(c, words, count);

@@ -281,8 +281,38 @@ static void every_message_has_its_own_pad_and_each_removal_is_caught(void **stat
     trf_graph_free(g);
 }
 
+/* ---- Shares that are handed out ---- */
+
+static trf_status scale_shares(trf_party *party, void *user) {
+    trf_graph *g = trf_graph_new();
+    trf_output_shared(trf_scale(trf_input_shared(g, "x", TRF_SHAPE(1), TRF_REAL, 18, false), 0.25),
+                      "y");
+    trf_plan *plan = trf_compile(party, g);
+    uint64_t(*firsts)[3] = user, zero = 0, second;
+    trf_status status = trf_feed_shares(plan, "x", &zero, &zero, 1);
+    for (int run = 0; !status && run < 2; run++) {
+        status = trf_run(plan);
+        if (!status)
+            status = trf_read_shares(plan, "y", &firsts[run][party->number], &second, 1, NULL);
+    }
+    trf_plan_free(plan);
+    trf_graph_free(g);
+    return status;
+}
+
+/* A truncation alone would pass the low bits of one share through. */
+static void shared_outputs_owe_nothing_to_the_shares_that_were_fed(void **state) {
+    (void)state;
+    uint64_t firsts[2][3];
+    trf_error error = {0};
+    assert_int_equal(test_parties(TEST_SECURE, NULL, scale_shares, firsts, &error), TRF_OK);
+    for (int p = 0; p < 3; p++)
+        assert_int_not_equal(firsts[0][p] << 8, firsts[1][p] << 8);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(shared_outputs_owe_nothing_to_the_shares_that_were_fed),
         cmocka_unit_test(received_bytes_are_uniform_given_the_receivers_keys),
         cmocka_unit_test(the_same_shares_give_new_messages_in_each_run),
         cmocka_unit_test(a_pad_that_the_receiver_has_is_caught),

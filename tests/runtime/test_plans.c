@@ -276,8 +276,30 @@ static void a_deep_graph_needs_no_deep_stack(void **state) {
     trf_graph_free(g);
 }
 
+static void rounding_is_unbiased_whoever_owns_the_input(void **state) {
+    (void)state;
+    enum { COUNT = 10000 };
+    static double x[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        x[i] = 1;
+    for (int owner = 0; owner < 3; owner++) {
+        trf_graph *g = trf_graph_new();
+        trf_tensor *scaled = trf_scale(trf_input(g, "x", TRF_SHAPE(COUNT), TRF_PARTY(owner)), 0.3);
+        trf_output(trf_sum(scaled, TRF_ALL_AXES, false), "sum", TRF_PARTY(0));
+        double sum;
+        test_job job = {.graph = g,
+                        .options = TRF_OPTIONS(.seed = 1),
+                        .inputs = (test_array[]){{"x", x}, {0}},
+                        .outputs = (test_array[]){{"sum", &sum}, {0}}};
+        test_run(TEST_SECURE, &job);
+        test_within("sum", &sum, &(double){0.3 * COUNT}, 1, 0.02 * COUNT * 0x1p-18, 0);
+        trf_graph_free(g);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rounding_is_unbiased_whoever_owns_the_input),
         cmocka_unit_test(bad_inputs_are_refused_by_position_and_never_by_value),
         cmocka_unit_test(plain_mode_names_the_node_that_overflows),
         cmocka_unit_test(misuse_is_named_and_can_be_mended),
