@@ -88,7 +88,7 @@ static int64_t winner_of(const trf_lines *lines, const double *x, int64_t at) {
 /* Products are compared before they are truncated, so only the winners are. */
 static void play(trf_lowering *l, trf_tournament *t) {
     const trf_tensor *x = l->node->inputs[0];
-    trf_fx_tournament(l, trf_lazy_operand(l, 0), *(const trf_lines *)l->node->attributes,
+    trf_fx_tournament(l, trf_clamped_operand(l, 0), *(const trf_lines *)l->node->attributes,
                       trf_format_of(x, l->precision).frac, t);
 }
 

@@ -55,7 +55,7 @@ static trf_tensor *distribution_gradient(trf_tensor *node, trf_tensor *upstream,
 }
 
 static trf_tensor *checked_distribution(trf_tensor *labels) {
-    static const trf_op op = {.name = "labels that must sum to 1",
+    static const trf_op op = {.name = "the check that labels sum to 1",
                               .flags = TRF_OWNER_SIDE,
                               .evaluate = distribution_evaluate,
                               .gradient = distribution_gradient};

@@ -67,7 +67,11 @@ static trf_status refuse_value(const trf_port *port, size_t position, double val
     while (!root->source && root->input_count)
         root = root->inputs[root->inputs[0]->values && root->input_count > 1];
     const char *name = trf_tensor_name(root);
-    if (x->op->flags & TRF_OWNER_SIDE)
+    if (x->op->flags & TRF_OWNER_SIDE && x->op->evaluate && x->count == x->inputs[0]->count &&
+        x->inputs[0]->kind != TRF_INTEGER && isnan(value))
+        return trf_fail(error, TRF_ERROR_RANGE, "'%s': row %zu fails %s", name,
+                        position / (size_t)x->shape.dims[x->shape.rank - 1], x->op->name);
+    if (x->op->flags & TRF_OWNER_SIDE && x->kind != TRF_REAL)
         return trf_fail(error, TRF_ERROR_RANGE,
                         "'%s': index number %zu is outside the rows that it chooses from", name,
                         position / (size_t)(x->count / x->inputs[0]->count));
