@@ -142,7 +142,13 @@ trf_tensor *trf_mask_low(trf_tensor *x, trf_tensor *keep) {
     if (!x)
         return NULL;
     trf_tensor *lowest = trf_number(x->graph, -1e30);
-    return where(keep, x, x->kind == TRF_REAL ? lowest : trf_floor(lowest), true);
+    trf_tensor *y = where(keep, x, x->kind == TRF_REAL ? lowest : trf_floor(lowest), true);
+    /* Only the lowering knows the end of the range, so an owner could not share the result. */
+    if (y && y->folded) {
+        y->folded = false;
+        y->owner = 0;
+    }
+    return y;
 }
 
 static double positive_each(const trf_tensor *node, const double *x) {

@@ -126,7 +126,7 @@ TRF_API trf_states trf_lstm_given(trf_tensor *x, trf_tensor *weight_ih, trf_tens
 typedef enum trf_softmax_mode {
     TRF_SOFTMAX_STABLE = 0,
     /* Skips the search for each row's maximum, and so takes fewer rounds. It is right only if that
-     * maximum lies between -2 and 16 - log(classes), at the default precision. */
+     * maximum lies between log(classes) - 5 and 16 - log(classes), at the default precision. */
     TRF_SOFTMAX_UNSHIFTED = 1
 } trf_softmax_mode;
 

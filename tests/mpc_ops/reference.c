@@ -307,7 +307,8 @@ ref ref_conv(ref x, ref weights, const trf_window *window, trf_shape result, boo
 
 ref ref_pool(ref x, char op, const trf_window *window, trf_shape result) {
     const int64_t *k = window->kernel;
-    ref y = ref_zeros(result), kernel = ref_zeros((trf_shape){result.rank, {1, 1, k[0], k[1], k[2]}});
+    ref y = ref_zeros(result),
+        kernel = ref_zeros((trf_shape){result.rank, {1, 1, k[0], k[1], k[2]}});
     for (int64_t i = 0; i < y.count; i++) {
         double total = neutral(op), counted = 0;
         for (int64_t j = 0; j < kernel.count; j++) {

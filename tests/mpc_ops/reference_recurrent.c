@@ -16,7 +16,8 @@ static double or_zero(ref x, int64_t i) {
     return x.v ? x.v[i] : 0;
 }
 
-static double affine(const net *n, ref weights, ref bias, char gate, int64_t unit, const double *x) {
+static double affine(const net *n, ref weights, ref bias, char gate, int64_t unit,
+                     const double *x) {
     int64_t row = (strchr(n->r->order, gate) - n->r->order) * n->units + unit;
     double sum = or_zero(bias, row);
     for (int64_t i = 0; i < weights.shape.dims[1]; i++)

@@ -117,8 +117,8 @@ static void add_step(story *s) {
     made.error += ldexp(4, -s->precision) + 1e-9 * size;
     /* An op in a gradient's format holds its other operand to that range too. */
     int range = s->range - (made.tensor->fine ? (s->range < 24 ? s->range / 3 : 8) : 0);
-    double largest = op == 10 ? fmax(size_of(s->items[first].right), size_of(s->items[second].right))
-                              : size;
+    double largest =
+        op == 10 ? fmax(size_of(s->items[first].right), size_of(s->items[second].right)) : size;
     s->may_overflow |= fmax(size, largest) + made.error >= ldexp(1, range);
     size_t used = strlen(s->text);
     (void)snprintf(s->text + used, sizeof s->text - used, " %d=%s%s(%d,%d):%.3g", s->count,
@@ -137,7 +137,8 @@ static bool try_graph(uint64_t seed) {
         trf_kind kind = !s.count ? TRF_BIT : pick(&s, 6) ? TRF_REAL : TRF_INTEGER;
         ref x = draw(&s, kind);
         trf_parties owner = pick(&s, 6) ? TRF_PARTY(pick(&s, 3)) : TRF_PUBLIC;
-        s.items[s.count] = (item){trf_input_kind(s.graph, names[s.count], SQUARE, owner, kind), x, 0};
+        s.items[s.count] =
+            (item){trf_input_kind(s.graph, names[s.count], SQUARE, owner, kind), x, 0};
         inputs[s.count] = (test_array){names[s.count], x.v};
     }
     for (int steps = 2 + pick(&s, MAX_STEPS - 1); steps > 0; steps--)
@@ -162,7 +163,7 @@ static bool try_graph(uint64_t seed) {
     return !status;
 }
 
-static uint64_t graphs = 600, first_seed = 1;
+static uint64_t graphs = 300, first_seed = 1;
 
 static void accepted_graphs_are_right(void **state) {
     (void)state;

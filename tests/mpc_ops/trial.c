@@ -172,8 +172,8 @@ void run_trial(trial *t) {
         add_gradients(&b, t, y, tensors, x, count, got, expected);
 
     test_job job = {b.graph, b.inputs, b.outputs,
-                    .options = TRF_OPTIONS(.precision = t->precision, .threads = 1,
-                                           .seed = t->seed + 1)};
+                    .options =
+                        TRF_OPTIONS(.precision = t->precision, .threads = 1, .seed = t->seed + 1)};
     for (test_mode mode = TEST_PLAIN; mode <= TEST_SECURE; mode++) {
         if (test_try(mode, &job))
             fail_msg("%s, precision %d, sources %d %d %d: %s", t->row->name, t->precision,
