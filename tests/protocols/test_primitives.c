@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "mpc_ops/lowering.h"
+#include "protocols/aby3/aby3.h"
 #include "runtime/plan.h"
 #include "support/parties.h"
 #include "support/testing.h"
@@ -18,7 +19,7 @@ enum { MOST = 1 << 13, MASKS = 14 };
 #define BIT(n) ((uint64_t)1 << (n))
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
-/* How operands reach a primitive. An owner's input has a component that is the constant zero. */
+/* How operands reach a primitive. An owner's input may have a component that is the constant 0. */
 enum { FROM_0, FROM_1, FROM_2, FED, IN_PARTS, IN_CLEAR, SOURCES };
 
 typedef struct operand {
@@ -223,6 +224,61 @@ static void random_words_fill_their_bits_and_no_others(void **state) {
     }
 }
 
+/* One of the slots that are handed out, as a value. With a shift, it truncates first. */
+static trf_share slot_of(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                         const trial *t) {
+    static const int component[] = {1, 0, 2};
+    trf_vec slots[3];
+    p->to_slots(c, t->shift ? p->rescale(c, x[0], 1, t->shift) : x[0], true, slots);
+    trf_share slot = {.form = TRF_MASKED, .count = x[0].count};
+    slot.c[component[t->low]] = slots[t->low];
+    return slot;
+}
+
+static void refreshed_slots_change_while_the_fed_ones_stay(void **state) {
+    trial *t = *state;
+    start(t, slot_of, 32);
+    add_masked(t, &t->x, 4, 0);
+    for (int i = 0; i < 3 * IN_CLEAR * 2; i++) {
+        uint64_t first[MASKS];
+        t->low = i % 3;
+        t->shift = i / (3 * IN_CLEAR);
+        run(t, i / 3 % IN_CLEAR);
+        memcpy(first, t->result, sizeof first);
+        run(t, t->source);
+        for (size_t k = 0; k < MASKS; k++)
+            expect(t, k, t->result[k] != first[k]);
+    }
+}
+
+/* ---- Pads ---- */
+
+static void a_pad_is_used_again_only_for_the_same_message(void **state) {
+    (void)state;
+    trf_error error = {0};
+    trf_circuit c;
+    trf_circuit_open(&c, &error);
+    trf_vec words[] = {trf_vec_word(&c, 1), TRF_ZERO, TRF_ZERO};
+    for (int i = 1; i < 3; i++)
+        words[i] = trf_vec_load(&c, TRF_PUBLIC, (uint64_t)i, 8);
+    c.setup = true; /* and yet the loads change from run to run */
+    const trf_group groups[] = {{8, 64, false}, {8, 64, true}, {8, 63, false}};
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t g = 0; g < LENGTH(groups); g++)
+            for (int i = 1; i < 3; i++) {
+                trf_deal(&c, words[i], groups[g]);
+                trf_open(&c, (trf_halves){{words[0], words[i]}}, groups[g]);
+                trf_open(&c, (trf_halves){{words[i], words[0]}}, groups[g]);
+            }
+        assert_int_equal(c.streams, LENGTH(groups) * 2 * (1 + 2 + 2));
+    }
+    for (size_t v = 0; v < c.nodes.count; v++)
+        if (c.nodes.items[v].kind == TRF_NODE_ELEMENT && c.nodes.items[v].op == TRF_OP_RANDOM)
+            assert_false(c.nodes.items[v].setup);
+    assert_int_equal(error.status, TRF_OK);
+    trf_circuit_close(&c);
+}
+
 /* ---- Products ---- */
 
 static trf_share multiply(trf_circuit *c, const trf_protocol *p, const trf_share *x,
@@ -324,6 +380,23 @@ static void truncation_is_unbiased_over_the_masks(void **state) {
         for (size_t i = first; i < first + 32; i++)
             sum += t->result[i];
         expect(t, first, sum == 3 * t->x.values[first]);
+    }
+}
+
+/* A half rounds up in 400 to 624 of 1024 cases, as above. */
+static void truncation_is_unbiased_whoever_owns_the_input(void **state) {
+    trial *t = *state;
+    start(t, rescale, 64);
+    t->factor = 1;
+    t->shift = 1;
+    while (t->x.count < 1024)
+        add(t, &t->x, 1, test_word(&t->random));
+    for (int source = 0; source < IN_CLEAR; source++) {
+        uint64_t sum = 0;
+        run(t, source);
+        for (size_t i = 0; i < t->x.count; i++)
+            sum += t->result[i];
+        assert_in_range(sum, 400, 624);
     }
 }
 
@@ -512,19 +585,17 @@ static trf_share lookup(trf_circuit *c, const trf_protocol *p, const trf_share *
 }
 
 static bool is_looked_up(const trial *t, size_t i) {
-    uint64_t row = low_bits(t->x.values[i], t->width);
-    return t->result[i] == (row < t->y.count ? t->y.values[row] : 0);
+    return t->result[i] == t->y.values[t->x.values[i]];
 }
 
-static void every_index_finds_its_row_or_none(void **state) {
+static void every_index_finds_its_row(void **state) {
     trial *t = *state;
-    static const int cases[][2] = {{1, 1}, {2, 1}, {3, 2}, {8, 3}, {33, 6}}; /* rows, index bits */
-    for (size_t k = 0; k < LENGTH(cases); k++) {
+    static const size_t rows[] = {1, 2, 3, 8, 33};
+    for (size_t k = 0; k < LENGTH(rows); k++) {
         start(t, lookup, 64);
-        t->width = cases[k][1];
-        add_random(t, &t->y, (size_t)cases[k][0]);
-        for (uint64_t row = 0; row < (k ? BIT(t->width) : 1); row++)
-            add_masked(t, &t->x, test_word(&t->random) << t->width | row, t->width - 1);
+        add_random(t, &t->y, rows[k]);
+        for (uint64_t row = 0; row < rows[k]; row++)
+            add_masked(t, &t->x, row, (int)k + 1);
         check_all_sources(t, is_looked_up);
     }
 }
@@ -547,15 +618,18 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TRIAL(a_reveal_sends_the_low_bits_and_no_others),
         TRIAL(random_words_fill_their_bits_and_no_others),
+        TRIAL(refreshed_slots_change_while_the_fed_ones_stay),
+        cmocka_unit_test(a_pad_is_used_again_only_for_the_same_message),
         TRIAL(products_conjunctions_and_choices_are_exact),
         TRIAL(truncation_is_within_one_and_never_wraps),
         TRIAL(truncation_is_unbiased_over_the_masks),
+        TRIAL(truncation_is_unbiased_whoever_owns_the_input),
         TRIAL(narrow_comparisons_are_right_under_every_mask),
         TRIAL(comparisons_of_every_length_are_right_at_their_edges),
         TRIAL(pieces_come_from_a_row_next_to_the_value),
         TRIAL(small_sizes_are_found_under_every_mask),
         TRIAL(large_sizes_are_found_next_to_every_power_of_two),
-        TRIAL(every_index_finds_its_row_or_none),
+        TRIAL(every_index_finds_its_row),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
