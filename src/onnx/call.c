@@ -76,13 +76,9 @@ trf_onnx_operand *trf_call_operand(const trf_call *call, size_t input) {
     return &call->operands[call->node->inputs[input]->index];
 }
 
-static trf_tensor *too_large(const trf_call *call) {
-    return trf_call_fail(call, "it needs a constant past the limit of 2^26 elements");
-}
-
 void *trf_call_scratch(const trf_call *call, int64_t count, size_t size) {
-    if (count < 0 || count > TRF_ONNX_MAX_COMPUTED)
-        return too_large(call);
+    if (count < 0 || count > TRF_ONNX_MAX_LISTED)
+        return trf_call_fail(call, "it needs a list past the limit of 2^22 elements");
     return trf_arena_alloc(call->arena, (size_t)count, size);
 }
 
@@ -195,8 +191,8 @@ trf_tensor *trf_call_expand(trf_call *call, trf_tensor *x, trf_shape shape) {
     int64_t count = trf_shape_count(shape);
     if (count < 0)
         return trf_call_empty(call, 0, shape);
-    if (count > TRF_ONNX_MAX_COMPUTED && trf_tensor_constant(x))
-        return too_large(call);
+    if (count > TRF_ONNX_MAX_EXPANDED && trf_tensor_constant(x))
+        return trf_call_fail(call, "it needs a constant past the limit of 2^26 elements");
     return trf_broadcast_to(x, shape);
 }
 

@@ -9,8 +9,10 @@
 #include "onnx/operator.h"
 #include "trefoil/ops.h"
 
-/* The most elements of a tensor that the importer computes itself, such as a range or a mask. */
-#define TRF_ONNX_MAX_COMPUTED ((int64_t)1 << 26)
+/* The most elements of a list that the importer fills in itself, such as a range, and of a
+ * constant that it broadcasts, such as a mask. */
+#define TRF_ONNX_MAX_LISTED ((int64_t)1 << 22)
+#define TRF_ONNX_MAX_EXPANDED ((int64_t)1 << 26)
 
 /* Why any operator may refuse a node while it is built. */
 #define TRF_ONNX_NOT_PUBLIC "must follow from shapes and public constants"
@@ -60,7 +62,7 @@ trf_tensor *trf_call_empty(trf_call *call, size_t output, trf_shape shape);
 /* The operand of an input that is given. */
 trf_onnx_operand *trf_call_operand(const trf_call *call, size_t input);
 
-/* Zeroed memory that lasts until the node is built, for at most TRF_ONNX_MAX_COMPUTED items. */
+/* Zeroed memory that lasts until the node is built, for at most TRF_ONNX_MAX_LISTED items. */
 void *trf_call_scratch(const trf_call *call, int64_t count, size_t size);
 
 /* ---- Arguments. Integers are clipped to +-2^40, so that their sums cannot overflow. ---- */

@@ -159,7 +159,7 @@ static void mistakes_in_building_name_their_place(void **state) {
         {"input x f32 2,3; init s i64 2 = 60000; y = ConstantOfShape s; output y", "2^26"},
         {"input x f32 2,3; init a i64 - = 0; init b i64 - = 4000000000; init c i64 - = 1;"
          "y = Range a b c; output y",
-         "2^26"},
+         "2^22"},
         {"input x f32 2,3; init i i64 1,1 = 2; y = GatherND x i; output y", "index 0 is outside"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         trf_model *model = load(sketch(cases[i][0]));

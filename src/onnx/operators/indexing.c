@@ -45,23 +45,28 @@ static trf_tensor *choose_in_lines(trf_call *call, int axis) {
     return trf_cast(trf_reshape(sums, result), trf_tensor_kind(lines));
 }
 
-static trf_tensor *build_gather_elements(trf_call *call) {
-    trf_shape data = call->shape[0], result = call->shape[1];
-    int axis = trf_call_main_axis(call, 0);
-    bool fits = axis >= 0 && result.rank == data.rank;
-    for (int i = 0; fits && i < data.rank; i++)
-        fits = i == axis || result.dims[i] <= data.dims[i];
-    if (!fits)
-        return misfit(call);
-    /* A secret index into the whole tensor sends less, but makes each lookup scan every line. */
-    if (trf_tensor_is_secret(call->in[1]) && trf_shape_count(data) / data.dims[axis] > FEW_LINES)
-        return choose_in_lines(call, axis);
+/* For GatherElements and ScatterElements: the row-major position that each index names. */
+static trf_tensor *elements_named(trf_call *call, int axis) {
+    trf_shape data = call->shape[0], indices = call->shape[1];
     trf_tensor *flat = trf_integer(call->graph, 0);
-    for (int i = 0; i < data.rank; i++)
+    for (int i = 0; i < data.rank; i++) {
+        if (indices.rank != data.rank || (i != axis && indices.dims[i] > data.dims[i]))
+            return misfit(call);
         flat = nested(call, flat, data.dims[i],
                       i == axis ? from_start(call, call->in[1], data.dims[i])
-                                : trf_call_iota(call, result.dims[i], i, data.rank));
-    return trf_gather(trf_reshape(call->in[0], TRF_SHAPE(-1)), flat, 0);
+                                : trf_call_iota(call, indices.dims[i], i, data.rank));
+    }
+    return flat;
+}
+
+static trf_tensor *build_gather_elements(trf_call *call) {
+    int axis = trf_call_main_axis(call, 0);
+    trf_tensor *named = elements_named(call, axis);
+    /* A secret index into the whole tensor sends less, but makes each lookup scan every line. */
+    if (trf_tensor_is_secret(named) &&
+        trf_shape_count(call->shape[0]) / call->shape[0].dims[axis] > FEW_LINES)
+        return choose_in_lines(call, axis);
+    return trf_gather(trf_reshape(call->in[0], TRF_SHAPE(-1)), named, 0);
 }
 
 /* For GatherND and ScatterND: the data's shape with its indexed dimensions joined, and the row of
@@ -103,9 +108,11 @@ static bool refuses_scatter(const trf_onnx_node *node) {
 }
 
 /* Each row of the result is gathered from the data's rows followed by the updates. */
-static trf_tensor *build_scatter_nd(trf_call *call) {
-    trf_shape rows = {0};
-    trf_tensor *named = rows_named(call, 0, &rows);
+static trf_tensor *build_scatter(trf_call *call) {
+    trf_shape rows = TRF_SHAPE(trf_shape_count(call->shape[0]));
+    trf_tensor *named = trf_onnx_is(call->node, "ScatterND")
+                            ? rows_named(call, 0, &rows)
+                            : elements_named(call, trf_call_main_axis(call, 0));
     const double *targets = trf_tensor_constant(named);
     if (!targets)
         return trf_call_fail(call, "'%.200s' " TRF_ONNX_NOT_PUBLIC, call->node->inputs[1]->name);
@@ -150,6 +157,10 @@ static trf_tensor *build_triangle(trf_call *call) {
                      trf_cast(trf_integer(call->graph, 0), trf_tensor_kind(call->in[0])));
 }
 
+#define SCATTER                                                                                    \
+    build_scatter, .inputs = 3, .public_inputs = TRF_IN(1), .moved_inputs = TRF_IN(0) | TRF_IN(2), \
+                   .refuses = refuses_scatter, .refusal = "it has a `reduction`"
+
 const trf_onnx_operator trf_onnx_indexing[] = {
     {"Gather", build_gather, .inputs = 2, .attributes = "axis", .moved_inputs = TRF_IN(0)},
     {"GatherElements", build_gather_elements, .inputs = 2, .attributes = "axis",
@@ -157,9 +168,8 @@ const trf_onnx_operator trf_onnx_indexing[] = {
     {"GatherND", build_gather_nd, .inputs = 2, .attributes = "batch_dims",
      .moved_inputs = TRF_IN(0)},
     {"OneHot", build_one_hot, .inputs = 3, .attributes = "axis", .public_inputs = TRF_IN(1)},
-    {"ScatterND", build_scatter_nd, .inputs = 3, .attributes = "reduction",
-     .public_inputs = TRF_IN(1), .moved_inputs = TRF_IN(0) | TRF_IN(2), .refuses = refuses_scatter,
-     .refusal = "it has a `reduction`"},
+    {"ScatterElements", SCATTER, .attributes = "axis reduction"},
+    {"ScatterND", SCATTER, .attributes = "reduction"},
     {"Trilu", build_triangle, .inputs = 1, .attributes = "upper", .public_inputs = TRF_IN(1),
      .mask_inputs = TRF_IN(0)},
     {0}};

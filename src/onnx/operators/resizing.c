@@ -1,4 +1,4 @@
-/* Resize, one axis at a time: a gather for the nearest element, else a public matrix. */
+/* Resize, one axis at a time: each element is a public mixture of a few near ones. */
 #include <math.h>
 
 #include "onnx/call.h"
@@ -75,32 +75,44 @@ static double kernel(const method *m, double distance) {
     return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-/* Fills in column `index` of a [from, to] matrix. Elements outside repeat the edge. */
-static void weigh(const method *m, stretch s, int64_t index, double *matrix) {
-    double at = origin(m, s, index), squeeze = m->antialias ? fmin(s.scale, 1) : 1, total = 0;
-    int64_t radius = (int64_t)ceil(2 / squeeze), middle = (int64_t)floor(at);
-    for (int64_t i = middle - radius; i <= middle + radius; i++) {
-        if (m->exclude_outside && (i < 0 || i >= s.from))
-            continue;
-        double weight = kernel(m, ((double)i - at) * squeeze);
-        matrix[inside((double)i, s.from) * s.to + index] += weight;
-        total += weight;
+/* Each element of the output mixes `taps` of the input; both tables are [taps, elements]. */
+typedef struct mixture {
+    int64_t taps, *positions;
+    double squeeze, *weights;
+} mixture;
+
+/* Positions outside repeat the edge. */
+static void weigh(const method *m, stretch s, int64_t index, const mixture *mix) {
+    double at = origin(m, s, index), total = 0;
+    int64_t position = (int64_t)floor(at) + 1 - mix->taps / 2, end = mix->taps * s.to;
+    for (int64_t i = index; i < end; i += s.to, position++) {
+        bool left_out = m->exclude_outside && (position < 0 || position >= s.from);
+        mix->positions[i] = inside((double)position, s.from);
+        mix->weights[i] = left_out ? 0 : kernel(m, ((double)position - at) * mix->squeeze);
+        total += mix->weights[i];
     }
-    for (int64_t i = 0; i < s.from; i++)
-        matrix[i * s.to + index] /= total;
+    for (int64_t i = index; i < end; i += s.to)
+        mix->weights[i] /= total;
 }
 
 static trf_tensor *interpolate(trf_call *call, const method *m, trf_tensor *x, int axis,
                                stretch s) {
-    trf_shape shape = TRF_SHAPE(s.from, s.to);
-    double *matrix = trf_call_scratch(call, trf_shape_count(shape), sizeof *matrix);
-    if (!matrix)
+    mixture mix = {.squeeze = m->antialias ? fmin(s.scale, 1) : 1};
+    mix.taps = 2 * (int64_t)ceil((m->mode == LINEAR ? 1 : 2) / mix.squeeze);
+    int64_t count = trf_shape_count(TRF_SHAPE(mix.taps, s.to));
+    mix.positions = trf_call_scratch(call, count, sizeof *mix.positions);
+    mix.weights = trf_call_scratch(call, count, sizeof *mix.weights);
+    if (!mix.positions || !mix.weights)
         return NULL;
     for (int64_t i = 0; i < s.to; i++)
-        weigh(m, s, i, matrix);
-    int undo[TRF_MAX_RANK];
-    x = trf_onnx_move_last(x, TRF_AXIS(axis), undo);
-    return trf_transpose(trf_matmul(x, trf_constant(call->graph, shape, TRF_F64, matrix)), undo);
+        weigh(m, s, i, &mix);
+    trf_tensor *sum = NULL;
+    for (int64_t i = 0; i < count && !trf_call_failed(call); i += s.to) {
+        trf_tensor *weights = trf_constant(call->graph, TRF_SHAPE(s.to), TRF_F64, mix.weights + i);
+        weights = trf_onnx_along(weights, axis, call->shape[0].rank);
+        sum = trf_onnx_plus(trf_mul(trf_onnx_take(x, axis, mix.positions + i, s.to), weights), sum);
+    }
+    return sum;
 }
 
 static trf_tensor *build_resize(trf_call *call) {
