@@ -29,7 +29,10 @@ typedef struct trf_optimizer_options {
 #define TRF_OPTIMIZER_OPTIONS(...)                                                                 \
     (&(trf_optimizer_options){.size = sizeof(trf_optimizer_options), __VA_ARGS__})
 
-TRF_API void trf_optimize(trf_graph *graph, trf_tensor *loss, const trf_optimizer_options *options);
+/* Returns an integer scalar that is not 0 if a sample of the step's gradients shows that they have
+ * left their range, and so are wrong. It costs nothing unless it is used. */
+TRF_API trf_tensor *trf_optimize(trf_graph *graph, trf_tensor *loss,
+                                 const trf_optimizer_options *options);
 
 /* The same with only a rate. */
 TRF_API void trf_sgd(trf_graph *graph, trf_tensor *loss, double rate);

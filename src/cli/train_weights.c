@@ -92,6 +92,8 @@ trf_status cli_weights_load(cli_training *job) {
 
 /* ---- Out ---- */
 
+#define OVERFLOWED "train:overflowed"
+
 static trf_status hand_over(cli_training *job, trf_plan **plan) {
     trf_graph *graph;
     const trf_model_value *weight;
@@ -106,6 +108,9 @@ static trf_status hand_over(cli_training *job, trf_plan **plan) {
         else
             trf_output(parameter, weight->name, job->spec->save.who);
     }
+    if (job->spec->save.who != CLI_SHARED)
+        trf_output(trf_cast(cli_training_overflows(graph), TRF_BIT), OVERFLOWED,
+                   job->spec->save.who);
     CLI_TRY(cli_compile(job->self, graph, plan));
     CLI_TRY(cli_setup(&job->meter, *plan));
     return cli_run(&job->meter, *plan);
@@ -148,22 +153,44 @@ static trf_status store_weight(cli_training *job, trf_plan *plan, const trf_mode
     return TRF_OK;
 }
 
-trf_status cli_weights_save(cli_training *job, trf_public_key sealed_to) {
-    const cli_file *save = &job->spec->save;
-    const trf_model *model = job->model.model;
-    cli_party *self = job->self;
-    trf_plan *plan;
-    trf_share_writer *writer = NULL;
-    CLI_TRY(hand_over(job, &plan));
-    if (save->who == CLI_SHARED)
-        CLI_TRY(start_sharing(job, sealed_to, &writer));
-    bool writes = writer || cli_writes(self, save);
+static trf_status store_weights(cli_training *job, trf_plan *plan, trf_share_writer *writer) {
     const trf_model_value *weight;
-    for (size_t index = 0; writes && (weight = cli_next_weight(model, &index));)
+    for (size_t index = 0; (weight = cli_next_weight(job->model.model, &index));)
         CLI_TRY(store_weight(job, plan, weight, writer));
+    return TRF_OK;
+}
+
+static trf_status save_shares(cli_training *job, trf_plan *plan, trf_public_key sealed_to) {
+    cli_party *self = job->self;
+    trf_share_writer *writer;
+    CLI_TRY(start_sharing(job, sealed_to, &writer));
+    CLI_TRY(store_weights(job, plan, writer));
     CLI_TRY(cli_finish(&job->meter));
-    if (!writer)
-        return writes ? trf_model_save(model, save->path, false, self->error) : TRF_OK;
     CLI_TRY(trf_share_writer_commit(writer, self->error));
-    return self->speaks ? trf_model_save(model, architecture_path(job), true, self->error) : TRF_OK;
+    if (!self->speaks)
+        return TRF_OK;
+    return trf_model_save(job->model.model, architecture_path(job), true, self->error);
+}
+
+/* The recipient looks at its result only after the job, so that the others learn nothing of it. */
+static trf_status save_values(cli_training *job, trf_plan *plan) {
+    cli_party *self = job->self;
+    CLI_TRY(cli_finish(&job->meter));
+    if (!cli_writes(self, &job->spec->save))
+        return TRF_OK;
+    uint8_t overflowed;
+    CLI_TRY(trf_read(plan, OVERFLOWED, TRF_BOOL, &overflowed, 1));
+    if (overflowed)
+        return cli_fail(self->error, TRF_ERROR_RANGE,
+                        "gradients left their range, so the model is wrong and is not written: "
+                        "scale the inputs and labels down, or lower --lr");
+    CLI_TRY(store_weights(job, plan, NULL));
+    return trf_model_save(job->model.model, job->spec->save.path, false, self->error);
+}
+
+trf_status cli_weights_save(cli_training *job, trf_public_key sealed_to) {
+    trf_plan *plan;
+    CLI_TRY(hand_over(job, &plan));
+    return job->spec->save.who == CLI_SHARED ? save_shares(job, plan, sealed_to)
+                                             : save_values(job, plan);
 }

@@ -54,6 +54,9 @@ typedef struct cli_training {
 /* Cuts the settled data into batches, compiles the plans, and checks this party's labels. */
 trf_status cli_training_compile(cli_training *job);
 
+/* A parameter that stays 0 for as long as no gradient is seen to leave its range. */
+trf_tensor *cli_training_overflows(trf_graph *graph);
+
 /* Whether a source is cut into batches, or given whole to each step. */
 bool cli_training_cuts(const cli_training *job, const cli_source *source);
 

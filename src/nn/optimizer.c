@@ -149,7 +149,7 @@ static size_t differentiate(trf_tensor *loss, trf_tensor **parameters, trf_tenso
     return reached;
 }
 
-void trf_optimize(trf_graph *graph, trf_tensor *loss, const trf_optimizer_options *options) {
+trf_tensor *trf_optimize(trf_graph *graph, trf_tensor *loss, const trf_optimizer_options *options) {
     trf_optimizer_options settled = with_defaults(options);
     const char *problem = graph && trf_tensor_graph(loss) == graph
                               ? problem_with(&settled)
@@ -157,21 +157,23 @@ void trf_optimize(trf_graph *graph, trf_tensor *loss, const trf_optimizer_option
     if (problem)
         trf_refuse(graph, "optimizer: %s", problem);
     if (problem || graph->error.status)
-        return;
+        return NULL;
     size_t most = graph->named.count;
     trf_tensor **parameters = trf_arena_alloc(&graph->arena, 2 * most, sizeof(trf_tensor *));
     size_t count = parameters ? differentiate(loss, parameters, parameters + most) : 0;
-    if (!count) {
-        trf_refuse(graph, "optimizer: the loss depends on no parameter that can be trained");
-        return;
-    }
+    if (!count)
+        return trf_refuse(graph, "optimizer: the loss depends on no parameter that can be trained");
     trf_tensor **gradients = parameters + most;
     int32_t layer = graph->layer;
     trf_graph_layer(graph, "optimizer");
+    trf_tensor *overflows = trf_integer(graph, 0);
+    for (size_t i = 0; i < count; i++)
+        overflows = trf_add(overflows, trf_count_overflows(gradients[i]));
     clip(graph, parameters, gradients, count, &settled);
     for (size_t i = 0; i < count; i++)
         update(parameters[i], gradients[i], &settled);
     graph->layer = layer;
+    return overflows;
 }
 
 void trf_sgd(trf_graph *graph, trf_tensor *loss, double rate) {

@@ -165,6 +165,25 @@ static void batch_norm_keeps_its_statistics(void **state) {
     assert_close(get_npy("y.npy", "2,1"), right, 2);
 }
 
+/* Areas and prices as they come, a rate that diverges, and labels that are large but fit. */
+static void gradients_that_leave_their_range_give_no_model(void **state) {
+    (void)state;
+    put_training_job();
+    double *areas = job_rows(ROWS), prices[ROWS * CLASSES];
+    for (int i = 0; i < ROWS * FEATURES; i++)
+        areas[i] = i % FEATURES == 1 ? 2000 + 1000 * areas[i] : areas[i];
+    for (int i = 0; i < ROWS * CLASSES; i++)
+        prices[i] = 5000 + i;
+    put_npy("areas.npy", "22,4", areas);
+    put_npy("prices.npy", "22,3", prices);
+    const char *job = TRAIN "--labels prices.npy --loss mse --batch 8 --epochs 3 --quiet --input";
+    fails(2, "left their range", "%s areas.npy --optimizer adam", job);
+    fails(2, "left their range", "%s x.npy --lr 0.1", job);
+    fails(2, "overflows its range", "%s areas.npy --optimizer adam " PLAIN, job);
+    assert_int_equal(access("new.onnx", F_OK), -1);
+    succeeds("%s x.npy --optimizer adam", job);
+}
+
 static void mistakes_are_named_before_any_step(void **state) {
     (void)state;
     put_training_job();
@@ -221,6 +240,7 @@ int main(void) {
         command_test(a_model_with_a_fixed_batch),
         command_test(a_final_softmax_is_not_applied_twice),
         command_test(batch_norm_keeps_its_statistics),
+        command_test(gradients_that_leave_their_range_give_no_model),
         command_test(mistakes_are_named_before_any_step),
         command_test(parties_that_differ_are_told_so),
     };

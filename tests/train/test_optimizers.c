@@ -231,6 +231,32 @@ static void mistakes_are_refused(void **state) {
     trf_graph_free(graph);
 }
 
+static double overflows_at(double size) {
+    enum { LENGTH = 2000 };
+    static double ones[LENGTH];
+    for (int i = 0; i < LENGTH; i++)
+        ones[i] = i % 2 ? 1 : -1;
+    trf_graph *graph = trf_graph_new();
+    trf_tensor *w =
+        trf_parameter(graph, "w", TRF_SHAPE(LENGTH), TRF_PARAMETER_OPTIONS(.dtype = TRF_F32));
+    trf_tensor *loss = trf_mul(trf_mul(w, trf_input(graph, "g", TRF_SHAPE(LENGTH), TRF_PARTY(1))),
+                               trf_input(graph, "size", TRF_SCALAR, TRF_PARTY(0)));
+    trf_output(trf_optimize(graph, trf_scale(loss, 0.5), TRF_OPTIMIZER_OPTIONS(.rate = 1)), "count",
+               TRF_PARTY(0));
+    double count, twice = 2 * size;
+    test_run(TEST_SECURE, &(test_job){.graph = graph,
+                                      .inputs = (test_array[]){{"g", ones}, {"size", &twice}, {0}},
+                                      .outputs = (test_array[]){{"count", &count}, {0}}});
+    trf_graph_free(graph);
+    return count;
+}
+
+static void overflows_are_noticed(void **state) {
+    (void)state;
+    assert_true(overflows_at(0) == 0 && overflows_at(65536) == 0);
+    assert_true(overflows_at(100000) == 400 && overflows_at(200000) >= 200);
+}
+
 /* 784-128-128-10 at batch 128, sharing the batch included. */
 static uint64_t step_bytes(void (*optimizer)(trf_graph *, trf_tensor *, double)) {
     static double images[128 * 784], labels[128];
@@ -260,6 +286,7 @@ int main(void) {
         cmocka_unit_test(clipping),
         cmocka_unit_test(attributes),
         cmocka_unit_test(mistakes_are_refused),
+        cmocka_unit_test(overflows_are_noticed),
         cmocka_unit_test(traffic),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
