@@ -1,0 +1,207 @@
+"""How Trefoil and each peer run a case, and what they tell of it."""
+
+import ast
+import hashlib
+import itertools
+import json
+import re
+import shutil
+import sys
+import tempfile
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cases import Arrays
+from processes import Command, Failure, Limits, free_ports, run
+from results import Figures, Settings
+
+HERE = Path(__file__).resolve().parent
+COMPILING = Limits(seconds=3600, gigabytes=16)
+
+
+@dataclass
+class Trefoil:
+    command: Path
+    limits: Limits
+
+    def report(self, folder: Path, *arguments: str | Path) -> tuple[dict[str, Any], int]:
+        command: Command = [self.command, *arguments, "--report", "report.json"]
+        (finished,) = run([command], folder, self.limits)
+        return json.loads((folder / "report.json").read_text()), finished.peak_memory
+
+    def bench(self, folder: Path, case: str, *options: str) -> tuple[Figures, dict[str, Any]]:
+        """Its figures, and the ceilings that it measured just before."""
+        report, _ = self.report(folder, "bench", case, *options)
+        (own,) = report.pop("cases")
+        own["peak_memory"] = report.pop("peak_memory")
+        figures = Figures(**{field.name: own[field.name] for field in fields(Figures)})
+        return figures, report
+
+    def infer(
+        self, folder: Path, model: Path, inputs: Arrays, ceilings: dict[str, Any]
+    ) -> tuple[Figures, np.ndarray]:
+        arguments: list[str | Path] = ["infer", model, "--output", "output.npy"]
+        for name, values in inputs.items():
+            np.save(folder / f"input.{name}.npy", values)
+            arguments += ["--input", f"{name}=input.{name}.npy"]
+        reports, peaks = zip(*(self.report(folder, *arguments) for _ in range(3)), strict=True)
+        last = reports[-1]
+        times = [report["seconds"] for report in reports]
+        figures = Figures.of(times, last["bytes"], last["rounds"], max(peaks))
+        multiply_adds = sum(layer["multiply_adds"] for layer in last["layers"])
+        figures.floor_seconds = (
+            multiply_adds / (ceilings["tile_rate"] * ceilings["threads"])
+            + last["bytes"] / ceilings["channel_rate"]
+            + last["rounds"] * ceilings["round_seconds"]
+        )
+        return figures, np.load(folder / "output.npy")
+
+
+class Peer(ABC):
+    name: str
+    version: str
+    notes: str
+    compiler: str  # the script, which writes to the current folder
+    compiled_settings: tuple[str, ...]  # those that change the compiled program
+
+    def __init__(self, python: Path, cache: Path, limits: Limits, **environment: str) -> None:
+        self.python, self.cache, self.limits, self.environment = python, cache, limits, environment
+
+    @abstractmethod
+    def choices(self, case: str, tune: bool) -> list[Settings]:
+        """The settings that were found best, or with `tune`, all that were tried."""
+
+    @abstractmethod
+    def run(
+        self, job: dict[str, Any], secrets: Arrays, folder: Path
+    ) -> tuple[list[float], int, int, int, np.ndarray]:
+        """Each run's time; the bytes and rounds of one; the peak memory; and the result."""
+
+    def compile(self, case: str, secrets: Arrays, settings: Settings) -> dict[str, Any]:
+        """The job, with the folder of its compiled program."""
+        job = {
+            "case": case,
+            "secrets": {name: (v.shape, v.dtype.kind == "i") for name, v in secrets.items()},
+            "settings": {k: v for k, v in settings.items() if k in self.compiled_settings},
+        }
+        code = [
+            ast.unparse(ast.parse((HERE / f).read_text())) for f in (self.compiler, "programs.py")
+        ]
+        key = hashlib.sha256(json.dumps([job, code, self.version]).encode()).hexdigest()[:16]
+        compiled = self.cache / f"{self.name.lower()}-{case}-{key}"
+        if not compiled.exists():
+            print(f"  compiling for {self.name}", file=sys.stderr)
+            with tempfile.TemporaryDirectory(dir=self.cache) as name:
+                draft = Path(name, "draft")
+                draft.mkdir()
+                (draft / "job.json").write_text(json.dumps(job))
+                command: Command = [self.python, "-B", HERE / self.compiler, "job.json"]
+                run([command], draft, COMPILING, **self.environment)
+                draft.rename(compiled)
+        return job | {"settings": settings, "compiled": str(compiled)}
+
+
+def found(pattern: str, output: str) -> list[list[float]]:
+    """The numbers in each match."""
+    if rows := [[float(n) for n in match.groups()] for match in re.finditer(pattern, output)]:
+        return rows
+    raise Failure("printed no figures in the form that this script knows")
+
+
+class Spu(Peer):
+    name = "SPU"
+    compiler = "spu_compile.py"
+    compiled_settings = ("lookup",)
+    notes = (
+        "ABY3 on FM64, in three processes over loopback, **unencrypted** (its default), with 18 "
+        "fraction bits. Its rounds are the messages that its busiest party receives."
+    )
+
+    def __init__(self, python: Path, cache: Path, limits: Limits) -> None:
+        super().__init__(python, cache, limits)
+        ask = "from importlib.metadata import version; print(version('spu'))"
+        self.version = run([[python, "-c", ask]], cache, limits)[0].output.strip()
+
+    def choices(self, case: str, tune: bool) -> list[Settings]:
+        best: list[Settings] = [{}]
+        others: list[Settings] = [
+            {"max_concurrency": 1},
+            {"http_max_payload_size": 1 << 25},
+            {"experimental_disable_mmul_split": True},
+            {"experimental_enable_inter_op_par": True},
+            {"trunc_allow_msb_error": True},
+        ]
+        if case == "lookup-index":
+            others += [{"lookup": "equality"}, {"lookup": "gather"}]
+        return best + others if tune else best
+
+    def run(
+        self, job: dict[str, Any], secrets: Arrays, folder: Path
+    ) -> tuple[list[float], int, int, int, np.ndarray]:
+        for name, values in secrets.items():
+            np.save(folder / f"{name}.npy", values)
+        (folder / "job.json").write_text(json.dumps(job))
+        ports = free_ports()
+        party: Command = [self.python, "-B", HERE / "spu_party.py", "job.json"]
+        parties = run([[*party, str(n), *ports] for n in range(3)], folder, self.limits)
+        times = [row[0] for row in found(r"Run took (\S+) s", parties[0].output)]
+        links = [found(r"send bytes (\d+).*recv actions (\d+)", p.output)[-1] for p in parties]
+        sent, received = zip(*links, strict=True)
+        peak = max(party.peak_memory for party in parties[1:])
+        return times, int(sum(sent)), int(max(received)), peak, np.load(folder / "result.npy")
+
+
+class MpSpdz(Peer):
+    name = "MP-SPDZ"
+    compiler = "mp_spdz_compile.py"
+    compiled_settings = ("vector",)
+    notes = (
+        "replicated-ring-party.x, in three processes of one thread over loopback, with TLS, "
+        "probabilistic truncation and share splitting. It has **16 fraction bits**, and values "
+        "below 16384. Where its settings have `trunc-error`, its **truncation can wrap**, for "
+        "about one in 2^32 values of size 1. Its rounds are its own count at its busiest party."
+    )
+
+    def __init__(self, home: Path, cache: Path, limits: Limits) -> None:
+        paths = {"PYTHONPATH": str(home), "LD_LIBRARY_PATH": str(home)}
+        super().__init__(Path(sys.executable), cache, limits, **paths)
+        self.home = home
+        release = re.search(r"^## (\S+)", (home / "CHANGELOG.md").read_text(), re.M)
+        sources = b"".join(path.read_bytes() for path in sorted(home.glob("Compiler/**/*.py")))
+        digest = hashlib.sha256(sources).hexdigest()[:8]
+        self.version = f"{release[1] if release else 'unknown'} (compiler digest {digest})"
+
+    def choices(self, case: str, tune: bool) -> list[Settings]:
+        best: list[Settings] = [{"vector": 16384, "trunc-error": 1}]
+        others: list[Settings] = [
+            {"vector": 16384},
+            {"vector": 4096, "trunc-error": 1},
+            {"vector": 131072, "trunc-error": 1},
+            {"vector": 16384, "trunc-error": 1, "batch-size": 100000},
+        ]
+        return best + others if tune else best
+
+    def run(
+        self, job: dict[str, Any], secrets: Arrays, folder: Path
+    ) -> tuple[list[float], int, int, int, np.ndarray]:
+        shutil.copytree(Path(job["compiled"], "Programs"), folder / "Programs")
+        run([[self.home / "Scripts/setup-ssl.sh", "3"]], folder, self.limits)
+        with (folder / "Player-Data/Input-Binary-P0-0").open("wb") as file:
+            for values in (np.array(job["runs"], np.int64), *secrets.values()):
+                file.write(values.tobytes())
+        options = ["program", "-h", "127.0.0.1", "-pn", free_ports()[0]]
+        for name, value in job["settings"].items():
+            options += [] if name in self.compiled_settings else [f"--{name}", str(value)]
+        machine = self.home / "replicated-ring-party.x"
+        commands: list[Command] = [[machine, str(n), *options] for n in range(3)]
+        parties = run(commands, folder, self.limits, **self.environment)
+        pattern = r"Stopped timer 1 at (\S+) \((\S+) MB, (\d+) rounds"
+        totals = [found(pattern, party.output) for party in parties]
+        times = [b - a for a, b in itertools.pairwise([0, *(row[0] for row in totals[0])])]
+        sent = round(sum(rows[-1][1] for rows in totals) * 1e6 / len(times))
+        rounds = round(max(rows[-1][2] for rows in totals) / len(times))
+        peak = max(party.peak_memory for party in parties[1:])
+        return times, sent, rounds, peak, np.fromfile(folder / "Player-Data/Binary-Output-P0-0")
