@@ -1,4 +1,4 @@
-/* Founding case 3 at its largest sizes. Without buffer reuse, the square one needs many gigabytes.
+/* Founding case 3 at its largest sizes. Without buffer reuse, the square one needs about 4 GB.
  * An argument chooses a test by name. */
 #include "founding/entropy_case.h"
 #include "support/testing.h"

@@ -77,11 +77,12 @@ static void keep(trf_tensor *x, const char *name) {
 static trf_cost cost_of(const op_row *row, bool with_op) {
     trf_graph *graph = trf_graph_new();
     trf_tensor *x[MAX_OPERANDS];
-    for (int i = 0; i < MAX_OPERANDS && row->operands[i].high != 0; i++)
-        x[i] = trf_input_kind(graph, (char[]){(char)('a' + i), 0}, row->operands[i].shape,
-                              TRF_PARTY(i % 2), row->operands[i].kind);
-    for (int i = 0; i < MAX_OPERANDS && row->operands[i].high != 0; i++)
-        keep(x[i], (char[]){(char)('a' + i), 0});
+    for (int i = 0; i < MAX_OPERANDS && row->operands[i].high != 0; i++) {
+        const char name[] = {(char)('a' + i), 0};
+        const operand *spec = &row->operands[i];
+        x[i] = trf_input_kind(graph, name, spec->shape, TRF_PARTY(i % 2), spec->kind);
+        keep(x[i], name);
+    }
     if (with_op)
         keep(row->build(x), "y");
     trf_party *parties[3];
