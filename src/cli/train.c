@@ -53,10 +53,14 @@ static trf_status open_files(cli_training *job, trf_public_key *sealed_to) {
 static const char *step_settings(const cli_training *job) {
     const cli_training_spec *spec = job->spec;
     const trf_optimizer_options *o = &spec->optimizer;
-    return cli_format("%zu %d %d %a %a %a %a %a %" PRId64 " %" PRId64 " %d %d %d", job->prediction,
-                      spec->loss.index, (int)o->method, o->rate, o->momentum, o->weight_decay,
-                      o->clip_norm, o->clip_value, spec->batch, spec->shuffle_seed,
-                      spec->no_shuffle, spec->inputs.join.index, job->self->options.precision);
+    const char *text =
+        cli_format("%zu %d %d %a %a %a %a %a %" PRId64 " %" PRId64 " %d %d %d", job->prediction,
+                   spec->loss.index, (int)o->method, o->rate, o->momentum, o->weight_decay,
+                   o->clip_norm, o->clip_value, spec->batch, spec->shuffle_seed, spec->no_shuffle,
+                   spec->inputs.join.index, job->self->options.precision);
+    for (size_t i = 0; i < spec->freeze.count; i++)
+        text = cli_format("%s\n%s", text, spec->freeze.items[i]);
+    return text;
 }
 
 static trf_status agree(cli_training *job) {
@@ -64,7 +68,7 @@ static trf_status agree(cli_training *job) {
     cli_party *self = job->self;
     CLI_TRY(cli_connect(self, "train"));
     CLI_TRY(cli_model_agree(self, &job->model));
-    CLI_TRY(cli_agree(self, "the loss, the optimizer, the batches or their order", "%s",
+    CLI_TRY(cli_agree(self, "the loss, the optimizer, the batches or --freeze", "%s",
                       step_settings(job)));
     CLI_TRY(cli_agree(self, "--epochs", "%" PRId64, spec->epochs));
     CLI_TRY(cli_agree(self, "who gets the trained model", "%u", spec->save.who));
@@ -160,6 +164,9 @@ static void add_options(cli_syntax *s, cli_training_spec *spec, cli_choice *meth
                cli_parse_positive, &o->clip_norm);
     cli_option(s, "clip-value", "X", "the largest size of a gradient's elements",
                cli_parse_positive, &o->clip_value);
+    cli_option(s, "freeze", "PATTERN",
+               "leave these weights alone, such as 'conv*'; may be repeated", cli_parse_texts,
+               &spec->freeze);
     cli_option(s, "epochs", "N", "passes over the data (default 1)", cli_parse_count,
                &spec->epochs);
     cli_option(s, "batch", "N", "rows in one step (default 128)", cli_parse_count, &spec->batch);

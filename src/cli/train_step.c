@@ -166,6 +166,7 @@ trf_tensor *cli_training_overflows(trf_graph *graph) {
 static trf_status compile_step(cli_training *job, int64_t rows, trf_plan **plan) {
     trf_graph *graph;
     CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, job->self->error));
+    CLI_TRY(cli_weights_freeze(job, graph));
     trf_tensor *prediction = predict(job, graph, rows);
     if (prediction) {
         trf_shape shape = trf_tensor_shape(prediction);

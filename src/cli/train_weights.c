@@ -1,4 +1,7 @@
 /* A model's weights on their way into the parties' parameters, and out again after training. */
+#include <fnmatch.h>
+#include <string.h>
+
 #include "cli/training.h"
 #include "trefoil/ops.h"
 
@@ -36,6 +39,30 @@ trf_status cli_weights_check(cli_training *job, trf_public_key *sealed_to) {
                           source->path);
     CLI_TRY(cli_sharing_prepare(self, save->path, job->spec->seal_to, sealed_to));
     return cli_check_writable(architecture_path(job), self->error);
+}
+
+static trf_tensor *held_weight(trf_graph *graph, const trf_model_value *weight) {
+    return trf_parameter(
+        graph, weight->name, parameter_shape(weight),
+        TRF_PARAMETER_OPTIONS(.dtype = TRF_F64, .init = TRF_INIT_EXISTING, .frozen = true));
+}
+
+trf_status cli_weights_freeze(const cli_training *job, trf_graph *graph) {
+    for (size_t i = 0; i < job->spec->freeze.count; i++) {
+        const char *pattern = job->spec->freeze.items[i];
+        const trf_model_value *weight;
+        size_t matches = 0;
+        for (size_t index = 0; (weight = cli_next_weight(job->model.model, &index));)
+            if (strcmp(pattern, weight->name) == 0 || fnmatch(pattern, weight->name, 0) == 0) {
+                held_weight(graph, weight);
+                matches++;
+            }
+        if (!matches)
+            return cli_refuse(job->self->error,
+                              "--freeze: no weight matches '%s'; `trefoil cost` lists them",
+                              pattern);
+    }
+    return TRF_OK;
 }
 
 /* ---- In ---- */
@@ -100,9 +127,7 @@ static trf_status hand_over(cli_training *job, trf_plan **plan) {
     CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, job->self->error));
     trf_graph_layer(graph, "--save");
     for (size_t index = 0; (weight = cli_next_weight(job->model.model, &index));) {
-        trf_tensor *parameter =
-            trf_parameter(graph, weight->name, parameter_shape(weight),
-                          TRF_PARAMETER_OPTIONS(.dtype = TRF_F64, .init = TRF_INIT_EXISTING));
+        trf_tensor *parameter = held_weight(graph, weight);
         if (job->spec->save.who == CLI_SHARED)
             trf_output_shared(parameter, weight->name);
         else

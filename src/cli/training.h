@@ -15,6 +15,7 @@ typedef struct cli_training_spec {
     cli_files labels, losses;
     cli_file save;
     const char *prediction, *seal_to, *checkpoint, *report;
+    cli_texts freeze;
     cli_choice loss;
     trf_optimizer_options optimizer;
     int64_t epochs, batch, checkpoint_every;
@@ -69,6 +70,9 @@ trf_status cli_training_run(cli_training *job);
 
 /* Fails unless the model has weights to train and this party can store its part of the result. */
 trf_status cli_weights_check(cli_training *job, trf_public_key *sealed_to);
+
+/* Declares the weights that --freeze names, before the model is added to the graph. */
+trf_status cli_weights_freeze(const cli_training *job, trf_graph *graph);
 
 /* Together: makes the model's weights the parties' parameters. */
 trf_status cli_weights_load(cli_training *job);

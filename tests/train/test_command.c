@@ -143,7 +143,7 @@ static void a_final_softmax_is_not_applied_twice(void **state) {
     assert_close(get_npy("y.npy", "6"), get_npy("scores.npy", "6"), 6);
 }
 
-static void batch_norm_keeps_its_statistics(void **state) {
+static void batch_norm_statistics_and_frozen_weights(void **state) {
     (void)state;
     onnx_input("x", ONNX_FLOAT, "N,1");
     onnx_weight("scale", "1", (double[]){2});
@@ -163,6 +163,10 @@ static void batch_norm_keeps_its_statistics(void **state) {
         right[i] = (x[i] - (0.9 * 1 + 0.1 * 5)) / sqrt(0.9 * 3 + 0.1 * 8) * 2 * 0.8 + 0.5 * 0.8;
     succeeds("trefoil infer new.onnx --input x.npy --output y.npy");
     assert_close(get_npy("y.npy", "2,1"), right, 2);
+
+    succeeds(TRAIN "--input x.npy --labels zeros.npy --loss mse --lr 0.1 --freeze 'bi*'");
+    succeeds("trefoil infer new.onnx --input x.npy --output y.npy");
+    assert_close(get_npy("y.npy", "2,1"), (double[]){right[0] + 0.1, right[1] + 0.1}, 2);
 }
 
 /* Areas and prices as they come, a rate that diverges, and labels that are large but fit. */
@@ -204,6 +208,8 @@ static void mistakes_are_named_before_any_step(void **state) {
         {"--labels ids.npy --momentum 1", "the momentum must be between"},
         {"--labels ids.npy --save absent/new.onnx", "absent/new.onnx"},
         {"--labels ids.npy --save new.shares", "sealed to the parties' keys"},
+        {"--labels ids.npy --freeze u", "no weight matches 'u'"},
+        {"--labels ids.npy --freeze '*'", "no parameter that can be trained"},
         {"", "give --labels"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
@@ -239,7 +245,7 @@ int main(void) {
         command_test(nobody_ever_sees_the_model),
         command_test(a_model_with_a_fixed_batch),
         command_test(a_final_softmax_is_not_applied_twice),
-        command_test(batch_norm_keeps_its_statistics),
+        command_test(batch_norm_statistics_and_frozen_weights),
         command_test(gradients_that_leave_their_range_give_no_model),
         command_test(mistakes_are_named_before_any_step),
         command_test(parties_that_differ_are_told_so),
