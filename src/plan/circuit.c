@@ -300,6 +300,9 @@ trf_vec trf_vec_send(trf_circuit *c, trf_vec v, int64_t count, int bits, int fro
 static void result(trf_circuit *c, trf_node_kind kind, trf_vec v, int64_t count,
                    trf_parties parties, uint64_t slot) {
     v = filled(c, v, count);
+    /* A result may be a parameter's old value, which the commits are about to overwrite. */
+    if (trf_node_of(c, v)->kind == TRF_NODE_STATE)
+        v = trf_intern(c, (trf_node){LOCAL(TRF_NODE_ELEMENT, TRF_OP_COPY, count), INPUTS(v)});
     trf_intern(c, (trf_node){.kind = (uint8_t)kind,
                              .holders = (uint8_t)parties,
                              .setup = c->setup,
@@ -313,8 +316,5 @@ void trf_vec_save(trf_circuit *c, trf_vec v, int64_t count, trf_parties parties,
 }
 
 void trf_vec_commit(trf_circuit *c, trf_vec v, int64_t count, trf_parties parties, uint64_t slot) {
-    /* One parameter's new value may be another's old one, which its own commit would overwrite. */
-    if (trf_node_of(c, v)->kind == TRF_NODE_STATE)
-        v = trf_intern(c, (trf_node){LOCAL(TRF_NODE_ELEMENT, TRF_OP_COPY, count), INPUTS(v)});
     result(c, TRF_NODE_COMMIT, v, count, parties, slot);
 }

@@ -27,14 +27,14 @@ static uint64_t larger(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
-/* Counts rounds over order[first, end) by the rule that net/channel.h gives. */
-static uint64_t count_rounds(const trf_schedule *s, size_t first, size_t end) {
+/* Counts the rounds of the setup or of a run by the rule that net/channel.h gives. */
+static uint64_t count_rounds(const trf_timeline *line, bool setup) {
     uint64_t before[3] = {0}, after[3] = {0};
-    for (size_t at = first; at < end; at++) {
-        const trf_node *node = trf_node_of(s->circuit, s->order[at]);
-        if (at > first && s->time[s->order[at]] != s->time[s->order[at - 1]])
+    for (size_t at = 0; at < line->count; at++) {
+        const trf_node *node = trf_node_of(line->circuit, line->order[at]);
+        if (at && line->time[line->order[at]] != line->time[line->order[at - 1]])
             memcpy(before, after, sizeof before);
-        if (node->kind == TRF_NODE_SEND) {
+        if (node->kind == TRF_NODE_SEND && node->setup == setup) {
             int to = __builtin_ctz(node->holders);
             after[to] = larger(after[to], before[node->sender] + 1);
         }
@@ -43,39 +43,37 @@ static uint64_t count_rounds(const trf_schedule *s, size_t first, size_t end) {
 }
 
 /* Whether order[at] is its layer's first message in its round. */
-static bool opens_round(const trf_schedule *s, size_t at) {
-    const trf_node *node = trf_node_of(s->circuit, s->order[at]);
-    for (size_t i = at; i > 0 && s->time[s->order[i - 1]] == s->time[s->order[at]]; i--)
-        if (trf_node_of(s->circuit, s->order[i - 1])->layer == node->layer)
+static bool opens_round(const trf_timeline *line, size_t at) {
+    const trf_node *node = trf_node_of(line->circuit, line->order[at]);
+    for (size_t i = at; i > 0 && line->time[line->order[i - 1]] == line->time[line->order[at]]; i--)
+        if (trf_node_of(line->circuit, line->order[i - 1])->layer == node->layer)
             return false;
     return node->in_round;
 }
 
 void trf_schedule_cost(const trf_schedule *s, trf_cost *cost, trf_layer_cost *layers) {
-    cost->setup_rounds += count_rounds(s, 0, s->setup_count);
-    cost->rounds += count_rounds(s, s->setup_count, s->count);
-    for (size_t at = 0; at < s->count; at++) {
-        const trf_node *node = trf_node_of(s->circuit, s->order[at]);
-        uint64_t bytes = node->kind == TRF_NODE_SEND ? node->immediate : 0;
-        if (node->setup) {
-            cost->setup_bytes += bytes;
+    cost->setup_rounds += count_rounds(&s->common, true);
+    cost->rounds += count_rounds(&s->common, false);
+    for (size_t at = 0; at < s->common.count; at++) {
+        const trf_node *node = trf_node_of(s->circuit, s->common.order[at]);
+        if (node->kind != TRF_NODE_SEND)
             continue;
-        }
-        trf_layer_cost *layer = &layers[node->layer];
-        if (bytes) {
-            cost->bytes += bytes;
-            cost->link_bytes[node->sender][__builtin_ctz(node->holders)] += bytes;
-            layer->bytes += bytes;
-            layer->rounds += opens_round(s, at);
-        }
-        for (int party = 0; party < 3; party++) {
-            if (!(s->needed[s->order[at]] & TRF_PARTY(party)))
+        *(node->setup ? &cost->setup_bytes : &cost->bytes) += node->immediate;
+        if (node->setup)
+            continue;
+        cost->link_bytes[node->sender][__builtin_ctz(node->holders)] += node->immediate;
+        layers[node->layer].bytes += node->immediate;
+        layers[node->layer].rounds += opens_round(&s->common, at);
+    }
+    for (int party = 0; party < 3; party++)
+        for (size_t at = 0; at < s->of[party].count; at++) {
+            const trf_node *node = trf_node_of(s->circuit, s->of[party].order[at]);
+            if (node->setup)
                 continue;
             cost->multiply_adds[party] += trf_node_multiply_adds(node);
             cost->word_operations[party] += trf_node_word_operations(s->circuit, node);
-            layer->multiply_adds += trf_node_multiply_adds(node);
+            layers[node->layer].multiply_adds += trf_node_multiply_adds(node);
         }
-    }
 }
 
 static uint64_t short_hash(const void *data, size_t bytes) {
@@ -106,10 +104,9 @@ trf_status trf_schedule_hash(const trf_schedule *s, uint64_t *hash, trf_error *e
     for (trf_vec v = 0; v < (trf_vec)s->circuit->nodes.count; v++)
         if (s->needed[v])
             hashes[v] = expression_hash(trf_node_of(s->circuit, v), hashes);
-    for (size_t at = 0; at < s->count; at++) {
-        const uint64_t chain[] = {*hash, hashes[s->order[at]]};
-        if (trf_node_of(s->circuit, s->order[at])->kind >= TRF_NODE_SEND)
-            *hash = short_hash(chain, sizeof chain);
+    for (size_t at = 0; at < s->common.count; at++) {
+        const uint64_t chain[] = {*hash, hashes[s->common.order[at]]};
+        *hash = short_hash(chain, sizeof chain);
     }
     free(hashes);
     return TRF_OK;

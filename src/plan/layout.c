@@ -13,19 +13,27 @@ static uint32_t inputs_read(const trf_layout *layout, const trf_node *node) {
     return node->kind == TRF_NODE_SEND && node->sender != layout->party ? 0 : node->input_count;
 }
 
-static bool takes_part(const trf_schedule *s, trf_vec v, int party) {
-    const trf_node *node = trf_node_of(s->circuit, v);
-    return s->needed[v] & TRF_PARTY(party) ||
-           (node->kind == TRF_NODE_SEND && node->sender == party);
+static bool is_pad(const trf_node *node) {
+    return node->kind == TRF_NODE_ELEMENT && node->op == TRF_OP_RANDOM;
 }
 
-/* Whether a value costs less to make again in each chain than to store and load. */
-static bool is_cheap(const trf_node *node) {
-    if (node->kind != TRF_NODE_ELEMENT || node->op != TRF_OP_GATHER)
-        return node->kind == TRF_NODE_ELEMENT && node->op == TRF_OP_RANDOM;
-    const trf_view *view = node->data;
-    int64_t stride = view->axes[view->rank - 1].stride;
-    return stride == 0 || stride == 1;
+/* Whether a value costs less to make again in each chain than to store and load: a pad, a slice,
+ * packed bits, or one operation with a constant on a pad or on what is in memory anyway. */
+static bool is_cheap(const trf_layout *layout, trf_vec v) {
+    const trf_circuit *c = layout->circuit;
+    const trf_node *node = trf_node_of(c, v);
+    if (node->kind != TRF_NODE_ELEMENT)
+        return false;
+    if (node->op == TRF_OP_GATHER) {
+        const trf_view *view = node->data;
+        int64_t stride = view->axes[view->rank - 1].stride;
+        return stride == 0 || stride == 1;
+    }
+    if (node->op >= TRF_OP_RANDOM || node->op == TRF_OP_COPY)
+        return node->op == TRF_OP_RANDOM || node->op == TRF_OP_UNPACK;
+    bool first = trf_vec_is_word(c, node->inputs[0]), second = trf_vec_is_word(c, node->inputs[1]);
+    const trf_node *operand = trf_node_of(c, trf_layout_input(layout, v, first));
+    return (first || second) && (operand->kind != TRF_NODE_ELEMENT || is_pad(operand));
 }
 
 static void store(trf_layout *layout, trf_vec v, bool kept) {
@@ -35,12 +43,10 @@ static void store(trf_layout *layout, trf_vec v, bool kept) {
 }
 
 /* Gives memory to the values that no choice of chains could keep in a register. */
-static void store_operands(const trf_schedule *s, trf_layout *layout) {
+static void store_operands(const trf_timeline *s, trf_layout *layout) {
     for (size_t at = 0; at < s->count; at++) {
         trf_vec v = s->order[at];
         const trf_node *node = trf_node_of(s->circuit, v);
-        if (!takes_part(s, v, layout->party))
-            continue;
         for (uint32_t i = 0; i < inputs_read(layout, node); i++) {
             trf_vec input = trf_layout_input(layout, v, i);
             const trf_node *source = trf_node_of(s->circuit, input);
@@ -52,10 +58,10 @@ static void store_operands(const trf_schedule *s, trf_layout *layout) {
 }
 
 static bool is_inlined(const trf_layout *layout, trf_vec v) {
-    return is_cheap(trf_node_of(layout->circuit, v)) && layout->places[v].region == TRF_REGION_NONE;
+    return is_cheap(layout, v) && layout->places[v].region == TRF_REGION_NONE;
 }
 
-static bool joins_last_step(const trf_schedule *s, const trf_layout *layout, trf_vec v) {
+static bool joins_last_step(const trf_timeline *s, const trf_layout *layout, trf_vec v) {
     if (!layout->steps.count)
         return false;
     const trf_step *step = &layout->steps.items[layout->steps.count - 1];
@@ -65,7 +71,7 @@ static bool joins_last_step(const trf_schedule *s, const trf_layout *layout, trf
         return false;
     return node->kind == TRF_NODE_SEND ||
            (node->kind == TRF_NODE_ELEMENT && trf_node_of(s->circuit, last)->count == node->count &&
-            step->count + 1 + node->input_count <= TRF_MAX_CHAIN);
+            step->count + 1 + 2 * (size_t)node->input_count <= TRF_MAX_CHAIN);
 }
 
 /* Appends v to the last step. `made_in` has, by node, one more than the last step that made it. */
@@ -86,12 +92,12 @@ static bool append(trf_layout *layout, trf_vec v, size_t *made_in, trf_error *er
     return TRF_PUSH(error, layout->sequence, v);
 }
 
-static bool form_steps(const trf_schedule *s, trf_layout *layout, size_t *made_in,
+static bool form_steps(const trf_timeline *s, trf_layout *layout, size_t *made_in,
                        trf_error *error) {
     for (size_t at = 0; at < s->count; at++) {
         trf_vec v = s->order[at];
         const trf_node *node = trf_node_of(s->circuit, v);
-        if (!takes_part(s, v, layout->party) || is_inlined(layout, v))
+        if (is_inlined(layout, v))
             continue;
         trf_step step = {(trf_node_kind)node->kind, layout->sequence.count, 0};
         if (!joins_last_step(s, layout, v) && !TRF_PUSH(error, layout->steps, step))
@@ -113,15 +119,17 @@ trf_status trf_layout_make(const trf_schedule *schedule, int party, bool reuse, 
     size_t *made_in = calloc(size, sizeof *made_in);
     bool formed = false;
     if (layout->places && made_in) {
-        store_operands(schedule, layout);
-        formed = form_steps(schedule, layout, made_in, error);
+        store_operands(&schedule->of[party], layout);
+        formed = form_steps(&schedule->of[party], layout, made_in, error);
     }
     free(made_in);
     if (!formed)
         return trf_fail_memory(error);
+    /* A run's results stay where they are, until they are committed or read. */
     for (size_t at = 0; at < layout->sequence.count; at++) {
         trf_vec v = layout->sequence.items[at];
-        if (trf_node_of(layout->circuit, v)->kind == TRF_NODE_COMMIT)
+        const trf_node *node = trf_node_of(layout->circuit, v);
+        if (node->kind >= TRF_NODE_SAVE && !node->setup)
             layout->places[trf_layout_input(layout, v, 0)].last_step = INT32_MAX;
     }
     return trf_layout_allocate(layout, reuse, error);

@@ -50,14 +50,16 @@ static int compare_keys(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-/* Sets `needed`, and lists the goals' keys. Returns their number. */
+/* Sets `needed`, and lists the goals' keys. Returns their number. The common times, which are not
+ * yet in use, mark what the runs need of the setup. */
 static size_t find_goals(trf_schedule *s, int64_t *goals) {
     const trf_circuit *c = s->circuit;
     size_t count = 0;
     for (trf_vec v = (trf_vec)c->nodes.count - 1; v > TRF_ZERO; v--) {
         const trf_node *node = trf_node_of(c, v);
-        bool kept = s->time[v] != 0;
-        s->time[v] = INT64_MAX;
+        bool kept = s->common.time[v] != 0;
+        for (int party = 0; party < 3; party++)
+            s->of[party].time[v] = INT64_MAX;
         if (is_result(node))
             s->needed[v] = node->holders;
         if (!s->needed[v])
@@ -67,15 +69,18 @@ static size_t find_goals(trf_schedule *s, int64_t *goals) {
         for (uint32_t i = 0; i < node->input_count; i++) {
             trf_vec input = node->inputs[i];
             s->needed[input] |= (uint8_t)needed_of_input(c, node, s->needed[v], i);
-            s->time[input] |= !node->setup && trf_node_of(c, input)->setup;
+            s->common.time[input] |= !node->setup && trf_node_of(c, input)->setup;
         }
     }
     return count;
 }
 
-static void no_later(trf_schedule *s, trf_vec v, int64_t time) {
-    if (time < s->time[v])
-        s->time[v] = time;
+static void no_later(trf_schedule *s, trf_vec v, trf_parties parties, int64_t time) {
+    for (int party = 0; party < 3; party++) {
+        int64_t *own = &s->of[party].time[trf_resolve(s->circuit, v, party)];
+        if (parties & TRF_PARTY(party) && time < *own)
+            *own = time;
+    }
 }
 
 /* Times the goals of one round, whose messages all go after its last segment. */
@@ -92,37 +97,65 @@ static int64_t place_round(trf_schedule *s, const int64_t *goals, size_t count, 
         }
         words += node->count;
         origin = node->origin;
-        no_later(s, node->in_round ? node->inputs[0] : v, time);
+        if (node->in_round)
+            no_later(s, node->inputs[0], TRF_PARTY(node->sender), time);
+        else
+            no_later(s, v, s->needed[v], time);
     }
     time += SEGMENT;
-    for (size_t i = 0; i < count; i++)
-        if (trf_node_of(s->circuit, (trf_vec)(goals[i] & INT32_MAX))->in_round)
-            s->time[goals[i] & INT32_MAX] = time;
+    for (size_t i = 0; i < count; i++) {
+        trf_vec v = (trf_vec)(goals[i] & INT32_MAX);
+        if (trf_node_of(s->circuit, v)->in_round)
+            no_later(s, v, s->needed[v], time);
+    }
     return time;
 }
 
-static bool fuses(const trf_node *node, uint32_t i, const trf_node *input) {
-    bool in_chain = input->kind == TRF_NODE_ELEMENT || input->kind == TRF_NODE_EITHER;
-    return in_chain && (node->kind == TRF_NODE_EITHER || trf_node_streams(node, i));
+/* Has `party` make the node's inputs in time for it. */
+static void place_inputs(trf_schedule *s, trf_vec v, int party) {
+    const trf_node *node = trf_node_of(s->circuit, v);
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        trf_vec input = trf_resolve(s->circuit, node->inputs[i], party);
+        bool fuses =
+            trf_node_streams(node, i) && trf_node_of(s->circuit, input)->kind == TRF_NODE_ELEMENT;
+        no_later(s, input, TRF_PARTY(party), s->of[party].time[v] - !fuses);
+    }
+}
+
+static void enlist(trf_timeline *line, trf_vec v) {
+    line->order[line->count++] = v;
 }
 
 static void place_work(trf_schedule *s) {
-    const trf_circuit *c = s->circuit;
-    for (trf_vec v = (trf_vec)c->nodes.count - 1; v > TRF_ZERO; v--) {
-        const trf_node *node = trf_node_of(c, v);
-        for (uint32_t i = 0; s->needed[v] && i < node->input_count; i++)
-            no_later(s, node->inputs[i],
-                     s->time[v] - !fuses(node, i, trf_node_of(c, node->inputs[i])));
+    for (trf_vec v = (trf_vec)s->circuit->nodes.count - 1; v > TRF_ZERO; v--) {
+        const trf_node *node = trf_node_of(s->circuit, v);
+        if (!s->needed[v] || node->kind < TRF_NODE_TABLE)
+            continue;
+        trf_parties readers = s->needed[v];
+        if (node->kind >= TRF_NODE_SEND) {
+            s->common.time[v] = s->of[__builtin_ctz(readers)].time[v];
+            enlist(&s->common, v);
+        }
+        if (node->kind == TRF_NODE_SEND) {
+            readers = TRF_PARTY(node->sender);
+            s->of[node->sender].time[v] = s->common.time[v];
+        }
+        for (int party = 0; party < 3; party++) {
+            if ((readers | s->needed[v]) & TRF_PARTY(party))
+                enlist(&s->of[party], v);
+            if (readers & TRF_PARTY(party))
+                place_inputs(s, v, party);
+        }
     }
 }
 
 /* By time, and within a time so that each chain's and each exchange's nodes are adjacent. */
-static int compare_nodes(const void *a, const void *b, void *schedule) {
-    const trf_schedule *s = schedule;
+static int compare_nodes(const void *a, const void *b, void *timeline) {
+    const trf_timeline *line = timeline;
     trf_vec u = *(const trf_vec *)a, v = *(const trf_vec *)b;
-    const trf_node *x = trf_node_of(s->circuit, u), *y = trf_node_of(s->circuit, v);
-    if (s->time[u] != s->time[v])
-        return s->time[u] < s->time[v] ? -1 : 1;
+    if (line->time[u] != line->time[v])
+        return line->time[u] < line->time[v] ? -1 : 1;
+    const trf_node *x = trf_node_of(line->circuit, u), *y = trf_node_of(line->circuit, v);
     if (x->kind != y->kind)
         return x->kind - y->kind;
     if (x->kind == TRF_NODE_ELEMENT && x->count != y->count)
@@ -130,14 +163,22 @@ static int compare_nodes(const void *a, const void *b, void *schedule) {
     return u - v;
 }
 
+static trf_timeline *timeline_of(trf_schedule *s, int i) {
+    return i < 3 ? &s->of[i] : &s->common;
+}
+
 trf_status trf_schedule_make(const trf_circuit *circuit, trf_schedule *s, trf_error *error) {
     size_t size = circuit->nodes.count;
-    *s = (trf_schedule){.circuit = circuit,
-                        .needed = calloc(size, sizeof *s->needed),
-                        .time = calloc(size, sizeof *s->time),
-                        .order = calloc(size, sizeof *s->order)};
+    *s = (trf_schedule){.circuit = circuit, .needed = calloc(size, sizeof *s->needed)};
     int64_t *goals = calloc(size, sizeof *goals), time = 0;
-    if (!s->needed || !s->time || !s->order || !goals) {
+    bool allocated = s->needed && goals;
+    for (int i = 0; i < 4; i++) {
+        trf_timeline *line = timeline_of(s, i);
+        *line = (trf_timeline){circuit, calloc(size, sizeof(int64_t)),
+                               calloc(size, sizeof(trf_vec)), 0};
+        allocated = allocated && line->time && line->order;
+    }
+    if (!allocated) {
         free(goals);
         return trf_fail_memory(error);
     }
@@ -150,20 +191,18 @@ trf_status trf_schedule_make(const trf_circuit *circuit, trf_schedule *s, trf_er
     }
     free(goals);
     place_work(s);
-    for (trf_vec v = 0; v < (trf_vec)size; v++) {
-        const trf_node *node = trf_node_of(circuit, v);
-        if (s->needed[v] && node->kind >= TRF_NODE_TABLE) {
-            s->order[s->count++] = v;
-            s->setup_count += node->setup;
-        }
+    for (int i = 0; i < 4; i++) {
+        trf_timeline *line = timeline_of(s, i);
+        qsort_r(line->order, line->count, sizeof *line->order, compare_nodes, line);
     }
-    qsort_r(s->order, s->count, sizeof *s->order, compare_nodes, s);
     return TRF_OK;
 }
 
 void trf_schedule_free(trf_schedule *schedule) {
     free(schedule->needed);
-    free(schedule->time);
-    free(schedule->order);
+    for (int i = 0; i < 4; i++) {
+        free(timeline_of(schedule, i)->time);
+        free(timeline_of(schedule, i)->order);
+    }
     *schedule = (trf_schedule){0};
 }
