@@ -59,6 +59,18 @@ static trf_status measure_ceilings(cli_party *self, ceilings *c) {
     return trf_measure_channel(self->party, &c->rate, &c->latency);
 }
 
+/* The secrets are made up, so party 2 can simply announce the share that party 0 lacks. */
+static trf_status join_shares(cli_party *self, trf_plan *plan, double *result, size_t count) {
+    uint64_t *first = cli_alloc(3 * count, sizeof *first), *second = first + count;
+    uint64_t *third = self->number == 2 ? first : second + count;
+    int bits;
+    CLI_TRY(trf_read_shares(plan, "result", first, second, count, &bits));
+    CLI_TRY(trf_party_announce(self->party, 2, third, count * sizeof *third));
+    for (size_t i = 0; result && i < count; i++)
+        result[i] = ldexp((double)(int64_t)(first[i] + second[i] + third[i]), -bits);
+    return TRF_OK;
+}
+
 /* Builds a case, runs it once and gives party 0 the result. */
 static trf_status run_first(cli_party *self, const cli_case *which, cli_scene *scene,
                             trf_plan **plan, double **result) {
@@ -74,7 +86,10 @@ static trf_status run_first(cli_party *self, const cli_case *which, cli_scene *s
     CLI_TRY(trf_run(*plan));
     size_t count = (size_t)trf_shape_count(scene->result_shape);
     *result = self->number ? NULL : cli_alloc(count, sizeof **result);
-    return trf_parameter_read(self->party, scene->result, TRF_PARTY(0), TRF_F64, *result, count);
+    if (scene->trained)
+        return trf_parameter_read(self->party, scene->trained, TRF_PARTY(0), TRF_F64, *result,
+                                  count);
+    return join_shares(self, *plan, *result, count);
 }
 
 static trf_status compare_with_plain(cli_party *self, const cli_case *which, int64_t scale,

@@ -55,12 +55,8 @@ static trf_tensor *weight(cli_scene *s, const char *name, trf_shape shape, doubl
 }
 
 static void keep(cli_scene *s, trf_tensor *result) {
-    s->result = cli_format("%s.result", s->name);
     s->result_shape = trf_tensor_shape(result);
-    trf_assign(
-        trf_parameter(s->graph, s->result, s->result_shape,
-                      TRF_PARAMETER_OPTIONS(.dtype = TRF_F64, .fraction_bits = s->precision)),
-        result);
+    trf_output_shared(result, "result");
 }
 
 /* ---- Single ops ---- */
@@ -141,7 +137,7 @@ static void step(cli_scene *s, trf_tensor *logits) {
     trf_tensor *labels =
         shared(s, invent_one_hot(s, "labels", BATCH * s->scale, CLASSES), 2, false);
     trf_sgd(s->graph, trf_cross_entropy(logits, labels), 0.125);
-    s->result = s->secrets[1].name;
+    s->trained = s->secrets[1].name;
     s->result_shape = s->secrets[1].shape;
 }
 

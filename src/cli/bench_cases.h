@@ -21,7 +21,7 @@ typedef struct cli_scene {
     cli_secret secrets[12];
     size_t secret_count;
     const cli_secret *fed; /* party 1's input, if the case has one */
-    const char *result;    /* the parameter that holds the result */
+    const char *trained; /* the parameter that is the result; else the shared output "result" is */
     trf_shape result_shape;
 } cli_scene;
 

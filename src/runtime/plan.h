@@ -29,6 +29,7 @@ typedef struct trf_port {
     bool ready;    /* it has been fed or computed, or holds the latest run's result */
     void *data;    /* doubles for FED and KNOWN; else the words of one or two shares */
     size_t data_bytes;
+    const uint64_t *results[2]; /* REVEALED and SHARES: in `data`, or where the run left them */
 } trf_port;
 
 /* The steps of the setup or of a run, ready to be done. */
@@ -82,9 +83,11 @@ trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag);
 trf_status trf_port_supply(const trf_plan *plan, const trf_tensor *source, double *values,
                            trf_error *error);
 
-/* The words for a LOAD node, and the place for those of a SAVE node. */
+/* The words for a LOAD node, and the place for those that a SAVE node has at `address`, which is
+ * NULL if they can be read there. */
 trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words);
-trf_status trf_port_target(trf_plan *plan, uint64_t slot, uint64_t **words);
+trf_status trf_port_target(trf_plan *plan, uint64_t slot, const uint64_t *address,
+                           uint64_t **words);
 
 /* Fails with the first check that did. */
 trf_status trf_ports_check(trf_plan *plan);

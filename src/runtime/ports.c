@@ -244,11 +244,16 @@ trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words) {
 
 /* ---- Out ---- */
 
-trf_status trf_port_target(trf_plan *plan, uint64_t slot, uint64_t **words) {
+trf_status trf_port_target(trf_plan *plan, uint64_t slot, const uint64_t *address,
+                           uint64_t **words) {
     trf_port *port = &plan->ports.items[slot / 3];
-    TRF_TRY(reserve(port, &plan->party->error));
     int share = trf_share_of_slot(plan->party, port->kind == TRF_PORT_SHARES, (int)(slot % 3));
-    *words = (uint64_t *)port->data + share * port->tensor->count;
+    *words = NULL;
+    if (port->words || !plan->party->device->host_visible) {
+        TRF_TRY(reserve(port, &plan->party->error));
+        address = *words = (uint64_t *)port->data + share * port->tensor->count;
+    }
+    port->results[share] = address;
     return TRF_OK;
 }
 
@@ -273,7 +278,7 @@ trf_status trf_read(trf_plan *plan, const char *name, trf_dtype dtype, void *dat
     trf_error *error = &plan->party->error;
     if (!trf_dtype_size(dtype) || !data)
         return trf_fail(error, TRF_ERROR_INPUT, "the output '%s' needs a place and a type", name);
-    const uint64_t *words = port->data;
+    const uint64_t *words = port->results[0];
     int unknown = port->bits == 1 ? 0 : 64 - port->bits;
     double unit = ldexp(1, -port->format.frac), most = ldexp(1.01, port->format.range) + 8 * unit;
     double values[BLOCK];
@@ -301,8 +306,11 @@ trf_status trf_read_shares(trf_plan *plan, const char *name, uint64_t *first, ui
     if (!first || !second)
         return trf_fail(&plan->party->error, TRF_ERROR_INPUT,
                         "the shared output '%s' needs two places", name);
-    memcpy(first, port->data, count * 8);
-    memcpy(second, (uint64_t *)port->data + count, count * 8);
+    memcpy(first, port->results[0], count * 8);
+    if (plan->party->plain)
+        memset(second, 0, count * 8);
+    else
+        memcpy(second, port->results[1], count * 8);
     if (fraction_bits)
         *fraction_bits = port->format.frac;
     return TRF_OK;

@@ -70,7 +70,7 @@ static trf_status bind_single(trf_plan *plan, const trf_binding *binding, trf_ve
     if (action->kind == TRF_NODE_COMMIT)
         action->target = plan->states[action->node->immediate];
     if (action->kind == TRF_NODE_SAVE)
-        return trf_port_target(plan, action->node->immediate, &action->target);
+        return trf_port_target(plan, action->node->immediate, action->address, &action->target);
     return TRF_OK;
 }
 
@@ -134,8 +134,9 @@ static trf_status act(trf_plan *plan, const trf_action *action) {
     case TRF_NODE_TABLE:
         return trf_transfer_upload(party, action->address, action->node->data, count);
     case TRF_NODE_SAVE:
-        return trf_transfer_download(party, &plan->transfer, action->target, action->address,
-                                     count);
+        return action->target ? trf_transfer_download(party, &plan->transfer, action->target,
+                                                      action->address, count)
+                              : TRF_OK;
     case TRF_NODE_LOAD:
         TRF_TRY(trf_transfer_stage(party, &plan->transfer, action->address, count, &words));
         TRF_TRY(trf_port_load(plan, action->node->immediate, words));
