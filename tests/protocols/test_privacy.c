@@ -175,13 +175,23 @@ static trf_tensor *product_and_relu(trf_tensor *a, trf_tensor *b, trf_tensor *c)
     return trf_relu(trf_mul(trf_sub(a, c), trf_add(b, c)));
 }
 
-/* Every primitive of the protocol. */
+/* Weights of all three parties, and work on them that the setup does. */
+static trf_tensor *weights(trf_graph *g) {
+    static const double zeros[COUNT];
+    trf_tensor *w[3];
+    for (int p = 0; p < 3; p++)
+        w[p] = trf_weight(g, "w", TRF_SHAPE(COUNT), TRF_PARTY(p), TRF_F64, zeros);
+    return product_and_relu(w[0], w[1], w[2]);
+}
+
+/* Every primitive of the protocol but the reveal. */
 static trf_tensor *everything(trf_tensor *a, trf_tensor *b, trf_tensor *c) {
     trf_tensor *x = product_and_relu(a, b, c),
                *noise = trf_random(trf_tensor_graph(a), TRF_SHAPE(COUNT), 8);
     trf_tensor *both = trf_and(trf_less(a, b), trf_greater(x, c));
     x = trf_add(trf_where(both, trf_gelu(x), trf_exp(x)), trf_scale(noise, 0.3));
     x = trf_div(trf_log(trf_offset(x, 2)), trf_add(a, c));
+    x = trf_mul(x, weights(trf_tensor_graph(a)));
     return trf_gather(x, trf_floor(trf_add(a, b)), 0);
 }
 
@@ -237,13 +247,17 @@ static trf_vec pad_of(const trf_circuit *c, const trf_node *send) {
     return fresh ? newer : TRF_ZERO;
 }
 
+static bool is_point_key(const trf_node *node) {
+    return node->kind == TRF_NODE_KERNEL && node->op == TRF_KERNEL_POINT_DEAL;
+}
+
 /* How many messages lack a pad that is theirs alone. Point-function keys have seeds instead. */
 static int count_unpadded(const trf_circuit *c, int *messages) {
     bool *used = calloc(c->nodes.count, sizeof *used);
     int unpadded = 0;
     for (size_t v = 0; v < c->nodes.count; v++) {
         const trf_node *node = &c->nodes.items[v];
-        if (node->kind != TRF_NODE_SEND || trf_node_of(c, node->inputs[0])->kind == TRF_NODE_KERNEL)
+        if (node->kind != TRF_NODE_SEND || is_point_key(trf_node_of(c, node->inputs[0])))
             continue;
         trf_vec pad = pad_of(c, node);
         unpadded += pad == TRF_ZERO || used[pad];
