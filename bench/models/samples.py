@@ -4,7 +4,7 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
-# scikit-image ships these, each in the public domain or under CC0. skimage.data credits them.
+# scikit-image ships these, with no known copyright restrictions. skimage.data credits each.
 PHOTOS = [
     Path(str(files("skimage.data") / name))
     for name in (
@@ -26,4 +26,4 @@ def quotations() -> list[str]:
     for entry in Path("/usr/share/games/fortunes/literature").read_text().split("\n%\n"):
         if signed := re.fullmatch(r"(.*)\n\s*-- (Mark Twain|\w+\.? Shakespeare).*", entry, re.S):
             found.append(" ".join(signed[1].split()))
-    return found
+    return list(dict.fromkeys(found))
