@@ -113,7 +113,7 @@ static void the_files_are_an_ordinary_sharing(void **state) {
     (void)state;
     trf_share_reader *readers[] = {trf_share_reader_open(FIXTURE ".1", key, NULL),
                                    trf_share_reader_open(FIXTURE ".2", key, NULL)};
-    double w, public_weight;
+    double w = 0, public_weight = 0;
     assert_false(trf_shares_join(readers, 2, "w", 0, 1, &w, NULL) ||
                  trf_shares_join(readers, 2, "w:adam.sum_weight", 0, 1, &public_weight, NULL));
     assert_true(fabs(w - after(2)) < TOLERANCE && fabs(public_weight - 1.9) < 1e-5);
