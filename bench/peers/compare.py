@@ -21,9 +21,9 @@ from results import TREFOIL, Figures, Results, Settings, Trial, checked, ranked
 from systems import MpSpdz, Peer, Spu, Trefoil
 
 SCALED = ("mlp", "lenet")
-# A peer's runs that warm up, and those that count. The large models start cold, as on Trefoil.
-RUNS = {"lenet": (1, 3), "resnet18": (0, 3), "bert-base": (0, 1)}
-USUAL_RUNS = (1, 7)
+# A peer's runs that warm up, and those that count. Long runs gain little from warming up.
+RUNS = {"lenet": (0, 3), "resnet18": (0, 2), "bert-base": (0, 1)}
+USUAL_RUNS = (1, 5)
 # Of the relative error. They tell a wrong result from a coarse one: the tables give the errors.
 TOLERANCES = {"mlp-sgd": 0.05, "bert-base": 0.1}
 USUAL_TOLERANCE = 0.01

@@ -19,6 +19,7 @@ from processes import Command, Failure, Limits, free_ports, run
 from results import Figures, Settings
 
 HERE = Path(__file__).resolve().parent
+LARGE = ("resnet18", "bert-base")
 COMPILING = Limits(seconds=3600, gigabytes=16)
 
 
@@ -175,13 +176,12 @@ class MpSpdz(Peer):
         self.version = f"{release[1] if release else 'unknown'} (compiler digest {digest})"
 
     def choices(self, case: str, tune: bool) -> list[Settings]:
-        best: list[Settings] = [{"vector": 16384, "trunc-error": 1}]
-        others: list[Settings] = [
-            {"vector": 16384},
-            {"vector": 4096, "trunc-error": 1},
-            {"vector": 131072, "trunc-error": 1},
-            {"vector": 16384, "trunc-error": 1, "batch-size": 100000},
-        ]
+        short: Settings = {"vector": 16384, "trunc-error": 1}
+        long: Settings = {"vector": 131072, "trunc-error": 1, "batch-size": 100000}
+        # Which of the two wins depends on the case, and the large models take too long for both.
+        best = [short] if case in LARGE else [short, long]
+        others = [short | {"vector": 4096}, short | {"batch-size": 100000}, {"vector": 16384}]
+        others += [long] if case in LARGE else []
         return best + others if tune else best
 
     def run(
