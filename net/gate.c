@@ -33,6 +33,7 @@ static int judge_key(trf_node *node, trf_link *link, zmq_msg_t *key) {
         /* A job that has all three parties goes on. */
         if (!calling && !node->connected && !link->down)
             trf_link_blame(node, link, TRF_CAUSE_TWINS);
+        link->admitted += calling;
         return calling ? TRF_ZAP_ADMITTED : TRF_ZAP_TAKEN;
     }
     if (calling && !link->faulty && zmq_msg_size(key) == TRF_KEY_BYTES) {

@@ -71,7 +71,9 @@ trf_status trf_link_start(trf_node *node, trf_link *link) {
 static void hang_up(trf_link *link, double now) {
     trf_dialing *d = &link->dialing;
     trf_socket_close(&link->control);
-    d->next_at = now + d->pause;
+    /* A party with a wrong key soon leaves, so the steps that show this follow each other at once.
+     */
+    d->next_at = d->probing || d->curve_listens ? now : now + d->pause;
     d->pause = d->pause * 1.25 < LONGEST_PAUSE ? d->pause * 1.25 : LONGEST_PAUSE;
 }
 
@@ -157,6 +159,12 @@ static void take_event(const trf_node *node, trf_link *link, trf_event event, do
     }
 }
 
+static void hear(trf_link *link, double now) {
+    link->heard_at = now;
+    link->excused = 0;
+}
+
+/* A heartbeat counts even without a hello, which may have gone to this party's twin. */
 static trf_status take_message(trf_node *node, trf_link *link, zmq_msg_t *message, double now) {
     void *data = zmq_msg_data(message);
     size_t bytes = zmq_msg_size(message);
@@ -165,7 +173,7 @@ static trf_status take_message(trf_node *node, trf_link *link, zmq_msg_t *messag
     trf_status status = TRF_OK;
     if (trf_hello_read(data, bytes, &hello)) {
         if (link->stage == TRF_LINK_CALLING) {
-            link->heard_at = now;
+            hear(link, now);
             trf_socket_adopt(&link->control, message);
             status = trf_link_take_hello(node, link, &hello);
         } else {
@@ -173,10 +181,10 @@ static trf_status take_message(trf_node *node, trf_link *link, zmq_msg_t *messag
         }
         sodium_memzero(&hello, sizeof hello);
         sodium_memzero(data, bytes);
-    } else if (link->stage != TRF_LINK_CALLING && trf_heartbeat_read(data, bytes, &beat)) {
+    } else if (trf_heartbeat_read(data, bytes, &beat)) {
         node->announce |= beat.stance.phase != link->heard.stance.phase;
         link->heard = beat;
-        link->heard_at = now;
+        hear(link, now);
     } else if (link->stage != TRF_LINK_CALLING) {
         trf_link_blame(node, link, TRF_CAUSE_BAD_FRAME);
     }

@@ -42,9 +42,11 @@ typedef struct trf_link {
     uint8_t pair_seed[TRF_SEED_BYTES];
     uint8_t ticket[16]; /* admits one connection to the bulk port */
     bool ticket_used;
+    unsigned admitted; /* callers let in before a hello came; twins make it more than one */
 
     trf_heartbeat heard;
     double heard_at, broken_at; /* broken: when either connection closed, or 0 */
+    double excused;             /* how long this process has not run since heard_at */
     bool down;                  /* no more heartbeats will come */
     bool faulty;
     trf_fault fault;  /* if not faulty, what to report should the link never open */

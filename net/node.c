@@ -32,7 +32,10 @@ static void send_heartbeat(const trf_node *node, trf_link *link, const trf_link 
                                           third->heard.stance.phase != TRF_FAILED,
                           .third_quiet_ms = (uint32_t)fmin(quiet_ms, UINT32_MAX)};
     uint8_t message[TRF_MAX_MESSAGE];
-    trf_socket_send(link->control.data, message, trf_heartbeat_write(&beat, message), 0);
+    size_t bytes = trf_heartbeat_write(&beat, message);
+    /* A listener's socket deals messages to its callers in turn, and twins must both hear. */
+    for (unsigned copy = 0; copy < (link->listens ? link->admitted : 1); copy++)
+        trf_socket_send(link->control.data, message, bytes, 0);
 }
 
 /* Whether the party at `third` has heard this party's other peer since `time`. */
@@ -44,7 +47,7 @@ static bool vouches(const trf_link *third, double time) {
 /* From here, a dead peer looks like a dead link. The third party's view tells them apart. */
 static void judge(const trf_node *node, trf_link *link, const trf_link *third, double now) {
     double limit = fmax(node->timeout, SHORTEST_SILENCE);
-    bool silent = is_live(link) && now - link->heard_at > limit;
+    bool silent = is_live(link) && now - link->heard_at - link->excused > limit;
     trf_phase phase = link->heard.stance.phase;
     link->down |= silent;
     if (phase == TRF_FAILED || (phase == TRF_FINISHED && node->stance.phase == TRF_FINISHED))
@@ -69,7 +72,9 @@ void trf_node_serve(trf_node *node) {
     double absence = fmax(now - node->served_at - 2 * BEAT_SECONDS, 0);
     node->served_at = now;
     for (int i = 0; i < 2; i++) {
-        links[i]->heard_at += absence;
+        links[i]->excused += absence;
+        if (links[i]->broken_at > 0)
+            links[i]->broken_at += absence;
         /* The failure is in node->error. A link that it left half made must get no further. */
         if (trf_link_serve(node, links[i], now) != TRF_OK)
             links[i]->faulty = true;

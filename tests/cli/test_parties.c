@@ -35,14 +35,14 @@ static void a_party_is_killed(void **state) {
 
 static void a_party_is_stopped(void **state) {
     (void)state;
-    signal_a_party(SIGSTOP, "2");
+    signal_a_party(SIGSTOP, "3");
 }
 
 static void a_party_never_starts(void **state) {
     (void)state;
     prepare(4);
-    process *one = start_party(1, INFER " --timeout 1"),
-            *two = start_party(2, INFER " --timeout 1");
+    process *one = start_party(1, INFER " --timeout 2"),
+            *two = start_party(2, INFER " --timeout 2");
     ends(one, 3, "party 0");
     ends(two, 3, "party 0");
     assert_int_equal(count_files("out"), 0);
@@ -94,9 +94,9 @@ static void a_party_has_the_wrong_key(void **state) {
     prepare(4);
     forge_cluster();
     fails(2, "key", INFER " --cluster keys/cluster.ini --party 2 --key stranger.key");
-    process *honest[] = {start_party(0, INFER " --timeout 2"),
-                         start_party(1, INFER " --timeout 2")};
-    ends(start(INFER " --timeout 2 --cluster stranger.ini --party 2 --key stranger.key"), 3, "key");
+    /* If party 0 misses the stranger, it hears the cause when party 1 stops waiting. */
+    process *honest[] = {start_party(0, INFER), start_party(1, INFER " --timeout 5")};
+    ends(start(INFER " --timeout 5 --cluster stranger.ini --party 2 --key stranger.key"), 3, "key");
     for (int i = 0; i < 2; i++)
         assert_contains(ends(honest[i], 3, "party 2")->err, "key");
     assert_int_equal(count_files("out"), 0);
@@ -107,13 +107,12 @@ static void two_hosts_take_one_party_number(void **state) {
     prepare(4);
     fails(2, "party 2", INFER " --cluster keys/cluster.ini --party 1 --key keys/party2.key");
 
-    /* With the key too. The twin binds another loopback address, as if it were another host.
-     * The party that both call knows the cause; a twin may find it gone, and time out. */
+    /* With the key too. The twin binds another loopback address, as if it were another host. */
     succeeds("sed '/party2/a bind = 127.0.0.2:%d' keys/cluster.ini >twin.ini",
              10000 + getpid() % 20000);
-    process *one = start_party(1, INFER), *two = start_party(2, INFER " --timeout 4");
-    ends(start(INFER " --timeout 4 --cluster twin.ini --party 2 --key keys/party2.key"), 3, NULL);
-    ends(two, 3, NULL);
+    process *one = start_party(1, INFER), *two = start_party(2, INFER);
+    ends(start(INFER " --cluster twin.ini --party 2 --key keys/party2.key"), 3, "one party number");
+    ends(two, 3, "one party number");
     ends(one, 3, "one party number");
 }
 

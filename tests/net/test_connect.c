@@ -1,5 +1,6 @@
 /* Opening the links: who gets in, who does not, and what the operators are told. */
 #include <glob.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -159,6 +160,37 @@ static void *call_party_0(void *context, const job *j, int port, const trf_key *
     return socket;
 }
 
+/* It is let in first and speaks last, so the answer to the real party 1's hello comes here. */
+static trf_status be_a_slow_twin(player *self) {
+    trf_key key = self->job->players[1].key;
+    void *context = zmq_ctx_new(),
+         *twin = call_party_0(context, self->job, CONTROL_PORT, &key, NULL);
+    REQUIRE(self, zmq_socket_monitor(twin, "inproc://in", ZMQ_EVENT_HANDSHAKE_SUCCEEDED) == 0);
+    void *monitor = zmq_socket(context, ZMQ_PAIR);
+    REQUIRE(self, zmq_connect(monitor, "inproc://in") == 0);
+    self->connected = true;
+    char hello[512];
+    REQUIRE(self, zmq_recv(monitor, hello, sizeof hello, 0) > 0);
+    self->job->signal = true;
+    int bytes = zmq_recv(twin, hello, sizeof hello, 0);
+    REQUIRE(self, bytes > 0 && hello[0] == 'H' && zmq_send(twin, hello, (size_t)bytes, 0) == bytes);
+    pause(); /* until the test ends */
+    return TRF_OK;
+}
+
+static void a_twin_that_gets_no_hello_is_told_too(void **state) {
+    job *j = *state;
+    player *twin = &j->players[3];
+    *twin = (player){j, .unconnected = true};
+    player_start(twin, be_a_slow_twin);
+    await_flag(&twin->connected);
+    player_start(&j->players[0], one_round);
+    await_flag(&j->signal);
+    player_start(&j->players[1], one_round);
+    job_wait(j);
+    expect_others_say(j, 2, "two hosts were given one party number");
+}
+
 static void another_version_is_named_and_told_ours(void **state) {
     job *j = *state;
     player_start(&j->players[0], one_round);
@@ -266,24 +298,33 @@ static int count_descriptors(pid_t pid) {
     return count;
 }
 
+/* Calls until a call is ignored. Near the limit it slows down, so that a busy party keeps up. */
+static int crowd_port(const job *j, int port, int callers[CROWD]) {
+    int count = 0;
+    for (bool answered = true; answered && count < CROWD; count++) {
+        pause_ms(count < 128 ? 1 : 20);
+        callers[count] = tcp_begin_connect(&j->players[0].cluster.parties[0].address, port);
+        answered = poll(&(struct pollfd){.fd = callers[count], .events = POLLOUT}, 1, 300) > 0;
+    }
+    return count;
+}
+
 /* The crowd leaves before the other parties start, and they must then get in. */
 static void a_crowd_of_callers_cannot_use_up_descriptors(void **state) {
     job *j = *state;
     player_start(&j->players[0], one_round);
     send_raw(j, BULK_PORT, "", 0);
     int before = count_descriptors(j->players[0].pid), callers[2 * CROWD];
-    for (int i = 0; i < 2 * CROWD; i++) {
-        callers[i] = tcp_begin_connect(&j->players[0].cluster.parties[0].address, i % 2);
-        pause_ms(i % 16 ? 0 : 4);
-    }
+    int count = crowd_port(j, CONTROL_PORT, callers);
+    count += crowd_port(j, BULK_PORT, callers + count);
     int held = count_descriptors(j->players[0].pid) - before;
-    for (int i = 0; i < 2 * CROWD; i++)
+    for (int i = 0; i < count; i++)
         close(callers[i]);
     player_start(&j->players[1], one_round);
     player_start(&j->players[2], one_round);
     job_wait(j);
     expect_success(j);
-    assert_in_range(held, 1, 700); /* 128 a port, and those that came while it was being closed */
+    assert_in_range(held, 1, CROWD); /* 128 a port, and those that came while it was being closed */
 }
 
 static trf_status ping(player *self) {
@@ -320,7 +361,7 @@ static void ping_measures_every_link(void **state) {
 
 static void ping_tries_one_peer_while_the_other_is_down(void **state) {
     job *j = *state;
-    job_set_timeout(j, 1);
+    job_set_timeout(j, 2);
     ping_between(j, 2);
     expect_others_say(j, 2, "party 2 never started");
     expect_ping(j, 0, 1, TRF_PING_OK, "");
@@ -330,7 +371,7 @@ static void ping_tries_one_peer_while_the_other_is_down(void **state) {
 
 static void ping_says_whether_key_or_address_is_wrong(void **state) {
     job *j = *state;
-    job_set_timeout(j, 1);
+    job_set_timeout(j, 2);
     assert_int_equal(trf_address_local(&proxy_start(j)->target, NULL), TRF_OK); /* a dead end */
     list_wrong_key(&j->players[2], 1);
     list_wrong_key(&j->players[2], 0);
@@ -352,6 +393,7 @@ int main(void) {
         JOB_TEST(an_unlisted_key_is_not_admitted),
         JOB_TEST(cluster_files_are_compared),
         JOB_TEST(two_hosts_with_one_number_are_told_so),
+        JOB_TEST(a_twin_that_gets_no_hello_is_told_too),
         JOB_TEST(another_version_is_named_and_told_ours),
         JOB_TEST(strangers_before_and_during_a_job_change_nothing),
         JOB_TEST(a_crowd_of_callers_cannot_use_up_descriptors),

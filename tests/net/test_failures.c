@@ -5,9 +5,11 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "net/node.h"
 #include "proxy.h"
 
-#define SHORT_TIMEOUT 1.0
+/* The parties must also start and connect within it, on a busy machine. */
+#define SHORT_TIMEOUT 2.0
 
 static void a_killed_party_is_named_and_the_job_restarts_at_once(void **state) {
     job *j = *state;
@@ -37,6 +39,25 @@ static void a_stopped_party_is_named(void **state) {
     expect_error(&j->players[2].error, TRF_ERROR_PEER, "party 2 (this one) was silent");
 }
 
+/* Party 1's connections closed, and then this process did not run for 5 s. Party 2 has said nothing
+ * since, which is neither a sign that party 1 lives nor the end of the wait for its view. */
+static void a_stall_of_its_own_changes_no_verdict(void **state) {
+    (void)state;
+    double then = trf_now() - 5;
+    trf_node node = {
+        .timeout = 1,
+        .served_at = then,
+        .beat_at = then + 1000,
+        .next = {1, .stage = TRF_LINK_OPEN, .heard_at = then, .broken_at = then, .down = true},
+        .previous = {2, .stage = TRF_LINK_OPEN, .heard_at = then}};
+    trf_node_serve(&node);
+    assert_false(node.next.faulty || node.previous.faulty);
+    node.previous.heard.third_closed = true;
+    trf_node_serve(&node);
+    assert_true(node.next.faulty);
+    assert_int_equal(node.next.fault.cause, TRF_CAUSE_KILLED);
+}
+
 static long peak_megabytes(void) {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
@@ -48,7 +69,7 @@ static trf_status outrun_a_busy_peer(player *self) {
     static uint8_t block[1 << 20];
     long before = peak_megabytes();
     if (self->number == 1) {
-        pause_ms((int)(SHORT_TIMEOUT * 1500));
+        pause_ms((int)(SHORT_TIMEOUT * 1250));
         REQUIRE(self, !self->job->signal && peak_megabytes() - before < 48);
     }
     for (int i = 0; i < 256 && self->number < 2; i++) {
@@ -201,6 +222,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         JOB_TEST(a_killed_party_is_named_and_the_job_restarts_at_once),
         JOB_TEST(a_stopped_party_is_named),
+        cmocka_unit_test(a_stall_of_its_own_changes_no_verdict),
         JOB_TEST(a_busy_party_is_waited_for_in_bounded_memory),
         JOB_TEST(a_slow_link_only_takes_longer),
         JOB_TEST(signals_interrupt_nothing),
