@@ -66,6 +66,13 @@ bool trf_address_overlaps(const trf_address *a, const trf_address *b) {
     return strcasecmp(a->host, b->host) == 0 && abs(a->port - b->port) < TRF_PARTY_PORTS;
 }
 
+static bool is_among(const trf_address *address, const trf_address *others, int count) {
+    for (int i = 0; i < count; i++)
+        if (strcmp(address->host, others[i].host) == 0)
+            return true;
+    return false;
+}
+
 int trf_address_resolve(const trf_address *address, trf_address numeric[TRF_MAX_RESOLVED],
                         const char **reason) {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found = NULL;
@@ -75,7 +82,7 @@ int trf_address_resolve(const trf_address *address, trf_address numeric[TRF_MAX_
             numeric[count].port = address->port;
             code = getnameinfo(at->ai_addr, at->ai_addrlen, numeric[count].host,
                                sizeof numeric[count].host, NULL, 0, NI_NUMERICHOST);
-            count += code == 0;
+            count += code == 0 && !is_among(&numeric[count], numeric, count);
         }
         freeaddrinfo(found);
     }

@@ -28,7 +28,7 @@ bool trf_address_is_wildcard(const trf_address *address);
 /* Whether two parties at these addresses would have a port in common. */
 bool trf_address_overlaps(const trf_address *a, const trf_address *b);
 
-/* The numeric forms of `address`. Returns their count, or 0 and the resolver's reason. */
+/* The distinct numeric forms of `address`. Returns their count, or 0 and the resolver's reason. */
 int trf_address_resolve(const trf_address *address, trf_address numeric[TRF_MAX_RESOLVED],
                         const char **reason);
 

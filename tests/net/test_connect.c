@@ -1,5 +1,6 @@
 /* Opening the links: who gets in, who does not, and what the operators are told. */
 #include <glob.h>
+#include <netdb.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -48,6 +49,27 @@ static void a_host_name_and_bind_work(void **state) {
     set_member(*state, 1, "localhost", "127.0.0.1");
     job_run(*state, one_round);
     expect_success(*state);
+}
+
+/* The linker's --wrap, from tests.cmake, lets twice.test resolve as a name does that has two equal
+ * lines in /etc/hosts. */
+typedef int resolver(const char *, const char *, const struct addrinfo *, struct addrinfo **);
+resolver real_resolver __asm__("__real_getaddrinfo");
+resolver test_resolver __asm__("__wrap_getaddrinfo");
+
+int test_resolver(const char *host, const char *service, const struct addrinfo *hints,
+                  struct addrinfo **found) {
+    if (strcmp(host, "twice.test") != 0)
+        return real_resolver(host, service, hints, found);
+    int code = real_resolver("127.0.0.1", service, hints, found);
+    return code ? code : real_resolver("127.0.0.1", service, hints, &(*found)->ai_next);
+}
+
+static void a_name_may_resolve_to_one_address_twice(void **state) {
+    job *j = *state;
+    set_member(j, 0, "twice.test", "");
+    job_run(j, one_round);
+    expect_success(j);
 }
 
 static void ipv6_works(void **state) {
@@ -387,6 +409,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         JOB_TEST(parties_start_in_any_order),
         JOB_TEST(a_host_name_and_bind_work),
+        JOB_TEST(a_name_may_resolve_to_one_address_twice),
         JOB_TEST(ipv6_works),
         JOB_TEST(a_party_that_never_starts_is_named),
         JOB_TEST(a_wrong_key_number_or_host_is_refused_before_connecting),

@@ -1,0 +1,1 @@
+target_link_options(net_test_connect PRIVATE "LINKER:--wrap=getaddrinfo")
