@@ -1,4 +1,5 @@
 /* Byte streams cut into frames, with flow control and counters, over either transport. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +26,7 @@ struct trf_channel {
     stream streams[3];
     uint64_t tag;
     trf_channel_counters counters;
-    double peer_failed_at;
+    double peer_failed_at, arrivals_checked_at;
     trf_channel_tap *tap;
     void *tap_user;
 };
@@ -160,15 +161,17 @@ static trf_status check_peers(trf_channel *c) {
 
 /* Heartbeats take another connection than frames, and say nothing of whether frames get through. */
 static trf_status check_arrivals(trf_channel *c) {
+    /* Time in which this process itself did not run is not held against a frame. */
+    double now = trf_now(), absence = fmax(now - c->arrivals_checked_at - 2 * LONGEST_WAIT, 0);
+    c->arrivals_checked_at = now;
     for (int peer = 0; peer < 3; peer++) {
         stream *s = &c->streams[peer];
         if (!(own(c)->needs_frames & TRF_PARTY(peer)) ||
             c->stances[peer].sent[c->self] <= own(c)->taken[peer])
             continue;
-        if (s->due_since == 0)
-            s->due_since = trf_now();
+        s->due_since = s->due_since == 0 ? now : s->due_since + absence;
         /* The extra time lets a peer that fell silent altogether be reported as such. */
-        if (trf_now() - s->due_since > c->transport->timeout + GRACE_SECONDS)
+        if (now - s->due_since > c->transport->timeout + GRACE_SECONDS)
             return blame(c, TRF_CAUSE_LOST_FRAME, peer);
     }
     return TRF_OK;

@@ -58,6 +58,52 @@ static void a_stall_of_its_own_changes_no_verdict(void **state) {
     assert_int_equal(node.next.fault.cause, TRF_CAUSE_KILLED);
 }
 
+/* A transport on which party 1's frame is announced but never comes. The process stalls in the
+ * first wait, for longer than a frame may take, and the second wait ends the exchange. */
+typedef struct stalling {
+    trf_transport base;
+    int waits;
+} stalling;
+
+static trf_status receive_nothing(trf_transport *transport, int peer, trf_label *label,
+                                  size_t *bytes) {
+    (void)peer, (void)label;
+    *bytes = 0;
+    return ((stalling *)transport)->waits < 2
+               ? TRF_OK
+               : trf_fail(&transport->error, TRF_ERROR_INTERNAL, "it waited on");
+}
+
+static void announce_a_frame(trf_transport *transport, trf_stance stances[3], bool urgent) {
+    (void)urgent;
+    stances[1].sent[transport->self] = 1 + TRF_FRAME_CHARGE;
+}
+
+static void stall_once(trf_transport *transport, trf_parties senders, double seconds) {
+    (void)senders, (void)seconds;
+    if (((stalling *)transport)->waits++ == 0)
+        pause_ms(1100);
+}
+
+static void free_nothing(trf_transport *transport) {
+    (void)transport;
+}
+
+static void a_stall_of_its_own_loses_no_frame(void **state) {
+    (void)state;
+    static const trf_transport_calls calls = {.receive = receive_nothing,
+                                              .share = announce_a_frame,
+                                              .wait = stall_once,
+                                              .close = free_nothing};
+    stalling transport = {.base = {.calls = &calls, .timeout = 0.01}};
+    player party = {.channel = trf_channel_new(&transport.base, NULL)};
+    assert_non_null(party.channel);
+    uint8_t byte = 0;
+    assert_int_not_equal(receive_from(&party, 1, &byte, 1), TRF_OK);
+    trf_channel_close(party.channel);
+    expect_error(&party.error, TRF_ERROR_INTERNAL, "it waited on");
+}
+
 static long peak_megabytes(void) {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
@@ -223,6 +269,7 @@ int main(void) {
         JOB_TEST(a_killed_party_is_named_and_the_job_restarts_at_once),
         JOB_TEST(a_stopped_party_is_named),
         cmocka_unit_test(a_stall_of_its_own_changes_no_verdict),
+        cmocka_unit_test(a_stall_of_its_own_loses_no_frame),
         JOB_TEST(a_busy_party_is_waited_for_in_bounded_memory),
         JOB_TEST(a_slow_link_only_takes_longer),
         JOB_TEST(signals_interrupt_nothing),
