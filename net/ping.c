@@ -1,4 +1,7 @@
 /* Trying and timing each link by itself. */
+#include "net/ping.h"
+
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +11,11 @@
 #include "base/error.h"
 #include "net/network.h"
 
-#define TEST_SECONDS 0.25
+#define SHORTEST_TEST 0.25
+#define LONGEST_TEST 3.0
+
+/* TCP's slow start takes about ten round trips, which must be the lesser part of a stream. */
+#define STREAM_TRIPS 40
 
 enum { MAX_TRIPS = 201, BLOCK_BYTES = 1 << 16 };
 
@@ -37,7 +44,7 @@ static int by_value(const void *a, const void *b) {
 }
 
 static trf_status lead_trips(trial *t) {
-    double trips[MAX_TRIPS], end = trf_now() + TEST_SECONDS;
+    double trips[MAX_TRIPS], end = trf_now() + SHORTEST_TEST;
     size_t count = 0;
     for (uint8_t more = 1; more; count++) {
         double start = trf_now();
@@ -59,9 +66,13 @@ static trf_status follow_trips(trial *t) {
     return TRF_OK;
 }
 
+double trf_ping_stream_seconds(double round_trip) {
+    return fmin(fmax(STREAM_TRIPS * round_trip, SHORTEST_TEST), LONGEST_TEST);
+}
+
 /* The receiver times the stream, since a sender only sees its own queue fill. */
 static trf_status lead_stream(trial *t) {
-    double end = trf_now() + TEST_SECONDS;
+    double end = trf_now() + trf_ping_stream_seconds(t->result->round_trip);
     do {
         t->block[0] = trf_now() < end;
         TRF_TRY(put(t, t->block, BLOCK_BYTES, t->block[0]));

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <zmq.h>
 
+#include "net/ping.h"
 #include "proxy.h"
 
 static trf_key new_key(void) {
@@ -381,6 +382,13 @@ static void ping_measures_every_link(void **state) {
     assert_true(p->passed[BULK_PORT] > 1 << 17);
 }
 
+static void ping_streams_for_forty_round_trips_within_bounds(void **state) {
+    (void)state;
+    assert_float_equal(trf_ping_stream_seconds(1e-4), 0.25, 1e-6);
+    assert_float_equal(trf_ping_stream_seconds(0.04), 1.6, 1e-6);
+    assert_float_equal(trf_ping_stream_seconds(0.3), 3, 1e-6);
+}
+
 static void ping_tries_one_peer_while_the_other_is_down(void **state) {
     job *j = *state;
     job_set_timeout(j, 2);
@@ -421,6 +429,7 @@ int main(void) {
         JOB_TEST(strangers_before_and_during_a_job_change_nothing),
         JOB_TEST(a_crowd_of_callers_cannot_use_up_descriptors),
         JOB_TEST(ping_measures_every_link),
+        cmocka_unit_test(ping_streams_for_forty_round_trips_within_bounds),
         JOB_TEST(ping_tries_one_peer_while_the_other_is_down),
         JOB_TEST(ping_says_whether_key_or_address_is_wrong),
     };
