@@ -5,7 +5,8 @@
 
 #include "trefoil/types.h"
 
-/* Flow is counted in a frame's payload plus a charge, which bounds the number of small frames. */
+/* Flow is counted in a frame's payload plus a charge, which bounds the number of small frames.
+ * Parties work out each other's credit, so these numbers belong to the protocol's version. */
 #define TRF_FRAME_BYTES ((size_t)256 << 10)
 #define TRF_FRAME_CHARGE 4096U
 #define TRF_WINDOW ((uint64_t)16 << 20)

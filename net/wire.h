@@ -9,7 +9,8 @@
 #define TRF_SEED_BYTES 32
 #define TRF_MAX_MESSAGE 1024
 
-/* Each side's first message. In every version it starts with 'H' and four bytes of version. */
+/* Each side's first message. In every version it starts with 'H' and four bytes of version, and has
+ * at most TRF_MAX_MESSAGE bytes, since a longer one only drops the connection. */
 typedef struct trf_hello {
     uint32_t version;
     int party;

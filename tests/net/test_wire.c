@@ -1,0 +1,100 @@
+/* Version 1 of the control messages and of a link's keys, as docs/network.md states them.
+ * Whatever makes these tests fail needs a new TRF_PROTOCOL_VERSION. */
+#include <sodium.h>
+#include <string.h>
+
+#include "net/link.h"
+#include "support/testing.h"
+
+static void expect_hex(const uint8_t *data, size_t bytes, const char *expected) {
+    char hex[2 * TRF_MAX_MESSAGE + 1];
+    assert_string_equal(sodium_bin2hex(hex, sizeof hex, data, bytes), expected);
+}
+
+static void a_hello_follows_the_format(void **state) {
+    (void)state;
+    trf_hello hello = {TRF_PROTOCOL_VERSION, 2, true, {{10}, {11}, {12}}, {13}, {14}};
+    static const uint8_t expected[167] = {
+        'H', 1, [5] = 2, 1, 10, [39] = 11, [71] = 12, [103] = 13, [135] = 14};
+    uint8_t message[TRF_MAX_MESSAGE];
+    assert_int_equal(trf_hello_write(&hello, message), sizeof expected);
+    assert_memory_equal(message, expected, sizeof expected);
+    for (size_t bytes = 0; bytes <= sizeof expected + 1; bytes++)
+        assert_int_equal(trf_hello_read(message, bytes, &hello), bytes == sizeof expected);
+}
+
+static void a_heartbeat_follows_the_format(void **state) {
+    (void)state;
+    trf_heartbeat beat = {
+        .stance = {TRF_FAILED, {TRF_CAUSE_CUT, 1, 2}, 5, 6, {0x0110, 11, 12}, {20, 21, 22}},
+        .seen = TRF_FINISHED,
+        .third_closed = true,
+        .third_quiet_ms = 0x0302};
+    static const uint8_t expected[61] = {
+        'B',       2,         4,         1,         2,         5,        6, 0x10, 1,
+        [15] = 20, [23] = 11, [31] = 21, [39] = 12, [47] = 22, [55] = 1, 1, 2,    3};
+    uint8_t message[TRF_MAX_MESSAGE];
+    assert_int_equal(trf_heartbeat_write(&beat, message), sizeof expected);
+    assert_memory_equal(message, expected, sizeof expected);
+    for (size_t bytes = 0; bytes <= sizeof expected + 1; bytes++)
+        assert_int_equal(trf_heartbeat_read(message, bytes, &beat), bytes == sizeof expected);
+}
+
+/* Each party works out the others' credit, and repeats their causes. */
+static void the_shared_numbers_stay(void **state) {
+    (void)state;
+    assert_int_equal(TRF_FRAME_BYTES, 256 << 10);
+    assert_int_equal(TRF_FRAME_CHARGE, 4096);
+    assert_int_equal(TRF_WINDOW, 16 << 20);
+    assert_int_equal(TRF_CREDIT_STEP, 4 << 20);
+    static const trf_cause causes[] = {TRF_CAUSE_GAVE_UP,
+                                       TRF_CAUSE_ABSENT,
+                                       TRF_CAUSE_KILLED,
+                                       TRF_CAUSE_SILENT,
+                                       TRF_CAUSE_CUT,
+                                       TRF_CAUSE_RESET,
+                                       TRF_CAUSE_GONE,
+                                       TRF_CAUSE_LOST_FRAME,
+                                       TRF_CAUSE_BAD_FRAME,
+                                       TRF_CAUSE_WRONG_KEY,
+                                       TRF_CAUSE_OTHER_CLUSTER,
+                                       TRF_CAUSE_OTHER_VERSION,
+                                       TRF_CAUSE_OTHER_PURPOSE,
+                                       TRF_CAUSE_TWINS,
+                                       TRF_CAUSE_OTHER_TAG,
+                                       TRF_CAUSE_ENDED_EARLY,
+                                       TRF_CAUSE_UNREAD,
+                                       TRF_CAUSE_DEADLOCK,
+                                       TRF_CAUSES};
+    for (size_t i = 0; i < sizeof causes / sizeof *causes; i++)
+        assert_int_equal(causes[i], i);
+}
+
+/* The expected values are from Python's hashlib.blake2b. The link has no socket to answer on. */
+static void a_links_keys_follow_from_both_seeds(void **state) {
+    (void)state;
+    trf_node node = {.next = {.peer = 1, .listens = true}};
+    trf_link *link = &node.next;
+    trf_hello hello = {.version = TRF_PROTOCOL_VERSION, .party = 1};
+    memset(link->pair_seed, 'L', TRF_SEED_BYTES);
+    memset(hello.pair_seed, 'D', TRF_SEED_BYTES);
+    assert_int_equal(trf_link_take_hello(&node, link, &hello), TRF_OK);
+    expect_hex(node.keys.pair[1], sizeof node.keys.pair[1], "e019f5eeb0abe0c2ef4d6c6e195dc8ff");
+    expect_hex(link->ticket, sizeof link->ticket, "4c3de1c8b34e2b8fc9c07bf4c9cfec7d");
+    expect_hex(link->bulk.out.key, TRF_SEAL_KEY_BYTES,
+               "312f3066e34e8689d9832c146040c3dfc4151b9ba0339e0960fe062a26f88806");
+    expect_hex(link->bulk.in.key, TRF_SEAL_KEY_BYTES,
+               "15a9dced7260688b39a6a970a4540ddb4ed477eaad72ab63ca2e7a7256bf3cae");
+    trf_seal_free(&link->bulk.out);
+    trf_seal_free(&link->bulk.in);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_hello_follows_the_format),
+        cmocka_unit_test(a_heartbeat_follows_the_format),
+        cmocka_unit_test(the_shared_numbers_stay),
+        cmocka_unit_test(a_links_keys_follow_from_both_seeds),
+    };
+    return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
+}
