@@ -399,6 +399,15 @@ static void ping_tries_one_peer_while_the_other_is_down(void **state) {
     expect_ping(j, 1, 2, TRF_PING_UNREACHABLE, "no call from it came to");
 }
 
+static void a_job_does_not_connect_to_a_ping(void **state) {
+    job *j = *state;
+    j->players[0].unconnected = true;
+    player_start(&j->players[0], ping);
+    player_start(&j->players[1], one_round);
+    player_wait(&j->players[1]);
+    expect_error(&j->players[1].error, TRF_ERROR_PEER, "only one is running a ping");
+}
+
 static void ping_says_whether_key_or_address_is_wrong(void **state) {
     job *j = *state;
     job_set_timeout(j, 2);
@@ -431,6 +440,7 @@ int main(void) {
         JOB_TEST(ping_measures_every_link),
         cmocka_unit_test(ping_streams_for_forty_round_trips_within_bounds),
         JOB_TEST(ping_tries_one_peer_while_the_other_is_down),
+        JOB_TEST(a_job_does_not_connect_to_a_ping),
         JOB_TEST(ping_says_whether_key_or_address_is_wrong),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
