@@ -63,6 +63,10 @@ int trf_socket_attach(int (*call)(void *, const char *), void *socket, const cha
     return 0;
 }
 
+static int start_monitor(void *socket, const char *endpoint) {
+    return zmq_socket_monitor(socket, endpoint, EVENTS);
+}
+
 trf_status trf_socket_open(trf_socket *socket, void *context, int type, size_t max_message,
                            trf_error *error) {
     *socket = (trf_socket){.data = zmq_socket(context, type), .connection = -1};
@@ -79,7 +83,7 @@ trf_status trf_socket_open(trf_socket *socket, void *context, int type, size_t m
     char name[32]; /* a closed socket gives up its name only later */
     (void)snprintf(name, sizeof name, "inproc://%08x%08x", randombytes_random(),
                    randombytes_random());
-    if (zmq_socket_monitor(socket->data, name, EVENTS) ||
+    if (trf_socket_attach(start_monitor, socket->data, name) ||
         trf_socket_attach(zmq_connect, socket->monitor, name))
         return trf_fail_zmq(error, "monitor a socket");
     return TRF_OK;
@@ -122,7 +126,6 @@ static const char *advice(int problem) {
 
 trf_status trf_socket_listen(trf_socket *socket, const trf_address *address, const char *domain,
                              trf_address *bound, trf_error *error) {
-
     TRF_TRY(trf_socket_set(socket->data, ZMQ_ZAP_DOMAIN, domain, strlen(domain), error));
     TRF_TRY(trf_socket_set_int(socket->data, ZMQ_ZAP_ENFORCE_DOMAIN, 1, error));
     trf_address numeric[TRF_MAX_RESOLVED];

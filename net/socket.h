@@ -22,7 +22,7 @@ typedef struct trf_event {
 /* Records that ZeroMQ could not do `what`, for the reason in errno. */
 trf_status trf_fail_zmq(trf_error *error, const char *what);
 
-/* zmq_bind or zmq_connect, repeated if a signal interrupts it. Returns 0 or an errno. */
+/* zmq_bind or a call like it, repeated if a signal interrupts it. Returns 0 or an errno. */
 int trf_socket_attach(int (*call)(void *, const char *), void *socket, const char *endpoint);
 
 /* Close the socket even if this fails. A zeroed one may be closed too. */

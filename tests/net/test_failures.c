@@ -1,4 +1,5 @@
 /* Parties and links that fail in the middle of a job, and some that only seem to. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -148,7 +149,22 @@ static void ignore(int signal_number) {
     (void)signal_number;
 }
 
+/* A real signal seldom lands in zmq_socket_monitor, so tests.cmake has the linker wrap it. */
+typedef int monitor_call(void *, const char *, int);
+monitor_call real_monitor __asm__("__real_zmq_socket_monitor");
+monitor_call test_monitor __asm__("__wrap_zmq_socket_monitor");
+static bool interrupt_monitor;
+
+int test_monitor(void *socket, const char *endpoint, int events) {
+    if (!interrupt_monitor)
+        return real_monitor(socket, endpoint, events);
+    interrupt_monitor = false;
+    errno = EINTR;
+    return -1;
+}
+
 static trf_status connect_under_signals(player *self) {
+    interrupt_monitor = true;
     timer_t timer;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
     struct itimerspec often = {{0, 200000}, {0, 200000}};

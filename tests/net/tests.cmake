@@ -1,1 +1,2 @@
 target_link_options(net_test_connect PRIVATE "LINKER:--wrap=getaddrinfo")
+target_link_options(net_test_failures PRIVATE "LINKER:--wrap=zmq_socket_monitor")
