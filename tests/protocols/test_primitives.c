@@ -127,7 +127,7 @@ static trf_status play(trf_party *party, void *user) {
         status = trf_run(plan);
     if (!status && party->number == t->recipient) {
         const trf_port *port = &plan->ports.items[plan->ports.count - 1];
-        memcpy(t->result, port->data, port->data_bytes);
+        memcpy(t->result, port->results[0], t->x.count * sizeof *t->result);
         t->bytes = plan->cost.bytes;
     }
     trf_plan_free(plan);
