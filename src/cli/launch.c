@@ -23,6 +23,7 @@ typedef struct outcomes {
     struct {
         atomic_int place; /* 1 for the first party to fail, and 0 for one that has not */
         trf_error error;
+        atomic_bool ending; /* set by whoever ends it: the party as it exits, or its parent */
     } of[3];
 } outcomes;
 
@@ -154,7 +155,10 @@ static _Noreturn void run_child(const launch *job, family *local, int number, pi
         run_party(job, &self);
     }
     cli_unwind(NULL);
-    exit(fflush(stdout) != 0);
+    bool unwritten = fflush(stdout) != 0;
+    while (atomic_exchange(&job->outcomes->of[number].ending, true))
+        pause();
+    exit(unwritten);
 }
 
 /* Reaps the children that have ended, and returns how many are left. */
@@ -235,7 +239,8 @@ static trf_status run_local(launch *job, trf_error *error) {
     forget_keys(&local, -1);
     int caught = error->status == TRF_OK ? supervise(&local, job->outcomes) : 0;
     for (int i = 0; i < 3; i++)
-        if (local.children[i] && kill(local.children[i], SIGKILL) == 0)
+        if (local.children[i] && (atomic_exchange(&job->outcomes->of[i].ending, true) ||
+                                  kill(local.children[i], SIGKILL) == 0))
             waitpid(local.children[i], NULL, 0);
     if (caught)
         (void)raise(caught);

@@ -201,7 +201,8 @@ static void kill_all(process *const parties[3], uint64_t *random) {
         usleep((useconds_t)(test_word(random) % (i ? 4000 : 25000)));
         pid_t pid = parties[(first + i) % 3]->pid;
         int how = 0;
-        assert_true(kill(pid, SIGKILL) == 0 && waitpid(pid, &how, 0) == pid);
+        assert_true(kill(-pid, SIGKILL) == 0 && waitpid(pid, &how, 0) == pid);
+        parties[(first + i) % 3]->err = text_of("killed");
         assert_true(WIFSIGNALED(how) ? WTERMSIG(how) == SIGKILL : i > 0 && WEXITSTATUS(how) == 3);
     }
 }
