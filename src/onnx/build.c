@@ -40,16 +40,27 @@ static trf_status bind_input(const trf_call *context, const trf_onnx_port *port,
     return error->status;
 }
 
-static trf_tensor *parameter(const trf_call *context, const trf_onnx_stored *stored) {
+/* Where the weights are initializers, what lies in attributes is a constant of the architecture. */
+static bool is_fixed(const trf_model *model, const trf_onnx_stored *stored) {
+    for (size_t i = 0; stored->place.kind == TRF_IN_ATTRIBUTE && i < model->listed.count; i++) {
+        const trf_onnx_stored *other = model->listed.items[i];
+        if (other->place.kind == TRF_IN_INITIALIZER && other->value.secret)
+            return true;
+    }
+    return stored->statistic;
+}
+
+static trf_tensor *parameter(const trf_call *context, const trf_onnx_stored *stored, bool fixed) {
     const trf_model_value *value = &stored->value;
     trf_tensor *x = trf_parameter(
         context->graph, value->name, value->shape.rank ? value->shape : TRF_SHAPE(1),
         TRF_PARAMETER_OPTIONS(.dtype = value->dtype, .init = TRF_INIT_ARRAY, .data = stored->data,
-                              .owner = context->options->owner, .frozen = stored->statistic));
+                              .owner = context->options->owner, .frozen = fixed));
     return value->shape.rank ? x : trf_reshape(x, value->shape);
 }
 
-static trf_tensor *stored_tensor(const trf_call *context, const trf_onnx_stored *stored) {
+static trf_tensor *stored_tensor(const trf_call *context, const trf_model *model,
+                                 const trf_onnx_stored *stored) {
     const trf_model_value *value = &stored->value;
     const trf_import_options *options = context->options;
     if (!value->secret)
@@ -57,14 +68,15 @@ static trf_tensor *stored_tensor(const trf_call *context, const trf_onnx_stored 
     if (options->weight)
         return options->weight(options->user, context->graph, value);
     if (options->trainable && value->kind == TRF_REAL)
-        return parameter(context, stored);
+        return parameter(context, stored, is_fixed(model, stored));
     return trf_weight_borrowed(context->graph, value->name, value->shape, options->owner,
                                value->dtype, stored->data);
 }
 
-static trf_status bind_stored(const trf_call *context, const trf_onnx_value *value) {
+static trf_status bind_stored(const trf_call *context, const trf_model *model,
+                              const trf_onnx_value *value) {
     const trf_onnx_stored *stored = value->stored;
-    trf_tensor *x = stored->count ? stored_tensor(context, stored) : NULL;
+    trf_tensor *x = stored->count ? stored_tensor(context, model, stored) : NULL;
     if (stored->count && (!x || !trf_shape_equal(trf_tensor_shape(x), stored->value.shape)))
         trf_record(context->arena->error, TRF_ERROR_INPUT,
                    "the weight '%.200s' needs a tensor of shape %s", value->name,
@@ -149,7 +161,7 @@ static trf_status build(trf_call *context, const trf_model *model, trf_tensor *c
         TRF_TRY(bind_input(context, &model->inputs.items[i], inputs ? inputs[i] : NULL));
     for (size_t i = 0; i < model->values.count; i++)
         if (model->values.items[i]->stored)
-            TRF_TRY(bind_stored(context, model->values.items[i]));
+            TRF_TRY(bind_stored(context, model, model->values.items[i]));
     TRF_TRY(build_nodes(*context, model));
     for (size_t i = 0; i < model->outputs.count; i++) {
         const trf_onnx_value *value = model->outputs.items[i].value;

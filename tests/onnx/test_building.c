@@ -249,6 +249,32 @@ static void training_uses_and_records_the_batchs_statistics(void **state) {
     trf_model_free(model);
 }
 
+/* y = x w c, where c is a Constant node, after one step down the gradient of y's sum. */
+static void check_step(const char *kind_of_w, const double *expected) {
+    char text[200];
+    (void)snprintf(text, sizeof text,
+                   "input x f32 2; %s w f32 2 = 1 2; constant c f32 2 = 2 3; p = Mul x w;"
+                   "y = Mul p c; output y",
+                   kind_of_w);
+    trf_model *model = load(sketch(text));
+    trial t = {model, TRF_IMPORT_OPTIONS(.trainable = true), .inputs = {ARRAY(TRF_SHAPE(2), 1, 1)}};
+    trf_tensor *output;
+    double y[2];
+    test_job job = {trial_graph(&t, &output), (test_array[]){{"x", t.inputs[0].values}, {0}},
+                    (test_array[]){{"0", y}, {0}}, .runs = 2};
+    trf_sgd(job.graph, trf_sum(output, TRF_AXIS(0), false), 0.25);
+    test_run(TEST_SECURE, &job);
+    test_close("y", y, expected, 2);
+    trf_graph_free(job.graph);
+    trf_model_free(model);
+}
+
+static void constant_nodes_are_trained_only_where_they_hold_the_weights(void **state) {
+    (void)state;
+    check_step("init", (double[]){0.5 * 2, 1.25 * 3});
+    check_step("constant", (double[]){0.5 * 1.75, 1.25 * 2.5});
+}
+
 static void dropout_drops_in_training(void **state) {
     (void)state;
     trf_model *model =
@@ -299,6 +325,7 @@ int main(void) {
         cmocka_unit_test(tests_for_infinity_see_constants_and_masks),
         cmocka_unit_test(classes_with_names_come_out_as_positions),
         cmocka_unit_test(training_uses_and_records_the_batchs_statistics),
+        cmocka_unit_test(constant_nodes_are_trained_only_where_they_hold_the_weights),
         cmocka_unit_test(dropout_drops_in_training),
         cmocka_unit_test(options_choose_where_weights_come_from)};
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
