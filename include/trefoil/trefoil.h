@@ -2,13 +2,18 @@
 #ifndef TREFOIL_TREFOIL_H
 #define TREFOIL_TREFOIL_H
 
+#include "trefoil/align.h"
+#include "trefoil/arrays.h"
+#include "trefoil/check.h"
 #include "trefoil/cluster.h"
 #include "trefoil/graph.h"
 #include "trefoil/measure.h"
 #include "trefoil/nn.h"
+#include "trefoil/onnx.h"
 #include "trefoil/ops.h"
 #include "trefoil/party.h"
 #include "trefoil/plan.h"
+#include "trefoil/shares.h"
 #include "trefoil/train.h"
 #include "trefoil/types.h"
 
