@@ -73,9 +73,11 @@ static trf_status flush(trf_channel *c, int peer) {
     stream *s = &c->streams[peer];
     if (!s->filled)
         return TRF_OK;
-    own(c)->sent[peer] += s->filled + TRF_FRAME_CHARGE;
+    size_t charge = s->filled + TRF_FRAME_CHARGE;
     s->filled = 0;
-    return c->transport->calls->send(c->transport, peer);
+    TRF_TRY(c->transport->calls->send(c->transport, peer));
+    own(c)->sent[peer] += charge;
+    return TRF_OK;
 }
 
 /* Writes at most one frame, so that the four streams take turns. */
