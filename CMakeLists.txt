@@ -33,7 +33,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(TREFOIL_DEPS REQUIRED IMPORTED_TARGET
-                  libzmq libcrypto libsodium libprotobuf-c jansson inih)
+                  libzmq>=4.3.4 libcrypto libsodium libprotobuf-c jansson inih)
 find_library(TREFOIL_CSV_LIBRARY csv REQUIRED)
 
 # Every layer adds its sources to this target. Tests link it directly, to reach internal symbols.
