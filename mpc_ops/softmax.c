@@ -69,7 +69,9 @@ static const trf_op log_softmax_op = {
 
 static trf_tensor *normalize(const trf_op *op, trf_tensor *x, int axis) {
     x = trf_cast(x, TRF_REAL);
-    if (x && !x->shape.rank && (axis == 0 || axis == -1))
+    if (!x)
+        return NULL;
+    if (!x->shape.rank && (axis == 0 || axis == -1))
         axis = 0;
     else if (!trf_find_axis(x, op->name, &axis))
         return NULL;

@@ -180,7 +180,8 @@ class MpSpdz(Peer):
         long: Settings = {"vector": 131072, "trunc-error": 1, "batch-size": 100000}
         # Which of the two wins depends on the case, and the large models take too long for both.
         best = [short] if case in LARGE else [short, long]
-        others = [short | {"vector": 4096}, short | {"batch-size": 100000}, {"vector": 16384}]
+        others: list[Settings] = [{"vector": 16384}]
+        others += [short | {"vector": 4096}, short | {"batch-size": 100000}]
         others += [long] if case in LARGE else []
         return best + others if tune else best
 

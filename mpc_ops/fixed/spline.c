@@ -18,7 +18,8 @@ static void fit(const trf_spline *spline, double centre, double *coefficients) {
     for (int order = 1; order < n; order++)
         for (int i = n - 1; i >= order; i--)
             differences[i] = (differences[i] - differences[i - 1]) / (t[i] - t[i - order]);
-    for (int i = n - 1; i >= 0; i--) {
+    for (int done = 0; done < n; done++) {
+        int i = n - 1 - done;
         for (int k = n - 1; k > 0; k--)
             coefficients[k] = coefficients[k - 1] - t[i] * coefficients[k];
         coefficients[0] = differences[i] - t[i] * coefficients[0];

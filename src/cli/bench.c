@@ -66,7 +66,7 @@ static trf_status join_shares(cli_party *self, trf_plan *plan, double *result, s
     int bits;
     CLI_TRY(trf_read_shares(plan, "result", first, second, count, &bits));
     CLI_TRY(trf_party_announce(self->party, 2, third, count * sizeof *third));
-    for (size_t i = 0; result && i < count; i++)
+    for (size_t i = 0; self->number == 0 && i < count; i++)
         result[i] = ldexp((double)(int64_t)(first[i] + second[i] + third[i]), -bits);
     return TRF_OK;
 }
@@ -85,10 +85,10 @@ static trf_status run_first(cli_party *self, const cli_case *which, cli_scene *s
                          (size_t)trf_shape_count(scene->fed->shape)));
     CLI_TRY(trf_run(*plan));
     size_t count = (size_t)trf_shape_count(scene->result_shape);
-    *result = self->number ? NULL : cli_alloc(count, sizeof **result);
+    *result = cli_alloc(count, sizeof **result);
     if (scene->trained)
-        return trf_parameter_read(self->party, scene->trained, TRF_PARTY(0), TRF_F64, *result,
-                                  count);
+        return trf_parameter_read(self->party, scene->trained, TRF_PARTY(0), TRF_F64,
+                                  self->number ? NULL : *result, count);
     return join_shares(self, *plan, *result, count);
 }
 
@@ -174,9 +174,9 @@ static trf_status run_case(cli_party *self, const bench_spec *spec, const cli_ca
         f->multiply_adds += f->cost.multiply_adds[p];
     f->floor = (double)f->multiply_adds / (c->tile * c->threads) + (double)f->cost.bytes / c->rate +
                (double)f->cost.rounds * c->latency;
-    if (result)
+    if (self->number == 0)
         CLI_TRY(compare_with_plain(self, which, spec->scale, result, &f->error));
-    if (result && spec->save) {
+    if (self->number == 0 && spec->save) {
         for (size_t i = 0; i < scene.secret_count; i++)
             CLI_TRY(save(spec->save, scene.secrets[i], self->error));
         CLI_TRY(save(spec->save,

@@ -15,14 +15,15 @@ void trf_evaluate_node(const trf_tensor *node, const double *const *inputs, doub
     }
     trf_view views[MAX_OPERANDS];
     trf_odometer walks[MAX_OPERANDS];
-    for (int i = 0; i < node->input_count; i++) {
+    const int operands = node->input_count;
+    for (int i = 0; i < operands; i++) {
         views[i] = trf_view_broadcast(node->inputs[i]->shape, node->shape);
         views[i] = trf_view_simplify(&views[i]);
         walks[i] = (trf_odometer){.view = &views[i]};
     }
     for (int64_t at = 0; at < node->count; at++) {
         double x[MAX_OPERANDS];
-        for (int i = 0; i < node->input_count; i++)
+        for (int i = 0; i < operands; i++)
             x[i] = inputs[i][trf_odometer_next(&walks[i])];
         out[at] = node->op->each(node, x);
     }

@@ -43,7 +43,7 @@ trf_tensor *trf_add_source(trf_graph *graph, const trf_op *op, trf_shape shape, 
     bool fed = source.kind == TRF_SOURCE_INPUT || source.kind == TRF_SOURCE_SHARES;
     if (fed && trf_find_named(graph, source.name, false))
         return trf_refuse(graph, "there are two inputs named '%s'", source.name);
-    trf_tensor *node = trf_leaf(graph, op, shape, kind);
+    trf_tensor *node = graph ? trf_leaf(graph, op, shape, kind) : NULL;
     if (!node)
         return NULL;
     if (source.name)
