@@ -117,7 +117,7 @@ static void names_and_places_that_do_not_exist(void **state) {
 static void a_missing_gpu_is_no_reason_to_use_the_cpu(void **state) {
     (void)state;
     put_job(6);
-    fails(1, "CUDA", "env CUDA_VISIBLE_DEVICES= " INFER " --device cuda");
+    fails(1, "no GPU can be used", "env CUDA_VISIBLE_DEVICES= " INFER " --device cuda");
     assert_int_equal(count_files("out"), 0);
 }
 

@@ -5,6 +5,6 @@
 trf_status trf_nvidia_open(trf_gpu_driver **driver, trf_error *error) {
     *driver = NULL;
     return trf_fail(error, TRF_ERROR_DEVICE,
-                    "this build of Trefoil has no CUDA: install the CUDA toolkit and build again, "
-                    "or use the CPU");
+                    "no GPU can be used: this build of Trefoil has no CUDA; install the CUDA "
+                    "toolkit and build again, or use the CPU");
 }
