@@ -20,6 +20,7 @@ typedef struct trf_share {
     trf_form form;
     int64_t count;
     trf_vec c[3];
+    bool even; /* for certain, as a product of two secrets is */
     /* A truncation knows x = m - l modulo 2^bits a round before it knows all of x. */
     struct {
         trf_vec m, l;

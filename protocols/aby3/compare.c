@@ -2,7 +2,8 @@
  *
  * The sign of x = m - l is m's top bit xor l's top bit xor [l > m on the bits below]. Those bits
  * are cut into blocks. For each block D deals [l > v] for every v, and A and B pick the entries at
- * m and open "greater" and "equal". A tree of ANDs then joins neighbouring blocks. */
+ * m, which are halves of "greater" and "equal". A tree of ANDs then joins neighbouring blocks, and
+ * opens only what an AND reads. */
 #include "protocols/aby3/aby3.h"
 
 enum { MAX_BLOCK = 4 };
@@ -36,11 +37,25 @@ trf_share trf_aby3_both(trf_circuit *c, trf_share bit, trf_share other) {
     return trf_open(c, trf_and_halves(c, bit, trf_settle(c, other), group), group);
 }
 
-/* For each of `count` blocks, lowest first, `words` words of [l > m] and of [l == m]. */
+/* For each of `count` blocks, lowest first, `words` words of [l > m] and of [l == m]. Nothing reads
+ * the lowest block's equality, so `equal` starts at block 1. */
 typedef struct blocks {
     int64_t count, words;
-    trf_share greater, equal;
+    trf_halves greater, equal;
 } blocks;
+
+/* `count` blocks of x, `step` apart, from block `first` on. */
+static trf_halves some_blocks(trf_circuit *c, const blocks *b, trf_halves x, int64_t first,
+                              int64_t count, int64_t step) {
+    trf_view view = {2, first * b->words, {{count, step * b->words}, {b->words, 1}}};
+    for (int p = TRF_A; p <= TRF_B; p++)
+        x.of[p] = count ? trf_vec_gather(c, x.of[p], &view) : TRF_ZERO;
+    return x;
+}
+
+static trf_group group_of(const blocks *b, int64_t count) {
+    return (trf_group){count * b->words, 64, true};
+}
 
 /* Entry v of `table`, where v is the block whose planes are `m`. */
 static trf_vec pick(trf_circuit *c, const trf_vec *m, int bits, trf_vec *table) {
@@ -54,13 +69,12 @@ static trf_vec pick(trf_circuit *c, const trf_vec *m, int bits, trf_vec *table) 
 
 static void compare_blocks(trf_circuit *c, const trf_vec *m, const trf_vec *l, int bits,
                            blocks *b) {
-    trf_group group = {b->count * b->words, 64, true};
     trf_halves above[1 << MAX_BLOCK] = {0}, greater, equal;
     for (int v = 0; v < 1 << bits; v++) {
         trf_vec exceeds = TRF_ZERO;
         for (int j = 0; j < bits; j++)
             exceeds = trf_vec_op(c, v >> j & 1 ? TRF_OP_AND : TRF_OP_OR, l[j], exceeds);
-        above[v] = trf_deal(c, exceeds, group);
+        above[v] = trf_deal(c, exceeds, group_of(b, b->count));
     }
     for (int p = TRF_A; p <= TRF_B; p++) {
         trf_vec at_m[1 << MAX_BLOCK] = {0}, at_m_less_one[1 << MAX_BLOCK] = {0};
@@ -71,37 +85,50 @@ static void compare_blocks(trf_circuit *c, const trf_vec *m, const trf_vec *l, i
         greater.of[p] = pick(c, m, bits, at_m);
         equal.of[p] = trf_vec_xor(c, greater.of[p], pick(c, m, bits, at_m_less_one));
     }
-    b->greater = trf_open(c, greater, group);
-    b->equal = trf_open(c, equal, group);
+    b->greater = greater;
+    b->equal = some_blocks(c, b, equal, 1, b->count - 1, 1);
 }
 
-/* `joined`, followed by the top block of `all` if that had no neighbour. */
-static trf_share with_leftover(trf_circuit *c, const blocks *b, trf_share joined, trf_share all) {
+/* `count` joined blocks, followed by the last of `all` if that had no neighbour. */
+static trf_halves with_leftover(trf_circuit *c, const blocks *b, trf_halves joined, int64_t count,
+                                trf_halves all) {
     if (b->count % 2 == 0)
         return joined;
-    trf_view last = {1, all.count - b->words, {{b->words, 1}}};
-    trf_share parts[] = {joined, trf_share_gather(c, all, &last)};
-    trf_view places[] = {{1, 0, {{joined.count, 1}}}, {1, joined.count, {{b->words, 1}}}};
-    return trf_share_scatter(c, parts, places, 2, joined.count + b->words);
+    trf_halves last = some_blocks(c, b, all, count + b->count / 2, 1, 1);
+    int64_t words = count * b->words;
+    const trf_view places[] = {{1, 0, {{words, 1}}}, {1, words, {{b->words, 1}}}};
+    for (int p = TRF_A; p <= TRF_B; p++)
+        joined.of[p] =
+            trf_vec_scatter(c, (trf_vec[]){joined.of[p], last.of[p]}, places, 2, words + b->words);
+    return joined;
 }
 
+/* Opens `count` blocks of x, from block `first` on and leaving out every other one. */
+static trf_share open_alternate(trf_circuit *c, const blocks *b, trf_halves x, int64_t first,
+                                int64_t count) {
+    return trf_open(c, some_blocks(c, b, x, first, count, 2), group_of(b, count));
+}
+
+/* A pair is greater if its high block is, or if that is equal and the low one greater. */
 static void join_blocks(trf_circuit *c, blocks *b) {
-    trf_group group = {b->count / 2 * b->words, 64, true};
-    trf_view low = {2, 0, {{b->count / 2, 2 * b->words}, {b->words, 1}}}, high = low;
-    high.offset = b->words;
-    trf_share equal_high = trf_share_gather(c, b->equal, &high);
-    trf_halves carried =
-        trf_and_halves(c, equal_high, trf_share_gather(c, b->greater, &low), group);
-    trf_halves own = trf_bit_halves(c, trf_share_gather(c, b->greater, &high));
-    trf_share greater = trf_open(c, trf_xor_halves(c, carried, own), group);
-    trf_share equal = trf_open(
-        c, trf_and_halves(c, equal_high, trf_share_gather(c, b->equal, &low), group), group);
-    b->greater = with_leftover(c, b, greater, b->greater);
-    b->equal = with_leftover(c, b, equal, b->equal);
-    b->count = (b->count + 1) / 2;
+    const int64_t pairs = b->count / 2;
+    trf_share equal_high = open_alternate(c, b, b->equal, 0, pairs);
+    trf_share greater_low = open_alternate(c, b, b->greater, 0, pairs);
+    trf_halves greater = trf_and_halves(c, equal_high, greater_low, group_of(b, pairs)),
+               equal = {0};
+    greater = trf_xor_halves(c, greater, some_blocks(c, b, b->greater, 1, pairs, 2));
+    if (pairs > 1) {
+        trf_share equal_low = open_alternate(c, b, b->equal, 1, pairs - 1);
+        equal_high =
+            trf_share_gather(c, equal_high, &(trf_view){1, b->words, {{equal_low.count, 1}}});
+        equal = trf_and_halves(c, equal_high, equal_low, group_of(b, pairs - 1));
+    }
+    b->greater = with_leftover(c, b, greater, pairs, b->greater);
+    b->equal = with_leftover(c, b, equal, pairs - 1, b->equal);
+    b->count -= pairs;
 }
 
-/* Blocks of three send least. Blocks of four send a tenth more, and may save a round. */
+/* Blocks of three send least. Blocks of four send a sixth more, and may save a round. */
 static int block_bits(int bits) {
     if (bits < 3)
         return bits;
@@ -138,12 +165,13 @@ trf_share trf_aby3_at_least(trf_circuit *c, trf_share x, int64_t bound, int low,
     compare_blocks(c, m, l, size, &b);
     while (b.count > 1)
         join_blocks(c, &b);
+    trf_share greater = trf_open(c, b.greater, group_of(&b, 1));
 
-    trf_halves l_signs = trf_deal(c, l_sign, (trf_group){b.words, 64, true});
+    trf_halves l_signs = trf_deal(c, l_sign, group_of(&b, 1));
     const trf_vec signs[] = {trf_vec_with(c, TRF_OP_XOR, m_sign, UINT64_MAX), l_signs.of[TRF_A],
                              l_signs.of[TRF_B]};
     trf_share bit = {.form = TRF_MASKED, .count = x.count};
     for (int k = 0; k < 3; k++)
-        bit.c[k] = trf_vec_unpack(c, trf_vec_xor(c, b.greater.c[k], signs[k]), x.count, 1);
+        bit.c[k] = trf_vec_unpack(c, trf_vec_xor(c, greater.c[k], signs[k]), x.count, 1);
     return bit;
 }

@@ -329,6 +329,33 @@ static void products_conjunctions_and_choices_are_exact(void **state) {
     check_all_sources(t, is_choice);
 }
 
+/* Chooses y * y + `factor` * y + `bound`, which is certainly even only if those two are. */
+static trf_share choose_square(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                               const trial *t) {
+    trf_share z = p->multiply(c, x[1], x[1], NULL);
+    z = trf_share_add(c, z, trf_share_times(c, x[1], trf_vec_word(c, t->factor)));
+    return p->select(c, x[0], trf_share_add_word(c, z, (uint64_t)t->bound));
+}
+
+static bool is_chosen_square(const trial *t, size_t i) {
+    uint64_t y = t->y.values[i], square = y * y * (t->source == IN_CLEAR ? 1 : 2);
+    return t->result[i] == (t->x.values[i] & 1 ? square + t->factor * y + (uint64_t)t->bound : 0);
+}
+
+static void choosing_an_even_product_is_exact_and_saves_a_word(void **state) {
+    trial *t = *state;
+    uint64_t bytes[4];
+    start_pairs(t, choose_square, 64);
+    for (int odd = 0; odd < 4; odd++) {
+        t->factor = 2 + (uint64_t)(odd & 1);
+        t->bound = 4 + odd / 2;
+        check_all_sources(t, is_chosen_square);
+        run(t, FED);
+        bytes[odd] = t->bytes;
+        assert_int_equal(bytes[odd], bytes[0] + (odd ? 8 * t->x.count : 0));
+    }
+}
+
 /* ---- Truncation ---- */
 
 static trf_share rescale(trf_circuit *c, const trf_protocol *p, const trf_share *x,
@@ -621,6 +648,7 @@ int main(void) {
         TRIAL(refreshed_slots_change_while_the_fed_ones_stay),
         cmocka_unit_test(a_pad_is_used_again_only_for_the_same_message),
         TRIAL(products_conjunctions_and_choices_are_exact),
+        TRIAL(choosing_an_even_product_is_exact_and_saves_a_word),
         TRIAL(truncation_is_within_one_and_never_wraps),
         TRIAL(truncation_is_unbiased_over_the_masks),
         TRIAL(truncation_is_unbiased_whoever_owns_the_input),

@@ -192,6 +192,9 @@ static trf_tensor *everything(trf_tensor *a, trf_tensor *b, trf_tensor *c) {
     x = trf_add(trf_where(both, trf_gelu(x), trf_exp(x)), trf_scale(noise, 0.3));
     x = trf_div(trf_log(trf_offset(x, 2)), trf_add(a, c));
     x = trf_mul(x, weights(trf_tensor_graph(a)));
+    trf_tensor *rows = trf_reshape(trf_mul(a, c), TRF_SHAPE(8, 8));
+    x = trf_reshape(trf_sub(trf_reshape(x, TRF_SHAPE(8, 8)), trf_max(rows, TRF_AXIS(0), true)),
+                    TRF_SHAPE(COUNT));
     return trf_gather(x, trf_floor(trf_add(a, b)), 0);
 }
 

@@ -76,7 +76,7 @@ static void sums_of_products_are_truncated_once(void **state) {
 
 static void relu_takes_70_bytes(void **state) {
     (void)state;
-    pin(relu, 60, 70, 1 + 6); /* the first deal, which a larger plan sends ahead, and six more */
+    pin(relu, 55, 70, 1 + 6); /* the first deal, which a larger plan sends ahead, and six more */
 }
 
 static void independent_relus_share_their_rounds(void **state) {
@@ -87,7 +87,7 @@ static void independent_relus_share_their_rounds(void **state) {
 
 static void a_comparison_starts_before_its_truncation_ends(void **state) {
     (void)state;
-    pin(relu_of_product, 90, 95, 7);
+    pin(relu_of_product, 85, 90, 7);
 }
 
 static void softmax_takes_260_bytes(void **state) {
