@@ -96,6 +96,16 @@ trf_view trf_view_simplify(const trf_view *view) {
     return simple;
 }
 
+bool trf_view_slice(const trf_view *view, const trf_view *slice, trf_view *both) {
+    int64_t step = trf_view_count(view) / view->axes[0].size, count = slice->axes[0].size;
+    if (slice->rank != 1 || slice->axes[0].stride != 1 || slice->offset % step || count % step)
+        return false;
+    *both = *view;
+    both->offset += slice->offset / step * view->axes[0].stride;
+    both->axes[0].size = count / step;
+    return true;
+}
+
 bool trf_view_is_identity(const trf_view *view, int64_t count) {
     trf_view simple = trf_view_simplify(view);
     return simple.rank == 1 && !simple.offset && simple.axes[0].size == count &&

@@ -46,6 +46,10 @@ int64_t trf_view_count(const trf_view *view);
 /* The same walk without axes of size 1 and with adjacent axes joined; its rank is at least 1. */
 trf_view trf_view_simplify(const trf_view *view);
 
+/* If `slice` reads a run of whole steps of the first axis of `view`, gives the one view that does
+ * both. Both are simplified. */
+bool trf_view_slice(const trf_view *view, const trf_view *slice, trf_view *both);
+
 /* Whether the walk reads each of `count` elements once and in order. */
 bool trf_view_is_identity(const trf_view *view, int64_t count);
 

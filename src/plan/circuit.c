@@ -158,7 +158,11 @@ trf_vec trf_vec_gather(trf_circuit *c, trf_vec source, const trf_view *view) {
     int64_t size = trf_node_of(c, source)->count, count = trf_view_count(view);
     if (trf_vec_is_word(c, source) || trf_view_is_identity(view, size))
         return source;
-    trf_view simple = trf_view_simplify(view);
+    trf_view simple = trf_view_simplify(view), joined;
+    const trf_node *below = trf_node_of(c, source);
+    if (below->kind == TRF_NODE_ELEMENT && below->op == TRF_OP_GATHER &&
+        trf_view_slice(below->data, &simple, &joined))
+        return trf_vec_gather(c, below->inputs[0], &joined);
     trf_node node = {LOCAL(TRF_NODE_ELEMENT, TRF_OP_GATHER, count), INPUTS(source), .data = &simple,
                      .data_bytes = sizeof simple};
     node.setup = c->setup || count <= size; /* a broadcast is cheaper to redo than to keep */
