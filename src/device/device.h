@@ -48,7 +48,8 @@ typedef enum trf_cpu_level {
     TRF_CPU_BEST,
     TRF_CPU_PORTABLE,
     TRF_CPU_AVX2,
-    TRF_CPU_AVX512
+    TRF_CPU_AVX512,
+    TRF_CPU_IFMA
 } trf_cpu_level;
 
 /* `threads` counts the caller's. A level that this processor lacks is TRF_ERROR_DEVICE. */

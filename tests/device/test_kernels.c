@@ -119,6 +119,7 @@ int main(void) {
         {"portable", TRF_CPU_PORTABLE, 1}, {"portable, threads", TRF_CPU_PORTABLE, 3},
         {"avx2", TRF_CPU_AVX2, 1},         {"avx2, threads", TRF_CPU_AVX2, 3},
         {"avx512", TRF_CPU_AVX512, 1},     {"avx512, threads", TRF_CPU_AVX512, 3},
+        {"ifma", TRF_CPU_IFMA, 1},         {"ifma, threads", TRF_CPU_IFMA, 3},
     };
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(chains),       cmocka_unit_test(scatters),

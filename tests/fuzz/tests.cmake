@@ -18,7 +18,7 @@ foreach(source ${fuzz_sources})
 endforeach()
 
 # No target runs the CPU's kernels, and instrumenting them would take most of the build's time.
-foreach(level portable avx2 avx512)
+foreach(level portable avx2 avx512 ifma)
   if(TREFOIL_FUZZ AND TARGET trefoil_cpu_${level})
     target_compile_options(trefoil_cpu_${level} PRIVATE -fno-sanitize=all)
   endif()

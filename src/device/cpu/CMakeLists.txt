@@ -22,7 +22,9 @@ include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" TREFOIL_X86_64)
 if(TREFOIL_X86_64)
   trefoil_cpu_level(avx2 -mavx2 -mbmi2 -maes)
-  trefoil_cpu_level(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mbmi2 -maes)
+  set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mbmi2 -maes)
+  trefoil_cpu_level(avx512 ${avx512})
+  trefoil_cpu_level(ifma ${avx512} -mvaes -mavx512vbmi -mavx512ifma -mavx512vnni)
   # The first processors with AVX-512 lack these, and use the two files as compiled for AVX2.
   set_source_files_properties(level/aes.c level/bits.c PROPERTIES COMPILE_OPTIONS
     "$<$<STREQUAL:$<TARGET_PROPERTY:NAME>,trefoil_cpu_avx512>:-mvaes;-mavx512vbmi>")

@@ -77,9 +77,9 @@ typedef struct trf_level {
 /* The items of a PLANES job are blocks of this many words. */
 enum { TRF_PLANES_BLOCK = 512 };
 
-extern const trf_level trf_portable_level, trf_avx2_level, trf_avx512_level;
+extern const trf_level trf_portable_level, trf_avx2_level, trf_avx512_level, trf_ifma_level;
 
-extern const trf_codecs trf_portable_codecs, trf_avx2_codecs, trf_avx512_codecs;
+extern const trf_codecs trf_portable_codecs, trf_avx2_codecs, trf_avx512_codecs, trf_ifma_codecs;
 
 trf_status trf_level_find(trf_cpu_level wanted, const trf_level **level, trf_error *error);
 

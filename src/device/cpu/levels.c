@@ -19,11 +19,23 @@ static bool has_avx512(void) {
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 }
+
+static bool has_wide_codecs(void) {
+    return has_vaes() && __builtin_cpu_supports("avx512vbmi");
+}
+
+static bool has_ifma(void) {
+    return has_avx512() && has_wide_codecs() && __builtin_cpu_supports("avx512ifma") &&
+           __builtin_cpu_supports("avx512vnni");
+}
 #endif
 
 static const trf_level *supported(trf_cpu_level wanted) {
     bool any = wanted == TRF_CPU_BEST;
 #ifdef __x86_64__
+    /* AMD multiplies whole words in one step, so it has nothing to gain. */
+    if (((any && __builtin_cpu_is("intel")) || wanted == TRF_CPU_IFMA) && has_ifma())
+        return &trf_ifma_level;
     if ((any || wanted == TRF_CPU_AVX512) && has_avx512())
         return &trf_avx512_level;
     if ((any || wanted == TRF_CPU_AVX2) && has_avx2())
@@ -36,15 +48,19 @@ trf_status trf_level_find(trf_cpu_level wanted, const trf_level **level, trf_err
     *level = supported(wanted);
     if (*level)
         return TRF_OK;
-    if (wanted != TRF_CPU_AVX2 && wanted != TRF_CPU_AVX512)
+    static const char *const names[] = {
+        [TRF_CPU_AVX2] = "avx2", [TRF_CPU_AVX512] = "avx512", [TRF_CPU_IFMA] = "ifma"};
+    if (wanted < TRF_CPU_AVX2 || wanted > TRF_CPU_IFMA)
         return trf_fail(error, TRF_ERROR_DEVICE, "there is no CPU level %d", (int)wanted);
     return trf_fail(error, TRF_ERROR_DEVICE, "this processor lacks instructions of the %s level",
-                    wanted == TRF_CPU_AVX2 ? "avx2" : "avx512");
+                    names[wanted]);
 }
 
 const trf_codecs *trf_level_codecs(const trf_level *level) {
 #ifdef __x86_64__
-    if (level == &trf_avx512_level && __builtin_cpu_supports("avx512vbmi") && has_vaes())
+    if (level == &trf_ifma_level)
+        return &trf_ifma_codecs;
+    if (level == &trf_avx512_level && has_wide_codecs())
         return &trf_avx512_codecs;
     if (level != &trf_portable_level)
         return &trf_avx2_codecs;

@@ -34,7 +34,7 @@ void LEVEL(random)(trf_cipher *cipher, uint64_t *out, uint64_t stream, int64_t f
 #else
 
 /* BLOCKS vectors at once hide the latency of a round. */
-#ifdef TRF_LEVEL_avx512
+#if LANES == 8
 enum { BLOCKS = 8 };
 
 INLINE vec round_key(const trf_cipher *cipher, int round) {

@@ -39,7 +39,7 @@ static int64_t pack_bits(uint64_t *packed, const uint64_t *in, int64_t count) {
     return count / 8 * 8;
 }
 
-#ifdef TRF_LEVEL_avx512
+#if LANES == 8
 /* Each element is shifted to its place within a byte. From 8 bits up a byte takes bits from at
  * most one even and one odd element, so two byte shuffles put everything in place. */
 static int64_t pack_groups(uint8_t *bytes, const uint64_t *in, int64_t width, int64_t count) {
@@ -113,7 +113,7 @@ static int64_t unpack_groups(uint64_t *out, const uint8_t *bytes, int64_t width,
             uint64_t start = (uint64_t)(lane * width);
             vec_store(out + i + lane, unpack_vector(vec_load(bytes + start / 8), start % 8, width));
         }
-#ifdef TRF_LEVEL_avx512
+#if LANES == 8
     for (; i + 8 <= count; i += 8, bytes += width)
         vec_store(out + i,
                   unpack_vector((vec)_mm512_maskz_loadu_epi8(low_mask(width), bytes), 0, width));

@@ -4,6 +4,7 @@
 
 #include "device/cpu/level/ahead.h"
 #include "device/cpu/level/kernels.h"
+#include "device/cpu/level/pairs.h"
 
 /* The block's indices in one group. */
 typedef struct indices {
@@ -28,8 +29,8 @@ typedef struct block {
     columns vectors[TRF_MAX_BLOCK];
 
     const uint64_t *ahead[TRF_MAX_BLOCK];
-    alignas(64) uint64_t a_panel[(TRF_MAX_BLOCK + 1) * PAIRED_ROWS];
-    alignas(64) uint64_t b_panels[TRF_PACKED_WORDS];
+    alignas(64) uint64_t a_panel[(TRF_MAX_BLOCK / 2 * PAIR_WORDS + 1) * PAIRED_ROWS];
+    alignas(64) uint64_t b_panels[TRF_PACKED_WORDS / 2 * PAIR_WORDS];
 } block;
 
 _Static_assert(sizeof(block) <= TRF_SCRATCH_BYTES, "a block fits in a worker's scratch");
@@ -38,10 +39,10 @@ void LEVEL(multiply_packed)(block *work);
 void LEVEL(multiply_direct)(block *work);
 void LEVEL(multiply_dot)(block *work);
 
-/* A panel has a row for each step of k, a row of zeros if that makes their number even, and a last
- * row with each column's sum of the products of its pairs. */
+/* A panel has a row for each step of k, a row of zeros if that makes their number even, and a
+ * row with each column's sum of the products of its pairs. Then come the pairs' ends, if any. */
 INLINE int64_t panel_rows(int64_t depth) {
-    return depth + depth % 2 + 1;
+    return trf_pieces(depth, 2) * PAIR_WORDS + 1;
 }
 
 /* Each copies the words at from[steps[k] + at[j]], for k < depth and j < count, to column j of

@@ -1,9 +1,4 @@
-/* The packed product, by Winograd's inner product, which is exact in the ring:
- *
- *     a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1
- *
- * The last two terms belong to a row or a column alone and are summed while packing, so half of the
- * multiplications become additions, for which processors have more units. */
+/* The packed product: a register tile runs over copies of blocks of both operands. */
 #include "device/cpu/level/block.h"
 
 enum { WIDTH = PAIRED_VECTORS * LANES };
@@ -33,23 +28,28 @@ static void spread(const strip *s, int64_t rows, const columns *to, const vec *s
 
 INLINE void tile(const strip *s, const columns *to, int rows, int vectors) {
     const uint64_t *a = s->a, *b = s->b + to->b;
-    vec_sum sums[PAIRED_VECTORS][PAIRED_ROWS];
+    const uint64_t *a_terms = a + 2 * s->pairs * PAIRED_ROWS, *b_terms = b + 2 * s->pairs * WIDTH;
+    pair_sum sums[PAIRED_VECTORS][PAIRED_ROWS];
     UNROLLED_FOR (int j = 0; j < vectors; j++)
         UNROLLED_FOR (int i = 0; i < rows; i++) {
-            sums[j][i] = (vec_sum){0};
+            sums[j][i] = (pair_sum){0};
             __builtin_prefetch(s->c + s->c_rows[i] + to[j].c, 1);
         }
-    for (int64_t pair = 0; pair < s->pairs; pair++) {
-        __builtin_prefetch(s->ahead[pair], 0, 2);
-        vec b0[PAIRED_VECTORS], b1[PAIRED_VECTORS];
+    for (int64_t k = 0; k < s->pairs; k++) {
+        __builtin_prefetch(s->ahead[k], 0, 2);
+        pair right[PAIRED_VECTORS];
         UNROLLED_FOR (int64_t j = 0; j < vectors; j++) {
-            b0[j] = vec_load(b + j * LANES);
-            b1[j] = vec_load(b + WIDTH + j * LANES);
+            right[j] =
+                (pair){.first = vec_load(b + j * LANES), .second = vec_load(b + WIDTH + j * LANES)};
+            if (PAIR_WORDS > 2)
+                right[j].ends = vec_load(b_terms + (k + 1) * WIDTH + j * LANES);
         }
         UNROLLED_FOR (int i = 0; i < rows; i++) {
-            vec a0 = vec_splat(a[i]), a1 = vec_splat(a[PAIRED_ROWS + i]);
+            pair left = {.first = vec_splat(a[i]), .second = vec_splat(a[PAIRED_ROWS + i])};
+            if (PAIR_WORDS > 2)
+                left.ends = vec_splat(a_terms[(k + 1) * PAIRED_ROWS + i]);
             UNROLLED_FOR (int j = 0; j < vectors; j++)
-                sums[j][i] = vec_sum_add(sums[j][i], a0 + b1[j], a1 + b0[j]);
+                sums[j][i] = pair_sum_add(sums[j][i], left, right[j]);
         }
         a += (ptrdiff_t)2 * PAIRED_ROWS;
         b += (ptrdiff_t)2 * WIDTH;
@@ -58,9 +58,9 @@ INLINE void tile(const strip *s, const columns *to, int rows, int vectors) {
     vec apart[PAIRED_VECTORS][PAIRED_ROWS];
     UNROLLED_FOR (int64_t j = 0; j < vectors; j++) {
         const columns place = to[j];
-        const vec column_terms = vec_load(b + j * LANES);
+        const vec column_terms = vec_load(b_terms + j * LANES);
         UNROLLED_FOR (int i = 0; i < rows; i++) {
-            vec v = vec_sum_value(sums[j][i]) - column_terms - a[i];
+            vec v = pair_sum_value(sums[j][i]) - column_terms - a_terms[i];
             if (place.c_lanes)
                 apart[j][i] = v;
             else
@@ -141,7 +141,10 @@ void LEVEL(multiply_packed)(block *work) {
 
 int64_t LEVEL(spin_tile)(int64_t repeats) {
     /* One array serves as both panels, so that the loop is long and still fits in L1. */
-    enum { PAIRS = 96, WORDS = (2 * PAIRS + 1) * (WIDTH > PAIRED_ROWS ? WIDTH : PAIRED_ROWS) };
+    enum {
+        PAIRS = 96,
+        WORDS = (PAIR_WORDS * PAIRS + 1) * (WIDTH > PAIRED_ROWS ? WIDTH : PAIRED_ROWS)
+    };
     alignas(64) uint64_t panel[WORDS], c[PAIRED_ROWS * WIDTH];
     const uint64_t *ahead[PAIRS];
     int64_t rows[PAIRED_ROWS];
