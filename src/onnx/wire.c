@@ -77,11 +77,42 @@ static const char *what_is_wrong(const uint8_t *data, size_t bytes) {
     return "is damaged, cut short or not in ONNX's format";
 }
 
+/* Whether `holds` does for a message and for all within it. */
+static bool for_all_messages(ProtobufCMessage *m, bool (*holds)(ProtobufCMessage *)) {
+    bool all = holds(m);
+    for (unsigned i = 0; i < m->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &m->descriptor->fields[i];
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        void **children = (void **)((char *)m + field->offset);
+        size_t count = *children != NULL;
+        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+            count = *(size_t *)((char *)m + field->quantifier_offset);
+            children = *children;
+        }
+        for (size_t j = 0; children && j < count; j++)
+            all &= for_all_messages(children[j], holds);
+    }
+    return all;
+}
+
+/* No field has the number 0, but protobuf-c lets it pass if it is spelled in several bytes. */
+static bool has_numbered_fields(ProtobufCMessage *m) {
+    for (unsigned i = 0; i < m->n_unknown_fields; i++)
+        if (!m->unknown_fields[i].tag)
+            return false;
+    return true;
+}
+
 static void *parse(parser *p, const ProtobufCMessageDescriptor *type, const uint8_t *data,
                    size_t bytes) {
     p->budget = SPARE_BYTES + 2 * bytes;
     ProtobufCAllocator allocator = {parser_alloc, parser_free, p};
     void *message = protobuf_c_message_unpack(type, &allocator, bytes, data);
+    if (message && !for_all_messages(message, has_numbered_fields)) {
+        trf_wire_release(message);
+        message = NULL;
+    }
     if (!message)
         trf_record(p->error, TRF_ERROR_INPUT, "%s %s", p->what, what_is_wrong(data, bytes));
     return message;
@@ -142,23 +173,14 @@ void trf_wire_release(void *message) {
     protobuf_c_message_free_unpacked(message, &(ProtobufCAllocator){.free = parser_free});
 }
 
-void trf_wire_drop_unknown(void *message) {
-    ProtobufCMessage *m = message;
+static bool drop_unknown(ProtobufCMessage *m) {
     while (m->n_unknown_fields)
         trf_wire_free(m->unknown_fields[--m->n_unknown_fields].data);
-    for (unsigned i = 0; i < m->descriptor->n_fields; i++) {
-        const ProtobufCFieldDescriptor *field = &m->descriptor->fields[i];
-        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
-            continue;
-        void **children = (void **)((char *)m + field->offset);
-        size_t count = *children != NULL;
-        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
-            count = *(size_t *)((char *)m + field->quantifier_offset);
-            children = *children;
-        }
-        for (size_t j = 0; children && j < count; j++)
-            trf_wire_drop_unknown(children[j]);
-    }
+    return true;
+}
+
+void trf_wire_drop_unknown(void *message) {
+    for_all_messages(message, drop_unknown);
 }
 
 typedef struct file_buffer {

@@ -93,6 +93,8 @@ static void other_files_are_refused(void **state) {
     assert_refused("other.onnx", "zip archive");
     write_bytes("other.onnx", "version https://git-lfs.github.com/spec/v1\n", 43);
     assert_refused("other.onnx", "Git LFS");
+    write_bytes("other.onnx", "\x3a\x03\x80\x00\x01", 5); /* a graph with a field numbered 0 */
+    assert_refused("other.onnx", "is damaged, cut short");
     assert_int_equal(truncate("other.onnx", 1LL << 31), 0);
     assert_refused("other.onnx", "the limit is 2 GiB");
 }
