@@ -116,9 +116,14 @@ typedef struct trf_point_expand {
     uint32_t bits, side;
 } trf_point_expand;
 
-/* A seed correction a level, a word for all control-bit corrections, and an output correction. */
+/* A leaf of a function's tree stands for eight points. */
+#define TRF_LEAF_BITS 3
+#define TRF_LEAF_POINTS 8
+#define TRF_POINT_LEVELS(bits) ((bits) > TRF_LEAF_BITS ? (bits)-TRF_LEAF_BITS : 0)
+
+/* A seed correction a level, a word for all control-bit corrections, and a leaf's corrections. */
 static inline int64_t trf_point_words(uint32_t bits) {
-    return 2 * (int64_t)bits + 2;
+    return 2 * (int64_t)TRF_POINT_LEVELS(bits) + 1 + TRF_LEAF_POINTS;
 }
 
 typedef struct trf_kernel {

@@ -81,7 +81,7 @@ static void parts_add_up_to_one_at_the_point(void **state) {
  */
 static void corrections_look_uniform_to_either_side(void **state) {
     (void)state;
-    enum { COUNT = 4096, BITS = 3, WORDS = 2 * BITS + 2, ALL = 64 * WORDS };
+    enum { COUNT = 4096, BITS = 6, WORDS = 2 * (BITS - 3) + 9, ALL = 64 * WORDS };
     for (int side = 0; side < 2; side++) {
         functions f = new_functions(COUNT, BITS);
         for (int i = 0; i < 2 * COUNT; i++) {

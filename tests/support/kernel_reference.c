@@ -163,15 +163,21 @@ static node child(EVP_CIPHER_CTX *cipher, node parent, const uint64_t *words, si
     return next;
 }
 
+/* The paper's conversion, to eight words: the tree covers all but the last three bits. */
+static uint64_t convert(EVP_CIPHER_CTX *cipher, node leaf, size_t word) {
+    wide input = leaf.s ^ (wide)(word / 2 + 1) << 64;
+    return (uint64_t)((aes(cipher, input) ^ input) >> word % 2 * 64);
+}
+
 static void deal(EVP_CIPHER_CTX *cipher, const trf_point_deal *k, int64_t f) {
-    size_t bits = k->bits;
-    uint64_t *words = k->corrections + (size_t)f * (2 * bits + 2);
+    size_t bits = k->bits < 3 ? 0 : k->bits - 3, point = k->points[f] % (1U << k->bits);
+    uint64_t *words = k->corrections + (size_t)f * (2 * bits + 9);
     node n[2] = {{seed_at(k->seeds[0] + 2 * f), 0}, {seed_at(k->seeds[1] + 2 * f), 1}};
     wide inputs[2] = {n[0].s ^ 2, n[1].s ^ 3};
     wide filler = aes(cipher, inputs[0]) ^ inputs[0] ^ aes(cipher, inputs[1]) ^ inputs[1];
     words[2 * bits] = (uint64_t)filler << 2 * bits;
     for (size_t level = 0; level < bits; level++) {
-        unsigned keep = k->points[f] >> (bits - 1 - level) & 1;
+        unsigned keep = point / 8 >> (bits - 1 - level) & 1;
         for (unsigned way = 0; way < 2; way++) {
             node x = grow(cipher, n[0].s, way), y = grow(cipher, n[1].s, way);
             words[2 * bits] |= (uint64_t)(x.t ^ y.t ^ (way == keep)) << (2 * level + way);
@@ -183,19 +189,22 @@ static void deal(EVP_CIPHER_CTX *cipher, const trf_point_deal *k, int64_t f) {
         for (int side = 0; side < 2; side++)
             n[side] = child(cipher, n[side], words, bits, level, keep);
     }
-    uint64_t gap = 1 - (uint64_t)(n[0].s >> 64) + (uint64_t)(n[1].s >> 64);
-    words[2 * bits + 1] = n[1].t ? 0 - gap : gap;
+    for (size_t word = 0; word < 8; word++) {
+        uint64_t gap =
+            (word == point % 8) - convert(cipher, n[0], word) + convert(cipher, n[1], word);
+        words[2 * bits + 1 + word] = n[1].t ? 0 - gap : gap;
+    }
 }
 
 static void expand(EVP_CIPHER_CTX *cipher, const trf_point_expand *k, int64_t f) {
-    size_t bits = k->bits;
-    const uint64_t *words = k->corrections + (size_t)f * (2 * bits + 2);
+    size_t bits = k->bits < 3 ? 0 : k->bits - 3;
+    const uint64_t *words = k->corrections + (size_t)f * (2 * bits + 9);
     for (int64_t row = 0; row < k->rows; row++) {
-        uint64_t point = (uint64_t)row + k->shifts[f];
+        uint64_t point = ((uint64_t)row + k->shifts[f]) % (1U << k->bits);
         node n = {seed_at(k->seeds + 2 * f), k->side};
         for (size_t level = 0; level < bits; level++)
-            n = child(cipher, n, words, bits, level, point >> (bits - 1 - level) & 1);
-        uint64_t part = (uint64_t)(n.s >> 64) + n.t * words[2 * bits + 1];
+            n = child(cipher, n, words, bits, level, point / 8 >> (bits - 1 - level) & 1);
+        uint64_t part = convert(cipher, n, point % 8) + n.t * words[2 * bits + 1 + point % 8];
         k->out[f * k->rows + row] = k->side ? 0 - part : part;
     }
 }

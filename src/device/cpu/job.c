@@ -74,7 +74,7 @@ bool trf_job_prepare(trf_arena *arena, const trf_level *level, int threads,
     case TRF_KERNEL_POINT_EXPAND:
         share_out(job, threads, kernel->point_expand.count,
                   (double)kernel->point_expand.count *
-                      (10 * (double)kernel->point_expand.rows + 500));
+                      (4 * (double)kernel->point_expand.rows + 500));
         break;
     }
     return true;

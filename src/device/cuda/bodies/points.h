@@ -38,12 +38,9 @@ TRF_BODY void trf_body_point_expand(const trf_gpu_launch *launch, uint32_t block
         if (f >= expand->count)
             continue;
         trf_point_thread thread = {trf_aes_lane_of(shared, t), launch->state->point_keys};
-        const uint64_t *corrections = expand->corrections + f * words;
-        trf_block leaf =
-            trf_point_descend(trf_point_encrypt, &thread, corrections, expand->bits,
-                              trf_point_root(expand->seeds + 2 * f, expand->side), expand->bits,
-                              (uint64_t)(i % expand->rows) + expand->shifts[f]);
-        expand->out[i] = trf_point_output(leaf, corrections[words - 1], expand->side);
+        expand->out[i] = trf_point_output(
+            trf_point_encrypt, &thread, expand->corrections + f * words, expand->bits,
+            expand->seeds + 2 * f, expand->side, (uint64_t)(i % expand->rows) + expand->shifts[f]);
     }
 }
 
