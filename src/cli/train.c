@@ -95,12 +95,13 @@ static trf_status start(cli_training *job) {
 static trf_status report(const cli_training *job, int64_t first_step) {
     const cli_meter *meter = &job->meter;
     int64_t steps = job->position.steps - first_step;
+    const char *done = cli_format("%" PRId64 " step%s", steps, steps == 1 ? "" : "s");
     if (!job->spec->quiet && job->self->mode == CLI_PLAIN)
-        (void)fprintf(stderr, "Did %" PRId64 " steps in plaintext, with no secrecy, in %.3g s.\n",
-                      steps, meter->seconds);
+        (void)fprintf(stderr, "Did %s in plaintext, with no secrecy, in %.3g s.\n", done,
+                      meter->seconds);
     else if (!job->spec->quiet)
-        (void)fprintf(stderr, "Did %" PRId64 " steps in %.3g s, %s and %" PRIu64 " rounds.\n",
-                      steps, meter->seconds, cli_bytes_text((double)meter->bytes), meter->rounds);
+        (void)fprintf(stderr, "Did %s in %.3g s, %s and %" PRIu64 " rounds.\n", done,
+                      meter->seconds, cli_bytes_text((double)meter->bytes), meter->rounds);
     trf_cost step = {.size = sizeof step};
     trf_plan_cost(job->plans[0], &step);
     json_t *figures = cli_report(meter, "train");

@@ -79,23 +79,24 @@ static void parts_add_up_to_one_at_the_point(void **state) {
 /* With one seed and the point fixed, no bit of the corrections may lean either way, nor agree with
  * another: a seed correction that kept its lowest bit would repeat a control bit or its opposite.
  */
-static void corrections_look_uniform_to_either_side(void **state) {
-    (void)state;
-    enum { COUNT = 4096, BITS = 6, WORDS = 2 * (BITS - 3) + 9, ALL = 64 * WORDS };
+static void corrections_look_uniform(uint32_t bits) {
+    enum { COUNT = 4096 };
+    const int words = (int)trf_point_words(bits), all = 64 * words;
     for (int side = 0; side < 2; side++) {
-        functions f = new_functions(COUNT, BITS);
+        functions f = new_functions(COUNT, bits);
         for (int i = 0; i < 2 * COUNT; i++) {
             f.seeds[side][i] = f.seeds[side][i % 2];
             f.points[i / 2] = 5;
         }
         deal(&f);
-        uint64_t(*planes)[COUNT / 64] = test_calloc(ALL + 1, sizeof *planes); /* the last is zero */
+        uint64_t(*planes)[COUNT / 64] =
+            test_calloc((size_t)all + 1, sizeof *planes); /* the last is zero */
         for (int i = 0; i < COUNT; i++)
-            for (int bit = 0; bit < ALL; bit++)
-                planes[bit][i / 64] |= (f.corrections[i * WORDS + bit / 64] >> bit % 64 & 1)
+            for (int bit = 0; bit < all; bit++)
+                planes[bit][i / 64] |= (f.corrections[i * words + bit / 64] >> bit % 64 & 1)
                                        << i % 64;
-        for (int x = 0; x < ALL; x++)
-            for (int y = x + 1; y <= ALL; y++) {
+        for (int x = 0; x < all; x++)
+            for (int y = x + 1; y <= all; y++) {
                 int differences = 0;
                 for (int i = 0; i < COUNT / 64; i++)
                     differences += __builtin_popcountll(planes[x][i] ^ planes[y][i]);
@@ -104,6 +105,12 @@ static void corrections_look_uniform_to_either_side(void **state) {
         test_free(planes);
         free_functions(&f);
     }
+}
+
+static void corrections_look_uniform_to_either_side(void **state) {
+    (void)state;
+    corrections_look_uniform(2); /* the root is a leaf */
+    corrections_look_uniform(6);
 }
 
 int main(void) {

@@ -1,4 +1,4 @@
-/* Point functions. Trees are expanded a level at a time, in subtrees that fit in L1. */
+/* Point functions. Trees are expanded a level at a time, in subtrees that stay in the cache. */
 #include "device/point.h"
 #include "device/cpu/level/kernels.h"
 
