@@ -19,7 +19,6 @@ from processes import Command, Failure, Limits, free_ports, run
 from results import Figures, Settings
 
 HERE = Path(__file__).resolve().parent
-LARGE = ("resnet18", "bert-base")
 COMPILING = Limits(seconds=3600, gigabytes=16)
 
 
@@ -127,9 +126,8 @@ class Spu(Peer):
         self.version = run([[python, "-c", ask]], cache, limits)[0].output.strip()
 
     def choices(self, case: str, tune: bool) -> list[Settings]:
-        best: list[Settings] = [{}]
+        best: list[Settings] = [{}, {"max_concurrency": 1}]
         others: list[Settings] = [
-            {"max_concurrency": 1},
             {"http_max_payload_size": 1 << 25},
             {"experimental_disable_mmul_split": True},
             {"experimental_enable_inter_op_par": True},
@@ -178,11 +176,9 @@ class MpSpdz(Peer):
     def choices(self, case: str, tune: bool) -> list[Settings]:
         short: Settings = {"vector": 16384, "trunc-error": 1}
         long: Settings = {"vector": 131072, "trunc-error": 1, "batch-size": 100000}
-        # Which of the two wins depends on the case, and the large models take too long for both.
-        best = [short] if case in LARGE else [short, long]
+        best = [short, long]  # which of them wins depends on the case
         others: list[Settings] = [{"vector": 16384}]
         others += [short | {"vector": 4096}, short | {"batch-size": 100000}]
-        others += [long] if case in LARGE else []
         return best + others if tune else best
 
     def run(
