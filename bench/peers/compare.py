@@ -33,7 +33,7 @@ METHOD = """\
   Trefoil's resnet18 and bert-base, which are whole runs of `trefoil infer`, include the last two.
 - Bytes are summed over the parties. Peak memory is the larger of parties 1 and 2, since party 0
   also holds the plain secrets; for `trefoil infer` it is the largest of all three.
-- Errors are against NumPy or onnxruntime. The peers run programs tuned by hand, with
+- Errors are against NumPy or onnxruntime. The peers run programs tuned for them, with
   (1 + x/256)^256 for exp and a quartic for GELU. Trefoil runs its ordinary operations.
 """
 TREFOIL_NOTES = (

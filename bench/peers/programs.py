@@ -1,7 +1,7 @@
 """The cases as the peers compute them, written once over the few operations of `Ops`.
 
-They take the short cuts that an expert would: ReLU after pooling, one reciprocal a row, a backward
-pass by hand, no truncation after a product with an integer, and cheap forms of exp and GELU.
+They take the usual short cuts: ReLU after pooling, one reciprocal a row, a written-out backward
+pass, no truncation after a product with an integer, and cheap forms of exp and GELU.
 Images are [batch, height, width, channels], and weights have their outputs on the first axis.
 """
 
