@@ -7,7 +7,11 @@
 
 #include "train/job.h"
 
-enum { STEPS = 10000, EARLY = 1000, LATE = 9500, MOST_GROWTH = 256 /* kB */ };
+enum { STEPS = 10000, EARLY = 1000, LATE = 9500 };
+
+/* In kB. Party 2 runs ahead, and keeps the memory of the longest queue of frames that it has had.
+ */
+static const long most_growth[3] = {256, 256, 2048};
 
 /* Memory that no file backs, so that pages of code which are read late do not count. */
 static long kilobytes(pid_t pid) {
@@ -45,7 +49,7 @@ static void ten_thousand_steps(void **state) {
     for (int p = 0; p < 3; p++) {
         long late = kilobytes(local_party(job, p));
         print_message("party %d: %ld kB, then %ld kB\n", p, early[p], late);
-        assert_true(late <= early[p] + MOST_GROWTH);
+        assert_true(late <= early[p] + most_growth[p]);
     }
     await_step(job, STEPS - 100);
     ends(job, 0, NULL);
