@@ -9,8 +9,8 @@
 
 enum { STEPS = 10000, EARLY = 1000, LATE = 9500 };
 
-/* In kB. Party 2 runs ahead, and keeps the memory of the longest queue of frames that it has had.
- */
+/* In kB. Party 2's memory rises in steps between long level stretches, probably with its queue of
+ * frames, since it runs ahead. */
 static const long most_growth[3] = {256, 256, 2048};
 
 /* Memory that no file backs, so that pages of code which are read late do not count. */
