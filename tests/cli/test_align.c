@@ -88,7 +88,8 @@ static void jobs_that_make_no_sense_are_refused(void **state) {
           "trefoil align --input a.csv --input b.csv --id x --output c.csv --output d.csv");
     fails(2, "--id", "trefoil align --input a.csv@0 --input b.csv --output c.csv@0 --output d.csv");
     fails(2, "lose its other rows",
-          "trefoil align --input a.csv@0 --input b.csv --id x --output ./a.csv@0 --output d.csv");
+          "trefoil align --input a.csv@0 --id patient --input b.csv --id member "
+          "--output ./a.csv@0 --output d.csv");
     fails(2, "both owners",
           "trefoil align --input a.csv@0 --input b.csv --id x --output c.csv@0 --output c.csv");
     fails(2, "two parties", ALIGN " --mode plain");
