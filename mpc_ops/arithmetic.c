@@ -67,10 +67,7 @@ static trf_value times(trf_lowering *l, trf_value x, double factor) {
         trf_fx_require(l, x, -most, most, NULL);
     if (factor != floor(factor) || fabs(factor) > 0x1p53 || x.frac + l->format.range > TRF_ROOM)
         return trf_fx_scale(l, x, factor, l->format.frac);
-    x.share = trf_share_times(l, x.share, trf_encode(factor, 0));
-    x.bound += trf_bound_of(factor);
-    x.nonnegative &= factor > 0;
-    return x;
+    return trf_fx_times(l, x, (int64_t)factor, l->format.range);
 }
 
 static double scale_each(const trf_tensor *node, const double *x) {

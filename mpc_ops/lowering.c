@@ -20,6 +20,11 @@ trf_format trf_storage_format(const trf_source *source, int precision) {
     return (trf_format){frac, TRF_ROOM - frac};
 }
 
+void trf_lowering_prepare(trf_lowering *l, const trf_order *order, const trf_sink *sinks,
+                          size_t count) {
+    (void)l, (void)order, (void)sinks, (void)count;
+}
+
 void trf_lowering_enter(trf_lowering *l, const trf_tensor *node) {
     l->node = node;
     l->format = trf_format_of(node, l->precision);

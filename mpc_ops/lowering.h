@@ -4,6 +4,7 @@
 #ifndef TRF_MPC_OPS_LOWERING_H
 #define TRF_MPC_OPS_LOWERING_H
 
+#include "graph/order.h"
 #include "mpc_ops/fixed/value.h"
 
 /* The format that a tensor has at a precision. */
@@ -11,6 +12,10 @@ trf_format trf_format_of(const trf_tensor *x, int precision);
 
 /* The format in which a parameter, or the weight that initializes it, is stored. */
 trf_format trf_storage_format(const trf_source *source, int precision);
+
+/* Looks at the whole graph before its first node is lowered. */
+void trf_lowering_prepare(trf_lowering *l, const trf_order *order, const trf_sink *sinks,
+                          size_t count);
 
 /* Makes `node` the one being lowered. */
 void trf_lowering_enter(trf_lowering *l, const trf_tensor *node);

@@ -71,6 +71,15 @@ TRF_API void trf_output(trf_tensor *x, const char *name, trf_parties to);
 /* Reveals nothing: each party reads fresh shares of `x` with trf_read_shares. */
 TRF_API void trf_output_shared(trf_tensor *x, const char *name);
 
+/* ---- The guard, which notices on shares that a value has left its range ---- */
+
+/* The secret bit, of shape [1], that says whether this run has overflowed. trf_read heeds it by
+ * itself. Hand it out beside shared outputs, or keep it in a parameter, to carry it further. */
+TRF_API trf_tensor *trf_overflowed(trf_graph *graph);
+
+/* Makes each run in which `bit`, of one element, is set count as one that overflowed. */
+TRF_API void trf_overflow_if(trf_tensor *bit);
+
 /* ---- Parameters: values that stay shared at the parties between runs and between plans ---- */
 
 typedef enum trf_init {

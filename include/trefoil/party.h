@@ -34,6 +34,8 @@ typedef struct trf_options {
     double timeout;       /* seconds that a peer may be absent or silent; default 60 */
     uint64_t seed;        /* not 0: repeatable, and so not secret. Refused by trf_party_join. */
     trf_rounding rounding;
+    /* Leaves out the guard, so that a value that leaves its range on shares can pass unnoticed. */
+    bool no_guard;
 } trf_options;
 
 #define TRF_OPTIONS(...) (&(trf_options){.size = sizeof(trf_options), __VA_ARGS__})

@@ -70,6 +70,14 @@ trf_value trf_fx_round(trf_lowering *l, trf_value x, int frac) {
     return y;
 }
 
+trf_value trf_fx_times(trf_lowering *l, trf_value x, int64_t factor, int range) {
+    (void)range;
+    x.share = trf_share_times(l, x.share, (uint64_t)factor);
+    x.bound += trf_bound_of((double)factor);
+    x.nonnegative &= factor > 0;
+    return x;
+}
+
 static trf_value combine(trf_lowering *l, trf_value x, trf_value y, bool subtract) {
     int frac = larger(x.frac, y.frac);
     x = lift(l, x, frac);

@@ -35,7 +35,8 @@ typedef struct trf_lowering {
     trf_circuit *c;
     const trf_protocol *protocol;
     int precision;
-    trf_value *values; /* by tensor */
+    trf_value *values;                 /* by tensor */
+    struct trf_precisions *precisions; /* set by trf_lowering_prepare */
     TRF_LIST(trf_check) checks;
     const trf_tensor *node; /* the one being lowered */
     trf_format format;      /* its result's */
@@ -60,6 +61,9 @@ trf_value trf_fx_round(trf_lowering *l, trf_value x, int frac);
 
 /* x * factor, likewise. The factor keeps up to 40 significant bits; fewer cost less traffic. */
 trf_value trf_fx_scale(trf_lowering *l, trf_value x, double factor, int frac);
+
+/* x * factor for a whole factor, at no cost. The result is at most 2^range in size. */
+trf_value trf_fx_times(trf_lowering *l, trf_value x, int64_t factor, int range);
 
 /* These keep the larger number of fraction bits. The caller sees to it that the result fits. */
 trf_value trf_fx_add(trf_lowering *l, trf_value x, trf_value y);

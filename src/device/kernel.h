@@ -84,6 +84,8 @@ typedef struct trf_contract {
     uint64_t *c;
     const uint64_t *a, *b;
     const trf_contraction *contraction;
+    uint32_t
+        bits; /* not 0: only so many low bits of c must be right, and devices may differ above */
 } trf_contract;
 
 /* The bit transpose: with w = ceil(count / 64), bit i % 64 of out[p * w + i / 64] is bit

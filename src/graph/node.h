@@ -44,6 +44,12 @@ struct trf_tensor {
     bool secret;
     bool fine; /* a gradient: more fraction bits, less range */
 
+    /* From trf_graph_use_formats: steps of 2^-frac, and sizes up to 2^range. */
+    struct {
+        bool given;
+        int frac, range;
+    } calibrated;
+
     int input_count;
     trf_tensor **inputs;
     const void *attributes;

@@ -109,7 +109,7 @@ trf_status trf_bind_kernel(const trf_binding *binding, const trf_step *step, trf
     int64_t count = trf_node_of(layout->circuit, node->inputs[0])->count;
     const trf_point_shape *shape = node->data;
     if (kernel->kind == TRF_KERNEL_CONTRACT)
-        kernel->contract = (trf_contract){out, in[0], in[1], node->data};
+        kernel->contract = (trf_contract){out, in[0], in[1], node->data, (uint32_t)node->immediate};
     else if (kernel->kind == TRF_KERNEL_PLANES)
         kernel->planes = (trf_planes){out, in[0], count, (uint32_t)node->data_bytes, node->data};
     else if (kernel->kind == TRF_KERNEL_POINT_DEAL)

@@ -85,15 +85,25 @@ trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag);
 trf_status trf_port_supply(const trf_plan *plan, const trf_tensor *source, double *values,
                            trf_error *error);
 
-/* The words for a LOAD node, and the place for those that a SAVE node has at `address`, which is
- * NULL if they can be read there. */
+/* The words for a LOAD node. */
 trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words);
+
+/* This party's port of that name and kind, for a caller with `count` elements. */
+trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind kind, size_t count,
+                         trf_port **found);
+
+/* Allocates and wipes a port's data. */
+trf_status trf_port_reserve(trf_port *port, trf_error *error);
+void trf_port_clear(trf_port *port);
+
+/* ---- outputs.c ---- */
+
+/* The place for the words that a SAVE node has at `address`; NULL if they can be read there. */
 trf_status trf_port_target(trf_plan *plan, uint64_t slot, const uint64_t *address,
                            uint64_t **words);
 
 /* Fails with the first check that did. */
 trf_status trf_ports_check(trf_plan *plan);
-void trf_port_clear(trf_port *port);
 
 /* ---- routine.c ---- */
 

@@ -1,4 +1,4 @@
-/* Values on their way into and out of the ring. Errors give positions, never values. */
+/* Ports, and values on their way into the ring. Errors give positions, never values. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +22,7 @@ void trf_port_clear(trf_port *port) {
     port->ready = false;
 }
 
-static trf_status reserve(trf_port *port, trf_error *error) {
+trf_status trf_port_reserve(trf_port *port, trf_error *error) {
     bool two = port->kind == TRF_PORT_FED_SHARES || port->kind == TRF_PORT_SHARES;
     port->data_bytes = (size_t)(port->words ? port->words : port->tensor->count << two) * 8;
     if (!port->data)
@@ -30,8 +30,8 @@ static trf_status reserve(trf_port *port, trf_error *error) {
     return port->data ? TRF_OK : trf_fail_memory(error);
 }
 
-static trf_status find_port(trf_plan *plan, const char *name, enum trf_port_kind kind, size_t count,
-                            trf_port **found) {
+trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind kind, size_t count,
+                         trf_port **found) {
     static const char *const nouns[] = {[TRF_PORT_FED] = "input",
                                         [TRF_PORT_FED_SHARES] = "shared input",
                                         [TRF_PORT_REVEALED] = "output",
@@ -117,12 +117,12 @@ static void encode(const double *values, size_t count, int frac, uint64_t *words
 trf_status trf_feed(trf_plan *plan, const char *name, trf_dtype dtype, const void *data,
                     size_t count) {
     trf_port *port;
-    TRF_TRY(find_port(plan, name, TRF_PORT_FED, count, &port));
+    TRF_TRY(trf_port_find(plan, name, TRF_PORT_FED, count, &port));
     trf_error *error = &plan->party->error;
     port->ready = false;
     if (!trf_dtype_size(dtype) || !data)
         return trf_fail(error, TRF_ERROR_INPUT, "the input '%s' needs values and their type", name);
-    TRF_TRY(reserve(port, error));
+    TRF_TRY(trf_port_reserve(port, error));
     trf_load_doubles(dtype, data, 0, count, port->data);
     TRF_TRY(check_values(port, port->data, 0, count, error));
     port->ready = true;
@@ -132,14 +132,14 @@ trf_status trf_feed(trf_plan *plan, const char *name, trf_dtype dtype, const voi
 trf_status trf_feed_shares(trf_plan *plan, const char *name, const uint64_t *first,
                            const uint64_t *second, size_t count) {
     trf_port *port;
-    TRF_TRY(find_port(plan, name, TRF_PORT_FED_SHARES, count, &port));
+    TRF_TRY(trf_port_find(plan, name, TRF_PORT_FED_SHARES, count, &port));
     trf_error *error = &plan->party->error;
     if (!first || !second)
         return trf_fail(error, TRF_ERROR_INPUT, "the shared input '%s' needs both shares", name);
     if (plan->set_up && port->tensor->source->once)
         return trf_fail(error, TRF_ERROR_INPUT, "the shared input '%s' is fixed by the setup",
                         name);
-    TRF_TRY(reserve(port, error));
+    TRF_TRY(trf_port_reserve(port, error));
     memcpy(port->data, first, count * 8);
     memcpy((uint64_t *)port->data + count, second, count * 8);
     port->ready = true;
@@ -176,7 +176,7 @@ static trf_status take_result(void *user, const trf_tensor *tensor, const double
     if (tensor != trf_stand_in(port->tensor, TRF_TO_EVALUATE))
         return TRF_OK;
     TRF_TRY(check_values(port, values, 0, (size_t)tensor->count, error));
-    TRF_TRY(reserve(port, error));
+    TRF_TRY(trf_port_reserve(port, error));
     memcpy(port->data, values, port->data_bytes);
     return TRF_OK;
 }
@@ -244,81 +244,5 @@ trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words) {
     encode(port->data, count, port->format.frac, words);
     if (enters_at_setup(port))
         trf_port_clear(port);
-    return TRF_OK;
-}
-
-/* ---- Out ---- */
-
-trf_status trf_port_target(trf_plan *plan, uint64_t slot, const uint64_t *address,
-                           uint64_t **words) {
-    trf_port *port = &plan->ports.items[slot / 3];
-    int share = trf_share_of_slot(plan->party, port->kind == TRF_PORT_SHARES, (int)(slot % 3));
-    *words = NULL;
-    if (port->words || !plan->party->device->host_visible) {
-        TRF_TRY(reserve(port, &plan->party->error));
-        address = *words = (uint64_t *)port->data + share * port->tensor->count;
-    }
-    port->results[share] = address;
-    return TRF_OK;
-}
-
-trf_status trf_ports_check(trf_plan *plan) {
-    for (size_t i = 0; i < plan->ports.count; i++) {
-        const trf_port *port = &plan->ports.items[i];
-        if (port->kind != TRF_PORT_CHECK || !port->data || !*(uint64_t *)port->data)
-            continue;
-        const trf_tensor *x = plan->party->culprit = port->tensor;
-        char problem[64];
-        (void)snprintf(problem, sizeof problem, "overflows its range of 2^%d", port->format.range);
-        return trf_fail(&plan->party->error, TRF_ERROR_RANGE, "%s%s%s (node %d, shape %s) %s",
-                        trf_tensor_layer(x), x->layer ? ": " : "", x->op->name, (int)x->id,
-                        trf_shape_text(x->shape).text, port->name ? port->name : problem);
-    }
-    return TRF_OK;
-}
-
-trf_status trf_read(trf_plan *plan, const char *name, trf_dtype dtype, void *data, size_t count) {
-    trf_port *port;
-    TRF_TRY(find_port(plan, name, TRF_PORT_REVEALED, count, &port));
-    trf_error *error = &plan->party->error;
-    if (!trf_dtype_size(dtype) || !data)
-        return trf_fail(error, TRF_ERROR_INPUT, "the output '%s' needs a place and a type", name);
-    const uint64_t *words = port->results[0];
-    int unknown = port->bits == 1 ? 0 : 64 - port->bits;
-    double unit = ldexp(1, -port->format.frac), most = ldexp(1.01, port->format.range) + 8 * unit;
-    /* The peers can time this party, so a failure takes the same steps, and stores zeros. */
-    bool inside = true;
-    for (size_t i = 0; i < count; i++)
-        inside &= fabs((double)((int64_t)(words[i] << unknown) >> unknown) * unit) <= most;
-    uint64_t kept = inside ? UINT64_MAX : 0;
-    double values[BLOCK];
-    for (size_t first = 0; first < count; first += BLOCK) {
-        size_t block = block_at(first, count);
-        for (size_t i = 0; i < block; i++)
-            values[i] = (double)((int64_t)((words[first + i] & kept) << unknown) >> unknown) * unit;
-        trf_store_doubles(dtype, data, first, block, values);
-    }
-    if (inside)
-        return TRF_OK;
-    return trf_fail(error, TRF_ERROR_RANGE,
-                    "the output '%s' is not a result: some node left its range, and "
-                    "plaintext mode will say which",
-                    name);
-}
-
-trf_status trf_read_shares(trf_plan *plan, const char *name, uint64_t *first, uint64_t *second,
-                           size_t count, int *fraction_bits) {
-    trf_port *port;
-    TRF_TRY(find_port(plan, name, TRF_PORT_SHARES, count, &port));
-    if (!first || !second)
-        return trf_fail(&plan->party->error, TRF_ERROR_INPUT,
-                        "the shared output '%s' needs two places", name);
-    memcpy(first, port->results[0], count * 8);
-    if (plan->party->plain)
-        memset(second, 0, count * 8);
-    else
-        memcpy(second, port->results[1], count * 8);
-    if (fraction_bits)
-        *fraction_bits = port->format.frac;
     return TRF_OK;
 }

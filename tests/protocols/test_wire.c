@@ -106,7 +106,7 @@ static void do_kernel(const interpreter *in, const trf_node *node, uint64_t *out
             parts[i] = (struct trf_scatter_part){x[i], (const trf_view *)node->data + i};
         k.scatter = (trf_scatter){out, node->count, node->input_count, parts};
     } else if (k.kind == TRF_KERNEL_CONTRACT) {
-        k.contract = (trf_contract){out, x[0], x[1], node->data};
+        k.contract = (trf_contract){out, x[0], x[1], node->data, 0};
     } else if (k.kind == TRF_KERNEL_PLANES) {
         k.planes = (trf_planes){out, x[0], count, (uint32_t)node->data_bytes, node->data};
     } else if (k.kind == TRF_KERNEL_POINT_DEAL) {

@@ -1,0 +1,42 @@
+/* The compiler, as its parts share it. */
+#ifndef TRF_RUNTIME_COMPILE_H
+#define TRF_RUNTIME_COMPILE_H
+
+#include "mpc_ops/lowering.h"
+#include "runtime/plan.h"
+
+/* By tensor. */
+typedef struct trf_usage {
+    int uses;
+    bool constant; /* from run to run, so that the setup can compute it */
+    size_t port;   /* of an input */
+} trf_usage;
+
+typedef struct trf_compiler {
+    trf_plan *plan;
+    trf_lowering l;
+    trf_usage *usage;
+    size_t checks_saved;
+} trf_compiler;
+
+/* ---- compile.c ---- */
+
+/* The number of the new port's first slot. */
+uint64_t trf_add_port(trf_compiler *k, trf_port port);
+
+/* In plaintext mode, party 0 stands for all. */
+trf_parties trf_in_this_mode(const trf_compiler *k, trf_parties parties);
+const trf_protocol *trf_protocol_of(const trf_compiler *k, const trf_tensor *x);
+trf_parties trf_slot_holders(const trf_compiler *k, const trf_protocol *protocol, int slot);
+size_t trf_parameter_number(trf_compiler *k, const trf_tensor *x);
+
+/* ---- compile_sources.c ---- */
+
+void trf_add_inputs(trf_compiler *k);
+trf_value trf_lower_source(trf_compiler *k, const trf_tensor *x);
+
+/* ---- compile_results.c ---- */
+
+void trf_lower_sink(trf_compiler *k, const trf_sink *sink);
+
+#endif

@@ -1,0 +1,83 @@
+/* A graph's results become reveals and commits. */
+#include "runtime/compile.h"
+
+static void reveal_to(trf_compiler *k, trf_share x, trf_port port) {
+    trf_circuit *c = k->l.c;
+    uint64_t slot = trf_add_port(k, port);
+    for (int to = 0; to < 3; to++)
+        if (trf_in_this_mode(k, port.parties) & TRF_PARTY(to)) {
+            trf_vec words = trf_share_protocol(&k->l, x)->reveal(c, x, port.bits, to);
+            trf_vec_save(c, TRF_RESULT_REVEAL, words, x.count, TRF_PARTY(to), slot);
+        }
+}
+
+/* One bit to spare lets the reader notice most results that have left their range. */
+static void reveal(trf_compiler *k, const trf_sink *sink) {
+    trf_value value = trf_value_of(&k->l, sink->value, k->l.format.frac, false);
+    int bits = value.frac + value.bound + 3;
+    trf_port port = {.kind = TRF_PORT_REVEALED,
+                     .tensor = sink->value,
+                     .name = sink->name,
+                     .parties = sink->to,
+                     .format = {value.frac, value.bound},
+                     .mask_dependent = value.share.mask_dependent,
+                     .bits = sink->value->kind == TRF_BIT ? 1
+                             : bits < 64                  ? bits
+                                                          : 64};
+    reveal_to(k, value.share, port);
+}
+
+/* Takes its elements before the value is finished, so that looking changes no other result. */
+static void show_sample(trf_compiler *k, const trf_sink *sink) {
+    trf_lowering *l = &k->l;
+    trf_value value = trf_value_of(l, sink->value, l->format.frac, true);
+    value = trf_fx_number(l, trf_fx_gather(l, value, sink->sample));
+    value =
+        trf_fx_round(l, value, sink->value->op->flags & TRF_EXACT ? value.frac : l->format.frac);
+    trf_port port = {.kind = TRF_PORT_SAMPLE,
+                     .tensor = sink->value,
+                     .format = {value.frac, l->format.range},
+                     .parties = TRF_PARTY(0),
+                     .bits = 64,
+                     .words = value.share.count};
+    reveal_to(k, value.share, port);
+}
+
+/* Hands out shares, or stores them in a parameter. */
+static void keep(trf_compiler *k, const trf_sink *sink) {
+    trf_lowering *l = &k->l;
+    const trf_tensor *x = sink->value, *parameter = sink->parameter;
+    trf_format format = parameter ? trf_storage_format(parameter->source, l->precision) : l->format;
+    trf_value value = trf_fx_number(l, trf_value_of(l, x, format.frac, true));
+    if (parameter)
+        value = trf_fx_limit(l, value, format.range);
+    else if (x->op->flags & TRF_EXACT)
+        format.frac = value.frac;
+    if (value.frac != format.frac)
+        value = trf_fx_round(l, value, format.frac);
+
+    const trf_protocol *protocol = parameter ? trf_protocol_of(k, parameter) : l->protocol;
+    trf_port port = {.kind = TRF_PORT_SHARES,
+                     .tensor = x,
+                     .name = sink->name,
+                     .parties = TRF_PUBLIC,
+                     .format = format,
+                     .mask_dependent = value.share.mask_dependent};
+    uint64_t first = parameter ? 3 * trf_parameter_number(k, parameter) : trf_add_port(k, port);
+    trf_vec slots[3] = {0};
+    protocol->to_slots(l->c, value.share, !parameter, slots);
+    for (int i = 0; i < 3; i++) {
+        trf_parties holders = trf_slot_holders(k, protocol, i);
+        if (holders && parameter)
+            trf_vec_commit(l->c, slots[i], parameter->count, holders, first + (uint64_t)i);
+        else if (holders)
+            trf_vec_save(l->c, TRF_RESULT_SHARE, slots[i], x->count, holders, first + (uint64_t)i);
+    }
+}
+
+void trf_lower_sink(trf_compiler *k, const trf_sink *sink) {
+    if (sink->kind == TRF_SINK_SAMPLE)
+        show_sample(k, sink);
+    else
+        (sink->kind == TRF_SINK_REVEAL ? reveal : keep)(k, sink);
+}

@@ -1,0 +1,81 @@
+/* A graph's inputs, weights and parameters become loads. */
+#include "runtime/compile.h"
+
+static trf_value source_value(const trf_tensor *x, trf_share share, trf_format format) {
+    share.secret = x->secret;
+    return (trf_value){.share = share, .frac = format.frac, .bound = format.range};
+}
+
+static trf_value from_slots(trf_compiler *k, const trf_tensor *x, uint64_t first,
+                            trf_format format) {
+    const trf_protocol *protocol = trf_protocol_of(k, x);
+    trf_vec slots[3] = {0};
+    for (int i = 0; i < 3; i++) {
+        trf_parties holders = trf_slot_holders(k, protocol, i);
+        if (holders)
+            slots[i] = (x->source->kind == TRF_SOURCE_PARAMETER ? trf_vec_state : trf_vec_load)(
+                k->l.c, holders, first + (uint64_t)i, x->count);
+    }
+    return source_value(x, protocol->from_slots(k->l.c, slots, x->count), format);
+}
+
+static trf_value from_owner(trf_compiler *k, const trf_tensor *x, uint64_t slot,
+                            trf_format format) {
+    trf_vec words = trf_vec_load(k->l.c, trf_in_this_mode(k, x->owner), slot, x->count);
+    trf_share share =
+        trf_protocol_of(k, x)->input(k->l.c, words, x->count, __builtin_ctz(x->owner));
+    return source_value(x, share, format);
+}
+
+trf_value trf_lower_source(trf_compiler *k, const trf_tensor *x) {
+    trf_lowering *l = &k->l;
+    const trf_source *source = x->source;
+    if (!source || source->kind == TRF_SOURCE_WEIGHT) {
+        bool exact = source && x->op->flags & TRF_EXACT;
+        trf_port port = {.kind = TRF_PORT_KNOWN,
+                         .tensor = x,
+                         .parties = x->owner,
+                         .used = true,
+                         .format = exact ? trf_storage_format(source, l->precision) : l->format};
+        return from_owner(k, x, trf_add_port(k, port), port.format);
+    }
+    if (source->kind == TRF_SOURCE_PARAMETER) {
+        trf_value value = from_slots(k, x, 3 * trf_parameter_number(k, x),
+                                     trf_storage_format(source, l->precision));
+        value.share.mask_dependent =
+            !trf_protocol_of(k, x)->exact; /* an earlier run may have rounded */
+        return value;
+    }
+    if (source->kind == TRF_SOURCE_RANDOM) {
+        trf_share share = l->protocol->random(l->c, x->count, source->bits);
+        trf_value value = source_value(x, share, (trf_format){source->bits, 0});
+        value.nonnegative = true;
+        return value;
+    }
+    size_t number = k->usage[x->id].port;
+    trf_port *port = &k->plan->ports.items[number];
+    port->used = true;
+    return (source->kind == TRF_SOURCE_SHARES ? from_slots : from_owner)(k, x, 3 * number,
+                                                                         port->format);
+}
+
+/* Every input can be fed, even one that only its owner's own work reads, or nothing does. */
+void trf_add_inputs(trf_compiler *k) {
+    const trf_graph *graph = k->plan->graph;
+    for (size_t i = 0; i < graph->named.count; i++) {
+        const trf_tensor *x = graph->named.items[i];
+        trf_port port = {.kind = TRF_PORT_FED,
+                         .tensor = x,
+                         .name = x->source->name,
+                         .parties = x->owner,
+                         .format = trf_format_of(x, k->l.precision)};
+        if (x->source->kind == TRF_SOURCE_PARAMETER)
+            continue;
+        if (x->source->kind == TRF_SOURCE_SHARES) {
+            port.kind = TRF_PORT_FED_SHARES;
+            port.parties = TRF_PUBLIC;
+            port.format = (trf_format){x->source->bits, TRF_SHARE_RANGE - x->source->bits};
+        }
+        k->usage[x->id].port = trf_add_port(k, port) / 3;
+    }
+}
