@@ -40,6 +40,9 @@ typedef struct trf_trial {
 /* Floating point marks a masked element with a value below this. */
 #define TRF_MASKED_BELOW (-1e29)
 
+/* Feeds a party's plan with its own of the inputs that a plaintext party's plan was last fed. */
+trf_status trf_feed_as(trf_plan *plan, const trf_plan *fed);
+
 /* Runs plaintext mode and then, unless that stops, three simulated parties. */
 trf_status trf_trial_run(const trf_checker *checker, trf_trial *trial, trf_error *error);
 

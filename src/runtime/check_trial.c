@@ -9,9 +9,9 @@ typedef struct player {
     trf_trial *trial;
 } player;
 
-static trf_status feed(const trf_checker *k, trf_plan *plan) {
-    for (size_t i = 0; i < k->plan->ports.count; i++) {
-        const trf_port *port = &k->plan->ports.items[i];
+trf_status trf_feed_as(trf_plan *plan, const trf_plan *fed) {
+    for (size_t i = 0; i < fed->ports.count; i++) {
+        const trf_port *port = &fed->ports.items[i];
         if (port->kind == TRF_PORT_FED && port->ready && trf_party_is(plan->party, port->parties))
             TRF_TRY(trf_feed(plan, port->name, TRF_F64, port->data, (size_t)port->tensor->count));
     }
@@ -50,7 +50,7 @@ static trf_status play(trf_party *party, void *user) {
     trf_plan *plan = trf_compile_sinks(party, k->plan->graph, k->sinks, k->sink_count);
     if (!plan)
         return party->error.status;
-    trf_status status = feed(k, plan);
+    trf_status status = trf_feed_as(plan, k->plan);
     if (!status)
         status = trf_run(plan);
     /* Plaintext mode names a culprit only after it has done all of the run's steps. */
