@@ -6,6 +6,7 @@
 #include "trefoil/arrays.h"
 #include "trefoil/check.h"
 #include "trefoil/cluster.h"
+#include "trefoil/formats.h"
 #include "trefoil/graph.h"
 #include "trefoil/measure.h"
 #include "trefoil/nn.h"

@@ -15,17 +15,6 @@ typedef struct check_spec {
     const char *report;
 } check_spec;
 
-static trf_status compile(cli_party *self, cli_inference *job) {
-    const cli_inference_spec *spec = job->spec;
-    CLI_TRY(cli_model_open(self, &spec->model, &job->model));
-    const trf_model *model = job->model.model;
-    CLI_TRY(cli_sinks_match(model, spec->outputs, &job->sinks, &job->sink_count, self->error));
-    CLI_TRY(cli_inputs_open(self, model, &spec->inputs, &job->sources, &job->source_count));
-    for (size_t i = 0; i < job->source_count; i++)
-        CLI_TRY(cli_source_join(&job->sources[i], self->error));
-    return cli_inference_compile(self, job);
-}
-
 /* How many times a node's values could double. It is infinite for zeros. */
 static double headroom(const trf_node_finding *node) {
     return log2(node->limit / node->largest);
@@ -118,7 +107,7 @@ static trf_status write_report(cli_party *self, const check_spec *spec,
 static trf_status check(cli_party *self, const void *argument) {
     const check_spec *spec = argument;
     cli_inference job = {.spec = &spec->inference};
-    CLI_TRY(compile(self, &job));
+    CLI_TRY(cli_inference_alone(self, &job));
     trf_checker *checker = trf_checker_new(job.plan, spec->tolerance);
     if (!checker)
         return trf_party_error(self->party)->status;
@@ -156,6 +145,7 @@ trf_status cli_check(int argc, char **argv, trf_error *error) {
                  "file: --output only chooses among the outputs.",
         .operands = {.least = 1, .most = 1}};
     cli_inference_options(&syntax, &spec.inference);
+    cli_formats_option(&syntax, &spec.inference);
     cli_option(&syntax, "tolerance", "X",
                "allowed error, as a part of a node's largest value (default 0.01)",
                cli_parse_positive, &spec.tolerance);
@@ -165,11 +155,7 @@ trf_status cli_check(int argc, char **argv, trf_error *error) {
     CLI_TRY(cli_parse(&syntax, argc, argv, error));
     cli_file *model = &spec.inference.model.file;
     CLI_TRY(cli_file_parse(syntax.operands.given.items[0], TRF_PARTY(0), model, error));
-    bool shared = model->who == CLI_SHARED;
-    for (size_t i = 0; i < spec.inference.inputs.files.count; i++)
-        shared |= spec.inference.inputs.files.items[i].who == CLI_SHARED;
-    if (shared)
-        return cli_refuse(error, "check takes no share files: it needs the values in the clear");
+    CLI_TRY(cli_inference_refuse_shares(&spec.inference, "check", error));
     CLI_TRY(cli_report_check(spec.report, error));
     return cli_launch(&where, check, &spec, error);
 }

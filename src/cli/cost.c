@@ -75,6 +75,7 @@ static trf_status compile(const cost_spec *spec, cli_inference *job, trf_error *
         return cli_refuse(error, "cost takes no share files: give %s.onnx", file->file.path);
     job->model.spec = file;
     CLI_TRY(cli_model_load(file, file->file.who == TRF_PUBLIC, &job->model.model, error));
+    CLI_TRY(cli_inference_load_formats(job, error));
     const trf_model *model = job->model.model;
     CLI_TRY(cli_model_check_names(model, trf_model_input, "input", spec->shapes, error));
     CLI_TRY(cli_model_check_names(model, trf_model_input, "input", job->spec->inputs.files, error));
@@ -237,6 +238,7 @@ static void add_options(cli_syntax *syntax, cost_spec *spec) {
     cli_option(syntax, "shape", "[NAME=]2x3[@WHO]", "an input's shape, in place of its file",
                cli_parse_files, &spec->shapes);
     cli_inference_options(syntax, &spec->inference);
+    cli_formats_option(syntax, &spec->inference);
     cli_number_options(syntax, &spec->options);
     cli_report_option(syntax, &spec->report);
     cli_heading(syntax, "For the estimate of time");

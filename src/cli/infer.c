@@ -16,6 +16,7 @@ typedef struct infer_spec {
 /* All that can go wrong at this party alone, before it connects. */
 static trf_status open_files(cli_party *self, const infer_spec *spec, cli_inference *job) {
     CLI_TRY(cli_model_open(self, &job->spec->model, &job->model));
+    CLI_TRY(cli_inference_load_formats(job, self->error));
     const trf_model *model = job->model.model;
     CLI_TRY(cli_sinks_match(model, job->spec->outputs, &job->sinks, &job->sink_count, self->error));
     CLI_TRY(cli_sinks_check(self, job->sinks, job->sink_count, spec->seal_to));
@@ -106,6 +107,7 @@ trf_status cli_infer(int argc, char **argv, trf_error *error) {
             "unless MODEL has a WHO or is MODEL.shares.",
         .operands = {.least = 1, .most = 1}};
     cli_inference_options(&syntax, &spec.inference);
+    cli_formats_option(&syntax, &spec.inference);
     cli_option(&syntax, "seal-to", "NAME.pub", "seal shared outputs to this key, not the party's",
                cli_parse_text, &spec.seal_to);
     cli_report_option(&syntax, &spec.report);

@@ -1,5 +1,7 @@
 #include "cli/inference.h"
 
+#include <string.h>
+
 #include "cli/report.h"
 #include "trefoil/ops.h"
 
@@ -13,6 +15,36 @@ void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec) {
     cli_option(syntax, "batch", "N", "rows in one run (default: as many as bounded memory allows)",
                cli_parse_count, &spec->batch);
     cli_secrecy_options(syntax, &spec->model);
+}
+
+void cli_formats_option(cli_syntax *syntax, cli_inference_spec *spec) {
+    cli_option(syntax, "formats", "FORMATS.json", "each tensor's range and step, from `calibrate`",
+               cli_parse_text, &spec->formats);
+}
+
+trf_status cli_inference_refuse_shares(const cli_inference_spec *spec, const char *command,
+                                       trf_error *error) {
+    bool shared = spec->model.file.who == CLI_SHARED;
+    for (size_t i = 0; i < spec->inputs.files.count; i++)
+        shared |= spec->inputs.files.items[i].who == CLI_SHARED;
+    if (shared)
+        return cli_refuse(error, "%s takes no share files: it needs the values in the clear",
+                          command);
+    return TRF_OK;
+}
+
+trf_status cli_inference_load_formats(cli_inference *job, trf_error *error) {
+    const char *path = job->spec->formats;
+    if (!path)
+        return TRF_OK;
+    CLI_TRY(CLI_KEEP(job->formats = trf_formats_load(path, error), trf_formats_free, error));
+    const char *label = trf_formats_label(job->formats);
+    if (*label && strcmp(label, cli_model_label(job->model.model)) != 0)
+        return cli_refuse(error,
+                          "%s was calibrated for another model than %s, or with other --public or "
+                          "--secret: run trefoil calibrate for this one",
+                          path, job->spec->model.file.path);
+    return TRF_OK;
 }
 
 static trf_status graph_status(const trf_graph *graph, trf_error *error) {
@@ -73,7 +105,24 @@ trf_status cli_inference_compile(cli_party *self, cli_inference *job) {
             sink->dtype = TRF_I64;
         cli_sink_attach(sink, results[i], batches->rows);
     }
+    if (trf_formats_entry(job->formats, 0) && !trf_graph_use_formats(graph, job->formats)) {
+        CLI_TRY(graph_status(graph, self->error));
+        return cli_refuse(self->error, "%s names no tensor of %s", job->spec->formats,
+                          job->spec->model.file.path);
+    }
     return cli_compile(self, graph, &job->plan);
+}
+
+trf_status cli_inference_alone(cli_party *self, cli_inference *job) {
+    const cli_inference_spec *spec = job->spec;
+    CLI_TRY(cli_model_open(self, &spec->model, &job->model));
+    CLI_TRY(cli_inference_load_formats(job, self->error));
+    const trf_model *model = job->model.model;
+    CLI_TRY(cli_sinks_match(model, spec->outputs, &job->sinks, &job->sink_count, self->error));
+    CLI_TRY(cli_inputs_open(self, model, &spec->inputs, &job->sources, &job->source_count));
+    for (size_t i = 0; i < job->source_count; i++)
+        CLI_TRY(cli_source_join(&job->sources[i], self->error));
+    return cli_inference_compile(self, job);
 }
 
 trf_status cli_inference_feed(cli_party *self, cli_inference *job, int64_t batch) {

@@ -4,6 +4,7 @@
 
 #include "cli/sink.h"
 #include "cli/source.h"
+#include "trefoil/formats.h"
 
 typedef struct cli_inference_spec {
     cli_model_spec model;
@@ -11,10 +12,18 @@ typedef struct cli_inference_spec {
     cli_files outputs;
     int64_t batch; /* 0 for the default */
     bool argmax;
+    const char *formats; /* or NULL */
 } cli_inference_spec;
 
 /* Adds --input, --join, --output, --argmax, --batch, --public and --secret. */
 void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec);
+
+/* Adds --formats. */
+void cli_formats_option(cli_syntax *syntax, cli_inference_spec *spec);
+
+/* For a command that needs the weights and the data in the clear. */
+trf_status cli_inference_refuse_shares(const cli_inference_spec *spec, const char *command,
+                                       trf_error *error);
 
 /* How the data is cut into runs. A short last batch is filled up with copies of the last row. */
 typedef struct cli_batches {
@@ -26,12 +35,19 @@ typedef struct cli_batches {
 typedef struct cli_inference {
     const cli_inference_spec *spec;
     cli_model model;
+    trf_formats *formats; /* or NULL */
     cli_source *sources;
     cli_sink *sinks;
     size_t source_count, sink_count;
     cli_batches batches;
     trf_plan *plan;
 } cli_inference;
+
+/* Once the model is open: loads the file of --formats, if there is one. It must be this model's. */
+trf_status cli_inference_load_formats(cli_inference *job, trf_error *error);
+
+/* Opens and compiles a job at a plaintext party that has all of its files, and writes none. */
+trf_status cli_inference_alone(cli_party *self, cli_inference *job);
 
 /* Sets `batches` and `plan`, from the model, the settled sources and the sinks. */
 trf_status cli_inference_compile(cli_party *self, cli_inference *job);

@@ -17,6 +17,7 @@ static const struct {
     {"infer", cli_infer, "run a model on secret shares"},
     {"train", cli_train, "train a model on secret shares"},
     {"check", cli_check, "compare a secure run with plaintext and floating point, node by node"},
+    {"calibrate", cli_calibrate, "find each tensor's number format from sample data"},
     {"cost", cli_cost, "say who would learn what, and the bytes, rounds, memory and time"},
     {"strip", cli_strip, "write a model's copy without weights, for the other parties"},
     {"keygen", cli_keygen, "make a party's key"},
@@ -47,7 +48,7 @@ static void print_commands(FILE *stream) {
                 "see.\n\n",
                 stream);
     for (size_t i = 0; i < CLI_LENGTH(commands); i++)
-        (void)fprintf(stream, "  %-9s%s\n", commands[i].name, commands[i].summary);
+        (void)fprintf(stream, "  %-11s%s\n", commands[i].name, commands[i].summary);
     (void)fputs("\ntrefoil COMMAND --help lists a command's options.\n", stream);
 }
 

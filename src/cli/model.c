@@ -29,6 +29,13 @@ trf_status cli_model_load(const cli_model_spec *spec, bool with_weights, trf_mod
     return TRF_OK;
 }
 
+const char *cli_model_label(const trf_model *model) {
+    uint8_t digest[32];
+    size_t room = 2 * sizeof digest + 1;
+    trf_model_digest(model, digest);
+    return sodium_bin2hex(cli_alloc(room, 1), room, digest, sizeof digest);
+}
+
 size_t cli_model_count(const trf_model *model, cli_model_list *list) {
     size_t count = 0;
     while (list(model, count))

@@ -20,6 +20,9 @@ void cli_secrecy_options(cli_syntax *syntax, cli_model_spec *spec);
 trf_status cli_model_load(const cli_model_spec *spec, bool with_weights, trf_model **model,
                           trf_error *error);
 
+/* The model's digest as text, by which a file of formats names its model. */
+const char *cli_model_label(const trf_model *model);
+
 /* trf_model_input or trf_model_output. */
 typedef const trf_model_value *cli_model_list(const trf_model *model, size_t index);
 size_t cli_model_count(const trf_model *model, cli_model_list *list);

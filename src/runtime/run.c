@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "graph/order.h"
 #include "mpc_ops/lowering.h"
 #include "runtime/plan.h"
 
@@ -65,6 +66,25 @@ static trf_status share_weights(trf_plan *plan) {
     return trf_routine_make(plan, false, &plan->run);
 }
 
+/* Two sets of formats may give the same steps, with other limits. So the plan's hash will not do.
+ */
+static trf_status agree_on_formats(trf_plan *plan) {
+    const trf_graph *graph = plan->graph;
+    trf_order order = {0};
+    trf_status status = trf_order_sinks(graph, graph->sinks.items, graph->sinks.count, TRF_TO_LOWER,
+                                        &order, &plan->party->error);
+    uint64_t hash = 0;
+    for (size_t at = 0; at < order.count; at++) {
+        const trf_tensor *x = order.items[at];
+        const int64_t format[] = {(int64_t)at, x->calibrated.frac, x->calibrated.range};
+        if (x->calibrated.given)
+            hash = trf_fingerprint(hash, format, sizeof format);
+    }
+    free(order.items);
+    TRF_TRY(status);
+    return trf_party_agree(plan->party, "the tensors' formats (--formats)", &hash, sizeof hash);
+}
+
 /* Nothing that follows from a secret is sent before the parties agree on all of this. */
 static trf_status agree(trf_plan *plan, const sink_list *missing, uint64_t public_weights) {
     trf_party *party = plan->party;
@@ -73,6 +93,7 @@ static trf_status agree(trf_plan *plan, const sink_list *missing, uint64_t publi
         held = trf_fingerprint(held, &missing->items[i].parameter->count, sizeof(int64_t));
     TRF_TRY(trf_party_agree(party, "the precision", &party->options.precision, sizeof(int)));
     TRF_TRY(trf_party_agree(party, "the rounding", &party->options.rounding, sizeof(trf_rounding)));
+    TRF_TRY(agree_on_formats(plan));
     TRF_TRY(trf_party_agree(party, "the plan: the model, its shapes, or who owns what", &plan->hash,
                             sizeof plan->hash));
     if (public_weights)

@@ -1,0 +1,77 @@
+/* trefoil calibrate and --formats, as a user runs them. */
+#include "cli/samples.h"
+
+#define CALIBRATE "trefoil calibrate m.onnx --input x.npy"
+#define INFER "infer m.onnx --input x.npy --output y.npy"
+
+/* The calibrations below meet this tolerance with room to spare, so that check_result holds. */
+#define FINE " --tolerance 1e-4"
+
+static void formats_serve_infer_cost_and_check(void **state) {
+    (void)state;
+    put_job(30);
+    const char *told = succeeds(CALIBRATE FINE " --batch 8 --save f.json")->out;
+    assert_contains(told, "Gave 8 of 8 tensors");
+    assert_contains(told, "without formats");
+    assert_contains(get_file("f.json", NULL), "\n    {\"name\": \"x\", \"range_log2\": ");
+    succeeds(CALIBRATE FINE " --batch 8 --save again.json");
+    succeeds("cmp f.json again.json");
+
+    succeeds("trefoil " INFER " --formats f.json --mode sim --report job.json");
+    check_result("y.npy", 30);
+    succeeds("trefoil strip m.onnx s.onnx");
+    succeeds("trefoil cost s.onnx --shape 30x4 --formats f.json --report cost.json");
+    assert_int_equal(reported("cost.json", "bytes"), reported("job.json", "bytes"));
+    succeeds("trefoil check m.onnx --input x.npy --formats f.json --tolerance 1e-3");
+
+    succeeds("trefoil keygen --local keys");
+    succeeds("trefoil share m.onnx m.shares --cluster keys/cluster.ini");
+    succeeds("trefoil infer m.shares --input x.npy --output z.npy --formats f.json --keys keys");
+    check_result("z.npy", 30);
+}
+
+static void formats_of_another_model_or_party_are_refused(void **state) {
+    (void)state;
+    put_job(5);
+    succeeds(CALIBRATE " --save f.json");
+    put_network("other.onnx", "5", 1);
+    fails(2, "calibrated for another model", "trefoil cost other.onnx --formats f.json");
+    fails(2, "not JSON", "trefoil " INFER " --formats m.onnx");
+    put_text("bare.json", "{\"trefoil_formats\": 1, \"tensors\": "
+                          "[{\"name\": \"q\", \"range_log2\": 1, \"step_log2\": 0}]}");
+    fails(2, "names no tensor", "trefoil cost m.onnx --formats bare.json");
+
+    succeeds("trefoil keygen --local keys");
+    process *parties[3];
+    for (int i = 0; i < 3; i++)
+        parties[i] = start_party(i, "trefoil " INFER "%s", i == 2 ? "" : " --formats f.json");
+    for (int i = 0; i < 3; i++)
+        ends(parties[i], 3, "--formats");
+}
+
+static void bad_usage_is_refused_and_overwrites_nothing(void **state) {
+    (void)state;
+    put_job(5);
+    put_text("m.onnx.data", "weights");
+    succeeds("ln -s x.npy link.json");
+    const char *before = succeeds("cksum m.onnx m.onnx.data x.npy")->out;
+    fails(2, "give --save", CALIBRATE);
+    fails(2, "the model or an input", CALIBRATE " --save ./m.onnx");
+    fails(2, "the model or an input", CALIBRATE " --save link.json");
+    fails(2, "does not end in .json", CALIBRATE " --save m.onnx.data");
+    fails(2, "cannot write", CALIBRATE " --save absent/f.json");
+    fails(2, "headroom", CALIBRATE " --save out/f.json --headroom 0.5");
+    fails(2, "no share files", "trefoil calibrate m.shares --input x.npy --save out/f.json");
+    fails(2, "no formats meet the tolerance", CALIBRATE " --save out/f.json --tolerance 1e-12");
+    assert_int_equal(count_files("out"), 0);
+    assert_string_equal(succeeds("cksum m.onnx m.onnx.data x.npy")->out, before);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        command_test(formats_serve_infer_cost_and_check),
+        command_test(formats_of_another_model_or_party_are_refused),
+        command_test(bad_usage_is_refused_and_overwrites_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
