@@ -41,8 +41,13 @@ static trf_value mean_square(trf_lowering *l, trf_value x, trf_lines rows) {
     trf_value high = trf_fx_round(l, x, HIGH_BITS);
     trf_value low = trf_fx_assume(trf_fx_sub(l, x, high), -HIGH_BITS);
     trf_value coarse = trf_fx_multiply(l, high, high, &dot, TRF_ROOM - 2 * HIGH_BITS);
-    trf_value rest = trf_fx_multiply(l, trf_fx_add(l, x, high), low, &dot, TRF_ROOM - 2 * x.frac);
+    /* Once the first sum is in range, so is the second, unless the rows are very long. */
+    int range = TRF_ROOM - 2 * x.frac, most = SQUARE_RANGE / 2 + 1 - HIGH_BITS;
+    bool safe = most + trf_ceil_log2(rows.size) <= range;
+    trf_value rest = (safe ? trf_fx_safe_multiply : trf_fx_multiply)(l, trf_fx_add(l, x, high), low,
+                                                                     &dot, range);
     double share = 1 / (double)rows.size;
+    coarse.nonnegative = true;
     trf_fx_require(l, coarse, 0, ldexp((double)rows.size, SQUARE_RANGE),
                    "needs a root mean square of at most 2^14");
     coarse = trf_fx_scale(l, coarse, share, SQUARE_FRAC);
@@ -58,15 +63,15 @@ static trf_value rms_lower(trf_lowering *l, const trf_tensor *node) {
     trf_value square = mean_square(l, x, rows);
     square = trf_fx_add(l, square, trf_fx_constant(l, epsilon, SQUARE_FRAC, rows.outer));
 
-    int range =
-        node->inputs[0] == node->inputs[1] ? trf_ceil_log2(rows.size) / 2 + 1 : l->format.range;
+    bool by_itself = node->inputs[0] == node->inputs[1];
+    int range = by_itself ? trf_ceil_log2(rows.size) / 2 + 1 : l->format.range;
     int frac = TRF_ROOM - t.frac - range, least = trf_bound_of(epsilon) - 2;
     frac = frac < l->precision + INVERSE_EXTRA ? frac : l->precision + INVERSE_EXTRA;
     trf_value inverse = trf_fx_power(l, trf_fx_assume(square, SQUARE_RANGE), -0.5, least,
                                      (trf_format){frac, SQUARE_FRAC / 2});
     trf_view spread = trf_view_along(rows);
     inverse = trf_fx_gather(l, trf_fx_round(l, inverse, frac), &spread);
-    return trf_fx_multiply(l, t, inverse, NULL, range);
+    return (by_itself ? trf_fx_safe_multiply : trf_fx_multiply)(l, t, inverse, NULL, range);
 }
 
 static trf_value mean_square_lower(trf_lowering *l, const trf_tensor *node) {

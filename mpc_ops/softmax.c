@@ -33,8 +33,8 @@ static trf_value softmax_lower(trf_lowering *l, const trf_tensor *node) {
     trf_value inverse = trf_fx_round(l, trf_fx_power(l, e.sum, -1, -1, format), format.frac);
     e.each = trf_fx_round(l, e.each, e.each.frac);
     /* A probability may pass 1 by its error, which the product's spare bit allows for. */
-    return trf_fx_multiply(l, trf_fx_assume(e.each, 0),
-                           trf_fx_gather(l, trf_fx_assume(inverse, 0), &e.spread), NULL, 0);
+    return trf_fx_safe_multiply(l, trf_fx_assume(e.each, 0),
+                                trf_fx_gather(l, trf_fx_assume(inverse, 0), &e.spread), NULL, 0);
 }
 
 static trf_value log_softmax_lower(trf_lowering *l, const trf_tensor *node) {

@@ -239,28 +239,3 @@ void trf_clip_norm(trf_tensor **gradients, size_t count, double limit) {
     for (size_t i = 0; i < count; i++)
         gradients[i] = apply(&shrink, TRF_INPUTS(gradients[i], factor), limit, 0);
 }
-
-/* ---- Noticing gradients that have left their range ---- */
-
-/* Only the top bits are compared, with a margin for what that blurs. */
-static trf_value overflows_lower(trf_lowering *l, const trf_tensor *node) {
-    enum { SAMPLES = 512 };
-    const trf_tensor *gradient = node->inputs[0];
-    int range = trf_format_of(gradient, l->precision).range;
-    int64_t stride = (gradient->count + SAMPLES - 1) / SAMPLES | 1;
-    int64_t count = (gradient->count + stride - 1) / stride;
-    trf_value x = trf_fx_gather(l, trf_lazy_operand(l, 0), &(trf_view){1, 0, {{count, stride}}});
-    if (x.frac + range > TRF_ROOM)
-        x = trf_fx_round(l, x, TRF_ROOM - range);
-    x.bound = TRF_SHARE_RANGE - x.frac;
-    trf_value from_low = trf_fx_at_least(l, x, -ldexp(1.25, range), 3 - range);
-    trf_value past_high = trf_fx_at_least(l, x, ldexp(1.25, range), 3 - range);
-    trf_value under = trf_fx_number(l, trf_fx_not(l, from_low));
-    trf_value outside = trf_fx_add(l, under, trf_fx_number(l, past_high));
-    return trf_fx_scatter(l, outside, &(trf_view){1, 0, {{count, 0}}}, 1);
-}
-
-trf_tensor *trf_count_overflows(trf_tensor *gradient) {
-    static const trf_op op = {"count_overflows", TRF_OBSERVER, .lower = overflows_lower};
-    return trf_apply(&op, TRF_INPUTS(gradient), TRF_SCALAR, TRF_INTEGER, NULL, 0);
-}

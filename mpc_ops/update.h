@@ -36,8 +36,4 @@ trf_tensor *trf_adam_direction(trf_moments *moments, trf_tensor *gradient, doubl
 /* Scales gradients alike, so that their joint norm is at most `limit`. */
 void trf_clip_norm(trf_tensor **gradients, size_t count, double limit);
 
-/* An integer that is 0 unless one of up to 512 evenly spread elements has left a gradient's range.
- * An element that has wrapped around the ring is noticed about two times in three. */
-trf_tensor *trf_count_overflows(trf_tensor *gradient);
-
 #endif

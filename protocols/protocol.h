@@ -25,6 +25,7 @@ typedef struct trf_share {
     /* Kept by the lowering, and not by protocols. */
     bool secret;         /* on shares it is hidden; plaintext mode marks the same values */
     bool mask_dependent; /* it may differ between two runs on the same values */
+    const struct trf_broadcast *broadcast; /* if it repeats a shorter share */
 } trf_share;
 
 static inline trf_share trf_share_public(trf_vec words, int64_t count) {
@@ -50,6 +51,7 @@ typedef struct trf_piecewise {
     } shape;
     int step, row_bits;
     trf_table table;
+    int t_bits; /* not 0: the result need only be good to so many bits of t, which is cheaper */
 } trf_piecewise;
 
 /* A polynomial may be up to 2^27 in size and an exponential below 2^26, and still be rescaled. */
@@ -68,6 +70,25 @@ typedef struct trf_size_table {
     int low, width;
     trf_table table;
 } trf_size_table;
+
+/* A test that x is at most 2^size. Its result is a multiple of 2^TRF_ALARM_SHIFT, and counts modulo
+ * 2^63. That is 0 if x is in range, and never 0 if x is as far out as the test says. */
+#define TRF_ALARM_SHIFT 47
+typedef struct trf_range_test {
+    int size; /* at most 60, and with a reach at most 59 less that */
+    /* A tight test passes up to 1.125 * 2^size and fails from 2^(size + 1) on. Else it is the
+     * test that `narrow` with the shift `low` is right, and fails from 3 * 2^size on. */
+    bool tight;
+    int low;   /* it may ignore the bits below; if tight, at most size - 5 */
+    int reach; /* below 16: it sees x modulo 2^(size + 2 + tight + reach) */
+} trf_range_test;
+
+/* What a coarse copy is for. */
+typedef enum trf_coarse_use {
+    TRF_COARSE_ALONE,    /* sums, where x will not be rescaled */
+    TRF_COARSE_RESCALED, /* sums, where it will, so that the two can share messages */
+    TRF_COARSE_FACTOR    /* a product */
+} trf_coarse_use;
 
 typedef struct trf_protocol {
     bool in_clear; /* it hides nothing, so that a run can check its values */
@@ -101,8 +122,19 @@ typedef struct trf_protocol {
      * It also does any work that x was still owed, so copies of the result do not each repeat it.
      */
     trf_share (*rescale)(trf_circuit *, trf_share x, uint64_t factor, int shift);
+    /* The same with a factor of 1, for |x| <= 2^size <= 2^61; inexact: within 1.5 of the quotient,
+     * unless the shift is 0. Nothing above those bits of x is read. */
+    trf_share (*narrow)(trf_circuit *, trf_share x, int shift, int size);
+
+    /* For the guard. These are the same with either rounding, and no result may follow from them.
+     * A coarse copy is within 3 of x / 2^shift, for 0 < shift <= 32 and |x| <= 1.5 * 2^60. */
+    trf_share (*coarse)(trf_circuit *, trf_share x, int shift, trf_coarse_use);
+    trf_share (*out_of_range)(trf_circuit *, trf_share x, const trf_range_test *);
+    /* A short x, to be made as soon as can be. */
+    trf_share (*hasten)(trf_circuit *, trf_share x);
 
     /* The bit [x >= bound]; inexact: it may also be 1 for x > bound - 2^low.
+     * It reads x - bound modulo 2^width.
      * Needs |x - bound| + 2^low <= 2^(width - 1), and low + 2 <= width <= 64. */
     trf_share (*at_least)(trf_circuit *, trf_share x, int64_t bound, int low, int width);
     /* The AND of two secret bits, and a secret bit times x. */

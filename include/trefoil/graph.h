@@ -74,7 +74,8 @@ TRF_API void trf_output_shared(trf_tensor *x, const char *name);
 /* ---- The guard, which notices on shares that a value has left its range ---- */
 
 /* The secret bit, of shape [1], that says whether this run has overflowed. trf_read heeds it by
- * itself. Hand it out beside shared outputs, or keep it in a parameter, to carry it further. */
+ * itself, except for an output that is computed from it. Shared outputs and parameters are guarded
+ * only through it: hand it out beside them, or keep it in a parameter. */
 TRF_API trf_tensor *trf_overflowed(trf_graph *graph);
 
 /* Makes each run in which `bit`, of one element, is set count as one that overflowed. */

@@ -35,9 +35,10 @@ TRF_API TRF_CHECKED trf_status trf_run(trf_plan *plan);
 /* Copies an output of the latest run that was revealed to this party. It sends nothing, and works
  * after trf_party_finish too.
  *
- * If the output is visibly out of range, it stores zeros and gives TRF_ERROR_RANGE. That says
- * something of the secrets, so keep it from the peers: the party and the plan can go on, and
- * should, as if all were well. Report the failure once trf_party_finish has returned. */
+ * If the guard has noticed an overflow, or the output is out of range, it stores zeros and gives
+ * TRF_ERROR_RANGE. That says something of the secrets, so keep it from the peers: the party and the
+ * plan can go on, and should, as if all were well. Report the failure once trf_party_finish has
+ * returned. */
 TRF_API TRF_CHECKED trf_status trf_read(trf_plan *plan, const char *name, trf_dtype dtype,
                                         void *data, size_t count);
 

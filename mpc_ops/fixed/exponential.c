@@ -9,17 +9,17 @@ enum { ENTRY_BITS = 24, CUT = -19 };
  * `last`. */
 static trf_value from_rows(trf_lowering *l, trf_value x, enum trf_piece_shape shape, int row_bits,
                            int last, int top, int bits) {
-    trf_piecewise function = {shape, x.frac, row_bits, {.columns = 1}};
+    trf_piecewise function = {shape, x.frac, row_bits, {.columns = 1}, 0};
     int rows = 1 << row_bits;
     for (int row = last - rows + 1; row <= last; row++)
         function.table.entries[0][row & (rows - 1)] = trf_encode(exp(row < top ? row : top), bits);
-    trf_scaled y = trf_share_piecewise(l, x.share, &function);
+    trf_scaled y = trf_share_piecewise(l, trf_fx_confirm(l, x).share, &function);
     return (trf_value){.share = y.share, .frac = bits + y.bits, .nonnegative = true};
 }
 
 /* Below the table, the result is zero. */
 static trf_value cut_off(trf_lowering *l, trf_value x, trf_value y) {
-    if (x.nonnegative || x.bound < trf_bound_of(CUT))
+    if (x.nonnegative || x.bound + 1 < trf_bound_of(CUT))
         return y;
     return trf_fx_select(l, trf_fx_at_least(l, x, CUT, 0), y);
 }

@@ -43,7 +43,11 @@ trf_share trf_share_times(trf_lowering *l, trf_share x, uint64_t word) {
 trf_share trf_share_gather(trf_lowering *l, trf_share x, const trf_view *view) {
     if (trf_view_is_identity(view, x.count))
         return x;
-    return from(trf_share_protocol(l, x)->gather(l->c, x, view), x);
+    trf_share y = from(trf_share_protocol(l, x)->gather(l->c, x, view), x);
+    if (y.count > x.count)
+        y.broadcast =
+            trf_arena_copy(&l->c->arena, &(trf_broadcast){x, *view}, 1, sizeof *y.broadcast);
+    return y;
 }
 
 trf_share trf_share_take(trf_lowering *l, trf_share x, trf_share index, trf_vec positions,
@@ -91,6 +95,10 @@ trf_share trf_share_rescale(trf_lowering *l, trf_share x, uint64_t factor, int s
     return rounded_from(l, trf_share_protocol(l, x)->rescale(l->c, x, factor, shift), x, shift > 0);
 }
 
+trf_share trf_share_narrow(trf_lowering *l, trf_share x, int shift, int size) {
+    return rounded_from(l, trf_share_protocol(l, x)->narrow(l->c, x, shift, size), x, shift > 0);
+}
+
 trf_share trf_share_at_least(trf_lowering *l, trf_share x, int64_t bound, int low, int width) {
     trf_share bit = trf_share_protocol(l, x)->at_least(l->c, x, bound, low, width);
     return rounded_from(l, bit, x, low > 0);
@@ -107,4 +115,18 @@ void trf_share_leading_one(trf_lowering *l, trf_share x, const trf_size_table *t
     trf_share_protocol(l, x)->leading_one(l->c, x, table, columns);
     for (int k = 0; k < table->table.columns; k++)
         columns[k] = rounded_from(l, columns[k], x, true);
+}
+
+/* ---- For the guard ---- */
+
+trf_share trf_share_coarse(trf_lowering *l, trf_share x, int shift, trf_coarse_use use) {
+    return from(trf_share_protocol(l, x)->coarse(l->c, x, shift, use), x);
+}
+
+trf_share trf_share_out_of_range(trf_lowering *l, trf_share x, const trf_range_test *test) {
+    return from(trf_share_protocol(l, x)->out_of_range(l->c, x, test), x);
+}
+
+trf_share trf_share_hasten(trf_lowering *l, trf_share x) {
+    return from(trf_share_protocol(l, x)->hasten(l->c, x), x);
 }

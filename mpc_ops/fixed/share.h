@@ -10,6 +10,12 @@
 
 struct trf_lowering;
 
+/* What a share that repeats a shorter one was made from. */
+typedef struct trf_broadcast {
+    trf_share source;
+    trf_view view;
+} trf_broadcast;
+
 /* The protocol that holds x. */
 const trf_protocol *trf_share_protocol(const struct trf_lowering *l, trf_share x);
 
@@ -26,6 +32,7 @@ trf_share trf_share_scatter(struct trf_lowering *l, const trf_share *parts, cons
 trf_share trf_share_multiply(struct trf_lowering *l, trf_share x, trf_share y,
                              const trf_contraction *axes);
 trf_share trf_share_rescale(struct trf_lowering *l, trf_share x, uint64_t factor, int shift);
+trf_share trf_share_narrow(struct trf_lowering *l, trf_share x, int shift, int size);
 trf_share trf_share_at_least(struct trf_lowering *l, trf_share x, int64_t bound, int low,
                              int width);
 trf_share trf_share_and(struct trf_lowering *l, trf_share bit, trf_share other);
@@ -36,5 +43,9 @@ void trf_share_leading_one(struct trf_lowering *l, trf_share x, const trf_size_t
                            trf_share *columns);
 trf_share trf_share_lookup(struct trf_lowering *l, trf_share index, int64_t rows, trf_share x,
                            const trf_contraction *axes);
+
+trf_share trf_share_coarse(struct trf_lowering *l, trf_share x, int shift, trf_coarse_use use);
+trf_share trf_share_out_of_range(struct trf_lowering *l, trf_share x, const trf_range_test *test);
+trf_share trf_share_hasten(struct trf_lowering *l, trf_share x);
 
 #endif

@@ -29,14 +29,14 @@ trf_value trf_fx_spline(trf_lowering *l, trf_value x, const trf_spline *spline) 
     int bits = TRF_POLYNOMIAL_RANGE - spline->bound;
     bits = bits < l->precision + 6 ? bits : l->precision + 6;
     trf_piecewise function = {
-        TRF_PIECE_POLYNOMIAL, x.frac + spline->step, ROW_BITS, {.columns = spline->degree + 1}};
+        TRF_PIECE_POLYNOMIAL, x.frac + spline->step, ROW_BITS, {.columns = spline->degree + 1}, 0};
     for (int row = spline->first; row < spline->first + ROWS; row++) {
         double coefficients[TRF_MAX_COLUMNS] = {0};
         fit(spline, ldexp(row, spline->step), coefficients);
         for (int k = 0; k <= spline->degree; k++)
             function.table.entries[k][row & (ROWS - 1)] = trf_encode(coefficients[k], bits);
     }
-    trf_scaled y = trf_share_piecewise(l, x.share, &function);
+    trf_scaled y = trf_share_piecewise(l, trf_fx_confirm(l, x).share, &function);
     return (trf_value){.share = y.share, .frac = bits + y.bits, .bound = spline->bound};
 }
 
@@ -46,7 +46,7 @@ trf_value trf_fx_saturating(trf_lowering *l, trf_value x, const trf_saturating *
     int64_t count = x.share.count;
     double reach = ldexp(REACH, step);
     trf_value inside = trf_fx_round(l, trf_fx_spline(l, x, &function->spline), frac);
-    if (x.bound < trf_bound_of(reach))
+    if (x.bound + 1 < trf_bound_of(reach))
         return inside;
     trf_value left = trf_fx_constant(l, function->left, frac, count);
     trf_value right = function->linear_right ? x : trf_fx_constant(l, function->right, frac, count);

@@ -42,6 +42,7 @@ static trf_value advance(trf_lowering *l, const level *v, trf_value second_wins,
 
 void trf_fx_tournament(trf_lowering *l, trf_value x, trf_lines lines, int frac, trf_tournament *t) {
     frac = frac < x.frac ? frac : x.frac;
+    x = trf_fx_confirm(l, x);
     t->lines = lines;
     t->levels = trf_ceil_log2(lines.size);
     for (int i = 0; i < t->levels; i++) {

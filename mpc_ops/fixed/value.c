@@ -3,7 +3,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { FACTOR_BITS = 40, SHADOW_SHIFT = 12 };
+#include "mpc_ops/fixed/limits.h"
+#include "mpc_ops/guard/doubt.h"
+
+enum { FACTOR_BITS = 40, WIDEST_NARROW = 56 };
 
 static int larger(int a, int b) {
     return a > b ? a : b;
@@ -29,6 +32,8 @@ trf_value trf_fx_constant(trf_lowering *l, double x, int frac, int64_t count) {
 }
 
 trf_value trf_fx_assume(trf_value x, int bound) {
+    if (bound < x.bound && x.doubt && !x.doubt->owed)
+        x.doubt = NULL;
     x.bound = smaller(x.bound, bound);
     return x;
 }
@@ -47,6 +52,7 @@ static trf_value lift(trf_lowering *l, trf_value x, int frac) {
 }
 
 trf_value trf_fx_scale(trf_lowering *l, trf_value x, double factor, int frac) {
+    x = trf_doubt_settle(l, x, TRF_COARSE_RESCALED);
     trf_value y = {.frac = frac,
                    .bound = larger(x.bound + trf_bound_of(factor), -frac),
                    .nonnegative = x.nonnegative && factor >= 0};
@@ -70,23 +76,40 @@ trf_value trf_fx_round(trf_lowering *l, trf_value x, int frac) {
     return y;
 }
 
-trf_value trf_fx_times(trf_lowering *l, trf_value x, int64_t factor, int range) {
-    (void)range;
-    x.share = trf_share_times(l, x.share, (uint64_t)factor);
-    x.bound += trf_bound_of((double)factor);
-    x.nonnegative &= factor > 0;
+trf_value trf_fx_narrow(trf_lowering *l, trf_value x, int frac) {
+    frac = smaller(frac, x.frac);
+    x.bound = larger(x.bound, 2 - frac);
+    if (x.frac + x.bound > WIDEST_NARROW)
+        return trf_fx_round(l, x, frac);
+    int shift = x.frac - frac, size = trf_doubt_settle_narrow(l, &x, shift);
+    x.share = trf_share_narrow(l, x.share, shift, size);
+    x.frac = frac;
+    /* An error of more than a step may cross zero. */
+    x.nonnegative &= !shift;
     return x;
+}
+
+trf_value trf_fx_times(trf_lowering *l, trf_value x, int64_t factor, int range) {
+    trf_value y = x;
+    y.share = trf_share_times(l, x.share, (uint64_t)factor);
+    y.bound = smaller(x.bound + trf_bound_of((double)factor), larger(range, x.bound));
+    y.nonnegative &= factor > 0;
+    y.doubt = trf_doubt_times(l, x, factor);
+    return y;
 }
 
 static trf_value combine(trf_lowering *l, trf_value x, trf_value y, bool subtract) {
     int frac = larger(x.frac, y.frac);
+    if (!y.share.secret && y.share.words == TRF_ZERO && frac == x.frac)
+        return x;
+    trf_doubt *doubt = trf_doubt_sum(l, x, y, subtract);
     x = lift(l, x, frac);
     y = lift(l, y, frac);
-    if (!y.share.secret && y.share.words == TRF_ZERO)
-        return x;
+    bool adds_zero = !y.share.secret && y.share.words == TRF_ZERO;
     return (trf_value){(subtract ? trf_share_sub : trf_share_add)(l, x.share, y.share), frac,
-                       larger(x.bound, y.bound) + 1,
-                       .nonnegative = !subtract && x.nonnegative && y.nonnegative};
+                       adds_zero ? x.bound : larger(x.bound, y.bound) + 1,
+                       .nonnegative = (adds_zero || !subtract) && x.nonnegative && y.nonnegative,
+                       .doubt = doubt};
 }
 
 trf_value trf_fx_add(trf_lowering *l, trf_value x, trf_value y) {
@@ -97,63 +120,36 @@ trf_value trf_fx_sub(trf_lowering *l, trf_value x, trf_value y) {
     return combine(l, x, y, true);
 }
 
-static bool is_checked(const trf_lowering *l) {
-    return l->protocol->in_clear;
-}
-
-static void require_words(trf_lowering *l, trf_share x, uint64_t low, uint64_t high,
-                          const char *problem) {
-    trf_circuit *c = l->c;
-    trf_vec under = trf_vec_with(c, TRF_OP_SUB, x.words, low);
-    trf_vec over = trf_vec_sub(c, trf_vec_word(c, high), x.words);
-    trf_vec fails = trf_vec_with(c, TRF_OP_SHR, trf_vec_or(c, under, over), 63);
-    trf_vec failures = trf_vec_scatter(c, &fails, &(trf_view){1, 0, {{x.count, 0}}}, 1, 1);
-    if (failures != TRF_ZERO)
-        (void)TRF_PUSH(c->error, l->checks,
-                       (trf_check){l->node, problem, l->format.range, failures});
-}
-
-void trf_fx_require(trf_lowering *l, trf_value x, double low, double high, const char *problem) {
-    double most = ldexp(0x1p62 - 1024, -x.frac);
-    if (is_checked(l))
-        require_words(l, x.share, trf_encode(fmax(low, -most), x.frac),
-                      trf_encode(fmin(high, most), x.frac), problem);
-}
-
-trf_value trf_fx_limit(trf_lowering *l, trf_value x, int bound) {
-    if (x.bound > bound)
-        trf_fx_require(l, x, -ldexp(1, bound), ldexp(1, bound), NULL);
-    return trf_fx_assume(x, bound);
-}
-
-/* A result that wrapped around the ring may look to be in range. Plaintext mode sees it by doing
- * the same work on operands that lack their low bits. */
-static void require_no_wrap(trf_lowering *l, trf_share result, trf_share shadow) {
-    result.words = trf_vec_with(l->c, TRF_OP_SAR, result.words, 2 * (uint64_t)SHADOW_SHIFT);
-    uint64_t half_ring = (uint64_t)1 << (63 - 2 * SHADOW_SHIFT);
-    require_words(l, trf_share_sub(l, result, shadow), 0 - half_ring, half_ring, NULL);
-}
-
-trf_value trf_fx_multiply(trf_lowering *l, trf_value x, trf_value y, const trf_contraction *axes,
-                          int range) {
+static trf_value multiply(trf_lowering *l, trf_value x, trf_value y, const trf_contraction *axes,
+                          int range, bool safe) {
     int proven = x.bound + y.bound + (axes ? trf_ceil_log2(trf_contraction_depth(axes)) : 0);
     int bound = smaller(proven, range), x_frac = x.frac, y_frac = y.frac;
     while (x_frac + y_frac + bound > TRF_ROOM)
         --*(x_frac > y_frac ? &x_frac : &y_frac);
-    x = x_frac < x.frac ? trf_fx_round(l, x, x_frac) : x;
-    y = y_frac < y.frac ? trf_fx_round(l, y, y_frac) : y;
+    x = x_frac < x.frac ? trf_fx_round(l, x, x_frac) : trf_fx_confirm(l, x);
+    y = y_frac < y.frac ? trf_fx_round(l, y, y_frac) : trf_fx_confirm(l, y);
 
     trf_value z = {trf_share_multiply(l, x.share, y.share, axes), x.frac + y.frac, proven,
                    .nonnegative = x.nonnegative && y.nonnegative};
-    if (is_checked(l) && z.frac + proven > 62) {
-        trf_share x_high = trf_share_rescale(l, x.share, 1, SHADOW_SHIFT);
-        trf_share y_high = trf_share_rescale(l, y.share, 1, SHADOW_SHIFT);
-        require_no_wrap(l, z.share, trf_share_multiply(l, x_high, y_high, axes));
-    }
+    if (safe)
+        return trf_fx_assume(z, bound);
+    trf_check_product(l, z, x.share, y.share, axes);
+    z.doubt = trf_doubt_product(l, z, x, y, axes);
     return trf_fx_limit(l, z, bound);
 }
 
+trf_value trf_fx_multiply(trf_lowering *l, trf_value x, trf_value y, const trf_contraction *axes,
+                          int range) {
+    return multiply(l, x, y, axes, range, false);
+}
+
+trf_value trf_fx_safe_multiply(trf_lowering *l, trf_value x, trf_value y,
+                               const trf_contraction *axes, int range) {
+    return multiply(l, x, y, axes, range, true);
+}
+
 trf_value trf_fx_gather(trf_lowering *l, trf_value x, const trf_view *view) {
+    x.doubt = trf_doubt_gather(l, x, view);
     x.share = trf_share_gather(l, x.share, view);
     return x;
 }
@@ -178,19 +174,22 @@ static int64_t most_overlap(const trf_view *view) {
 trf_value trf_fx_scatter(trf_lowering *l, trf_value x, const trf_view *view, int64_t count) {
     trf_value y = x;
     y.share = trf_share_scatter(l, &x.share, view, 1, count);
-    y.bound += trf_ceil_log2(most_overlap(view));
-    if (is_checked(l) && y.frac + y.bound > 62) {
-        trf_share high = trf_share_rescale(l, x.share, 1, 2 * SHADOW_SHIFT);
-        require_no_wrap(l, y.share, trf_share_scatter(l, &high, view, 1, count));
-    }
+    int growth = trf_ceil_log2(most_overlap(view));
+    y.bound += growth;
+    y.doubt = trf_doubt_scatter(l, x, view, count, growth);
+    trf_check_scatter(l, y, x.share, view);
     return y;
 }
 
 trf_value trf_fx_at_least(trf_lowering *l, trf_value x, double bound, int frac) {
+    x = trf_doubt_settle(l, x, TRF_COARSE_RESCALED);
     int size = larger(x.bound, larger(trf_bound_of(bound), -smaller(frac, x.frac)) + 1);
     /* A tiny x may have so many fraction bits that the bound would not fit its word. */
     if (size > x.bound && x.frac + size > TRF_SHARE_RANGE + 1)
         x = trf_fx_round(l, x, TRF_SHARE_RANGE - size);
+    /* The guard passes up to 1.8 times x's bound, which leaves room only for a small threshold. */
+    double reach = fabs(bound) + ldexp(1, -smaller(frac, x.frac));
+    size += l->guarded && size == x.bound && reach > ldexp(0.125, size);
     int width = smaller(x.frac + size + 2, 64), low = larger(x.frac - frac, 0);
     trf_share bit = trf_share_at_least(l, x.share, (int64_t)trf_encode(bound, x.frac), low, width);
     return (trf_value){bit, .boolean = true, .nonnegative = true};
@@ -203,6 +202,7 @@ trf_value trf_fx_not(trf_lowering *l, trf_value bit) {
 }
 
 trf_value trf_fx_select(trf_lowering *l, trf_value bit, trf_value x) {
+    x = trf_doubt_settle(l, x, TRF_COARSE_RESCALED);
     x.share = trf_share_select(l, bit.share, x.share);
     return x;
 }

@@ -1,7 +1,10 @@
 /* Fixed-point arithmetic on shares. Each value carries its own scale and a bound on its size.
  *
  * Products and choices are left as they fall, with their extra fraction bits and whatever work the
- * protocol has put off, so that sums of them are truncated once. trf_fx_round finishes them. */
+ * protocol has put off, so that sums of them are truncated once. trf_fx_round finishes them.
+ *
+ * Plaintext mode refuses a value beyond its bound. On shares, the guard lets it pass only while it
+ * is below twice that, so whatever relies on a bound must allow for one bit more. */
 #ifndef TRF_MPC_OPS_FIXED_VALUE_H
 #define TRF_MPC_OPS_FIXED_VALUE_H
 
@@ -16,6 +19,7 @@ typedef struct trf_value {
     int frac, bound;  /* its size is at most 2^bound, give or take an approximation's error */
     bool boolean;     /* only the share's lowest bit counts */
     bool nonnegative; /* for certain */
+    struct trf_doubt *doubt; /* what the guard has yet to confirm of its size: see guard/doubt.h */
 } trf_value;
 
 /* What a node promises: `frac` fraction bits, and a size of at most 2^range. */
@@ -38,6 +42,8 @@ typedef struct trf_lowering {
     trf_value *values;                 /* by tensor */
     struct trf_precisions *precisions; /* set by trf_lowering_prepare */
     TRF_LIST(trf_check) checks;
+    struct trf_guard *guard;
+    bool guarded;           /* it tests values: not in plaintext mode, nor if it is turned off */
     const trf_tensor *node; /* the one being lowered */
     trf_format format;      /* its result's */
 } trf_lowering;
@@ -59,10 +65,15 @@ trf_value trf_fx_shift(trf_value x, int power);
 /* x with exactly `frac` fraction bits, ready for a product. The protocol does the rounding. */
 trf_value trf_fx_round(trf_lowering *l, trf_value x, int frac);
 
-/* x * factor, likewise. The factor keeps up to 40 significant bits; fewer cost less traffic. */
+/* The same from only the bits that the value's bound leaves, and to within 1.5 steps. It never adds
+ * fraction bits. */
+trf_value trf_fx_narrow(trf_lowering *l, trf_value x, int frac);
+
+/* x * factor, as in trf_fx_round. The factor keeps up to 40 significant bits; fewer cost less
+ * traffic. */
 trf_value trf_fx_scale(trf_lowering *l, trf_value x, double factor, int frac);
 
-/* x * factor for a whole factor, at no cost. The result is at most 2^range in size. */
+/* x * factor for a whole factor, at no cost. The caller requires the result to be in `range`. */
 trf_value trf_fx_times(trf_lowering *l, trf_value x, int64_t factor, int range);
 
 /* These keep the larger number of fraction bits. The caller sees to it that the result fits. */
@@ -73,6 +84,10 @@ trf_value trf_fx_sub(trf_lowering *l, trf_value x, trf_value y);
  * Operands lose fraction bits first if the product would not fit. */
 trf_value trf_fx_multiply(trf_lowering *l, trf_value x, trf_value y, const trf_contraction *axes,
                           int range);
+
+/* The same where that range follows from mathematics, and needs no check. */
+trf_value trf_fx_safe_multiply(trf_lowering *l, trf_value x, trf_value y,
+                               const trf_contraction *axes, int range);
 
 trf_value trf_fx_gather(trf_lowering *l, trf_value x, const trf_view *view);
 
@@ -90,10 +105,20 @@ trf_value trf_fx_select(trf_lowering *l, trf_value bit, trf_value x);
 /* A bit as the number 0 or 1. Any other value is returned as it is. */
 trf_value trf_fx_number(trf_lowering *l, trf_value x);
 
-/* In plaintext mode, fails the run with `problem` unless low <= x <= high. */
+/* Unless low <= x <= high, plaintext mode fails the run with `problem`, and the guard raises its
+ * alarm. For a real x, the guard allows a hundredth more of a limit that is not next to zero. */
 void trf_fx_require(trf_lowering *l, trf_value x, double low, double high, const char *problem);
 
-/* trf_fx_assume, which plaintext mode checks. */
+/* The same for bits that must be clear, even if the guard is off. */
+void trf_fx_forbid(trf_lowering *l, trf_value bits, const char *problem);
+
+/* trf_fx_assume, which plaintext mode and the guard check. */
 trf_value trf_fx_limit(trf_lowering *l, trf_value x, int bound);
+
+/* The same check, after which the bound is one more. It costs least if trf_fx_narrow follows. */
+trf_value trf_fx_limit_loosely(trf_lowering *l, trf_value x, int bound);
+
+/* x, with all that the guard owed for it done. Only such a value's share may be used directly. */
+trf_value trf_fx_confirm(trf_lowering *l, trf_value x);
 
 #endif

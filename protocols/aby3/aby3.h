@@ -25,7 +25,7 @@ typedef struct trf_secret {
     bool doubled; /* the parts add up to 2x, as those of a product do */
     bool fresh;   /* m is uniform, and owes nothing to the operands' */
     /* A truncation knows x = m - l modulo 2^bits a round before it knows all of x. */
-    struct {
+    struct trf_early {
         trf_vec m, l;
         int bits;
     } early;
@@ -104,10 +104,31 @@ trf_secret trf_aby3_select(trf_circuit *c, trf_secret bit, trf_secret x);
 
 /* ---- truncate.c ---- */
 
+/* x + 2^(top - 2) = m - l + 2^top * wrap over the integers, if |x| <= 2^(top - 2). */
+typedef struct trf_lift {
+    trf_vec m, l;
+    trf_halves wrap;
+    int top;
+} trf_lift;
+trf_lift trf_lift_of(trf_circuit *c, trf_masking x, int64_t count, int top);
+
+/* The parts of that x, divided by 2^shift and within 1. */
+trf_secret trf_lift_parts(trf_circuit *c, const trf_lift *x, int64_t count, int shift);
+
+/* The integer that x's components add up to, which is 2x if it is doubled. If x is in parts, each
+ * drops the bits that stand for x's lowest `low`. It returns how many places that moved it. */
+int trf_drop_low(trf_circuit *c, trf_secret *x, int low);
+
 trf_secret trf_aby3_rescale(trf_circuit *c, trf_secret x, uint64_t factor, int shift, bool exact);
+trf_secret trf_aby3_narrow(trf_circuit *c, trf_secret x, int shift, int size);
 
 /* x itself, or the half of its parts' sum if it is doubled. */
 trf_secret trf_undouble(trf_circuit *c, trf_secret x);
+
+/* ---- range.c ---- */
+
+trf_secret trf_aby3_coarse(trf_circuit *c, trf_secret x, int shift, trf_coarse_use use);
+trf_secret trf_aby3_out_of_range(trf_circuit *c, trf_secret x, const trf_range_test *test);
 
 /* ---- compare.c ---- */
 

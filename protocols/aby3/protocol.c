@@ -87,18 +87,37 @@ static trf_share lookup(trf_circuit *c, trf_share index, int64_t rows, trf_share
         c, trf_aby3_lookup(c, trf_aby3_unwrap(index), rows, trf_aby3_unwrap(x), axes));
 }
 
+static trf_share coarse(trf_circuit *c, trf_share x, int shift, trf_coarse_use use) {
+    return trf_aby3_wrap(c, trf_aby3_coarse(c, trf_aby3_unwrap(x), shift, use));
+}
+
+static trf_share out_of_range(trf_circuit *c, trf_share x, const trf_range_test *test) {
+    return trf_aby3_wrap(c, trf_aby3_out_of_range(c, trf_aby3_unwrap(x), test));
+}
+
+static trf_share hasten(trf_circuit *c, trf_share x) {
+    trf_secret y = trf_aby3_unwrap(x);
+    trf_vec_hasten(c, y.c, 3);
+    return trf_aby3_wrap(c, y);
+}
+
 #define COMMON_MEMBERS                                                                             \
     .slot_holders = {TRF_PARTY(0) | TRF_PARTY(2), TRF_PARTY(0) | TRF_PARTY(1),                     \
                      TRF_PARTY(1) | TRF_PARTY(2)},                                                 \
     .from_slots = from_slots, .to_slots = to_slots, .input = input, .reveal = reveal,              \
     .random = uniform, .combine = combine, .times = times, .gather = gather, .take = take,         \
     .scatter = scatter, .multiply = multiply, .and_bits = and_bits, .select = select_by,           \
-    .read_row = read_row, .lookup = lookup
+    .read_row = read_row, .lookup = lookup, .coarse = coarse, .out_of_range = out_of_range,        \
+    .hasten = hasten
 
 /* ---- Random rounding ---- */
 
 static trf_share rescale(trf_circuit *c, trf_share x, uint64_t factor, int shift) {
     return trf_aby3_wrap(c, trf_aby3_rescale(c, trf_aby3_unwrap(x), factor, shift, false));
+}
+
+static trf_share narrow(trf_circuit *c, trf_share x, int shift, int size) {
+    return trf_aby3_wrap(c, trf_aby3_narrow(c, trf_aby3_unwrap(x), shift, size));
 }
 
 static trf_share at_least(trf_circuit *c, trf_share x, int64_t bound, int low, int width) {
@@ -118,14 +137,19 @@ static void leading_one(trf_circuit *c, trf_share x, const trf_size_table *t, tr
 }
 
 const trf_protocol trf_aby3 = {
-    COMMON_MEMBERS,         .rescale = rescale,         .at_least = at_least,
-    .piecewise = piecewise, .leading_one = leading_one,
+    COMMON_MEMBERS,       .rescale = rescale,     .narrow = narrow,
+    .at_least = at_least, .piecewise = piecewise, .leading_one = leading_one,
 };
 
 /* ---- Exact rounding ---- */
 
 static trf_share exact_rescale(trf_circuit *c, trf_share x, uint64_t factor, int shift) {
     return trf_aby3_wrap(c, trf_aby3_rescale(c, trf_aby3_unwrap(x), factor, shift, true));
+}
+
+static trf_share exact_narrow(trf_circuit *c, trf_share x, int shift, int size) {
+    (void)size;
+    return exact_rescale(c, x, 1, shift);
 }
 
 static trf_share exact_at_least(trf_circuit *c, trf_share x, int64_t bound, int low, int width) {
@@ -148,6 +172,7 @@ const trf_protocol trf_aby3_exact = {
     COMMON_MEMBERS,
     .exact = true,
     .rescale = exact_rescale,
+    .narrow = exact_narrow,
     .at_least = exact_at_least,
     .piecewise = exact_piecewise,
     .leading_one = exact_leading_one,

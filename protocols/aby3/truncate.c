@@ -5,60 +5,78 @@
  * either rounds the result at random, or is compared to round it exactly. */
 #include "protocols/aby3/aby3.h"
 
+trf_lift trf_lift_of(trf_circuit *c, trf_masking x, int64_t count, int top) {
+    trf_vec offset = trf_vec_with(c, TRF_OP_ADD, x.m, (uint64_t)1 << (top - 2));
+    trf_lift y = {trf_vec_low(c, offset, top), trf_vec_low(c, x.l, top), .top = top};
+    y.wrap = trf_deal(c, trf_vec_with(c, TRF_OP_SHR, y.l, (uint64_t)top - 1), trf_words(count));
+    trf_vec may_wrap =
+        trf_vec_with(c, TRF_OP_SUB, trf_vec_with(c, TRF_OP_SHR, y.m, (uint64_t)top - 1), 1);
+    for (int p = TRF_A; p <= TRF_B; p++)
+        y.wrap.of[p] = trf_vec_and(c, y.wrap.of[p], may_wrap);
+    return y;
+}
+
 /* x * factor / 2^shift is scaled.m - scaled.l + wrap * wrap_weight, and what was dropped. */
 typedef struct quotient {
-    trf_masking operand, scaled;
-    trf_halves wrap; /* modulo 2^shift, which is all that its weight keeps */
+    trf_masking scaled;
+    trf_halves wrap;
     trf_vec wrap_weight;
 } quotient;
 
-static quotient divide(trf_circuit *c, trf_secret x, uint64_t factor, int shift) {
-    trf_masking masking = trf_mask(c, x, 64);
-    trf_vec m = trf_vec_with(c, TRF_OP_ADD, masking.m, (uint64_t)1 << 62);
-    quotient q = {.operand = {m, masking.l}};
-    q.wrap =
-        trf_deal(c, trf_vec_with(c, TRF_OP_SHR, masking.l, 63), (trf_group){x.count, shift, false});
-    trf_vec may_wrap = trf_vec_with(c, TRF_OP_SUB, trf_vec_with(c, TRF_OP_SHR, m, 63), 1);
-    for (int p = TRF_A; p <= TRF_B; p++)
-        q.wrap.of[p] = trf_vec_and(c, q.wrap.of[p], may_wrap);
-    q.wrap_weight = trf_vec_word(c, factor << (64 - shift));
-    q.scaled.m =
-        trf_vec_with(c, TRF_OP_SUB, trf_vec_scale(c, m, factor, shift), factor << (62 - shift));
-    q.scaled.l = trf_vec_scale(c, masking.l, factor, shift);
-    return q;
+static quotient divide(trf_circuit *c, const trf_lift *x, uint64_t factor, int shift) {
+    uint64_t offset = factor << (x->top - 2 - shift);
+    trf_vec m = trf_vec_with(c, TRF_OP_SUB, trf_vec_scale(c, x->m, factor, shift), offset);
+    trf_vec l = trf_vec_scale(c, x->l, factor, shift);
+    return (quotient){{m, l}, x->wrap, trf_vec_word(c, 4 * offset)};
 }
 
-/* Only the wrap is opened, in `shift` bits. */
-static trf_secret round_at_random(trf_circuit *c, trf_secret x, uint64_t factor, int shift) {
-    quotient q = divide(c, x, factor, shift);
-    trf_secret wrap = trf_open(c, q.wrap, (trf_group){x.count, shift, false});
-    wrap = trf_aby3_times(c, wrap, q.wrap_weight);
-    trf_vec l = trf_vec_add(c, q.scaled.l, trf_vec_add(c, wrap.c[1], wrap.c[2]));
-    trf_halves halves = trf_deal(c, l, trf_words(x.count));
+static trf_secret parts_of(trf_circuit *c, const quotient *q, int64_t count) {
+    trf_secret y = {.form = TRF_PARTS, .count = count};
+    for (int p = TRF_A; p <= TRF_B; p++)
+        y.c[p] = trf_vec_mul(c, q->wrap.of[p], q->wrap_weight);
+    y.c[TRF_A] = trf_vec_add(c, y.c[TRF_A], q->scaled.m);
+    y.c[TRF_D] = trf_vec_neg(c, q->scaled.l);
+    return y;
+}
+
+trf_secret trf_lift_parts(trf_circuit *c, const trf_lift *x, int64_t count, int shift) {
+    quotient q = divide(c, x, 1, shift);
+    return parts_of(c, &q, count);
+}
+
+/* Only the wrap is opened, and only in the bits that its weight keeps. */
+static trf_secret masked_form(trf_circuit *c, const quotient *q, int64_t count) {
+    trf_secret wrap = trf_open(c, q->wrap, trf_words(count));
+    wrap = trf_aby3_times(c, wrap, q->wrap_weight);
+    trf_vec l = trf_vec_add(c, q->scaled.l, trf_vec_add(c, wrap.c[1], wrap.c[2]));
+    trf_halves halves = trf_deal(c, l, trf_words(count));
     return (trf_secret){.form = TRF_MASKED,
-                        .count = x.count,
-                        .c = {trf_vec_add(c, q.scaled.m, wrap.c[0]), halves.of[0], halves.of[1]},
-                        .fresh = x.form == TRF_PARTS,
-                        .early = {q.scaled.m, q.scaled.l, 64 - shift}};
+                        .count = count,
+                        .c = {trf_vec_add(c, q->scaled.m, wrap.c[0]), halves.of[0], halves.of[1]}};
+}
+
+static trf_secret round_at_random(trf_circuit *c, trf_secret x, uint64_t factor, int shift) {
+    trf_lift lift = trf_lift_of(c, trf_mask(c, x, 64), x.count, 64);
+    quotient q = divide(c, &lift, factor, shift);
+    trf_secret y = masked_form(c, &q, x.count);
+    y.fresh = x.form == TRF_PARTS;
+    y.early = (struct trf_early){q.scaled.m, q.scaled.l, 64 - shift};
+    return y;
 }
 
 /* A and B add a half to m's product, and the borrow from the dropped bits is taken off. If x is
  * doubled, the lowest bits of m and l are equal and need no comparing. */
 static trf_secret round_to_nearest(trf_circuit *c, trf_secret x, uint64_t factor, int shift) {
-    quotient q = divide(c, x, factor, shift);
-    trf_vec m = trf_vec_with(c, TRF_OP_MUL, q.operand.m, factor);
+    trf_lift lift = trf_lift_of(c, trf_mask(c, x, 64), x.count, 64);
+    quotient q = divide(c, &lift, factor, shift);
+    trf_vec m = trf_vec_with(c, TRF_OP_MUL, lift.m, factor);
     trf_masking dropped = {trf_vec_with(c, TRF_OP_ADD, m, (uint64_t)1 << (shift - 1)),
-                           trf_vec_with(c, TRF_OP_MUL, q.operand.l, factor)};
+                           trf_vec_with(c, TRF_OP_MUL, lift.l, factor)};
     trf_secret borrow = trf_borrow(c, dropped, x.count, x.doubled, shift);
     borrow = trf_aby3_select(c, borrow, trf_aby3_word(c, 1, x.count));
 
-    trf_secret y = {.form = TRF_PARTS, .count = x.count};
-    for (int p = TRF_A; p <= TRF_B; p++)
-        y.c[p] = trf_vec_mul(c, q.wrap.of[p], q.wrap_weight);
-    trf_vec carry = trf_vec_field(c, m, shift, 1);
-    y.c[TRF_A] = trf_vec_add(c, y.c[TRF_A], trf_vec_add(c, q.scaled.m, carry));
-    y.c[TRF_D] = trf_vec_neg(c, q.scaled.l);
-    return trf_settle(c, trf_aby3_combine(c, TRF_OP_SUB, y, borrow));
+    q.scaled.m = trf_vec_add(c, q.scaled.m, trf_vec_field(c, m, shift, 1));
+    return trf_settle(c, trf_aby3_combine(c, TRF_OP_SUB, parts_of(c, &q, x.count), borrow));
 }
 
 /* A whole quotient is not rounded, so it depends on no mask. */
@@ -74,4 +92,33 @@ trf_secret trf_aby3_rescale(trf_circuit *c, trf_secret x, uint64_t factor, int s
         factor /= 2;
     }
     return trf_aby3_times(c, trf_settle(c, x), trf_vec_word(c, factor));
+}
+
+/* Each part loses half a unit on average, which A adds back. */
+int trf_drop_low(trf_circuit *c, trf_secret *x, int low) {
+    int places = x->form == TRF_PARTS && low ? low + x->doubled : 0;
+    x->doubled = false;
+    if (!places)
+        return 0;
+    uint64_t halves = 1 + (uint64_t)(x->c[TRF_B] != TRF_ZERO) + (x->c[TRF_D] != TRF_ZERO);
+    x->c[TRF_A] = trf_vec_with(c, TRF_OP_ADD, x->c[TRF_A], halves << (places - 1));
+    for (int p = 0; p < 3; p++)
+        x->c[p] = trf_vec_with(c, TRF_OP_SHR, x->c[p], (uint64_t)places);
+    return places;
+}
+
+trf_secret trf_aby3_narrow(trf_circuit *c, trf_secret x, int shift, int size) {
+    if (x.form != TRF_PARTS && !shift)
+        return x;
+    int places = shift + x.doubled, top = size + 2 + x.doubled,
+        dropped = trf_drop_low(c, &x, shift);
+    trf_masking masking = trf_mask(c, x, top - dropped);
+    trf_lift lift = trf_lift_of(c, masking, x.count, top - dropped);
+    quotient q = divide(c, &lift, 1, places - dropped);
+    trf_secret y = masked_form(c, &q, x.count);
+    y.fresh = x.form == TRF_PARTS;
+    y.early.m = trf_vec_with(c, TRF_OP_SHR, masking.m, (uint64_t)(places - dropped));
+    y.early.l = trf_vec_with(c, TRF_OP_SHR, masking.l, (uint64_t)(places - dropped));
+    y.early.bits = (x.early.bits >= top ? x.early.bits : 64) - places;
+    return y;
 }

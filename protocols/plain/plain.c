@@ -68,6 +68,29 @@ static trf_share rescale(trf_circuit *c, trf_share x, uint64_t factor, int shift
     return trf_share_public(trf_vec_with(c, TRF_OP_SAR, twice, 1), x.count);
 }
 
+static trf_share narrow(trf_circuit *c, trf_share x, int shift, int size) {
+    (void)size;
+    return rescale(c, x, 1, shift);
+}
+
+static trf_share coarse(trf_circuit *c, trf_share x, int shift, trf_coarse_use use) {
+    (void)use;
+    return trf_share_public(trf_vec_with(c, TRF_OP_SAR, x.words, (uint64_t)shift), x.count);
+}
+
+/* Every test passes from -1.5 * 2^size to 1.5 * 2^size, and reads all bits. */
+static trf_share out_of_range(trf_circuit *c, trf_share x, const trf_range_test *test) {
+    trf_vec most = trf_vec_word(c, ((uint64_t)3 << test->size) / 2);
+    trf_vec signs = trf_vec_or(c, trf_vec_add(c, most, x.words), trf_vec_sub(c, most, x.words));
+    trf_vec outside = trf_vec_with(c, TRF_OP_SHR, signs, 63);
+    return trf_share_public(trf_vec_with(c, TRF_OP_SHL, outside, TRF_ALARM_SHIFT), x.count);
+}
+
+static trf_share hasten(trf_circuit *c, trf_share x) {
+    trf_vec_hasten(c, &x.words, 1);
+    return x;
+}
+
 static trf_share at_least(trf_circuit *c, trf_share x, int64_t bound, int low, int width) {
     (void)low;
     trf_vec difference = trf_vec_with(c, TRF_OP_SUB, x.words, (uint64_t)bound);
@@ -134,6 +157,10 @@ const trf_protocol trf_plain = {
     .scatter = scatter,
     .multiply = multiply,
     .rescale = rescale,
+    .narrow = narrow,
+    .coarse = coarse,
+    .out_of_range = out_of_range,
+    .hasten = hasten,
     .at_least = at_least,
     .and_bits = select_by,
     .select = select_by,

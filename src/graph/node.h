@@ -19,6 +19,7 @@ enum trf_op_flags {
     TRF_EXACT = 16,     /* its result keeps whatever format its lowering gives it */
     TRF_OBSERVER = 32,  /* it repeats another node's work on input 0, and must see it alike */
     TRF_DEAR = 64,      /* on shares it costs far more than sharing its result does */
+    TRF_LATE = 128,     /* it is lowered after all that does not follow from it */
 };
 
 /* A composite op may leave out any of the functions; its expansion then serves instead. */
@@ -83,7 +84,13 @@ typedef struct trf_source {
 } trf_source;
 
 typedef struct trf_sink {
-    enum trf_sink_kind { TRF_SINK_REVEAL, TRF_SINK_SHARES, TRF_SINK_ASSIGN, TRF_SINK_SAMPLE } kind;
+    enum trf_sink_kind {
+        TRF_SINK_REVEAL,
+        TRF_SINK_SHARES,
+        TRF_SINK_ASSIGN,
+        TRF_SINK_SAMPLE,
+        TRF_SINK_OVERFLOW
+    } kind;
     trf_tensor *value;
     const char *name;
     trf_parties to;

@@ -166,9 +166,7 @@ trf_tensor *trf_optimize(trf_graph *graph, trf_tensor *loss, const trf_optimizer
     trf_tensor **gradients = parameters + most;
     int32_t layer = graph->layer;
     trf_graph_layer(graph, "optimizer");
-    trf_tensor *overflows = trf_integer(graph, 0);
-    for (size_t i = 0; i < count; i++)
-        overflows = trf_add(overflows, trf_count_overflows(gradients[i]));
+    trf_tensor *overflows = trf_reshape(trf_cast(trf_overflowed(graph), TRF_INTEGER), TRF_SCALAR);
     clip(graph, parameters, gradients, count, &settled);
     for (size_t i = 0; i < count; i++)
         update(parameters[i], gradients[i], &settled);

@@ -293,32 +293,54 @@ trf_vec trf_vec_point_expand(trf_circuit *c, trf_vec corrections, trf_vec seeds,
                    INPUTS(corrections, seeds, shifts), .data = &shape, .data_bytes = sizeof shape});
 }
 
+void trf_vec_hasten(trf_circuit *c, trf_vec *arrays, int count) {
+    bool setup = true;
+    int32_t round = 0;
+    for (int i = 0; i < count; i++)
+        setup &= trf_node_of(c, arrays[i])->setup;
+    for (int i = 0; i < count; i++) {
+        const trf_node *node = trf_node_of(c, arrays[i]);
+        if (node->setup == setup && node->round > round)
+            round = node->round;
+    }
+    for (int i = 0; i < count; i++) {
+        const trf_node *node = trf_node_of(c, arrays[i]);
+        if (node->count && node->setup == setup)
+            arrays[i] =
+                trf_intern(c, (trf_node){LOCAL(TRF_NODE_ELEMENT, TRF_OP_COPY, node->count),
+                                         INPUTS(arrays[i]), .urgent = true, .round = round});
+    }
+}
+
 trf_vec trf_vec_send(trf_circuit *c, trf_vec v, int64_t count, int bits, int from, int to,
                      bool in_round) {
     trf_parties holders = trf_node_of(c, v)->holders;
-    trf_vec own = trf_vec_low(c, v, bits), message = v;
+    trf_vec own = trf_vec_low(c, v, bits);
     if (holders & TRF_PARTY(to))
         return own;
     if (!(holders & TRF_PARTY(from)))
         trf_record(c->error, TRF_ERROR_INTERNAL, "a protocol sends a value that its sender lacks");
-    if (bits < 64)
-        message = trf_intern(c, (trf_node){LOCAL(TRF_NODE_ELEMENT, TRF_OP_PACK, count), INPUTS(v),
-                                           .immediate = (uint64_t)bits});
-    trf_vec got = trf_intern(c, (trf_node){.kind = TRF_NODE_SEND,
-                                           .holders = (uint8_t)TRF_PARTY(to),
-                                           .sender = (uint8_t)from,
-                                           .setup = true,
-                                           .in_round = in_round,
-                                           .count = (count * bits + 63) / 64,
-                                           .immediate = (uint64_t)(count * bits + 7) / 8,
-                                           INPUTS(message)});
-    if (bits < 64)
-        got = trf_vec_unpack(c, got, count, bits);
-    return trf_intern(c, (trf_node){.kind = TRF_NODE_EITHER,
-                                    .setup = true,
-                                    .count = count,
-                                    .holders = (uint8_t)(holders | TRF_PARTY(to)),
-                                    INPUTS(own, got)});
+    size_t before = c->nodes.count;
+    trf_message m;
+    m.pack = trf_intern(c, (trf_node){LOCAL(TRF_NODE_ELEMENT, TRF_OP_PACK, count), INPUTS(v),
+                                      .immediate = (uint64_t)bits});
+    m.send = trf_intern(c, (trf_node){.kind = TRF_NODE_SEND,
+                                      .holders = (uint8_t)TRF_PARTY(to),
+                                      .sender = (uint8_t)from,
+                                      .setup = true,
+                                      .in_round = in_round,
+                                      .count = (count * bits + 63) / 64,
+                                      .immediate = (uint64_t)(count * bits + 7) / 8,
+                                      INPUTS(bits < 64 ? m.pack : v)});
+    m.unpack = trf_vec_unpack(c, m.send, count, bits);
+    m.either = trf_intern(c, (trf_node){.kind = TRF_NODE_EITHER,
+                                        .setup = true,
+                                        .count = count,
+                                        .holders = (uint8_t)(holders | TRF_PARTY(to)),
+                                        INPUTS(own, bits < 64 ? m.unpack : m.send)});
+    if ((size_t)m.either >= before)
+        (void)TRF_PUSH(c->error, c->messages, m);
+    return m.either;
 }
 
 /* `node` gives the kind, op, holders, count and slot. */

@@ -40,6 +40,7 @@ typedef struct trf_node {
     uint8_t sender;
     bool setup;    /* the same in every run, so computed once */
     bool in_round; /* SEND: waits for the other messages of its round, instead of for its use */
+    bool urgent;   /* made as soon as its round has come, instead of for its use */
     uint32_t input_count;
     int32_t round;         /* how many rounds of its phase must come before it */
     int32_t origin, layer; /* which graph node and layer asked for it first */
@@ -51,9 +52,15 @@ typedef struct trf_node {
     size_t data_bytes;
 } trf_node;
 
+/* The nodes of one transfer. Those that pack and unpack are unused while it has all 64 bits. */
+typedef struct trf_message {
+    trf_vec pack, send, unpack, either;
+} trf_message;
+
 /* Start one with trf_circuit_open. Nodes come after their inputs. */
 typedef struct trf_circuit {
     TRF_LIST(trf_node) nodes;
+    TRF_LIST(trf_message) messages;
     trf_arena arena;
     trf_error *error;
     trf_vec *index; /* a hash table of the nodes */
@@ -154,6 +161,10 @@ typedef struct trf_point_shape {
 } trf_point_shape;
 trf_vec trf_vec_point_expand(trf_circuit *c, trf_vec corrections, trf_vec seeds, trf_vec shifts,
                              trf_point_shape shape);
+
+/* Replaces `count` short arrays by copies that are made in the first round that allows all of them,
+ * so that what they are made from need not be kept until they are used. */
+void trf_vec_hasten(trf_circuit *c, trf_vec *arrays, int count);
 
 /* ---- Transfers and results ---- */
 

@@ -112,6 +112,7 @@ void trf_circuit_open(trf_circuit *c, trf_error *error) {
 
 void trf_circuit_close(trf_circuit *c) {
     free(c->nodes.items);
+    free(c->messages.items);
     free(c->index);
     trf_arena_free(&c->arena);
     *c = (trf_circuit){0};

@@ -31,8 +31,9 @@ static trf_parties needed_of_input(const trf_circuit *c, const trf_node *node, t
     return needed & (i ? ~own : own);
 }
 
-/* A goal is what a segment works towards: a result, a message of a round, or a value that the
- * setup keeps for the runs. Its key holds its phase, the rounds before it, and its node. */
+/* A goal is what a segment works towards: a result, a message of a round, an urgent value, or one
+ * that the setup keeps for the runs. Its key holds its phase, the rounds before it, and its node.
+ */
 static int64_t goal_key(const trf_circuit *c, trf_vec v) {
     const trf_node *node = trf_node_of(c, v), *end = c->nodes.items + c->nodes.count;
     int64_t round = node->round - node->in_round;
@@ -64,7 +65,7 @@ static size_t find_goals(trf_schedule *s, int64_t *goals) {
             s->needed[v] = node->holders;
         if (!s->needed[v])
             continue;
-        if (is_result(node) || node->in_round || kept)
+        if (is_result(node) || node->in_round || node->urgent || kept)
             goals[count++] = goal_key(c, v);
         for (uint32_t i = 0; i < node->input_count; i++) {
             trf_vec input = node->inputs[i];

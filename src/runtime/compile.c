@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "graph/order.h"
+#include "mpc_ops/guard/guard.h"
 #include "protocols/aby3/protocol.h"
 #include "runtime/compile.h"
 
@@ -102,35 +103,76 @@ static void count_uses(trf_compiler *k, const trf_order *order, const trf_sink *
         for (int i = x->op->flags & TRF_OBSERVER ? 1 : 0;
              i < trf_inputs_that_matter(x, TRF_TO_LOWER); i++)
             usage_of(k, x->inputs[i])->uses++;
+        k->usage[x->id].late = x->op->flags & TRF_LATE;
+        for (int i = 0; i < trf_inputs_that_matter(x, TRF_TO_LOWER); i++)
+            k->usage[x->id].late |= usage_of(k, x->inputs[i])->late;
     }
     for (size_t i = 0; i < count; i++)
         usage_of(k, sinks[i].value)->uses += sinks[i].kind != TRF_SINK_SAMPLE;
 }
 
+/* ---- The whole graph ---- */
+
+/* Lowers the tensors and results that are `late`, or those that are not. */
+static void lower_some(trf_compiler *k, const trf_order *order, const trf_sink *sinks, size_t count,
+                       bool late, trf_value *outputs) {
+    const trf_error *error = k->l.c->error;
+    for (size_t at = 0; !error->status && at < order->count; at++)
+        if (k->usage[order->items[at]->id].late == late)
+            lower_tensor(k, order->items[at]);
+    for (size_t i = 0; !error->status && i < count; i++)
+        if (usage_of(k, sinks[i].value)->late == late) {
+            enter(k, sinks[i].value, false);
+            outputs[i] = trf_lower_sink(k, &sinks[i]);
+            save_checks(k);
+        }
+}
+
+/* Nothing is revealed until the guard has seen all of the run. */
+static void reveal_all(trf_compiler *k, const trf_sink *sinks, size_t count,
+                       const trf_value *outputs) {
+    trf_value alarm = {0};
+    trf_parties recipients = 0;
+    for (size_t i = 0; !k->l.c->error->status && i < count; i++) {
+        if (sinks[i].kind != TRF_SINK_REVEAL)
+            continue;
+        enter(k, sinks[i].value, false);
+        if (!recipients)
+            alarm = trf_guard_alarm(&k->l);
+        recipients |= sinks[i].to;
+        trf_reveal_output(k, &sinks[i], outputs[i], alarm);
+    }
+    if (recipients)
+        trf_reveal_alarm(k, alarm, recipients);
+}
+
 trf_status trf_lower_graph(trf_plan *plan, const trf_sink *sinks, size_t count) {
     trf_error *error = plan->circuit.error;
+    const trf_party *party = plan->party;
     size_t tensors = plan->graph->tensors.count;
+    trf_guard guard = {0};
     trf_compiler k = {.plan = plan,
                       .l = {.c = &plan->circuit,
-                            .protocol = choose_protocol(plan->party),
-                            .precision = plan->party->options.precision,
-                            .values = calloc(tensors, sizeof(trf_value))},
+                            .protocol = choose_protocol(party),
+                            .precision = party->options.precision,
+                            .values = calloc(tensors, sizeof(trf_value)),
+                            .guard = &guard,
+                            .guarded = !party->plain && !party->options.no_guard},
                       .usage = calloc(tensors, sizeof(trf_usage))};
+    trf_value *outputs = calloc(count + 1, sizeof *outputs);
     trf_order order = {0};
-    if (!k.l.values || !k.usage) {
+    if (!k.l.values || !k.usage || !outputs) {
         (void)trf_fail_memory(error);
     } else if (!trf_order_sinks(plan->graph, sinks, count, TRF_TO_LOWER, &order, error)) {
         trf_lowering_prepare(&k.l, &order, sinks, count);
         trf_add_inputs(&k);
         count_uses(&k, &order, sinks, count);
-        for (size_t at = 0; !error->status && at < order.count; at++)
-            lower_tensor(&k, order.items[at]);
-        for (size_t i = 0; !error->status && i < count; i++) {
-            enter(&k, sinks[i].value, false);
-            trf_lower_sink(&k, &sinks[i]);
-            save_checks(&k);
-        }
+        lower_some(&k, &order, sinks, count, false, outputs);
+        lower_some(&k, &order, sinks, count, true, outputs);
+        reveal_all(&k, sinks, count, outputs);
     }
+    trf_guard_free(&guard);
+    free(outputs);
     free(order.items);
     free(k.l.checks.items);
     free(k.l.values);

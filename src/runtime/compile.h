@@ -9,6 +9,7 @@
 typedef struct trf_usage {
     int uses;
     bool constant; /* from run to run, so that the setup can compute it */
+    bool late;     /* it follows from the guard's bit */
     size_t port;   /* of an input */
 } trf_usage;
 
@@ -37,6 +38,13 @@ trf_value trf_lower_source(trf_compiler *k, const trf_tensor *x);
 
 /* ---- compile_results.c ---- */
 
-void trf_lower_sink(trf_compiler *k, const trf_sink *sink);
+/* Does all that a result needs, except to reveal an output. It returns that output, finished. */
+trf_value trf_lower_sink(trf_compiler *k, const trf_sink *sink);
+
+/* Reveals an output, or zeros if the guard's `alarm` is set. */
+void trf_reveal_output(trf_compiler *k, const trf_sink *sink, trf_value value, trf_value alarm);
+
+/* Reveals the alarm to those who get outputs. */
+void trf_reveal_alarm(trf_compiler *k, trf_value alarm, trf_parties to);
 
 #endif

@@ -11,9 +11,32 @@ static void reveal_to(trf_compiler *k, trf_share x, trf_port port) {
         }
 }
 
-/* One bit to spare lets the reader notice most results that have left their range. */
-static void reveal(trf_compiler *k, const trf_sink *sink) {
-    trf_value value = trf_value_of(&k->l, sink->value, k->l.format.frac, false);
+static bool is_never_set(trf_value bit) {
+    return !bit.share.secret && bit.share.words == TRF_ZERO;
+}
+
+/* A wrong result would depend on masks, and tell of the values that made it wrong. */
+static trf_share unless_alarmed(trf_lowering *l, trf_value x, trf_value alarm) {
+    const trf_view everywhere = {1, 0, {{x.share.count, 0}}};
+    trf_value right = trf_fx_not(l, alarm);
+    if (x.boolean)
+        return trf_share_and(l, trf_fx_gather(l, right, &everywhere).share, x.share);
+    right = trf_fx_round(l, trf_fx_number(l, right), 0);
+    return trf_share_multiply(l, x.share, trf_fx_gather(l, right, &everywhere).share, NULL);
+}
+
+void trf_reveal_alarm(trf_compiler *k, trf_value alarm, trf_parties to) {
+    trf_port port = {
+        .kind = TRF_PORT_ALARM, .tensor = k->l.node, .parties = to, .bits = 1, .words = 1};
+    if (!is_never_set(alarm))
+        reveal_to(k, alarm.share, port);
+}
+
+/* With one bit to spare, the reader notices some results that are out of range without the guard.
+ */
+void trf_reveal_output(trf_compiler *k, const trf_sink *sink, trf_value value, trf_value alarm) {
+    bool guarded =
+        !is_never_set(alarm) && !k->usage[trf_stand_in(sink->value, TRF_TO_LOWER)->id].late;
     int bits = value.frac + value.bound + 3;
     trf_port port = {.kind = TRF_PORT_REVEALED,
                      .tensor = sink->value,
@@ -21,16 +44,18 @@ static void reveal(trf_compiler *k, const trf_sink *sink) {
                      .parties = sink->to,
                      .format = {value.frac, value.bound},
                      .mask_dependent = value.share.mask_dependent,
+                     .guarded = guarded,
                      .bits = sink->value->kind == TRF_BIT ? 1
                              : bits < 64                  ? bits
                                                           : 64};
-    reveal_to(k, value.share, port);
+    reveal_to(k, guarded ? unless_alarmed(&k->l, value, alarm) : value.share, port);
 }
 
 /* Takes its elements before the value is finished, so that looking changes no other result. */
 static void show_sample(trf_compiler *k, const trf_sink *sink) {
     trf_lowering *l = &k->l;
     trf_value value = trf_value_of(l, sink->value, l->format.frac, true);
+    value.doubt = NULL;
     value = trf_fx_number(l, trf_fx_gather(l, value, sink->sample));
     value =
         trf_fx_round(l, value, sink->value->op->flags & TRF_EXACT ? value.frac : l->format.frac);
@@ -53,8 +78,8 @@ static void keep(trf_compiler *k, const trf_sink *sink) {
         value = trf_fx_limit(l, value, format.range);
     else if (x->op->flags & TRF_EXACT)
         format.frac = value.frac;
-    if (value.frac != format.frac)
-        value = trf_fx_round(l, value, format.frac);
+    value =
+        value.frac != format.frac ? trf_fx_round(l, value, format.frac) : trf_fx_confirm(l, value);
 
     const trf_protocol *protocol = parameter ? trf_protocol_of(k, parameter) : l->protocol;
     trf_port port = {.kind = TRF_PORT_SHARES,
@@ -75,9 +100,16 @@ static void keep(trf_compiler *k, const trf_sink *sink) {
     }
 }
 
-void trf_lower_sink(trf_compiler *k, const trf_sink *sink) {
-    if (sink->kind == TRF_SINK_SAMPLE)
-        show_sample(k, sink);
-    else
-        (sink->kind == TRF_SINK_REVEAL ? reveal : keep)(k, sink);
+trf_value trf_lower_sink(trf_compiler *k, const trf_sink *sink) {
+    trf_lowering *l = &k->l;
+    switch (sink->kind) {
+    case TRF_SINK_REVEAL: return trf_value_of(l, sink->value, l->format.frac, false);
+    case TRF_SINK_SAMPLE: show_sample(k, sink); break;
+    case TRF_SINK_OVERFLOW:
+        trf_fx_forbid(l, trf_value_of(l, sink->value, 0, true),
+                      "says that earlier work overflowed");
+        break;
+    default: keep(k, sink);
+    }
+    return (trf_value){0};
 }

@@ -37,6 +37,13 @@ trf_status trf_ports_check(trf_plan *plan) {
     return TRF_OK;
 }
 
+static bool is_alarmed(const trf_plan *plan) {
+    for (size_t i = plan->ports.count; i-- > 0;)
+        if (plan->ports.items[i].kind == TRF_PORT_ALARM)
+            return *plan->ports.items[i].results[0];
+    return false;
+}
+
 trf_status trf_read(trf_plan *plan, const char *name, trf_dtype dtype, void *data, size_t count) {
     trf_port *port;
     TRF_TRY(trf_port_find(plan, name, TRF_PORT_REVEALED, count, &port));
@@ -47,7 +54,7 @@ trf_status trf_read(trf_plan *plan, const char *name, trf_dtype dtype, void *dat
     int unknown = port->bits == 1 ? 0 : 64 - port->bits;
     double unit = ldexp(1, -port->format.frac), most = ldexp(1.01, port->format.range) + 8 * unit;
     /* The peers can time this party, so a failure takes the same steps, and stores zeros. */
-    bool inside = true;
+    bool inside = !(port->guarded && is_alarmed(plan));
     for (size_t i = 0; i < count; i++)
         inside &= fabs((double)((int64_t)(words[i] << unknown) >> unknown) * unit) <= most;
     uint64_t kept = inside ? UINT64_MAX : 0;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "plan/cost.h"
 #include "plan/privacy.h"
+#include "plan/widths.h"
 
 /* Lays out every party's memory, for the cost, and keeps this party's. */
 static trf_status lay_out(trf_plan *plan, const trf_schedule *schedule) {
@@ -47,6 +48,7 @@ static trf_declaration declaration_of(const trf_plan *plan, const trf_port *port
     trf_parties parties = plan->party->plain ? TRF_PARTY(0) : port->parties;
     switch (port->kind) {
     case TRF_PORT_REVEALED:
+    case TRF_PORT_ALARM:
     case TRF_PORT_SAMPLE: return (trf_declaration){TRF_RESULT_REVEAL, parties, count, port->bits};
     case TRF_PORT_SHARES: return (trf_declaration){TRF_RESULT_SHARE, parties, count, 0};
     case TRF_PORT_CHECK: return (trf_declaration){TRF_RESULT_CHECK, parties, count, 0};
@@ -79,6 +81,7 @@ static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
     trf_circuit_open(&plan->circuit, error);
     TRF_TRY(error->status);
     TRF_TRY(trf_lower_graph(plan, sinks, count));
+    TRF_TRY(trf_circuit_narrow(&plan->circuit));
     for (size_t i = 0; i < plan->ports.count; i++)
         plan->hash = hash_name(plan->hash, plan->ports.items[i].name);
     for (size_t i = 0; i < plan->parameters.count; i++)

@@ -17,15 +17,17 @@ typedef struct trf_port {
         TRF_PORT_REVEALED,
         TRF_PORT_SHARES,
         TRF_PORT_CHECK,
-        TRF_PORT_SAMPLE
+        TRF_PORT_SAMPLE,
+        TRF_PORT_ALARM /* the guard's bit */
     } kind;
     const trf_tensor *tensor;
     const char *name; /* CHECK: the problem */
     trf_parties parties;
     trf_format format;
-    int64_t words;       /* CHECK and SAMPLE: how many it holds */
-    int bits;            /* REVEALED and SAMPLE: how many bits of each word are known */
+    int64_t words;       /* CHECK, SAMPLE and ALARM: how many it holds */
+    int bits;            /* REVEALED, SAMPLE and ALARM: how many bits of each word are known */
     bool mask_dependent; /* REVEALED and SHARES: see trf_share */
+    bool guarded;        /* REVEALED: it is no result if the alarm is set */
     bool used;           /* the circuit loads it */
     bool ready;          /* it has been fed or computed, or holds the latest run's result */
     void *data;          /* doubles for FED and KNOWN; else the words of one or two shares */

@@ -105,6 +105,7 @@ static trf_vec bad_reveal(trf_circuit *c, trf_share x, int bits, int to) {
     }
     int sent = bits + (chosen == WIDE_REVEAL || chosen == WIDER_THAN_DECLARED);
     masking.l = trf_vec_send(c, masking.l, x.count, sent, TRF_D, to, false);
+    c->messages.count--; /* or the compiler would trim the bit that nobody reads */
     return trf_vec_low(c, trf_vec_sub(c, masking.m, masking.l),
                        chosen == WIDE_REVEAL ? bits : sent);
 }

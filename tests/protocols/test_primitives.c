@@ -623,7 +623,7 @@ static void pieces_come_from_a_row_next_to_the_value(void **state) {
     trial *t = *state;
     static const int steps[] = {0, 1, 3, 30, 2, 15, 54};
     for (int k = 0; k < 3 * 7; k++) {
-        trf_piecewise f = {(enum trf_piece_shape)(k / 7), steps[k % 7], k % 7, {.columns = 1}};
+        trf_piecewise f = {(enum trf_piece_shape)(k / 7), steps[k % 7], k % 7, {.columns = 1}, 0};
         if (f.shape == TRF_PIECE_POLYNOMIAL)
             f.table.columns = 2 + k % 4;
         fill_table(t, &f.table, f.shape == TRF_PIECE_CONSTANT ? 64 : 21);

@@ -79,6 +79,8 @@ static void run_kernel(const interpreter *in, const trf_node *node, trf_kernel k
 
 static void do_element(const interpreter *in, const trf_node *node, uint64_t *out) {
     trf_opcode op = node->op;
+    if (op >= TRF_OP_UNPACK && node->immediate == 64) /* left over from a message of whole words */
+        return;
     trf_instruction step = {op, .dst = {TRF_SLOT_MEMORY, .memory = out},
                             .immediate = op == TRF_OP_RANDOM ? node->stream : node->immediate,
                             .view = op == TRF_OP_GATHER ? node->data : NULL};
@@ -119,6 +121,19 @@ static void do_kernel(const interpreter *in, const trf_node *node, uint64_t *out
     run_kernel(in, node, k);
 }
 
+/* What the sender keeps and what the receiver gets agree in the bits that were sent. The others are
+ * spoiled here, so that a later message that depends on them shows. */
+static void do_either(const interpreter *in, const trf_node *node, uint64_t *out) {
+    const trf_node *got = node_at(in, node->inputs[1]);
+    const uint64_t *kept = in->values[node->inputs[0]];
+    bool packed = got->kind == TRF_NODE_ELEMENT;
+    uint64_t sent = packed ? ((uint64_t)1 << got->immediate) - 1 : UINT64_MAX;
+    for (int64_t i = 0; i < node->count; i++) {
+        assert_int_equal(kept[i] & sent, in->values[node->inputs[1]][i]);
+        out[i] = i % 2 ? kept[i] : kept[i] & sent;
+    }
+}
+
 static void do_node(const interpreter *in, const trf_node *node, uint64_t *out) {
     size_t bytes = 8 * (size_t)node->count;
     switch (node->kind) {
@@ -130,10 +145,7 @@ static void do_node(const interpreter *in, const trf_node *node, uint64_t *out) 
         for (int64_t i = 0; i < node->count; i++)
             out[i] = (uint64_t)ldexp(program_value(i), TRF_DEFAULT_PRECISION);
         break;
-    case TRF_NODE_EITHER: /* what the sender keeps and what the receiver gets are one value */
-        assert_memory_equal(in->values[node->inputs[0]], in->values[node->inputs[1]], bytes);
-        memcpy(out, in->values[node->inputs[0]], bytes);
-        break;
+    case TRF_NODE_EITHER: do_either(in, node, out); break;
     default: assert_int_not_equal(node->kind, TRF_NODE_STATE);
     }
 }

@@ -205,7 +205,7 @@ static void weights_are_shared_once_and_their_owner_does_their_arithmetic(void *
                     .outputs = (test_array[]){{"y", y}, {0}}};
     test_run(TEST_SECURE, &job);
     test_within("y", y, (double[]){1000001, 1.5}, 2, 0, 0);
-    assert_int_equal(job.cost.setup_bytes, 2 * 8);
+    assert_int_equal(job.cost.setup_bytes, 2 * 6); /* the 46 bits that are read of each */
     trf_graph_free(g);
 }
 

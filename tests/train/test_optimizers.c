@@ -256,7 +256,7 @@ static double overflows_at(double size) {
 static void overflows_are_noticed(void **state) {
     (void)state;
     assert_true(overflows_at(0) == 0 && overflows_at(65536) == 0);
-    assert_true(overflows_at(100000) == 400 && overflows_at(200000) >= 200);
+    assert_true(overflows_at(132000) == 1 && overflows_at(8e6) == 1);
 }
 
 /* 784-128-128-10 at batch 128, sharing the batch included. */
