@@ -48,7 +48,14 @@ TRF_API trf_share_writer *trf_share_writer_open(const char *path, const trf_shar
                                                 int party, trf_public_key recipient,
                                                 trf_error *error);
 
-/* The same for a file that the holder of `key` keeps for itself, and that nobody else can make. */
+/* The same for a job's result. After the tensors it takes one more element: the job's overflow bit,
+ * from trf_overflowed and trf_read_shares. If that is set, the sharing cannot be put together. */
+TRF_API trf_share_writer *trf_share_writer_open_guarded(const char *path,
+                                                        const trf_sharing *sharing, int party,
+                                                        trf_public_key recipient, trf_error *error);
+
+/* trf_share_writer_open for a file that the holder of `key` keeps for itself, and that nobody else
+ * can make. */
 TRF_API trf_share_writer *trf_share_writer_open_own(const char *path, const trf_sharing *sharing,
                                                     int party, const trf_key *key,
                                                     trf_error *error);
@@ -85,6 +92,12 @@ TRF_API int trf_share_reader_party(const trf_share_reader *reader);
  */
 TRF_API bool trf_share_reader_authentic(const trf_share_reader *reader);
 
+/* Whether the file is from trf_share_writer_open_guarded. It also gives this party's shares of the
+ * overflow bit, or zeros, where the pointers are not NULL. A program that computes on such a
+ * sharing should feed them to an input, and give that to trf_overflow_if. */
+TRF_API bool trf_share_reader_overflow(const trf_share_reader *reader, uint64_t *first,
+                                       uint64_t *second);
+
 /* The tensor of that name or, if `name` is NULL, the file's only one. It lasts as the reader. */
 TRF_API const trf_shared_tensor *trf_share_reader_find(const trf_share_reader *reader,
                                                        const char *name, trf_error *error);
@@ -97,7 +110,8 @@ TRF_API TRF_CHECKED trf_status trf_share_reader_read(trf_share_reader *reader, c
 /* Checks every byte of the file now, as before resuming from a checkpoint. */
 TRF_API TRF_CHECKED trf_status trf_share_reader_verify(trf_share_reader *reader, trf_error *error);
 
-/* Writes the same shares for another key. Whoever can open two parties' files knows the values. */
+/* Writes the same shares, and any overflow bit, for another key. Whoever can open two parties'
+ * files knows the values. */
 TRF_API TRF_CHECKED trf_status trf_share_reseal(trf_share_reader *reader, const char *path,
                                                 trf_public_key recipient, trf_error *error);
 
@@ -116,7 +130,8 @@ TRF_API TRF_CHECKED trf_status trf_splitter_commit(trf_splitter *splitter, trf_e
 TRF_API void trf_splitter_free(trf_splitter *splitter);
 
 /* Puts together `count` values of a tensor, from element `start` on, out of the files of two or
- * three different parties. It fails unless they are of one sharing and agree where they overlap. */
+ * three different parties. It fails unless they are of one sharing and agree where they overlap.
+ * It gives TRF_ERROR_RANGE if the sharing's overflow bit is set. */
 TRF_API TRF_CHECKED trf_status trf_shares_join(trf_share_reader *const *readers,
                                                size_t reader_count, const char *name, int64_t start,
                                                size_t count, double *values, trf_error *error);
@@ -145,7 +160,10 @@ TRF_API TRF_CHECKED trf_status trf_paddle_import(const char *paddle_name, const 
 
 /* Writes the part of each reader's party, with one record a step of the tensor's first dimension
  * or, with `single`, one in all. A tensor with more than 16 fraction bits has to be put together,
- * rounded and split again: that takes two readers or three, and writes all three parts. */
+ * rounded and split again: that takes two readers or three, and writes all three parts.
+ *
+ * Parts cannot carry an overflow bit. With two readers or three, one that is set gives
+ * TRF_ERROR_RANGE; one reader alone cannot see it. */
 TRF_API TRF_CHECKED trf_status trf_paddle_export(trf_share_reader *const *readers,
                                                  size_t reader_count, const char *tensor,
                                                  bool single, const char *paddle_name,

@@ -29,8 +29,8 @@ typedef struct trf_optimizer_options {
 #define TRF_OPTIMIZER_OPTIONS(...)                                                                 \
     (&(trf_optimizer_options){.size = sizeof(trf_optimizer_options), __VA_ARGS__})
 
-/* Returns an integer scalar that is not 0 if a sample of the step's gradients shows that they have
- * left their range, and so are wrong. It costs nothing unless it is used. */
+/* Returns trf_overflowed as an integer scalar: 1 if a value of this step has left its range, so
+ * that the step is wrong. Parameters are guarded only through it: keep it in one, or reveal it. */
 TRF_API trf_tensor *trf_optimize(trf_graph *graph, trf_tensor *loss,
                                  const trf_optimizer_options *options);
 

@@ -89,7 +89,8 @@ static trf_status compile(const cost_spec *spec, cli_inference *job, trf_error *
     CLI_TRY(trf_party_simulated(&spec->options, parties, error));
     for (int i = 0; i < 3; i++)
         CLI_TRY(CLI_KEEP(parties[i], trf_party_free, error));
-    cli_party self = {.party = parties[file->file.who == TRF_PARTY(0)], .error = error};
+    cli_party self = {
+        .party = parties[file->file.who == TRF_PARTY(0)], .options = spec->options, .error = error};
     return cli_inference_compile(&self, job);
 }
 
@@ -230,6 +231,7 @@ static trf_status write_report(const cost_spec *spec, const cli_inference *job, 
                        sum->waiting + sum->sending + sum->computing, "layers", layers);
     CLI_TRY(CLI_KEEP(report, json_delete, error));
     json_object_set_new(report, "rounding", json_string(cli_rounding_text(&spec->options)));
+    json_object_set_new(report, "guard", json_boolean(!spec->options.no_guard));
     json_object_set_new(report, "privacy", privacy_json(job, &sum->privacy));
     return cli_report_write(report, spec->report, error);
 }

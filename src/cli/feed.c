@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/overflow.h"
 #include "cli/source.h"
 #include "trefoil/ops.h"
 
@@ -13,6 +14,7 @@ static trf_tensor *part_input(const cli_source *source, const cli_part *part, tr
     trf_kind kind = source->wanted.kind;
     if (!part->tensor)
         return trf_input_kind(graph, part->input, shape, part->file.who, kind);
+    cli_overflow_inherit(graph, part->input, part->shares);
     trf_tensor *x = trf_input_shared(graph, part->input, shape, part->tensor->kind,
                                      part->tensor->fraction_bits, false);
     return part->tensor->kind == kind ? x : trf_cast(x, kind);
@@ -35,6 +37,21 @@ trf_tensor *cli_source_input(const cli_source *source, trf_graph *graph, int64_t
         sum = source->wanted.kind == TRF_BIT ? trf_xor(sum, next) : trf_add(sum, next);
     }
     return sum;
+}
+
+trf_status cli_sources_feed_overflow(const cli_source *sources, size_t count, trf_plan *plan) {
+    for (const cli_source *source = sources; source < sources + count; source++)
+        for (size_t i = 0; i < source->part_count; i++)
+            CLI_TRY(cli_overflow_feed(plan, source->parts[i].input, source->parts[i].shares));
+    return TRF_OK;
+}
+
+bool cli_reads_overflow(const cli_model *model, const cli_source *sources, size_t count) {
+    bool any = cli_overflow_carried(model->shares);
+    for (const cli_source *source = sources; source < sources + count; source++)
+        for (size_t i = 0; i < source->part_count; i++)
+            any |= cli_overflow_carried(source->parts[i].shares);
+    return any;
 }
 
 /* The rows of a batch: those in `list` or, without one, those from `first` on, with `last` again
@@ -127,8 +144,11 @@ trf_status cli_check_batches(cli_party *self, trf_plan *plan, int64_t count, cli
                              void *job) {
     trf_error first = {0};
     for (int64_t batch = 0; batch < count; batch++) {
-        CLI_TRY(feeder(self, job, batch));
-        trf_status status = trf_check_inputs(plan);
+        trf_status status = feeder(self, job, batch);
+        if (self->error->status)
+            return self->error->status; /* a file failed, and not the plan */
+        if (status == TRF_OK)
+            status = trf_check_inputs(plan);
         if (status != TRF_OK)
             cli_record(&first, status, "batch %" PRId64 ": %s", batch,
                        trf_party_error(self->party)->message);

@@ -13,6 +13,18 @@ typedef struct infer_spec {
     bool quiet;
 } infer_spec;
 
+static const char *remedy_for_overflow(const cli_inference *job) {
+    const char *remedy = job->formats
+                             ? "Run trefoil calibrate again, with more --headroom or on data that "
+                               "is more like this; "
+                               "trefoil check with these --formats names the node"
+                             : "On like data, trefoil check names the node and says what to change";
+    if (!cli_reads_overflow(&job->model, job->sources, job->source_count))
+        return remedy;
+    return cli_format(
+        "%s. It may also have been in the job that wrote a sharing that this one read", remedy);
+}
+
 /* All that can go wrong at this party alone, before it connects. */
 static trf_status open_files(cli_party *self, const infer_spec *spec, cli_inference *job) {
     CLI_TRY(cli_model_open(self, &job->spec->model, &job->model));
@@ -85,11 +97,15 @@ static trf_status infer(cli_party *self, const void *argument) {
     CLI_TRY(open_files(self, spec, &job));
     CLI_TRY(agree(self, &job));
     CLI_TRY(cli_inference_compile(self, &job));
-    if (job.batches.count > 1 && cli_may_be_indices(job.sources, job.source_count))
+    for (size_t i = 0; i < job.sink_count; i++)
+        job.sinks[i].remedy = remedy_for_overflow(&job);
+    if (job.batches.count > 1 && (job.formats || cli_may_be_indices(job.sources, job.source_count)))
         CLI_TRY(cli_check_batches(self, job.plan, job.batches.count, feed_batch, &job));
     CLI_TRY(cli_model_feed(self, &job.model, job.plan));
+    CLI_TRY(cli_sources_feed_overflow(job.sources, job.source_count, job.plan));
     CLI_TRY(cli_setup(&meter, job.plan));
     CLI_TRY(run_batches(&meter, &job, self->speaks && !spec->quiet && isatty(STDERR_FILENO)));
+    CLI_TRY(cli_sinks_end(self, job.sinks, job.sink_count, job.plan));
     CLI_TRY(cli_finish(&meter));
     CLI_TRY(cli_sinks_commit(self, job.sinks, job.sink_count));
     return cli_reports_success(self) ? report(&meter, spec, &job) : TRF_OK;

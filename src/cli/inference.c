@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/overflow.h"
 #include "cli/report.h"
 #include "trefoil/ops.h"
 
@@ -81,6 +82,21 @@ static int64_t rows_a_run(const cli_inference *job, size_t source) {
     return job->batches.cut[source] ? job->batches.size : cli_rows(job->sources[source].shape);
 }
 
+/* A recipient hears of an overflow run by run. A sharing needs one bit for all of the runs. */
+static void carry_overflow(const cli_party *self, cli_inference *job, trf_graph *graph) {
+    cli_model_inherit_overflow(&job->model, graph);
+    bool guarded = self->mode != CLI_PLAIN &&
+                   (!self->options.no_guard ||
+                    cli_reads_overflow(&job->model, job->sources, job->source_count));
+    bool needed = false;
+    for (size_t i = 0; i < job->sink_count; i++) {
+        job->sinks[i].guarded = guarded && job->sinks[i].sharing;
+        needed |= job->sinks[i].guarded;
+    }
+    if (needed)
+        cli_overflow_hand_out(cli_overflow_keep(graph));
+}
+
 trf_status cli_inference_compile(cli_party *self, cli_inference *job) {
     CLI_TRY(cli_choose_batches(job, self->error));
     const cli_batches *batches = &job->batches;
@@ -105,6 +121,7 @@ trf_status cli_inference_compile(cli_party *self, cli_inference *job) {
             sink->dtype = TRF_I64;
         cli_sink_attach(sink, results[i], batches->rows);
     }
+    carry_overflow(self, job, graph);
     if (trf_formats_entry(job->formats, 0) && !trf_graph_use_formats(graph, job->formats)) {
         CLI_TRY(graph_status(graph, self->error));
         return cli_refuse(self->error, "%s names no tensor of %s", job->spec->formats,

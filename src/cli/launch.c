@@ -316,7 +316,8 @@ trf_status cli_connect(cli_party *self, const char *command) {
     CLI_TRY(trf_party_connect(self->party));
     CLI_TRY(cli_agree(self, "the command", "%s", command));
     CLI_TRY(cli_agree(self, "the precision", "%d", self->options.precision));
-    return cli_agree(self, "the rounding", "%s", cli_rounding_text(&self->options));
+    CLI_TRY(cli_agree(self, "the rounding", "%s", cli_rounding_text(&self->options)));
+    return cli_agree(self, "the guard (--no-guard)", "%d", self->options.no_guard);
 }
 
 trf_status cli_goodbye(cli_party *self) {

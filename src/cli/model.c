@@ -4,6 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/overflow.h"
+
+/* What tells the weights' sharing from those of the inputs. */
+#define WEIGHTS "#weights"
+
 void cli_secrecy_options(cli_syntax *syntax, cli_model_spec *spec) {
     cli_option(syntax, "public", "TENSOR", "make a stored tensor part of the public architecture",
                cli_parse_texts, &spec->to_public);
@@ -187,6 +192,10 @@ trf_import_options cli_model_import(const cli_model *model) {
     return *TRF_IMPORT_OPTIONS(.weight = shared_weight, .user = (void *)model);
 }
 
+void cli_model_inherit_overflow(const cli_model *model, trf_graph *graph) {
+    cli_overflow_inherit(graph, WEIGHTS, model->shares);
+}
+
 trf_status cli_model_feed(cli_party *self, const cli_model *model, trf_plan *plan) {
     for (size_t i = 0; model->shares && i < model->taken->count; i++) {
         const char *name = model->taken->items[i];
@@ -199,5 +208,5 @@ trf_status cli_model_feed(cli_party *self, const cli_model *model, trf_plan *pla
         CLI_TRY(trf_feed_shares(plan, name, words, words + count, count));
         cli_unwind(mark);
     }
-    return TRF_OK;
+    return cli_overflow_feed(plan, WEIGHTS, model->shares);
 }

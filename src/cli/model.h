@@ -58,7 +58,11 @@ trf_status cli_model_agree(cli_party *self, const cli_model *model);
 /* Options for trf_model_build that take the weights from their owner or from their shares. */
 trf_import_options cli_model_import(const cli_model *model);
 
-/* Before the setup of the latest import's plan: feeds the weights, if they come from a sharing. */
+/* Passes the overflow bit of the weights' sharing, if there is one, on to the graph's runs. */
+void cli_model_inherit_overflow(const cli_model *model, trf_graph *graph);
+
+/* Before the setup of the latest import's plan: feeds the weights and that bit, if they come from a
+ * sharing. */
 trf_status cli_model_feed(cli_party *self, const cli_model *model, trf_plan *plan);
 
 #endif

@@ -100,6 +100,7 @@ json_t *cli_report(const cli_meter *meter, const char *command) {
                   "seconds", meter->seconds, "bytes", (json_int_t)meter->bytes, "rounds",
                   (json_int_t)meter->rounds, "layers", layers);
     json_object_set_new(report, "rounding", json_string(cli_rounding_text(&self->options)));
+    json_object_set_new(report, "guard", json_boolean(!self->options.no_guard));
     cli_defer(report, (void (*)(void *))json_delete);
     return report;
 }

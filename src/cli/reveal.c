@@ -126,6 +126,16 @@ static trf_status reseal(const request *r, trf_error *error) {
     return trf_model_save(model, cli_format("%s.onnx", r->output), true, error);
 }
 
+static trf_status export_parts(const request *r, trf_error *error) {
+    CLI_TRY(trf_paddle_export(r->readers, r->reader_count, r->tensor, r->single, r->output, error));
+    if (r->reader_count == 1 && trf_share_reader_overflow(r->readers[0], NULL, NULL))
+        (void)fprintf(stderr,
+                      "Warning: one file does not show whether the job that wrote %s overflowed, "
+                      "and PaddleFL's parts never will.\n",
+                      cli_printable(r->name));
+    return TRF_OK;
+}
+
 trf_status cli_reveal(int argc, char **argv, trf_error *error) {
     request r = {0};
     cli_syntax syntax = {
@@ -163,7 +173,7 @@ trf_status cli_reveal(int argc, char **argv, trf_error *error) {
         return cli_refuse(error, "--single goes with --paddle");
     CLI_TRY(open_files(&r, r.seal_to || r.paddle ? 1 : 2, error));
     if (r.paddle)
-        return trf_paddle_export(r.readers, r.reader_count, r.tensor, r.single, r.output, error);
+        return export_parts(&r, error);
     return r.seal_to ? reseal(&r, error)
            : model   ? reveal_model(&r, error)
                      : reveal_array(&r, error);

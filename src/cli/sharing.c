@@ -64,9 +64,9 @@ trf_status cli_sharing_prepare(cli_party *self, const char *name, const char *se
 }
 
 trf_status cli_sharing_create(cli_party *self, const char *name, trf_sharing sharing,
-                              trf_public_key recipient, trf_share_writer **writer) {
+                              trf_public_key recipient, bool guarded, trf_share_writer **writer) {
     CLI_TRY(trf_party_common_random(self->party, sharing.id, sizeof sharing.id));
-    *writer =
-        trf_share_writer_open(own_file(self, name), &sharing, self->number, recipient, self->error);
+    *writer = (guarded ? trf_share_writer_open_guarded : trf_share_writer_open)(
+        own_file(self, name), &sharing, self->number, recipient, self->error);
     return CLI_KEEP(*writer, trf_share_writer_free, self->error);
 }

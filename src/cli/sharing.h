@@ -19,8 +19,9 @@ trf_status cli_sharing_agree(cli_party *self, const char *name, const trf_share_
 trf_status cli_sharing_prepare(cli_party *self, const char *name, const char *seal_to,
                                trf_public_key *recipient);
 
-/* Together: starts this party's file under a new id, and keeps the writer. */
+/* Together: starts this party's file under a new id, and keeps the writer. A guarded file ends
+ * with cli_overflow_write. */
 trf_status cli_sharing_create(cli_party *self, const char *name, trf_sharing sharing,
-                              trf_public_key recipient, trf_share_writer **writer);
+                              trf_public_key recipient, bool guarded, trf_share_writer **writer);
 
 #endif

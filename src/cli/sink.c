@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/overflow.h"
 #include "cli/source.h"
 
 static cli_files all_outputs(const trf_model *model) {
@@ -130,7 +131,7 @@ static trf_status write_shares(cli_party *self, cli_sink *sink, trf_plan *plan, 
     if (!sink->share_writer)
         CLI_TRY(cli_sharing_create(self, sink->sharing,
                                    *TRF_SHARING(.tensors = &tensor, .tensor_count = 1),
-                                   sink->sealed_to, &sink->share_writer));
+                                   sink->sealed_to, sink->guarded, &sink->share_writer));
     return trf_share_writer_write(sink->share_writer, words, words + count, kept, self->error);
 }
 
@@ -138,6 +139,7 @@ static trf_status write_shares(cli_party *self, cli_sink *sink, trf_plan *plan, 
 static void write_values(cli_party *self, cli_sink *sink, trf_plan *plan, size_t kept) {
     size_t count = (size_t)trf_shape_count(sink->batch);
     trf_status status = trf_read(plan, sink->name, TRF_F64, sink->buffer, count);
+    sink->overflowed |= status == TRF_ERROR_RANGE;
     if (status != TRF_OK)
         cli_record(&sink->failure, status, "%s", trf_party_error(self->party)->message);
     for (size_t i = 0; i < sink->files.count; i++) {
@@ -156,8 +158,19 @@ trf_status cli_sink_write(cli_party *self, cli_sink *sink, trf_plan *plan, int64
     return sink->sharing ? write_shares(self, sink, plan, kept) : TRF_OK;
 }
 
+trf_status cli_sinks_end(cli_party *self, cli_sink *sinks, size_t count, trf_plan *plan) {
+    for (size_t i = 0; i < count; i++)
+        if (sinks[i].guarded)
+            CLI_TRY(cli_overflow_write(plan, sinks[i].share_writer, self->error));
+    return TRF_OK;
+}
+
 trf_status cli_sink_status(cli_party *self, const cli_sink *sink) {
     const trf_error *failure = &sink->failure;
+    if (sink->overflowed)
+        return cli_fail(self->error, TRF_ERROR_RANGE,
+                        "'%s' is not a result: a value left its range. %s", sink->name,
+                        sink->remedy);
     return failure->status ? cli_fail(self->error, failure->status, "%s", failure->message)
                            : TRF_OK;
 }

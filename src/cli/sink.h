@@ -10,7 +10,9 @@ typedef struct cli_sink {
     trf_dtype dtype;
     cli_files files;
     trf_parties recipients;
+    const char *remedy;  /* for an overflow: what the user can do */
     const char *sharing; /* or NULL */
+    bool guarded;        /* the sharing carries the job's overflow bit */
 
     trf_shape batch, shape; /* of one run, and of all of them */
     trf_kind kind;
@@ -19,6 +21,7 @@ typedef struct cli_sink {
     trf_share_writer *share_writer;
     void *buffer;
     trf_error failure; /* the first in reading or storing what was revealed */
+    bool overflowed;   /* some run gave no result, which is such a failure */
 } cli_sink;
 
 /* A sink for each of the model's outputs that `files` names. The others are not revealed.
@@ -41,6 +44,9 @@ void cli_sink_attach(cli_sink *sink, trf_tensor *x, int64_t rows);
 /* Together, after each run: appends its first `rows` rows or, for 0, all of it. To stop at a result
  * that cannot be read or stored would tell the peers about it, so that only sets `failure`. */
 trf_status cli_sink_write(cli_party *self, cli_sink *sink, trf_plan *plan, int64_t rows);
+
+/* After the last run, and before the job finishes: ends the guarded sharings with their bit. */
+trf_status cli_sinks_end(cli_party *self, cli_sink *sinks, size_t count, trf_plan *plan);
 
 /* After the job has finished: reports the sink's `failure`, if it has one. */
 trf_status cli_sink_status(cli_party *self, const cli_sink *sink);

@@ -62,8 +62,15 @@ trf_shape cli_with_rows(trf_shape shape, int64_t rows);
 /* Adds a tensor of `rows` rows of the source to a graph. Errors stick to the graph. */
 trf_tensor *cli_source_input(const cli_source *source, trf_graph *graph, int64_t rows);
 
-/* Feeds that tensor with the rows of these numbers, which may come in any order and may repeat. It
- * keeps its buffer for the next call: do not cli_unwind between calls. */
+/* Before the setup of a plan that has the sources: feeds the overflow bits of their sharings. */
+trf_status cli_sources_feed_overflow(const cli_source *sources, size_t count, trf_plan *plan);
+
+/* Whether any sharing that a job reads carries an overflow bit. The sharings that it writes then do
+ * too, even with --no-guard. */
+bool cli_reads_overflow(const cli_model *model, const cli_source *sources, size_t count);
+
+/* Feeds a source's tensor with the rows of these numbers, which may come in any order and may
+ * repeat. It keeps its buffer for the next call: do not cli_unwind between calls. */
 trf_status cli_source_feed(cli_party *self, cli_source *source, trf_plan *plan, const int64_t *rows,
                            int64_t count);
 
@@ -72,7 +79,7 @@ trf_status cli_source_feed_from(cli_party *self, cli_source *source, trf_plan *p
                                 int64_t count);
 
 /* Real numbers are checked when their file is opened. Others may be indices, whose bounds only a
- * plan has. */
+ * plan has, as it has the ranges of --formats. */
 bool cli_may_be_indices(const cli_source *sources, size_t count);
 
 /* Has `feeder` give the plan each of `count` batches, and refuses what a run would. It goes on to

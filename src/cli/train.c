@@ -34,7 +34,8 @@ static trf_status open_files(cli_training *job, trf_public_key *sealed_to) {
     CLI_TRY(cli_model_open(self, &spec->model, &job->model));
     CLI_TRY(find_prediction(job));
     CLI_TRY(cli_weights_check(job, sealed_to));
-    job->losses = (cli_sink){.name = "loss", .dtype = TRF_F64, .files = spec->losses};
+    job->losses = (cli_sink){
+        .name = "loss", .dtype = TRF_F64, .files = spec->losses, .remedy = CLI_TRAINING_REMEDY};
     for (size_t i = 0; i < spec->losses.count; i++)
         job->losses.recipients |= spec->losses.items[i].who;
     CLI_TRY(cli_sinks_check(self, &job->losses, 1, NULL));
@@ -60,7 +61,9 @@ static const char *step_settings(const cli_training *job) {
                    spec->inputs.join.index, job->self->options.precision);
     for (size_t i = 0; i < spec->freeze.count; i++)
         text = cli_format("%s\n%s", text, spec->freeze.items[i]);
-    /* Checkpoints hash this text, and those of format 1 know no rounding. */
+    /* Checkpoints hash this text, and those of format 1 know no rounding and no guard. */
+    if (job->self->options.no_guard)
+        text = cli_format("unguarded %s", text);
     bool exact = job->self->options.rounding == TRF_ROUNDING_EXACT;
     return exact ? cli_format("exact %s", text) : text;
 }

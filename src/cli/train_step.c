@@ -158,11 +158,6 @@ static trf_tensor *loss_of(cli_loss loss, trf_tensor *prediction, trf_tensor *la
         TRF_ALL_AXES, false);
 }
 
-trf_tensor *cli_training_overflows(trf_graph *graph) {
-    return trf_parameter(graph, "train:overflows", TRF_SHAPE(1),
-                         TRF_PARAMETER_OPTIONS(.dtype = TRF_F64, .frozen = true));
-}
-
 static trf_status compile_step(cli_training *job, int64_t rows, trf_plan **plan) {
     trf_graph *graph;
     CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, job->self->error));
@@ -174,13 +169,13 @@ static trf_status compile_step(cli_training *job, int64_t rows, trf_plan **plan)
         trf_tensor *labels = trf_reshape(cli_source_input(labels_of(job), graph, rows), shape);
         trf_graph_layer(graph, "loss");
         trf_tensor *loss = loss_of((cli_loss)job->spec->loss.index, prediction, labels);
-        trf_tensor *overflows = trf_optimize(graph, loss, &job->spec->optimizer);
-        trf_tensor *so_far = cli_training_overflows(graph);
-        trf_assign(so_far, trf_add(so_far, overflows));
+        trf_optimize(graph, loss, &job->spec->optimizer);
+        cli_overflow_keep(graph);
         if (job->losses.recipients)
             cli_sink_attach(&job->losses, trf_reshape(loss, TRF_SHAPE(1)), 0);
     }
-    return cli_compile(job->self, graph, plan);
+    CLI_TRY(cli_compile(job->self, graph, plan));
+    return cli_sources_feed_overflow(job->sources, job->source_count, *plan);
 }
 
 trf_status cli_training_compile(cli_training *job) {

@@ -105,6 +105,8 @@ trf_status cli_weights_load(cli_training *job) {
             load_shares(&import, graph, weight);
         else
             CLI_TRY(load_values(job, graph, weight));
+    cli_model_inherit_overflow(&job->model, graph);
+    cli_overflow_keep(graph);
     CLI_TRY(cli_compile(job->self, graph, &plan));
     CLI_TRY(cli_model_feed(job->self, &job->model, plan));
     CLI_TRY(trf_run(plan));
@@ -118,7 +120,11 @@ trf_status cli_weights_load(cli_training *job) {
 
 /* ---- Out ---- */
 
-#define OVERFLOWED "train:overflowed"
+static bool saves_overflow(const cli_training *job) {
+    return job->spec->save.who == CLI_SHARED &&
+           (!job->self->options.no_guard ||
+            cli_reads_overflow(&job->model, job->sources, job->source_count));
+}
 
 static trf_status hand_over(cli_training *job, trf_plan **plan) {
     trf_graph *graph;
@@ -132,9 +138,9 @@ static trf_status hand_over(cli_training *job, trf_plan **plan) {
         else
             trf_output(parameter, weight->name, job->spec->save.who);
     }
-    if (job->spec->save.who != CLI_SHARED)
-        trf_output(trf_cast(cli_training_overflows(graph), TRF_BIT), OVERFLOWED,
-                   job->spec->save.who);
+    trf_tensor *overflowed = cli_overflow_keep(graph);
+    if (saves_overflow(job))
+        cli_overflow_hand_out(overflowed);
     CLI_TRY(cli_compile(job->self, graph, plan));
     CLI_TRY(cli_setup(&job->meter, *plan));
     return cli_run(&job->meter, *plan);
@@ -155,7 +161,8 @@ static trf_status start_sharing(cli_training *job, trf_public_key sealed_to,
         tensors[sharing.tensor_count++] =
             (trf_shared_tensor){weight->name, weight->shape, TRF_REAL, info.fraction_bits};
     }
-    return cli_sharing_create(job->self, job->spec->save.path, sharing, sealed_to, writer);
+    return cli_sharing_create(job->self, job->spec->save.path, sharing, sealed_to,
+                              saves_overflow(job), writer);
 }
 
 /* Into the share file if there is one, and otherwise into the model. */
@@ -170,7 +177,12 @@ static trf_status store_weight(cli_training *job, trf_plan *plan, const trf_mode
         CLI_TRY(trf_share_writer_write(writer, words, words + count, count, error));
     } else {
         double *values = cli_alloc(count, sizeof *values);
-        CLI_TRY(trf_read(plan, weight->name, TRF_F64, values, count));
+        trf_status status = trf_read(plan, weight->name, TRF_F64, values, count);
+        if (status == TRF_ERROR_RANGE)
+            return cli_fail(error, status,
+                            "values left their range, so the model is wrong and is not "
+                            "written. " CLI_TRAINING_REMEDY);
+        CLI_TRY(status);
         CLI_TRY(trf_model_set(job->model.model, weight->name, values, count, error));
     }
     cli_unwind(mark);
@@ -189,6 +201,8 @@ static trf_status save_shares(cli_training *job, trf_plan *plan, trf_public_key 
     trf_share_writer *writer;
     CLI_TRY(start_sharing(job, sealed_to, &writer));
     CLI_TRY(store_weights(job, plan, writer));
+    if (saves_overflow(job))
+        CLI_TRY(cli_overflow_write(plan, writer, self->error));
     CLI_TRY(cli_finish(&job->meter));
     CLI_TRY(trf_share_writer_commit(writer, self->error));
     if (!self->speaks)
@@ -203,12 +217,6 @@ static trf_status save_values(cli_training *job, trf_plan *plan) {
     CLI_TRY(cli_sink_status(self, &job->losses));
     if (!cli_writes(self, &job->spec->save))
         return TRF_OK;
-    uint8_t overflowed;
-    CLI_TRY(trf_read(plan, OVERFLOWED, TRF_BOOL, &overflowed, 1));
-    if (overflowed)
-        return cli_fail(self->error, TRF_ERROR_RANGE,
-                        "gradients left their range, so the model is wrong and is not written: "
-                        "scale the inputs and labels down, or lower --lr");
     CLI_TRY(store_weights(job, plan, NULL));
     return trf_model_save(job->model.model, job->spec->save.path, false, self->error);
 }

@@ -2,10 +2,14 @@
 #ifndef TRF_CLI_TRAINING_H
 #define TRF_CLI_TRAINING_H
 
+#include "cli/overflow.h"
 #include "cli/report.h"
 #include "cli/sink.h"
 #include "cli/source.h"
 #include "trefoil/train.h"
+
+#define CLI_TRAINING_REMEDY                                                                        \
+    "Scale the inputs and labels down, or lower --lr; on like data, --mode plain names the node"
 
 typedef enum cli_loss { CLI_CROSS_ENTROPY, CLI_BCE, CLI_MSE } cli_loss;
 
@@ -59,9 +63,6 @@ typedef struct cli_training {
 
 /* Cuts the settled data into batches, compiles the plans, and checks this party's labels. */
 trf_status cli_training_compile(cli_training *job);
-
-/* A parameter that stays 0 for as long as no gradient is seen to leave its range. */
-trf_tensor *cli_training_overflows(trf_graph *graph);
 
 /* Whether a source is cut into batches, or given whole to each step. */
 bool cli_training_cuts(const cli_training *job, const cli_source *source);

@@ -51,6 +51,8 @@ void cli_number_options(cli_syntax *syntax, trf_options *options) {
     cli_option(syntax, "rounding", "random|exact",
                "exact: no result depends on a mask (default random)", parse_rounding,
                &options->rounding);
+    cli_option(syntax, "no-guard", NULL, "let an overflow on shares pass unnoticed, to send less",
+               cli_parse_flag, &options->no_guard);
 }
 
 void cli_compute_options(cli_syntax *syntax, trf_options *options) {

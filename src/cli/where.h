@@ -24,7 +24,7 @@ typedef struct cli_where {
 void cli_where_options(cli_syntax *syntax, cli_where *where);
 
 /* Parts of that, for commands that take less. The first adds --device, --threads and the second's
- * --rounding and --precision. */
+ * --precision, --rounding and --no-guard. */
 void cli_compute_options(cli_syntax *syntax, trf_options *options);
 void cli_number_options(cli_syntax *syntax, trf_options *options);
 void cli_precision_option(cli_syntax *syntax, trf_options *options);
@@ -57,7 +57,7 @@ typedef struct cli_party {
 trf_status cli_agree(cli_party *self, const char *what, const char *format, ...) CLI_PRINTF(3);
 
 /* Together, once the party's own files have passed: connects, and compares the command, the
- * precision and the rounding. */
+ * precision, the rounding and the guard. */
 trf_status cli_connect(cli_party *self, const char *command);
 
 /* Together: trf_party_finish. From then on, one party's failure does not end the others. */

@@ -53,13 +53,13 @@ trf_status trf_sodium_start(trf_error *error) {
 }
 
 trf_status trf_sealer_open(trf_sealer *sealer, const char *path, int party, const uint8_t id[16],
-                           uint64_t body_bytes, trf_public_key recipient, const trf_key *own,
-                           trf_error *error) {
+                           uint64_t body_bytes, trf_sealing sealing, trf_error *error) {
+    trf_public_key recipient = sealing.recipient;
+    const trf_key *own = sealing.own;
     TRF_TRY(trf_sodium_start(error));
     trf_sealed_head *head = &sealer->head;
-    *head = (trf_sealed_head){.version = own ? TRF_SEALED_BY_HOLDER : TRF_SEALED_BY_ANYONE,
-                              .party = (uint32_t)party,
-                              .body_bytes = body_bytes};
+    *head = (trf_sealed_head){
+        .version = sealing.version, .party = (uint32_t)party, .body_bytes = body_bytes};
     memcpy(head->magic, MAGIC, sizeof head->magic);
     memcpy(head->id, id, sizeof head->id);
     recipient.text[sizeof recipient.text - 1] = '\0';
@@ -122,11 +122,11 @@ static trf_status read_head(const trf_source *source, trf_sealed_head *head, trf
     TRF_TRY(trf_source_read(source, 0, head, bytes, error));
     if (memcmp(head->magic, MAGIC, sizeof head->magic) != 0)
         return trf_fail(error, TRF_ERROR_INPUT, "%s is not a share file", source->path);
-    if (head->version > TRF_SEALED_BY_HOLDER)
+    if (head->version > TRF_SEALED_GUARDED)
         return trf_fail(error, TRF_ERROR_INPUT,
                         "%s has format version %" PRIu32 ", but this Trefoil reads only up to %d; "
                         "it needs a newer one",
-                        source->path, head->version, TRF_SEALED_BY_HOLDER);
+                        source->path, head->version, TRF_SEALED_GUARDED);
     if (bytes < sizeof *head)
         return trf_fail(error, TRF_ERROR_INPUT, "%s is truncated: it has only %zu bytes",
                         source->path, bytes);

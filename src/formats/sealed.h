@@ -12,8 +12,14 @@
 #define TRF_SEALED_CHUNK 16384
 #define TRF_SEALED_TAG crypto_aead_chacha20poly1305_ietf_ABYTES
 
-/* Anyone can write version 1 to a public key. Only the secret key's holder can write version 2. */
-enum { TRF_SEALED_BY_ANYONE = 1, TRF_SEALED_BY_HOLDER = 2 };
+/* Anyone can write version 1 to a public key. Only the secret key's holder can write version 2.
+ * Version 3 is sealed as 1 is, and its body ends with the overflow bit, which no reader may skip.
+ */
+typedef enum trf_sealed_version {
+    TRF_SEALED_BY_ANYONE = 1,
+    TRF_SEALED_BY_HOLDER = 2,
+    TRF_SEALED_GUARDED = 3
+} trf_sealed_version;
 
 /* As it stands in the file: no field needs padding, and machines are little-endian. */
 typedef struct trf_sealed_head {
@@ -22,7 +28,8 @@ typedef struct trf_sealed_head {
     uint8_t id[16];
     uint8_t recipient[TRF_KEY_BYTES];
     uint64_t body_bytes;
-    /* Version 1: the file's key in a sealed box. Version 2: random, and the key is derived. */
+    /* Versions 1 and 3: the file's key in a sealed box. Version 2: random, and the key is derived.
+     */
     uint8_t boxed_key[crypto_box_SEALBYTES + crypto_aead_chacha20poly1305_ietf_KEYBYTES];
     uint8_t checksum[16];
 } trf_sealed_head;
@@ -46,10 +53,15 @@ typedef struct trf_unsealer {
 
 trf_status trf_sodium_start(trf_error *error);
 
-/* `own` is the recipient's secret key, for version 2, or NULL. */
+/* Who can open a new file. */
+typedef struct trf_sealing {
+    trf_sealed_version version;
+    trf_public_key recipient;
+    const trf_key *own; /* the recipient's secret key, for version 2 */
+} trf_sealing;
+
 trf_status trf_sealer_open(trf_sealer *sealer, const char *path, int party, const uint8_t id[16],
-                           uint64_t body_bytes, trf_public_key recipient, const trf_key *own,
-                           trf_error *error);
+                           uint64_t body_bytes, trf_sealing sealing, trf_error *error);
 
 /* The caller keeps within `body_bytes`. Its last byte flushes the file, so that a full disk shows
  * here, before any file of a sharing has replaced an older one. A failure removes the draft. */

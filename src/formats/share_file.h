@@ -36,7 +36,8 @@ void trf_share_block_split(trf_share_block *block, size_t count);
 
 const char *trf_share_reader_path(const trf_share_reader *reader);
 
-/* Fails unless the readers hold different parties' files of one sharing. Gives the tensor. */
+/* Fails unless the readers hold different parties' files of one sharing, and if they show that its
+ * overflow bit is set. Gives the tensor. */
 trf_status trf_share_readers_match(trf_share_reader *const *readers, size_t count, const char *name,
                                    const trf_shared_tensor **tensor, trf_error *error);
 

@@ -11,6 +11,37 @@ static trf_status refuse_pair(const trf_share_reader *a, const trf_share_reader 
                     trf_share_reader_path(b), problem);
 }
 
+#define DISAGREE "disagree on shares that both should hold, so they do not belong together"
+
+/* Two parties' files hold all three words of the bit. */
+static trf_status check_overflow(trf_share_reader *const *readers, size_t count, trf_error *error) {
+    uint64_t words[3] = {0}, held[2];
+    trf_parties known = 0; /* a bit for each word */
+    bool guarded = trf_share_reader_overflow(readers[0], NULL, NULL), agree = true;
+    for (size_t i = 0; i < count; i++) {
+        agree &= trf_share_reader_overflow(readers[i], &held[0], &held[1]) == guarded;
+        for (int k = 0; k < 2; k++) {
+            int word = (trf_share_reader_party(readers[i]) + k) % 3;
+            agree &= !(known & TRF_PARTY(word)) || words[word] == held[k];
+            words[word] = held[k];
+            known |= TRF_PARTY(word);
+        }
+    }
+    bool overflowed = count > 1 && words[0] + words[1] + words[2] != 0;
+    explicit_bzero(words, sizeof words);
+    explicit_bzero(held, sizeof held);
+    if (!agree)
+        return refuse_pair(readers[0], readers[count - 1], DISAGREE, error);
+    if (!overflowed)
+        return TRF_OK;
+    return trf_fail(
+        error, TRF_ERROR_RANGE,
+        "%s is not a result: a value left its range in the job that wrote it, or in one "
+        "whose sharing that job read. On like data, trefoil check or plaintext mode "
+        "will say which. If the job had --formats, calibrate again with more --headroom",
+        trf_share_reader_path(readers[0]));
+}
+
 trf_status trf_share_readers_match(trf_share_reader *const *readers, size_t count, const char *name,
                                    const trf_shared_tensor **tensor, trf_error *error) {
     if (count < 1 || count > 3)
@@ -32,7 +63,7 @@ trf_status trf_share_readers_match(trf_share_reader *const *readers, size_t coun
             a->fraction_bits != b->fraction_bits)
             return refuse_pair(readers[0], readers[i], "describe their tensors differently", error);
     }
-    return TRF_OK;
+    return check_overflow(readers, count, error);
 }
 
 int trf_share_block_merge(trf_share_block *block, trf_parties known, int party,
@@ -62,9 +93,7 @@ trf_status trf_share_readers_read(trf_share_reader *const *readers, size_t reade
         int other =
             status == TRF_OK ? trf_share_block_merge(block, known, party, &held, count) : -1;
         if (other >= 0)
-            status = refuse_pair(
-                of[other], readers[i],
-                "disagree on shares that both should hold, so they do not belong together", error);
+            status = refuse_pair(of[other], readers[i], DISAGREE, error);
         of[party] = readers[i];
         known |= TRF_PARTY(party);
     }

@@ -11,6 +11,7 @@ struct trf_share_reader {
     trf_share_list list;
     uint64_t shares_offset;
     trf_unsealer unsealer;
+    trf_share_pair overflow; /* if the file is guarded */
     trf_share_pair pairs[TRF_SHARE_BLOCK];
 };
 
@@ -24,6 +25,10 @@ trf_status trf_share_file_inspect(const char *path, int *party, trf_public_key *
     }
     trf_unsealer_close(&unsealer);
     return status;
+}
+
+static bool is_guarded(const trf_share_reader *reader) {
+    return reader->unsealer.head.version == TRF_SEALED_GUARDED;
 }
 
 static trf_status start(trf_share_reader *reader, const char *path, const trf_key *key,
@@ -47,10 +52,14 @@ static trf_status start(trf_share_reader *reader, const char *path, const trf_ke
     TRF_TRY(trf_unsealer_read(unsealer, sizeof list_bytes, stored, list_bytes, error));
     TRF_TRY(trf_share_list_parse(stored, list_bytes, path, &reader->arena, &reader->list));
     memcpy(reader->list.sharing.id, unsealer->head.id, sizeof unsealer->head.id);
-    if (body_bytes - reader->shares_offset != reader->list.elements * sizeof(trf_share_pair))
+    uint64_t elements = reader->list.elements + is_guarded(reader);
+    if (body_bytes - reader->shares_offset != elements * sizeof(trf_share_pair))
         return trf_fail(error, TRF_ERROR_INPUT, "%s is damaged: its shares do not fit its tensors",
                         path);
-    return TRF_OK;
+    if (!is_guarded(reader))
+        return TRF_OK;
+    return trf_unsealer_read(unsealer, body_bytes - sizeof reader->overflow, &reader->overflow,
+                             sizeof reader->overflow, error);
 }
 
 trf_share_reader *trf_share_reader_open(const char *path, const trf_key *key, trf_error *error) {
@@ -79,6 +88,14 @@ int trf_share_reader_party(const trf_share_reader *reader) {
 
 bool trf_share_reader_authentic(const trf_share_reader *reader) {
     return reader->unsealer.head.version == TRF_SEALED_BY_HOLDER;
+}
+
+bool trf_share_reader_overflow(const trf_share_reader *reader, uint64_t *first, uint64_t *second) {
+    if (first)
+        *first = reader->overflow.first;
+    if (second)
+        *second = reader->overflow.second;
+    return is_guarded(reader);
 }
 
 const char *trf_share_reader_path(const trf_share_reader *reader) {
@@ -150,9 +167,11 @@ trf_status trf_share_reader_verify(trf_share_reader *reader, trf_error *error) {
 trf_status trf_share_reseal(trf_share_reader *reader, const char *path, trf_public_key recipient,
                             trf_error *error) {
     const trf_sealed_head *head = &reader->unsealer.head;
+    trf_sealing sealing = {is_guarded(reader) ? TRF_SEALED_GUARDED : TRF_SEALED_BY_ANYONE,
+                           recipient, NULL};
     trf_sealer sealer = {0};
     trf_status status = trf_sealer_open(&sealer, path, (int)head->party, head->id, head->body_bytes,
-                                        recipient, NULL, error);
+                                        sealing, error);
     if (status == TRF_OK)
         status = read_body(reader, &sealer, error);
     trf_sealer_close(&sealer);

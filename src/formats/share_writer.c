@@ -12,7 +12,7 @@ struct trf_share_writer {
 };
 
 static trf_status start(trf_share_writer *writer, const char *path, const trf_sharing *sharing,
-                        int party, trf_public_key recipient, const trf_key *own, trf_arena *arena) {
+                        int party, trf_sealing sealing, trf_arena *arena) {
     trf_error *error = arena->error;
     if (party < 0 || party > 2)
         return trf_fail(error, TRF_ERROR_INPUT, "cannot write %s: there is no party %d", path,
@@ -20,20 +20,19 @@ static trf_status start(trf_share_writer *writer, const char *path, const trf_sh
     trf_share_list list;
     TRF_TRY(trf_share_list_make(sharing, path, arena, &list));
     uint32_t list_bytes = (uint32_t)list.stored_bytes;
-    uint64_t body_bytes = sizeof list_bytes + list_bytes + list.elements * sizeof(trf_share_pair);
-    TRF_TRY(trf_sealer_open(&writer->sealer, path, party, sharing->id, body_bytes, recipient, own,
-                            error));
+    uint64_t elements = list.elements + (sealing.version == TRF_SEALED_GUARDED);
+    uint64_t body_bytes = sizeof list_bytes + list_bytes + elements * sizeof(trf_share_pair);
+    TRF_TRY(trf_sealer_open(&writer->sealer, path, party, sharing->id, body_bytes, sealing, error));
     TRF_TRY(trf_sealer_write(&writer->sealer, &list_bytes, sizeof list_bytes, error));
     return trf_sealer_write(&writer->sealer, list.stored, list_bytes, error);
 }
 
 static trf_share_writer *open_writer(const char *path, const trf_sharing *sharing, int party,
-                                     trf_public_key recipient, const trf_key *own,
-                                     trf_error *error) {
+                                     trf_sealing sealing, trf_error *error) {
     trf_share_writer *writer = calloc(1, sizeof *writer);
     trf_arena arena = {.error = error};
-    trf_status status = writer ? start(writer, path, sharing, party, recipient, own, &arena)
-                               : trf_fail_memory(error);
+    trf_status status =
+        writer ? start(writer, path, sharing, party, sealing, &arena) : trf_fail_memory(error);
     trf_arena_free(&arena);
     if (status == TRF_OK)
         return writer;
@@ -43,12 +42,21 @@ static trf_share_writer *open_writer(const char *path, const trf_sharing *sharin
 
 trf_share_writer *trf_share_writer_open(const char *path, const trf_sharing *sharing, int party,
                                         trf_public_key recipient, trf_error *error) {
-    return open_writer(path, sharing, party, recipient, NULL, error);
+    return open_writer(path, sharing, party, (trf_sealing){TRF_SEALED_BY_ANYONE, recipient, NULL},
+                       error);
+}
+
+trf_share_writer *trf_share_writer_open_guarded(const char *path, const trf_sharing *sharing,
+                                                int party, trf_public_key recipient,
+                                                trf_error *error) {
+    return open_writer(path, sharing, party, (trf_sealing){TRF_SEALED_GUARDED, recipient, NULL},
+                       error);
 }
 
 trf_share_writer *trf_share_writer_open_own(const char *path, const trf_sharing *sharing, int party,
                                             const trf_key *key, trf_error *error) {
-    return open_writer(path, sharing, party, trf_key_public(key), key, error);
+    return open_writer(path, sharing, party,
+                       (trf_sealing){TRF_SEALED_BY_HOLDER, trf_key_public(key), key}, error);
 }
 
 static trf_status count_missing(const trf_share_writer *writer, uint64_t *missing,

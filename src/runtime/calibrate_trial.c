@@ -51,11 +51,15 @@ trf_status trf_calibrator_watch(trf_calibrator *k) {
     const trf_graph *graph = k->plan->graph;
     for (size_t i = 0; i < graph->sinks.count; i++) {
         trf_sink sink = graph->sinks.items[i];
-        if (sink.kind != TRF_SINK_REVEAL && sink.kind != TRF_SINK_SHARES)
-            return trf_fail(&k->error, TRF_ERROR_INPUT,
-                            "a calibration takes a graph whose only results are outputs");
-        TRF_TRY(watch(k, sink));
+        if (sink.kind == TRF_SINK_ASSIGN)
+            return trf_fail(&k->error, TRF_ERROR_INPUT, "a calibration takes no assignments");
+        if (sink.kind != TRF_SINK_OVERFLOW)
+            TRF_TRY(watch(k, sink));
+        else if (!TRF_PUSH(&k->error, k->sinks, sink))
+            return TRF_ERROR_MEMORY;
     }
+    if (!k->watched.count)
+        return trf_fail(&k->error, TRF_ERROR_INPUT, "a calibration needs an output");
     return watch_deciders(k);
 }
 

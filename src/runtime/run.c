@@ -93,6 +93,8 @@ static trf_status agree(trf_plan *plan, const sink_list *missing, uint64_t publi
         held = trf_fingerprint(held, &missing->items[i].parameter->count, sizeof(int64_t));
     TRF_TRY(trf_party_agree(party, "the precision", &party->options.precision, sizeof(int)));
     TRF_TRY(trf_party_agree(party, "the rounding", &party->options.rounding, sizeof(trf_rounding)));
+    TRF_TRY(
+        trf_party_agree(party, "the guard (--no-guard)", &party->options.no_guard, sizeof(bool)));
     TRF_TRY(agree_on_formats(plan));
     TRF_TRY(trf_party_agree(party, "the plan: the model, its shapes, or who owns what", &plan->hash,
                             sizeof plan->hash));

@@ -1,9 +1,10 @@
-/* Which tensors an entry of the formats names, and that the parties compare their formats. */
+/* Which tensors an entry of the formats names, and that the parties compare formats and guard. */
 #include <stdlib.h>
 
 #include "formats/scratch.h"
 #include "graph/formats.h"
 #include "graph/order.h"
+#include "runtime/party.h"
 #include "support/parties.h"
 
 static trf_formats *formats_of(const trf_format_entry *entries, size_t count) {
@@ -172,11 +173,25 @@ static void the_setup_compares_the_formats(void **state) {
     }
 }
 
+static trf_status set_up_without_a_guard_at_party_1(trf_party *party, void *user) {
+    party->options.no_guard = party->number == 1;
+    return set_up_with_a_range(party, user);
+}
+
+static void the_setup_compares_the_guard(void **state) {
+    (void)state;
+    trf_error error = {0};
+    assert_int_not_equal(trf_simulate(NULL, set_up_without_a_guard_at_party_1, (int[3]){0}, &error),
+                         TRF_OK);
+    assert_failure(&error, TRF_ERROR_PEER, "--no-guard");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(entries_find_their_tensors_and_no_others),
         scratch_test(keys_hold_for_any_shape_owner_and_copy),
         cmocka_unit_test(the_setup_compares_the_formats),
+        cmocka_unit_test(the_setup_compares_the_guard),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

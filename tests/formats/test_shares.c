@@ -171,12 +171,12 @@ static void every_damaged_byte_and_every_cut_is_refused(void **state) {
     char *file = get_file("s.0", &bytes);
     for (size_t i = 0; i < bytes; i++) {
         assert_unreadable(file, i, i < 8 ? "not a share file" : "truncated");
-        file[i] ^= 2;
+        file[i] ^= 4;
         assert_unreadable(file, bytes,
                           i < 8    ? "not a share file"
                           : i < 12 ? "needs a newer"
                                    : "damaged");
-        file[i] ^= 2;
+        file[i] ^= 4;
     }
     assert_unreadable(file, bytes + 1, "damaged");
     assert_null(trf_share_reader_open("s.0", keys[1], &error));

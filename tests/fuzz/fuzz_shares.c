@@ -49,11 +49,13 @@ static void read_as_file(const uint8_t *data, size_t size, const trf_key *key) {
     free(copy);
 }
 
-static void read_as_body(const uint8_t *data, size_t size, const trf_key *key) {
+static void read_as_body(const uint8_t *data, size_t size, const trf_key *key,
+                         trf_sealed_version version) {
     trf_sealer sealer = {0};
     const char *path = fuzz_file(".0", "", 0);
-    fuzz_require(trf_sealer_open(&sealer, path, 0, (uint8_t[16]){0}, size, trf_key_public(key),
-                                 NULL, NULL) == TRF_OK &&
+    fuzz_require(trf_sealer_open(&sealer, path, 0, (uint8_t[16]){0}, size,
+                                 (trf_sealing){version, trf_key_public(key), NULL},
+                                 NULL) == TRF_OK &&
                  trf_sealer_write(&sealer, data, size, NULL) == TRF_OK &&
                  trf_draft_commit(&sealer.draft, NULL) == TRF_OK);
     read_all(path, key);
@@ -61,9 +63,11 @@ static void read_as_body(const uint8_t *data, size_t size, const trf_key *key) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    if (size >= 3 && memcmp(data, "TRF", 3) == 0)
+    if (size >= 3 && memcmp(data, "TRF", 3) == 0) {
         read_as_file(data, size, test_key());
-    else
-        read_as_body(data, size, test_key());
+    } else {
+        read_as_body(data, size, test_key(), TRF_SEALED_BY_ANYONE);
+        read_as_body(data, size, test_key(), TRF_SEALED_GUARDED);
+    }
     return 0;
 }
