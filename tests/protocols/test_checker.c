@@ -285,7 +285,7 @@ static void no_pad_of_a_real_plan_can_be_spoiled(void **state) {
 
 static int open_parties(void **state) {
     fixture *f = *state = calloc(1, sizeof *f);
-    return !f || trf_party_simulated(TRF_OPTIONS(.threads = 1), f->parties, NULL);
+    return !f || trf_party_simulated(TRF_OPTIONS(.threads = 1, .no_guard = true), f->parties, NULL);
 }
 
 static int close_parties(void **state) {

@@ -96,9 +96,10 @@ static void do_element(const interpreter *in, const trf_node *node, uint64_t *ou
 }
 
 static void do_kernel(const interpreter *in, const trf_node *node, uint64_t *out) {
-    const uint64_t *x[3] = {0};
-    struct trf_scatter_part parts[3];
-    assert_in_range(node->input_count, 1, 3);
+    enum { MOST_INPUTS = 32 };
+    const uint64_t *x[MOST_INPUTS] = {0};
+    struct trf_scatter_part parts[MOST_INPUTS];
+    assert_in_range(node->input_count, 1, MOST_INPUTS);
     for (uint32_t i = 0; i < node->input_count; i++)
         x[i] = in->values[node->inputs[i]];
     int64_t count = node_at(in, node->inputs[0])->count;
