@@ -1,6 +1,7 @@
 /* Sums, products and quotients of elements, and changes of kind. */
 #include <math.h>
 
+#include "mpc_ops/calibrated.h"
 #include "mpc_ops/fixed/functions.h"
 #include "mpc_ops/lowering.h"
 #include "mpc_ops/ops.h"
@@ -38,8 +39,8 @@ static trf_value add_lower(trf_lowering *l, const trf_tensor *node) {
     return node->op->each == add_each ? trf_fx_add(l, a, b) : trf_fx_sub(l, a, b);
 }
 
-static const trf_op add_op = {"add", 0, add_each, NULL, pass_gradient, add_lower};
-static const trf_op sub_op = {"sub", 0, sub_each, NULL, sub_gradient, add_lower};
+static const trf_op add_op = {"add", TRF_NARROW, add_each, NULL, pass_gradient, add_lower};
+static const trf_op sub_op = {"sub", TRF_NARROW, sub_each, NULL, sub_gradient, add_lower};
 
 trf_tensor *trf_add(trf_tensor *a, trf_tensor *b) {
     return trf_elementwise(&add_op, TRF_INPUTS(a, b), trf_promote(a, b), NULL, 0);
@@ -62,6 +63,8 @@ static trf_value times(trf_lowering *l, trf_value x, double factor) {
         return trf_fx_constant(l, 0, 0, x.share.count);
     if (frexp(factor, &exponent) == 0.5)
         return trf_fx_shift(x, exponent - 1);
+    if (l->narrow && trf_calibrated_times(l, &x, factor))
+        return x;
     double most = ldexp(1, l->format.range) / fabs(factor);
     if (x.bound + trf_bound_of(factor) > l->format.range)
         trf_fx_require(l, x, -most, most, NULL);
@@ -83,7 +86,7 @@ static trf_value scale_lower(trf_lowering *l, const trf_tensor *node) {
     return times(l, trf_lazy_operand(l, 0), *(const double *)node->attributes);
 }
 
-static const trf_op scale_op = {"scale", 0, scale_each, NULL, scale_gradient, scale_lower};
+static const trf_op scale_op = {"scale", TRF_NARROW, scale_each, NULL, scale_gradient, scale_lower};
 
 trf_tensor *trf_scale(trf_tensor *x, double factor) {
     if (x && !isfinite(factor))
@@ -120,7 +123,7 @@ static trf_value mul_lower(trf_lowering *l, const trf_tensor *node) {
     return trf_lower_product(l, NULL);
 }
 
-static const trf_op mul_op = {"mul", 0, mul_each, NULL, mul_gradient, mul_lower};
+static const trf_op mul_op = {"mul", TRF_NARROW, mul_each, NULL, mul_gradient, mul_lower};
 
 trf_tensor *trf_mul(trf_tensor *a, trf_tensor *b) {
     return trf_elementwise(&mul_op, TRF_INPUTS(a, b), trf_promote(a, b), NULL, 0);

@@ -121,28 +121,39 @@ static trf_tensor *where_gradient(trf_tensor *node, trf_tensor *upstream, int in
 }
 
 static trf_value where_lower(trf_lowering *l, const trf_tensor *node) {
+    (void)node;
     trf_value bit = trf_raw_operand(l, 0), then = trf_operand(l, 1);
-    bool clamped = *(const bool *)node->attributes;
-    return choose(l, bit, then, clamped ? trf_clamped_operand(l, 2) : trf_operand(l, 2));
+    return choose(l, bit, then, trf_operand(l, 2));
 }
 
-static trf_tensor *where(trf_tensor *condition, trf_tensor *then, trf_tensor *otherwise,
-                         bool clamped) {
-    static const trf_op op = {"where", 0, where_each, NULL, where_gradient, where_lower};
+/* A narrow value's fill lies so far below it that a softmax gives it no weight. */
+static trf_value mask_lower(trf_lowering *l, const trf_tensor *node) {
+    enum { LEAST_BOUND = 4 };
+    trf_value bit = trf_raw_operand(l, 0), then = trf_operand(l, 1);
+    if (!l->narrow)
+        return choose(l, bit, then, trf_clamped_operand(l, 2));
+    double lowest = -ldexp(4, then.bound > LEAST_BOUND ? then.bound : LEAST_BOUND);
+    return choose(l, bit, then, trf_fx_constant(l, lowest, then.frac, node->count));
+}
+
+static trf_tensor *where(const trf_op *op, trf_tensor *condition, trf_tensor *then,
+                         trf_tensor *otherwise) {
     bool bits = trf_tensor_kind(then) == TRF_BIT && trf_tensor_kind(otherwise) == TRF_BIT;
-    return trf_elementwise(&op, TRF_INPUTS(trf_cast(condition, TRF_BIT), then, otherwise),
-                           bits ? TRF_BIT : trf_promote(then, otherwise), &clamped, sizeof clamped);
+    return trf_elementwise(op, TRF_INPUTS(trf_cast(condition, TRF_BIT), then, otherwise),
+                           bits ? TRF_BIT : trf_promote(then, otherwise), NULL, 0);
 }
 
 trf_tensor *trf_where(trf_tensor *condition, trf_tensor *then, trf_tensor *otherwise) {
-    return where(condition, then, otherwise, false);
+    static const trf_op op = {"where", TRF_NARROW, where_each, NULL, where_gradient, where_lower};
+    return where(&op, condition, then, otherwise);
 }
 
 trf_tensor *trf_mask_low(trf_tensor *x, trf_tensor *keep) {
+    static const trf_op op = {"where", TRF_MASKS, where_each, NULL, where_gradient, mask_lower};
     if (!x)
         return NULL;
     trf_tensor *lowest = trf_number(x->graph, -1e30);
-    trf_tensor *y = where(keep, x, x->kind == TRF_REAL ? lowest : trf_floor(lowest), true);
+    trf_tensor *y = where(&op, keep, x, x->kind == TRF_REAL ? lowest : trf_floor(lowest));
     /* Only the lowering knows the end of the range, so an owner could not share the result. */
     if (y && y->folded) {
         y->folded = false;
@@ -182,7 +193,7 @@ static trf_value relu_lower(trf_lowering *l, const trf_tensor *node) {
     return y;
 }
 
-static const trf_op relu_op = {"relu", 0, relu_each, NULL, relu_gradient, relu_lower};
+static const trf_op relu_op = {"relu", TRF_NARROW, relu_each, NULL, relu_gradient, relu_lower};
 
 trf_tensor *trf_relu(trf_tensor *x) {
     return trf_elementwise(&relu_op, TRF_INPUTS(x), trf_promote(x, x), NULL, 0);
@@ -210,7 +221,7 @@ static trf_value abs_lower(trf_lowering *l, const trf_tensor *node) {
 }
 
 trf_tensor *trf_abs(trf_tensor *x) {
-    static const trf_op op = {"abs", 0, abs_each, NULL, abs_gradient, abs_lower};
+    static const trf_op op = {"abs", TRF_NARROW, abs_each, NULL, abs_gradient, abs_lower};
     return trf_elementwise(&op, TRF_INPUTS(x), trf_promote(x, x), NULL, 0);
 }
 
@@ -239,11 +250,11 @@ static trf_value extreme_lower(trf_lowering *l, const trf_tensor *node) {
 }
 
 trf_tensor *trf_maximum(trf_tensor *a, trf_tensor *b) {
-    static const trf_op op = {"maximum", 0, extreme_each, NULL, extreme_gradient, extreme_lower};
+    static const trf_op op = {"maximum", TRF_NARROW, extreme_each, NULL, extreme_gradient, extreme_lower};
     return trf_elementwise(&op, TRF_INPUTS(a, b), trf_promote(a, b), &(bool){true}, sizeof(bool));
 }
 
 trf_tensor *trf_minimum(trf_tensor *a, trf_tensor *b) {
-    static const trf_op op = {"minimum", 0, extreme_each, NULL, extreme_gradient, extreme_lower};
+    static const trf_op op = {"minimum", TRF_NARROW, extreme_each, NULL, extreme_gradient, extreme_lower};
     return trf_elementwise(&op, TRF_INPUTS(a, b), trf_promote(a, b), &(bool){false}, sizeof(bool));
 }

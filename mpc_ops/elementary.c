@@ -15,9 +15,9 @@ static double function_each(const trf_tensor *node, const double *x) {
 }
 
 /* Defines trf_NAME from NAME_gradient, and `lower`. */
-#define FUNCTION(name, value, lower, table)                                                        \
+#define FUNCTION(name, value, lower, table, flags)                                                        \
     trf_tensor *trf_##name(trf_tensor *x) {                                                        \
-        static const trf_op op = {#name, TRF_COARSE, function_each, NULL, name##_gradient, lower}; \
+        static const trf_op op = {#name, TRF_COARSE | (flags), function_each, NULL, name##_gradient, lower}; \
         return trf_elementwise(&op, TRF_INPUTS(trf_cast(x, TRF_REAL)), TRF_REAL,                   \
                                &(function){value, table}, sizeof(function));                       \
     }
@@ -82,11 +82,11 @@ GRADIENT(log, trf_div(g, x))
 GRADIENT(reciprocal, trf_neg(trf_div(trf_mul(g, y), x)))
 GRADIENT(sqrt, trf_scale(trf_div(g, y), 0.5))
 GRADIENT(rsqrt, trf_scale(trf_div(trf_mul(g, y), x), -0.5))
-FUNCTION(exp, exp, exp_lower, NULL)
-FUNCTION(log, log, log_lower, NULL)
-FUNCTION(reciprocal, reciprocal, reciprocal_lower, NULL)
-FUNCTION(sqrt, sqrt, sqrt_lower, NULL)
-FUNCTION(rsqrt, rsqrt, rsqrt_lower, NULL)
+FUNCTION(exp, exp, exp_lower, NULL, TRF_NARROW)
+FUNCTION(log, log, log_lower, NULL, 0)
+FUNCTION(reciprocal, reciprocal, reciprocal_lower, NULL, 0)
+FUNCTION(sqrt, sqrt, sqrt_lower, NULL, 0)
+FUNCTION(rsqrt, rsqrt, rsqrt_lower, NULL, 0)
 
 /* ---- Functions that level off ---- */
 
@@ -123,7 +123,8 @@ static double gelu_tanh_slope(double x) {
 }
 
 static trf_value saturating_lower(trf_lowering *l, const trf_tensor *node) {
-    trf_value x = trf_fx_round(l, trf_operand(l, 0), l->format.frac);
+    trf_value x = trf_operand(l, 0);
+    x = l->narrow ? x : trf_fx_round(l, x, l->format.frac);
     return trf_fx_saturating(l, x, ((const function *)node->attributes)->table);
 }
 
@@ -151,12 +152,12 @@ GRADIENT(erf, trf_scale(times_slope(g, x, &bell_table), M_2_SQRTPI))
 GRADIENT(softplus, trf_mul(g, trf_sigmoid(x)))
 GRADIENT(gelu, times_slope(g, x, &gelu_slope_table))
 GRADIENT(gelu_tanh, times_slope(g, x, &gelu_tanh_slope_table))
-FUNCTION(sigmoid, sigmoid, saturating_lower, &sigmoid_table)
-FUNCTION(tanh, tanh, saturating_lower, &tanh_table)
-FUNCTION(erf, erf, saturating_lower, &erf_table)
-FUNCTION(softplus, softplus, saturating_lower, &softplus_table)
-FUNCTION(gelu, gelu, saturating_lower, &gelu_table)
-FUNCTION(gelu_tanh, gelu_tanh, saturating_lower, &gelu_tanh_table)
+FUNCTION(sigmoid, sigmoid, saturating_lower, &sigmoid_table, TRF_NARROW)
+FUNCTION(tanh, tanh, saturating_lower, &tanh_table, TRF_NARROW)
+FUNCTION(erf, erf, saturating_lower, &erf_table, TRF_NARROW)
+FUNCTION(softplus, softplus, saturating_lower, &softplus_table, TRF_NARROW)
+FUNCTION(gelu, gelu, saturating_lower, &gelu_table, TRF_NARROW)
+FUNCTION(gelu_tanh, gelu_tanh, saturating_lower, &gelu_tanh_table, TRF_NARROW)
 
 /* ---- Periodic functions, whose spline goes round once a turn ---- */
 
@@ -173,5 +174,5 @@ static trf_value periodic_lower(trf_lowering *l, const trf_tensor *node) {
 
 GRADIENT(sin, trf_mul(g, trf_cos(x)))
 GRADIENT(cos, trf_neg(trf_mul(g, trf_sin(x))))
-FUNCTION(sin, sin, periodic_lower, NULL)
-FUNCTION(cos, cos, periodic_lower, NULL)
+FUNCTION(sin, sin, periodic_lower, NULL, 0)
+FUNCTION(cos, cos, periodic_lower, NULL, 0)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "graph/order.h"
+#include "mpc_ops/calibrated.h"
 
 enum { CONSTANT_BITS = 26 };
 
@@ -28,18 +29,22 @@ void trf_lowering_prepare(trf_lowering *l, const trf_order *order, const trf_sin
 void trf_lowering_enter(trf_lowering *l, const trf_tensor *node) {
     l->node = node;
     l->format = trf_format_of(node, l->precision);
+    trf_calibrated_enter(l);
 }
 
 static trf_value finish_value(trf_lowering *l, const trf_tensor *x, trf_value value) {
+    if (value.narrow)
+        return trf_fx_narrow(l, value, value.narrow_frac);
     bool exact = x->op->flags & TRF_EXACT;
     return trf_fx_round(l, value, exact ? value.frac : trf_format_of(x, l->precision).frac);
 }
 
 void trf_lowering_leave(trf_lowering *l, trf_value value, bool finish) {
+    bool narrow = trf_calibrated_leave(l, &value);
     if (l->node->kind == TRF_BIT) {
         value = trf_fx_assume(value, 0);
         value.nonnegative = true;
-    } else if (!(l->node->op->flags & TRF_EXACT)) {
+    } else if (!narrow && !(l->node->op->flags & TRF_EXACT)) {
         value = trf_fx_limit(l, value, l->format.range);
     }
     l->values[l->node->id] = finish ? finish_value(l, l->node, value) : value;
@@ -111,7 +116,7 @@ static bool is_spread(const trf_lowering *l, int i) {
 static int constant_frac(const trf_lowering *l) {
     int frac = l->format.frac;
     for (int i = 0; i < l->node->input_count; i++) {
-        int own = trf_format_of(l->node->inputs[i], l->precision).frac;
+        int own = l->narrow ? frac : trf_format_of(l->node->inputs[i], l->precision).frac;
         frac = own > frac ? own : frac;
     }
     return frac;
@@ -121,6 +126,7 @@ static int constant_frac(const trf_lowering *l) {
 static trf_value operand(trf_lowering *l, int i, bool lazy, bool number) {
     lazy = lazy && !is_spread(l, i);
     trf_value value = trf_value_of(l, l->node->inputs[i], constant_frac(l), lazy);
+    value = trf_calibrated_operand(l, value);
     if (number && value.boolean) {
         value = trf_fx_number(l, value);
         value = lazy ? value : trf_fx_round(l, value, 0);
@@ -181,14 +187,15 @@ trf_value trf_lower_product(trf_lowering *l, const trf_contraction *axes) {
     const trf_tensor *factor = l->node->inputs[constant];
     trf_value x[2];
     x[!constant] = trf_operand(l, !constant);
+    int depth_bits = axes ? trf_ceil_log2(trf_contraction_depth(axes)) : 0;
     if (factor->values) {
-        int depth_bits = axes ? trf_ceil_log2(trf_contraction_depth(axes)) : 0;
         trf_format format = factor_format(l, factor, x[!constant], depth_bits);
         x[constant] = spread(l, constant, encode_constant(l, factor, format, false));
     } else {
         x[constant] = trf_operand(l, constant);
     }
-    trf_value product = trf_fx_multiply(l, x[0], x[1], axes, l->format.range);
+    int range = trf_calibrated_product_range(l, x[0], x[1], depth_bits);
+    trf_value product = trf_fx_multiply(l, x[0], x[1], axes, range);
     product.nonnegative |= !axes && l->node->inputs[0] == l->node->inputs[1];
     return product;
 }

@@ -53,7 +53,7 @@ static trf_value contract_lower(trf_lowering *l, const trf_tensor *node) {
 }
 
 #define CONTRACT_OP(name)                                                                          \
-    { name, 0, NULL, contract_evaluate, contract_gradient, contract_lower }
+    { name, TRF_NARROW, NULL, contract_evaluate, contract_gradient, contract_lower }
 
 static trf_tensor *contract(const trf_op *op, trf_tensor *a, trf_tensor *b,
                             const trf_contraction *axes, trf_shape shape) {

@@ -6,7 +6,7 @@
 #include "mpc_ops/ops.h"
 
 /* The mean square has its own format, wide enough for deviations from 0.002 to 16384. */
-enum { HIGH_BITS = 7, SQUARE_FRAC = 29, SQUARE_RANGE = 28, INVERSE_EXTRA = 12 };
+enum { HIGH_BITS = 7, SQUARE_FRAC = 29, SQUARE_RANGE = 28, INVERSE_EXTRA = 12, MOST_INVERSE_FRAC = 36 };
 
 static trf_lines rows_of(const trf_tensor *node) {
     return trf_lines_of(node->shape, node->shape.rank - 1);
@@ -38,6 +38,15 @@ static trf_tensor *rms_gradient(trf_tensor *node, trf_tensor *upstream, int inpu
  * bits, and the second has many but is small, so both fit a word where their total would not. */
 static trf_value mean_square(trf_lowering *l, trf_value x, trf_lines rows) {
     trf_contraction dot = {2, 0, 0, {{rows.outer, rows.size, rows.size, 1}, {rows.size, 1, 1, 0}}};
+    double share = 1 / (double)rows.size;
+    int whole = 2 * x.bound + trf_ceil_log2(rows.size);
+    if (x.narrow && 2 * x.frac + whole < TRF_ROOM && 2 * x.bound < SQUARE_RANGE) {
+        trf_value sum = trf_fx_narrow(l, trf_fx_safe_multiply(l, x, x, &dot, whole), 2 * x.frac);
+        return trf_fx_assume(trf_fx_scale(l, sum, share, SQUARE_FRAC), 2 * x.bound + 1);
+    }
+    if (x.narrow)
+        x = trf_fx_limit(l, x, TRF_ROOM - 2 * l->precision);
+    x = trf_fx_round(l, x, l->precision);
     trf_value high = trf_fx_round(l, x, HIGH_BITS);
     trf_value low = trf_fx_assume(trf_fx_sub(l, x, high), -HIGH_BITS);
     trf_value coarse = trf_fx_multiply(l, high, high, &dot, TRF_ROOM - 2 * HIGH_BITS);
@@ -46,7 +55,6 @@ static trf_value mean_square(trf_lowering *l, trf_value x, trf_lines rows) {
     bool safe = most + trf_ceil_log2(rows.size) <= range;
     trf_value rest = (safe ? trf_fx_safe_multiply : trf_fx_multiply)(l, trf_fx_add(l, x, high), low,
                                                                      &dot, range);
-    double share = 1 / (double)rows.size;
     coarse.nonnegative = true;
     trf_fx_require(l, coarse, 0, ldexp((double)rows.size, SQUARE_RANGE),
                    "needs a root mean square of at most 2^14");
@@ -57,7 +65,7 @@ static trf_value mean_square(trf_lowering *l, trf_value x, trf_lines rows) {
 
 static trf_value rms_lower(trf_lowering *l, const trf_tensor *node) {
     trf_lines rows = rows_of(node);
-    trf_value t = trf_operand(l, 0), x = trf_fx_round(l, trf_operand(l, 1), l->precision);
+    trf_value t = trf_operand(l, 0), x = trf_operand(l, 1);
     /* Two units more than rounding can take away keep the sum above zero. */
     double epsilon = fmax(*(const double *)node->attributes, ldexp(4, -SQUARE_FRAC));
     trf_value square = mean_square(l, x, rows);
@@ -66,7 +74,8 @@ static trf_value rms_lower(trf_lowering *l, const trf_tensor *node) {
     bool by_itself = node->inputs[0] == node->inputs[1];
     int range = by_itself ? trf_ceil_log2(rows.size) / 2 + 1 : l->format.range;
     int frac = TRF_ROOM - t.frac - range, least = trf_bound_of(epsilon) - 2;
-    frac = frac < l->precision + INVERSE_EXTRA ? frac : l->precision + INVERSE_EXTRA;
+    int enough = l->narrow ? l->format.frac + t.bound : l->precision + INVERSE_EXTRA;
+    frac = (int)fmin(frac, fmin(enough, MOST_INVERSE_FRAC));
     trf_value inverse = trf_fx_power(l, trf_fx_assume(square, SQUARE_RANGE), -0.5, least,
                                      (trf_format){frac, SQUARE_FRAC / 2});
     trf_view spread = trf_view_along(rows);
@@ -75,8 +84,7 @@ static trf_value rms_lower(trf_lowering *l, const trf_tensor *node) {
 }
 
 static trf_value mean_square_lower(trf_lowering *l, const trf_tensor *node) {
-    return mean_square(l, trf_fx_round(l, trf_operand(l, 0), l->precision),
-                       rows_of(node->inputs[0]));
+    return mean_square(l, trf_operand(l, 0),                       rows_of(node->inputs[0]));
 }
 
 trf_tensor *trf_mean_square(trf_tensor *x) {
@@ -92,7 +100,7 @@ bool trf_check_epsilon(trf_graph *graph, double epsilon) {
 }
 
 trf_tensor *trf_rms_divide(trf_tensor *t, trf_tensor *x, double epsilon) {
-    static const trf_op op = {"rms_divide", 0, NULL, rms_evaluate, rms_gradient, rms_lower};
+    static const trf_op op = {"rms_divide", TRF_NARROW, NULL, rms_evaluate, rms_gradient, rms_lower};
     if (x && !trf_check_epsilon(x->graph, epsilon))
         return NULL;
     return trf_apply(&op, TRF_INPUTS(t, x), trf_tensor_shape(x), TRF_REAL, &epsilon,

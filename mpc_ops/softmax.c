@@ -1,5 +1,7 @@
 /* Softmax and its logarithm. The attribute is the axis. On one input they share all of their
  * traffic up to the sums of the exponentials. */
+#include <math.h>
+
 #include "mpc_ops/fixed/functions.h"
 #include "mpc_ops/fixed/tournament.h"
 #include "mpc_ops/lowering.h"
@@ -13,22 +15,36 @@ typedef struct exponentials {
     trf_view spread;
 } exponentials;
 
+/* The bits that a typical probability has in a narrow format. */
+static int relative_bits(const trf_lowering *l, trf_lines lines) {
+    return l->format.frac - trf_ceil_log2(lines.size) / 2 + 1;
+}
+
 static exponentials exponentials_of(trf_lowering *l, const trf_tensor *node) {
     trf_lines lines = trf_lines_of(node->shape, *(const int *)node->attributes);
+    int levels = trf_ceil_log2(lines.size), room = TRF_ROOM - 5 - levels;
     trf_value x = trf_operand(l, 0);
     trf_tournament t;
-    trf_fx_tournament(l, x, lines, SEARCH_BITS, &t);
+    trf_fx_tournament(l, x, lines, l->narrow ? trf_ceil_log2(levels + 1) : SEARCH_BITS, &t);
     exponentials e = {.spread = trf_view_along(lines)};
-    e.shifted = trf_fx_sub(l, x, trf_fx_gather(l, trf_fx_round(l, t.winner, x.frac), &e.spread));
-    int frac = l->precision + EXTRA_BITS, room = TRF_ROOM - 5 - trf_ceil_log2(lines.size);
-    e.each = trf_fx_exp_small(l, e.shifted, frac < room ? frac : room);
+    trf_value largest = (l->narrow ? trf_fx_narrow : trf_fx_round)(l, t.winner, x.frac);
+    e.shifted = trf_fx_sub(l, x, trf_fx_gather(l, largest, &e.spread));
+    /* A narrow sum needs a bit for each level, or its terms' errors could take it below 1/2. */
+    int frac = l->narrow ? (int)fmax(l->format.frac, levels + 2) : l->precision + EXTRA_BITS;
+    frac = frac < room ? frac : room;
+    if (l->narrow) {
+        e.each = trf_fx_narrow_exp_small(l, e.shifted, frac, (int)fmax(relative_bits(l, lines), 6));
+        e.each = trf_fx_narrow(l, trf_fx_assume(e.each, 1), frac);
+    } else {
+        e.each = trf_fx_exp_small(l, e.shifted, frac);
+    }
     e.sum = trf_fx_scatter(l, e.each, &e.spread, lines.outer * lines.inner);
     return e;
 }
 
 static trf_value softmax_lower(trf_lowering *l, const trf_tensor *node) {
     exponentials e = exponentials_of(l, node);
-    int frac = l->precision + e.sum.bound, room = TRF_ROOM - e.each.frac;
+    int frac = (l->narrow ? e.each.frac : l->precision) + e.sum.bound, room = TRF_ROOM - e.each.frac;
     trf_format format = {frac < room ? frac : room, 0};
     trf_value inverse = trf_fx_round(l, trf_fx_power(l, e.sum, -1, -1, format), format.frac);
     e.each = trf_fx_round(l, e.each, e.each.frac);
@@ -63,7 +79,7 @@ static trf_tensor *log_softmax_gradient(trf_tensor *node, trf_tensor *upstream, 
 }
 
 static const trf_op softmax_op = {
-    .name = "softmax", .gradient = softmax_gradient, .lower = softmax_lower};
+    .name = "softmax", .flags = TRF_NARROW, .gradient = softmax_gradient, .lower = softmax_lower};
 static const trf_op log_softmax_op = {
     .name = "log_softmax", .gradient = log_softmax_gradient, .lower = log_softmax_lower};
 

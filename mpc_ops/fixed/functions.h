@@ -15,7 +15,8 @@ typedef struct trf_spline {
 trf_value trf_fx_spline(trf_lowering *l, trf_value x, const trf_spline *spline);
 
 /* A function that its spline, which starts at -32, gives on 30 steps either side of zero. Further
- * out it is `left`, and `right` or, with `linear_right`, x itself. x has the node's format. */
+ * out it is `left`, and `right` or, with `linear_right`, x itself. x has the node's format,
+ * unless that is narrow: then it takes the cheapest spline that is good to a step of it. */
 typedef struct trf_saturating {
     trf_spline spline;
     double left, right;
@@ -25,6 +26,9 @@ trf_value trf_fx_saturating(trf_lowering *l, trf_value x, const trf_saturating *
 
 /* e^x for x <= 1, with `frac` fraction bits. */
 trf_value trf_fx_exp_small(trf_lowering *l, trf_value x, int frac);
+
+/* The same from few bits, and to about 2^-relative of the result. */
+trf_value trf_fx_narrow_exp_small(trf_lowering *l, trf_value x, int frac, int relative);
 
 /* e^x for any x whose result fits `format`. */
 trf_value trf_fx_exp(trf_lowering *l, trf_value x, trf_format format);

@@ -19,6 +19,8 @@ typedef struct trf_value {
     int frac, bound;  /* its size is at most 2^bound, give or take an approximation's error */
     bool boolean;     /* only the share's lowest bit counts */
     bool nonnegative; /* for certain */
+    bool narrow; /* it is a calibrated tensor's, and trf_fx_narrow finishes it */
+    int narrow_frac; /* with so many fraction bits */
     struct trf_doubt *doubt; /* what the guard has yet to confirm of its size: see guard/doubt.h */
 } trf_value;
 
@@ -46,6 +48,7 @@ typedef struct trf_lowering {
     bool guarded;           /* it tests values: not in plaintext mode, nor if it is turned off */
     const trf_tensor *node; /* the one being lowered */
     trf_format format;      /* its result's */
+    bool narrow; /* that is a calibrated one, and the operands keep theirs */
 } trf_lowering;
 
 /* The least b with |x| <= 2^b; very low for 0. */

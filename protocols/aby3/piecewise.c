@@ -21,18 +21,20 @@ static trf_masking field_of(trf_circuit *c, trf_masking x, int top, int bits) {
 
 /* ---- Polynomials: term k is the coefficient of l^k in the sum of entry i * (m - l)^i ---- */
 
-static void powers_of(trf_circuit *c, trf_vec x, int count, trf_vec *powers) {
-    powers[0] = trf_vec_word(c, 1 << POWER_BITS);
+static void powers_of(trf_circuit *c, trf_vec x, int bits, int count, trf_vec *powers) {
+    powers[0] = trf_vec_word(c, (uint64_t)1 << bits);
     powers[1] = x;
     for (int k = 2; k < count; k++)
-        powers[k] = trf_vec_with(c, TRF_OP_SHR, trf_vec_mul(c, powers[k - 1], x), POWER_BITS);
+        powers[k] = trf_vec_with(c, TRF_OP_SHR, trf_vec_mul(c, powers[k - 1], x), (uint64_t)bits);
 }
 
-static products polynomial(trf_circuit *c, const trf_halves *entries, int columns, trf_masking t) {
-    products y = {.bits = 2 * POWER_BITS};
+/* t is a fraction of `bits` bits. */
+static products polynomial(trf_circuit *c, const trf_halves *entries, int columns, trf_masking t,
+                           int bits) {
+    products y = {.bits = 2 * bits};
     trf_vec powers[TRF_MAX_COLUMNS];
-    powers_of(c, t.m, columns, powers);
-    powers_of(c, t.l, columns, y.weights);
+    powers_of(c, t.m, bits, columns, powers);
+    powers_of(c, t.l, bits, columns, y.weights);
     for (int k = 0; k < columns; k++) {
         int64_t binomial = k % 2 ? -1 : 1;
         for (int i = k; i < columns; i++) {
@@ -48,25 +50,35 @@ static products polynomial(trf_circuit *c, const trf_halves *entries, int column
 
 /* ---- The exponential: e^(m - l) = e^(m - 1/2) * e^(1/2 - l) ---- */
 
-/* e^(sign * (fraction - 1/2)), from one table for each half of the fraction's bits. */
-static trf_vec exp_factor(trf_circuit *c, trf_vec fraction, int64_t count, int sign) {
-    uint64_t high[1 << HALF_BITS], low[1 << HALF_BITS];
-    for (int i = 0; i < 1 << HALF_BITS; i++) {
-        high[i] = (uint64_t)llround(ldexp(exp(sign * (ldexp(i, -HALF_BITS) - 0.5)), PART_BITS));
-        low[i] = (uint64_t)llround(ldexp(exp(sign * ldexp(i, -2 * HALF_BITS)), PART_BITS));
-    }
-    trf_vec a = trf_vec_take(c, trf_vec_table(c, high, 1 << HALF_BITS),
-                             trf_vec_with(c, TRF_OP_SHR, fraction, HALF_BITS), count);
-    trf_vec b = trf_vec_take(c, trf_vec_table(c, low, 1 << HALF_BITS),
-                             trf_vec_low(c, fraction, HALF_BITS), count);
-    uint64_t dropped = 2 * PART_BITS - FACTOR_BITS;
+/* e^(sign * (fraction - offset)) with `bits` fraction bits, where the fraction is index / 2^scale. */
+static trf_vec exp_entry(trf_circuit *c, trf_vec index, int64_t count, int sign, int scale,
+                         double offset, int bits) {
+    uint64_t entries[1 << HALF_BITS];
+    int size = 1 << (scale < HALF_BITS ? scale : HALF_BITS);
+    for (int i = 0; i < size; i++)
+        entries[i] = (uint64_t)llround(ldexp(exp(sign * (ldexp(i, -scale) - offset)), bits));
+    return trf_vec_take(c, trf_vec_table(c, entries, size), index, count);
+}
+
+/* e^(sign * (fraction - 1/2)), where the fraction is the bits of x below `step`. A long one takes a
+ * table for each half of its bits. */
+static trf_vec exp_factor(trf_circuit *c, trf_vec x, int step, int64_t count, int sign, int bits) {
+    if (step <= HALF_BITS)
+        return exp_entry(c, trf_vec_low(c, x, step), count, sign, step, 0.5, bits);
+    trf_vec fraction = trf_vec_field(c, x, step, 2 * HALF_BITS);
+    trf_vec high = trf_vec_with(c, TRF_OP_SHR, fraction, HALF_BITS);
+    trf_vec a = exp_entry(c, high, count, sign, HALF_BITS, 0.5, PART_BITS);
+    trf_vec low = trf_vec_low(c, fraction, HALF_BITS);
+    trf_vec b = exp_entry(c, low, count, sign, 2 * HALF_BITS, 0, PART_BITS);
+    uint64_t dropped = (uint64_t)(2 * PART_BITS - bits);
     trf_vec product = trf_vec_with(c, TRF_OP_ADD, trf_vec_mul(c, a, b), 1ULL << (dropped - 1));
     return trf_vec_with(c, TRF_OP_SHR, product, dropped);
 }
 
-static products exponential(trf_circuit *c, trf_halves entry, int64_t count, trf_masking t) {
-    products y = {.weights = {exp_factor(c, t.l, count, -1)}, .bits = 2 * FACTOR_BITS};
-    trf_vec factor = exp_factor(c, t.m, count, 1);
+static products exponential(trf_circuit *c, trf_halves entry, int64_t count, trf_masking x,
+                            int step, int bits) {
+    products y = {.weights = {exp_factor(c, x.l, step, count, -1, bits)}, .bits = 2 * bits};
+    trf_vec factor = exp_factor(c, x.m, step, count, 1, bits);
     for (int p = TRF_A; p <= TRF_B; p++)
         y.terms[0].of[p] = trf_vec_mul(c, entry.of[p], factor);
     return y;
@@ -78,10 +90,12 @@ trf_secret trf_aby3_piecewise(trf_circuit *c, trf_secret x, const trf_piecewise 
     trf_signed_row row =
         trf_read_signed(c, field_of(c, masking, top, f->row_bits), x.count, f->row_bits, &f->table);
     products y = {.terms = {row.entries[0]}, .weights = {trf_vec_word(c, 1)}};
+    int most = f->shape == TRF_PIECE_POLYNOMIAL ? POWER_BITS : FACTOR_BITS;
+    int t_bits = f->t_bits && f->t_bits < most ? f->t_bits : most;
     if (f->shape == TRF_PIECE_POLYNOMIAL)
-        y = polynomial(c, row.entries, f->table.columns, field_of(c, masking, step, POWER_BITS));
+        y = polynomial(c, row.entries, f->table.columns, field_of(c, masking, step, t_bits), t_bits);
     else if (f->shape == TRF_PIECE_EXPONENTIAL)
-        y = exponential(c, row.entries[0], x.count, field_of(c, masking, step, 2 * HALF_BITS));
+        y = exponential(c, row.entries[0], x.count, masking, step, t_bits);
 
     trf_secret sum = trf_aby3_word(c, 0, x.count);
     for (int k = 0; k < f->table.columns; k++) {

@@ -1,4 +1,5 @@
 /* A graph's results become reveals and commits. */
+#include "mpc_ops/calibrated.h"
 #include "runtime/compile.h"
 
 static void reveal_to(trf_compiler *k, trf_share x, trf_port port) {
@@ -57,8 +58,8 @@ static void show_sample(trf_compiler *k, const trf_sink *sink) {
     trf_value value = trf_value_of(l, sink->value, l->format.frac, true);
     value.doubt = NULL;
     value = trf_fx_number(l, trf_fx_gather(l, value, sink->sample));
-    value =
-        trf_fx_round(l, value, sink->value->op->flags & TRF_EXACT ? value.frac : l->format.frac);
+    int frac = value.narrow ? value.narrow_frac : l->format.frac;
+    value = trf_fx_round(l, value, sink->value->op->flags & TRF_EXACT ? value.frac : frac);
     trf_port port = {.kind = TRF_PORT_SAMPLE,
                      .tensor = sink->value,
                      .format = {value.frac, l->format.range},
@@ -74,6 +75,7 @@ static void keep(trf_compiler *k, const trf_sink *sink) {
     const trf_tensor *x = sink->value, *parameter = sink->parameter;
     trf_format format = parameter ? trf_storage_format(parameter->source, l->precision) : l->format;
     trf_value value = trf_fx_number(l, trf_value_of(l, x, format.frac, true));
+    value = trf_calibrated_operand(l, value);
     if (parameter)
         value = trf_fx_limit(l, value, format.range);
     else if (x->op->flags & TRF_EXACT)
@@ -102,6 +104,8 @@ static void keep(trf_compiler *k, const trf_sink *sink) {
 
 trf_value trf_lower_sink(trf_compiler *k, const trf_sink *sink) {
     trf_lowering *l = &k->l;
+    l->format = trf_format_of(sink->value, l->precision); /* what is kept has no calibrated one */
+    l->narrow = false;
     switch (sink->kind) {
     case TRF_SINK_REVEAL: return trf_value_of(l, sink->value, l->format.frac, false);
     case TRF_SINK_SAMPLE: show_sample(k, sink); break;

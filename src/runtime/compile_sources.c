@@ -1,4 +1,5 @@
 /* A graph's inputs, weights and parameters become loads. */
+#include "mpc_ops/calibrated.h"
 #include "runtime/compile.h"
 
 static trf_value source_value(const trf_tensor *x, trf_share share, trf_format format) {
@@ -36,7 +37,7 @@ trf_value trf_lower_source(trf_compiler *k, const trf_tensor *x) {
                          .tensor = x,
                          .parties = x->owner,
                          .used = true,
-                         .format = exact ? trf_storage_format(source, l->precision) : l->format};
+                         .format = exact ? trf_storage_format(source, l->precision) : trf_calibrated_source_format(x, l->format)};
         return from_owner(k, x, trf_add_port(k, port), port.format);
     }
     if (source->kind == TRF_SOURCE_PARAMETER) {
@@ -68,7 +69,7 @@ void trf_add_inputs(trf_compiler *k) {
                          .tensor = x,
                          .name = x->source->name,
                          .parties = x->owner,
-                         .format = trf_format_of(x, k->l.precision)};
+                         .format = trf_calibrated_source_format(x, trf_format_of(x, k->l.precision))};
         if (x->source->kind == TRF_SOURCE_PARAMETER)
             continue;
         if (x->source->kind == TRF_SOURCE_SHARES) {
