@@ -140,8 +140,29 @@ static void a_network_meets_the_tolerance_on_other_data(void **state) {
     trf_output(network(f, f->x), "y", TRF_PARTY(1));
     calibrate(f, NULL);
     assert_int_equal(f->found.entries, 6);
-    assert_true(f->found.trials <= 8);
     assert_holds(f, TRF_DEFAULT_CALIBRATION_TOLERANCE);
+    trf_calibration usual = f->found;
+    assert_true(usual.trials <= 3 && usual.bytes < 0.75 * (double)usual.default_bytes);
+    assert_true(usual.error > TRF_DEFAULT_CALIBRATION_TOLERANCE / 8);
+
+    calibrate(f, TRF_CALIBRATION_OPTIONS(.tolerance = 32 * TRF_DEFAULT_CALIBRATION_TOLERANCE));
+    assert_holds(f, 32 * TRF_DEFAULT_CALIBRATION_TOLERANCE);
+    assert_in_range(usual.bits - f->found.bits, 4, 6);
+    assert_true(f->found.bytes < usual.bytes);
+}
+
+/* No end of the model shows that the first product has a huge column, which the second undoes. */
+static void uneven_columns_inside_a_model_are_found_too(void **state) {
+    fixture *f = *state;
+    double up[COLUMNS][COLUMNS] = {{0x1p20}, {0, 1}, {0, 0, 1}, {0, 0, 0, 1}};
+    double down[COLUMNS][COLUMNS] = {{0}, {0, 1}, {0, 0, 1}, {0, 0, 0, 1}};
+    trf_tensor *uneven = trf_matmul(dense(f, "before", f->x, COLUMNS),
+                                    weight(f, "up", TRF_SHAPE(COLUMNS, COLUMNS), *up));
+    trf_tensor *even = trf_matmul(uneven, weight(f, "down", TRF_SHAPE(COLUMNS, COLUMNS), *down));
+    trf_output(dense(f, "after", even, COLUMNS), "y", TRF_PARTY(1));
+    calibrate(f, NULL);
+    assert_holds(f, TRF_DEFAULT_CALIBRATION_TOLERANCE);
+    assert_true(f->x->calibrated.given && !uneven->calibrated.given);
 }
 
 static void masked_and_zero_tensors_get_no_entry(void **state) {
@@ -215,6 +236,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(ranges_and_steps_follow_from_all_batches),
         TEST(a_network_meets_the_tolerance_on_other_data),
+        TEST(uneven_columns_inside_a_model_are_found_too),
         TEST(masked_and_zero_tensors_get_no_entry),
         TEST(a_raw_table_keeps_the_default_format_until_it_is_scaled),
         TEST(an_output_with_a_tiny_column_keeps_the_default_format),

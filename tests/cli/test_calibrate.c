@@ -30,6 +30,26 @@ static void formats_serve_infer_cost_and_check(void **state) {
     check_result("z.npy", 30);
 }
 
+static void values_past_their_ranges_are_loud_and_get_a_remedy(void **state) {
+    (void)state;
+    put_job(5);
+    succeeds(CALIBRATE " --save f.json");
+    succeeds(CALIBRATE " --save wide.json --headroom 1000");
+    double *x = job_rows(5);
+    x[13] = 300;
+    put_npy("x.npy", "5,4", x);
+    const char *job = "trefoil infer m.onnx --input x.npy --batch 2 --output out/y.npy";
+    fails(2, "more --headroom", "%s --formats f.json --mode sim", job);
+    process *check = fails(2, "calibrate again", "trefoil check m.onnx --input x.npy --formats f.json");
+    assert_contains(check->err, "reaches 300");
+    assert_int_equal(count_files("out"), 0);
+    succeeds("%s --formats wide.json --mode sim", job);
+
+    put_text("w.json", "{\"trefoil_formats\": 1, \"tensors\": "
+                       "[{\"name\": \"w\", \"range_log2\": -4, \"step_log2\": -12}]}");
+    fails(2, "calibrate again", "%s --formats w.json --mode sim", job);
+}
+
 static void formats_of_another_model_or_party_are_refused(void **state) {
     (void)state;
     put_job(5);
@@ -70,6 +90,7 @@ static void bad_usage_is_refused_and_overwrites_nothing(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(formats_serve_infer_cost_and_check),
+        command_test(values_past_their_ranges_are_loud_and_get_a_remedy),
         command_test(formats_of_another_model_or_party_are_refused),
         command_test(bad_usage_is_refused_and_overwrites_nothing),
     };

@@ -50,8 +50,9 @@ static void a_sharing_carries_the_bit_into_reveal_and_later_jobs(void **state) {
     fails(2, "the job that wrote a sharing", INFER "bad.shares --output out/y.npy");
     succeeds(INFER "bad.shares --output next.shares --no-guard");
     fails(2, NO_RESULT, REVEAL "next.shares out/y.npy");
+    /* The sharing has the labels of the second three rows. */
     fails(2, "model is wrong",
-          TRAIN "m.onnx --keys keys --input good.csv --labels bad.shares --input good.csv "
+          TRAIN "m.onnx --labels bad.shares --input good.csv --input good.csv --keys keys "
                 "--save out/m.onnx");
     assert_int_equal(count_files("out"), 0);
 }
@@ -74,7 +75,7 @@ static void training_keeps_the_bit_across_a_checkpoint_and_in_its_sharing(void *
     (void)state;
     put_model();
     const char *job = TRAIN "m.onnx --input bad.csv --keys keys --checkpoint state";
-    succeeds("%s --save bad.shares", job);
+    fails(2, "'loss' " NO_RESULT, "%s --save bad.shares --losses out/losses.csv", job);
     fails(2, "model is wrong", "%s --save out/m.onnx", job);
     fails(2, "other data, weights or settings", "%s --save out/m.onnx --no-guard", job);
     fails(2, NO_RESULT, REVEAL "bad.shares out/m.onnx");

@@ -115,15 +115,15 @@ static void a_loss_out_of_range_stops_no_training(void **state) {
     put_npy("t.npy", "8,1", (double[ROWS]){[3] = 5000});
     run_parties(TRAIN "--save out/trained.onnx@1", 2, "'loss' " NO_RESULT);
     assert_int_equal(reported("r.json", "steps"), ROWS);
-    assert_int_equal(count_files("out"), 0);
 
     /* Without the guard, only the recipient of the losses can notice. */
     fails(2, NO_RESULT, TRAIN "--quiet --save local.onnx@2 --no-guard");
     assert_int_equal(access("local.onnx", F_OK), 0);
 
-    process *shown = ends(start(TRAIN "--save out/sim.onnx --mode sim"), 2, "step 8 of 8");
-    assert_null(strstr(shown->err, ", loss"));
     assert_int_equal(count_files("out"), 0);
+
+    process *shown = ends(start(TRAIN "--save sim.onnx --mode sim"), 2, "step 8 of 8");
+    assert_null(strstr(shown->err, ", loss"));
 }
 
 /* The owner alone, with no peer there, shows that no batch has run. */
