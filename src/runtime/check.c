@@ -32,6 +32,8 @@ static trf_view sample_of(const trf_tensor *x, int64_t most) {
 
 static void add_node(trf_checker *k, trf_tensor *x) {
     int range = trf_format_of(x, k->plan->party->options.precision).range;
+    if (x->calibrated.given)
+        range = x->calibrated.range;
     size_t *first = &k->first_twin[trf_stand_in(x, TRF_TO_EVALUATE)->id];
     k->tensors[k->count] = x;
     k->nodes[k->count] = (trf_node_finding){

@@ -94,6 +94,10 @@ static const char *advice_of(trf_checker *k, const trf_trial *trial) {
     if (k->verdict.precision)
         return trf_arena_format(arena, "use a precision of %d, at which these inputs agree",
                                 k->verdict.precision);
+    if (node->tensor->calibrated.given && overflows(node))
+        return "calibrate again, with more headroom or on data like this";
+    if (node->tensor->calibrated.given && !trial->stop.status)
+        return "calibrate again, with a smaller tolerance or on data like this";
     if (overflows(node) && isfinite(node->largest))
         return trf_arena_format(arena,
                                 "rescale the inputs or the weights, so that this node's values are "

@@ -83,11 +83,13 @@ static trf_status refuse_value(const trf_port *port, size_t position, double val
         (void)snprintf(problem, sizeof problem, "is %s", isnan(value) ? "NaN" : "infinite");
     else if (x->kind == TRF_BIT)
         (void)snprintf(problem, sizeof problem, "is neither 0 nor 1");
+    else if (x->calibrated.given)
+        (void)snprintf(problem, sizeof problem, "is too large for its format: calibrate again");
     else if (fabs(value) > ldexp(1, port->format.range))
         (void)snprintf(problem, sizeof problem, "is too large: the limit at this precision is 2^%d",
                        port->format.range);
     /* A constant may be larger than a secret, and may be infinite where it masks. */
-    bool may_be_constant = root->secret && root->source &&
+    bool may_be_constant = root->secret && root->source && !x->calibrated.given &&
                            root->source->kind == TRF_SOURCE_WEIGHT &&
                            fabs(value) > ldexp(1, port->format.range);
     return trf_fail(error, TRF_ERROR_RANGE, "'%s'%s%s: the value at %s %s%s", name,
