@@ -5,13 +5,10 @@
 #include "base/error.h"
 #include "graph/node.h"
 #include "onnx/call.h"
+#include "onnx/floats.h"
 #include "onnx/fuse.h"
 
 enum { MOST_FOLDED = 1 << 28, FOLDED_COPIES = 8 };
-
-static trf_onnx_operand operand_of(trf_tensor *tensor) {
-    return (trf_onnx_operand){.tensor = tensor, .shape = trf_tensor_shape(tensor), .built = true};
-}
 
 static bool fits(trf_shape declared, trf_shape given) {
     bool same = declared.rank == given.rank;
@@ -37,7 +34,8 @@ static trf_status bind_input(const trf_call *context, const trf_onnx_port *port,
     /* Bits serve as integers, and a mask that is known to be bits needs no comparison. */
     if (declared->kind != TRF_INTEGER && declared->kind != trf_tensor_kind(x))
         x = trf_cast(x, declared->kind);
-    context->operands[port->value->index] = operand_of(x);
+    context->operands[port->value->index] = (trf_onnx_operand){
+        .tensor = x, .shape = trf_tensor_shape(x), .built = true, .type = port->type};
     return error->status;
 }
 
@@ -101,7 +99,8 @@ static trf_status bind_stored(const trf_call *context, const trf_model *model,
                    "the weight '%.200s' needs a tensor of shape %s", stored->value.name,
                    trf_shape_text(stored->value.shape).text);
     trf_onnx_operand *operand = &context->operands[value->index];
-    *operand = (trf_onnx_operand){.tensor = x, .shape = stored->value.shape, .built = true};
+    *operand = (trf_onnx_operand){
+        .tensor = x, .shape = stored->value.shape, .built = true, .type = stored->type};
     if (x && stored->value.kind != TRF_REAL && trf_tensor_kind(x) == TRF_REAL) {
         operand->real = x;
         operand->tensor = trf_cast(x, stored->value.kind);
@@ -143,6 +142,7 @@ static void build_node(const trf_call *context, const trf_onnx_node *node) {
     if (trf_call_failed(&call))
         return;
     trf_mask_follow(&call);
+    trf_floats_follow(&call);
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             context->operands[node->outputs[i]->index] = call.out[i];

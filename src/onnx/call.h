@@ -23,10 +23,11 @@ typedef struct trf_onnx_operand {
     trf_tensor *tensor; /* NULL if it has no elements */
     trf_shape shape;
     bool built;
-    trf_tensor *real;     /* an integer weight as the reals that it is held in, or NULL */
-    trf_mask mask;        /* another form of the value, if it is masked */
-    trf_tensor *nan_rows; /* after a softmax: the rows that are NaN in floating point */
-    double flat;          /* what those rows hold here */
+    const trf_element *type; /* in the model; it may be NULL unless the value is real */
+    trf_tensor *real;        /* an integer weight as the reals that it is held in, or NULL */
+    trf_mask mask;           /* another form of the value, if it is masked */
+    trf_tensor *nan_rows;    /* after a softmax: the rows that are NaN in floating point */
+    double flat;             /* what those rows hold here */
 } trf_onnx_operand;
 
 struct trf_call {

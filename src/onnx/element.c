@@ -59,6 +59,12 @@ static uint64_t to_float16(format f, double value) {
     return (uint64_t)fmin(bits, infinity) | (signbit(value) ? 0x8000 : 0);
 }
 
+double trf_element_round(const trf_element *type, double value) {
+    if (type->bytes == 2)
+        return from_float16(format_of(type), to_float16(format_of(type), value));
+    return type->code == TRF_ONNX_FLOAT ? (float)value : value;
+}
+
 void trf_element_decode(const trf_element *type, const uint8_t *raw, size_t count, void *data) {
     bool is_signed = type->code == TRF_ONNX_INT8 || type->code == TRF_ONNX_INT16;
     for (size_t i = 0; i < count; i++) {

@@ -32,6 +32,9 @@ typedef struct trf_element {
 /* NULL for strings and for every other type that Trefoil cannot compute with. */
 const trf_element *trf_element_find(int64_t code);
 
+/* The value of a real type that is nearest to `value`. */
+double trf_element_round(const trf_element *type, double value);
+
 /* Each converts `count` elements of a converted type: from a file's bytes to `dtype`, and back. */
 void trf_element_decode(const trf_element *type, const uint8_t *raw, size_t count, void *data);
 void trf_element_encode(const trf_element *type, const void *data, size_t count, uint8_t *raw);

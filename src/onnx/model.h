@@ -40,6 +40,7 @@ typedef struct trf_onnx_node {
 typedef struct trf_onnx_port {
     trf_model_value declared;
     const trf_onnx_value *value;
+    const trf_element *type; /* inputs only */
 } trf_onnx_port;
 
 /* A branch of an If, and the attribute that holds it as bytes. */

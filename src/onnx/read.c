@@ -242,7 +242,8 @@ static trf_status read_model_input(reader *r, const Trf__Pb__ValueInfo *info) {
         !trf_element_find(info->type->tensor_type->elem_type))
         return FAIL("input '%.200s' is not a tensor of a supported type of number", info->name);
     value->from_input = true;
-    trf_onnx_port port = {.value = value};
+    trf_onnx_port port = {.value = value,
+                          .type = trf_element_find(info->type->tensor_type->elem_type)};
     TRF_TRY(declare(r, info, &port.declared));
     return TRF_PUSH(r->error, r->model->inputs, port) ? TRF_OK : TRF_ERROR_MEMORY;
 }

@@ -1,7 +1,7 @@
 /* Shapes, the constants that are computed from them, and branches on them. */
 #include <math.h>
 
-#include "onnx/call.h"
+#include "onnx/floats.h"
 
 static bool refuses_constant(const trf_onnx_node *node) {
     return node->proto->n_attribute != 1 ||
@@ -32,15 +32,27 @@ static trf_tensor *build_constant_of_shape(trf_call *call) {
     return trf_call_expand(call, trf_reshape(fill, TRF_SCALAR), shape);
 }
 
+/* Reals are rounded as onnxruntime rounds them: the span, and each sum of the last element and the
+ * step. Types narrower than float32 are computed in that. */
 static trf_tensor *build_range(trf_call *call) {
-    double start = trf_call_number(call, 0, 0), step = trf_call_number(call, 2, 1);
-    double count = ceil((trf_call_number(call, 1, 0) - start) / step);
-    if (!isfinite(count))
+    bool real = trf_tensor_kind(call->in[0]) == TRF_REAL;
+    bool single = real && trf_floats_type(call)->code != TRF_ONNX_DOUBLE;
+    const trf_element *type = trf_element_find(single ? TRF_ONNX_FLOAT : TRF_ONNX_DOUBLE);
+    double next = trf_call_number(call, 0, 0), step = trf_call_number(call, 2, 1);
+    double steps = ceil(trf_element_round(type, trf_call_number(call, 1, 0) - next) / step);
+    if (!isfinite(steps))
         return trf_call_fail(call, "it has no end");
-    if (count <= 0)
+    if (steps <= 0)
         return trf_call_empty(call, 0, TRF_SHAPE(0));
-    trf_tensor *steps = trf_mul(trf_call_iota(call, trf_onnx_whole(count), 0, 1), call->in[2]);
-    return trf_add(steps, call->in[0]);
+    int64_t count = trf_onnx_whole(steps);
+    if (!real)
+        return trf_add(trf_mul(trf_call_iota(call, count, 0, 1), call->in[2]), call->in[0]);
+    double *values = trf_call_scratch(call, count, sizeof *values);
+    for (int64_t i = 0; values && i < count; i++) {
+        values[i] = next;
+        next = trf_element_round(type, next + step);
+    }
+    return values ? trf_constant(call->graph, TRF_SHAPE(count), TRF_F64, values) : NULL;
 }
 
 static trf_tensor *build_if(trf_call *call) {

@@ -7,6 +7,9 @@ enum { NEAREST, LINEAR, CUBIC };
 enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, TENSORFLOW };
 enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
 
+/* As in onnxruntime, a place this near to the middle between two elements counts as the middle. */
+#define TIE 1e-6
+
 typedef struct method {
     int mode, mapping, rounding;
     double cubic_a;
@@ -33,19 +36,20 @@ static bool refuses_resize(const trf_onnx_node *node) {
 
 typedef struct stretch {
     int64_t from, to;
-    double scale;
+    float scale;
 } stretch;
 
-/* Where in the input an element of the output lies. */
-static double origin(const method *m, stretch s, int64_t index) {
-    double x = (double)index, from = (double)s.from, to = (double)s.to;
-    double centred = (x + 0.5) / s.scale - 0.5;
+/* Where in the input an element of the output lies. Other runtimes work this out in float32, whose
+ * rounding decides which element is the nearest. */
+static float origin(const method *m, stretch s, int64_t index) {
+    float x = (float)index, from = (float)s.from, to = (float)s.to;
+    float centred = (x + 0.5F) / s.scale - 0.5F;
     switch (m->mapping) {
-    case SYMMETRIC: return centred + from / 2 * (1 - to / (from * s.scale));
+    case SYMMETRIC: return from / 2 * (1 - to / (from * s.scale)) + (x + 0.5F) / s.scale - 0.5F;
     case PYTORCH: return s.to > 1 ? centred : 0;
     case ALIGN_CORNERS: return s.to > 1 ? x * (from - 1) / (to - 1) : 0;
     case ASYMMETRIC: return x / s.scale;
-    case TENSORFLOW: return centred + 0.5;
+    case TENSORFLOW: return (x + 0.5F) / s.scale;
     default: return centred;
     }
 }
@@ -58,9 +62,8 @@ static trf_tensor *take_nearest(trf_call *call, const method *m, trf_tensor *x, 
                                 stretch s) {
     int64_t *positions = trf_call_scratch(call, s.to, sizeof *positions);
     for (int64_t i = 0; positions && i < s.to; i++) {
-        /* Exporters mean exact ratios, which a rounded scale can miss by a hair. */
-        double at = round(origin(m, s, i) * 0x1p20) * 0x1p-20;
-        const double rounded[] = {ceil(at - 0.5), floor(at + 0.5), floor(at), ceil(at)};
+        double at = origin(m, s, i);
+        const double rounded[] = {ceil(at - 0.5 - TIE), floor(at + 0.5 + TIE), floor(at), ceil(at)};
         positions[i] = inside(rounded[m->rounding], s.from);
     }
     return trf_onnx_take(x, axis, positions, s.to);
@@ -97,7 +100,7 @@ static void weigh(const method *m, stretch s, int64_t index, const mixture *mix)
 
 static trf_tensor *interpolate(trf_call *call, const method *m, trf_tensor *x, int axis,
                                stretch s) {
-    mixture mix = {.squeeze = m->antialias ? fmin(s.scale, 1) : 1};
+    mixture mix = {.squeeze = m->antialias ? fminf(s.scale, 1) : 1};
     mix.taps = 2 * (int64_t)ceil((m->mode == LINEAR ? 1 : 2) / mix.squeeze);
     int64_t count = trf_shape_count(TRF_SHAPE(mix.taps, s.to));
     mix.positions = trf_call_scratch(call, count, sizeof *mix.positions);
@@ -131,7 +134,8 @@ static trf_tensor *build_resize(trf_call *call) {
         double from = (double)shape.dims[axis];
         /* The size follows from a scale in float32, as it does in other runtimes. */
         double to = given == 3 ? numbers[i] : (float)(numbers[i] * from);
-        stretch s = {shape.dims[axis], trf_onnx_whole(to), given == 3 ? to / from : numbers[i]};
+        stretch s = {shape.dims[axis], trf_onnx_whole(to),
+                     (float)(given == 3 ? to / from : numbers[i])};
         if (s.to < 1)
             return trf_call_fail(call, "the result " TRF_ONNX_EMPTY);
         if (m.mapping == ALIGN_CORNERS && to != (double)s.to) /* runtimes disagree on this */

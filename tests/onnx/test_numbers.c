@@ -1,0 +1,96 @@
+/* Models whose plain translation to fixed point would give wrong numbers, or none. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "sketch.h"
+#include "trial.h"
+
+static void check(const char *text, trial t) {
+    trf_model *model = load(sketch(text));
+    t.model = model;
+    trial_check(&t);
+    trf_model_free(model);
+}
+
+#define CHECK(text, ...) check(text, (trial){.inputs = __VA_ARGS__})
+
+/* The numbers 0, step, 2 * step and so on. The caller frees them. */
+static array ramp(trf_shape shape, double step) {
+    array a = {shape, calloc((size_t)trf_shape_count(shape), sizeof(double))};
+    assert_non_null(a.values);
+    for (int64_t i = 0; i < trf_shape_count(shape); i++)
+        a.values[i] = (double)i * step;
+    return a;
+}
+
+/* ---- Folding in the model's float type ---- */
+
+/* As PyTorch exports interpolate(scale_factor=0.7, recompute_scale_factor=True). */
+static void a_scaled_size_is_that_of_float32(void **state) {
+    (void)state;
+    array x = ramp(TRF_SHAPE(20, 20), 1), y = ramp(TRF_SHAPE(14, 14), 0);
+    for (int row = 0; row < 14; row++)
+        for (int column = 0; column < 14; column++)
+            y.values[row * 14 + column] = 20 * floor(row * 10.0 / 7) + floor(column * 10.0 / 7);
+    CHECK("input x f32 h,w; constant k f32 - = 0.7; d = Shape x; r = Cast d to=1; p = Mul r k;"
+          "f = Floor p; s = Cast f to=7; y = Resize x _ _ s mode=nearest nearest_mode=floor "
+          "coordinate_transformation_mode=asymmetric; output y",
+          {x}, {y});
+    free(x.values);
+    free(y.values);
+}
+
+/* Each formula gives c, which is added to x = 0. */
+static void constants_round_as_their_type_does(void **state) {
+    (void)state;
+    static const struct {
+        const char *formula;
+        double right;
+    } cases[] = {
+        {"init a f32 - = 0.3; init b f32 - = 0.1; q = Div a b; c = Ceil q", 3},
+        {"init a f64 - = 0.3; init b f64 - = 0.1; q = Div a b; c = Floor q", 2},
+        {"init a f32 - = 0.7; init b f32 - = 20; init n f32 - = 14; p = Mul a b;"
+         "e = Less p n; c = Cast e to=1",
+         0},
+        {"init a f64 - = 0.99999999; f = Cast a to=1; c = Floor f", 1},
+        {"init a f64 - = 0.99999999; f = CastLike a x; c = Floor f", 1},
+        {"init a i64 - = 16777217; init b f32 - = 16777216; f = Cast a to=1; c = Sub f b", 0},
+        {"init a i64 - = 2049; init b f16 - = 0x6800; f = Cast a to=10; c = Sub f b", 0},
+        {"init a i64 - = 259; init b bf16 - = 0x4380; f = Cast a to=16; c = Sub f b", 4},
+        /* 0.1 * 10 in float16, after a branch has passed the type on. */
+        {"init t bool - = 1; init b f16 - = 0x4900; a = If t "
+         "then_branch={constant u f16 - = 0x2e66; output u} "
+         "else_branch={constant v f16 - = 0; output v}; p = Mul a b; c = Floor p",
+         1},
+        /* The span 1.1 - 0.1 is 1 in float32, and above it in double. */
+        {"init a f32 - = 0.1; init b f32 - = 1.1; init s f32 - = 0.25; r = Range a b s;"
+         "n = Size r; c = Cast n to=1",
+         4},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char text[512];
+        snprintf(text, sizeof text, "input x f32 1; %s; g = Cast c to=1; y = Add x g; output y",
+                 cases[i].formula);
+        CHECK(text, {ARRAY(TRF_SHAPE(1), 0)}, {ARRAY(TRF_SHAPE(1), cases[i].right)});
+    }
+}
+
+/* Element 2 of 4 lies at 2 / (4 / 14) = 7, which onnxruntime's float32 misses from below. */
+static void resize_takes_the_elements_that_float32_does(void **state) {
+    (void)state;
+    array x = ramp(TRF_SHAPE(14), 1);
+    CHECK("input x f32 14; init s i64 1 = 4; y = Resize x _ _ s mode=nearest nearest_mode=floor "
+          "coordinate_transformation_mode=asymmetric; output y",
+          {x}, {ARRAY(TRF_SHAPE(4), 0, 3, 6, 10)});
+    free(x.values);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_scaled_size_is_that_of_float32),
+        cmocka_unit_test(constants_round_as_their_type_does),
+        cmocka_unit_test(resize_takes_the_elements_that_float32_does),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+}
