@@ -1,7 +1,9 @@
 /* Choosing rows by one-hot vectors or by integer indices. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
+#include "base/error.h"
 #include "mpc_ops/lowering.h"
 #include "mpc_ops/ops.h"
 
@@ -72,7 +74,32 @@ trf_tensor *trf_lookup_table_v2(trf_tensor *table, trf_tensor *ids, int64_t padd
     return trf_composite(&op, TRF_INPUTS(table, ids), trf_matmul(chosen, table), NULL, 0);
 }
 
-/* ---- Indices from 0 to size - 1. The attribute is the size. ---- */
+/* ---- Positions, which a tensor's size bounds and the range of values does not. The attribute is
+ * the size. ---- */
+
+/* Operand i, which holds positions. */
+static trf_value positions_operand(trf_lowering *l, int i) {
+    const trf_tensor *x = l->node->inputs[i];
+    if (!x->values)
+        return trf_operand(l, i);
+    uint64_t *words = calloc((size_t)x->count, sizeof *words);
+    if (!words) {
+        (void)trf_fail_memory(l->c->error);
+        return trf_fx_constant(l, 0, 0, x->count);
+    }
+    double largest = 1;
+    for (int64_t at = 0; at < x->count; at++) {
+        words[at] = trf_encode(x->values[at], 0);
+        largest = fmax(largest, x->values[at]);
+    }
+    trf_value value = {trf_share_public(trf_vec_table(l->c, words, x->count), x->count), 0,
+                       trf_bound_of(largest), .nonnegative = true};
+    free(words);
+    if (!l->node->op->each)
+        return value;
+    trf_view spread = trf_view_broadcast(x->shape, l->node->shape);
+    return trf_fx_gather(l, value, &spread);
+}
 
 static double index_each(const trf_tensor *node, const double *x) {
     double size = (double)*(const int64_t *)node->attributes;
@@ -90,8 +117,33 @@ static trf_value index_lower(trf_lowering *l, const trf_tensor *node) {
     return trf_fx_add(l, x, trf_fx_select(l, negative, trf_fx_constant(l, size, 0, node->count)));
 }
 
-static const trf_op index_op = {"index", TRF_OWNER_SIDE,  index_each,
-                                NULL,    trf_no_gradient, index_lower};
+/* Indices from -size to size - 1 as positions from 0. */
+static trf_tensor *positions_of(trf_tensor *indices, int64_t size) {
+    static const trf_op op = {
+        "index", TRF_OWNER_SIDE | TRF_EXACT, index_each, NULL, trf_no_gradient, index_lower};
+    return trf_elementwise(&op, TRF_INPUTS(indices), TRF_INTEGER, &size, sizeof size);
+}
+
+static double nest_each(const trf_tensor *node, const double *x) {
+    return x[0] * (double)*(const int64_t *)node->attributes + x[1];
+}
+
+static trf_value nest_lower(trf_lowering *l, const trf_tensor *node) {
+    trf_value line = trf_fx_assume(positions_operand(l, 0), trf_ceil_log2(TRF_MAX_ELEMENTS));
+    line = trf_fx_times(l, line, *(const int64_t *)node->attributes, TRF_ROOM);
+    trf_value y = trf_fx_add(l, line, positions_operand(l, 1));
+    y.nonnegative = true;
+    return trf_fx_assume(y, trf_ceil_log2(TRF_MAX_ELEMENTS));
+}
+
+trf_tensor *trf_nest_index(trf_tensor *line, int64_t size, trf_tensor *indices) {
+    static const trf_op op = {"nest_index", TRF_EXACT,       nest_each,
+                              NULL,         trf_no_gradient, nest_lower};
+    if (!are_ids(indices, "gather", 1))
+        return NULL;
+    return trf_elementwise(&op, TRF_INPUTS(line, positions_of(indices, size)), TRF_INTEGER, &size,
+                           sizeof size);
+}
 
 /* ---- gather and its adjoint. The attributes are the table's lines; input 1 is the indices. ----
  */
@@ -136,7 +188,7 @@ static trf_value by_one_hot(trf_lowering *l, const trf_tensor *node, trf_value x
 
 static trf_value gather_lower(trf_lowering *l, const trf_tensor *node) {
     const trf_lines *lines = node->attributes;
-    trf_value x = trf_operand(l, 0), index = trf_operand(l, 1);
+    trf_value x = trf_operand(l, 0), index = positions_operand(l, 1);
     if (!trf_share_protocol(l, index.share)->in_clear)
         return by_one_hot(l, node, x, index, false);
     trf_circuit *c = l->c;
@@ -153,7 +205,7 @@ static trf_value gather_lower(trf_lowering *l, const trf_tensor *node) {
 
 static trf_value spread_lower(trf_lowering *l, const trf_tensor *node) {
     trf_value x = trf_operand(l, 0);
-    return by_one_hot(l, node, x, trf_operand(l, 1), true);
+    return by_one_hot(l, node, x, positions_operand(l, 1), true);
 }
 
 static trf_tensor *gather_gradient(trf_tensor *node, trf_tensor *upstream, int input) {
@@ -178,8 +230,7 @@ trf_tensor *trf_gather(trf_tensor *x, trf_tensor *indices, int axis) {
         for (int j = 0; j < (i == axis ? indices->shape.rank : 1); j++)
             shape.dims[shape.rank++] = i == axis ? indices->shape.dims[j] : x->shape.dims[i];
     trf_lines lines = trf_lines_of(x->shape, axis);
-    indices = trf_elementwise(&index_op, TRF_INPUTS(indices), TRF_INTEGER, &lines.size,
-                              sizeof lines.size);
+    indices = positions_of(indices, lines.size);
     const double *known = trf_tensor_constant(indices);
     bool consecutive = known != NULL;
     for (int64_t i = 0; known && i < indices->count; i++) {

@@ -49,6 +49,10 @@ trf_tensor *trf_mean_square(trf_tensor *x);
 /* Whether a normalization can take this epsilon; else the mistake is recorded. */
 bool trf_check_epsilon(trf_graph *graph, double epsilon);
 
+/* line * size + index, for trf_gather: one more dimension of a row-major position. A negative index
+ * counts from the end of its line. The result may pass the range of integers. */
+trf_tensor *trf_nest_index(trf_tensor *line, int64_t size, trf_tensor *indices);
+
 /* The constant integers 0, 1, ... count - 1. */
 trf_tensor *trf_counting(trf_graph *graph, int64_t count);
 

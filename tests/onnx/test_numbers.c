@@ -86,11 +86,66 @@ static void resize_takes_the_elements_that_float32_does(void **state) {
     free(x.values);
 }
 
+/* ---- Positions past the range of values, which is 4096 at precision 24 ---- */
+
+enum { LONG = 5000 };
+#define STEP 0x1p-3
+
+static void a_long_axis_is_padded_with_copies(void **state) {
+    (void)state;
+    static const struct {
+        const char *mode;
+        int before, after;
+    } cases[] = {{"reflect", 1, LONG - 2}, {"edge", 0, LONG - 1}, {"wrap", LONG - 1, 0}};
+    array x = ramp(TRF_SHAPE(LONG), STEP), y = ramp(TRF_SHAPE(LONG + 2), 0);
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char text[128];
+        snprintf(text, sizeof text,
+                 "input x f32 n; init p i64 2 = 1 1; y = Pad x p mode=%s; output y", cases[i].mode);
+        for (int at = 0; at < LONG + 2; at++)
+            y.values[at] = STEP * (!at ? cases[i].before : at > LONG ? cases[i].after : at - 1);
+        CHECK(text, {x}, {y}, .precision = 24);
+    }
+    free(x.values);
+    free(y.values);
+}
+
+static void public_positions_reach_all_of_a_long_axis(void **state) {
+    (void)state;
+    array x = ramp(TRF_SHAPE(LONG), STEP), ends = ARRAY(TRF_SHAPE(2), 4999 * STEP, 4500 * STEP);
+    CHECK("input x f32 n; init i i64 2 = -1 4500; init j i64 2,1 = -1 4500;"
+          "a = Gather x i; b = GatherElements x i; c = GatherND x j; output a; output b; output c",
+          {x}, {ends, ends, ends}, .precision = 24);
+    CHECK("input x f32 n; init s i64 1 = 4; y = Resize x _ _ s mode=linear; output y", {x},
+          {ARRAY(TRF_SHAPE(4), 624.5 * STEP, 1874.5 * STEP, 3124.5 * STEP, 4374.5 * STEP)},
+          .precision = 24);
+    CHECK("input x f32 n; input u f32 1; init k i64 1,1 = 4999; init i i64 2 = 4999 4500;"
+          "s = ScatterND x k u; y = Gather s i; output y",
+          {x, ARRAY(TRF_SHAPE(1), -7)}, {ARRAY(TRF_SHAPE(2), -7, 4500 * STEP)}, .precision = 24);
+    free(x.values);
+}
+
+/* The secret indices are in range, but the public starts of their lines are not. */
+static void secret_indices_reach_lines_that_start_far_in(void **state) {
+    (void)state;
+    array x = ramp(TRF_SHAPE(3, 2500), STEP);
+    array y = ARRAY(TRF_SHAPE(3, 1), 7 * STEP, 4999 * STEP, 7000 * STEP);
+    CHECK("input x f32 3,n; input i i64 3,1; y = GatherElements x i axis=1; output y",
+          {x, ARRAY(TRF_SHAPE(3, 1), 7, -1, 2000)}, {y}, .precision = 24);
+    y.shape = TRF_SHAPE(3);
+    CHECK("input x f32 3,n; input i i64 3,2; y = GatherND x i; output y",
+          {x, ARRAY(TRF_SHAPE(3, 2), 0, 7, 1, -1, -1, 2000)}, {y}, .precision = 24);
+    free(x.values);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_scaled_size_is_that_of_float32),
         cmocka_unit_test(constants_round_as_their_type_does),
         cmocka_unit_test(resize_takes_the_elements_that_float32_does),
+        cmocka_unit_test(a_long_axis_is_padded_with_copies),
+        cmocka_unit_test(public_positions_reach_all_of_a_long_axis),
+        cmocka_unit_test(secret_indices_reach_lines_that_start_far_in),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

@@ -107,7 +107,7 @@ trf_status trial_run(trial *t) {
     test_array inputs[MOST_PORTS + 1] = {0}, outputs[MOST_PORTS + 1] = {0};
     label names[MOST_PORTS];
     test_job job = {trial_graph(t, results), inputs, outputs,
-                    .options = TRF_OPTIONS(.threads = 1, .seed = 1)};
+                    .options = TRF_OPTIONS(.threads = 1, .seed = 1, .precision = t->precision)};
     for (size_t i = 0, fed = 0; trf_model_input(t->model, i); i++)
         if (!t->constant[i])
             inputs[fed++] = (test_array){trf_model_input(t->model, i)->name, t->inputs[i].values};

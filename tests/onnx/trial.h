@@ -27,6 +27,7 @@ typedef struct trial {
     array inputs[MOST_PORTS], expected[MOST_PORTS];
     bool constant[MOST_PORTS]; /* the other inputs are party 1's secrets */
     bool plain;
+    int precision;    /* 0 for the default */
     double tolerance; /* absolute, on top of 1e-3 of the value; 0 means 1e-4 */
     /* Filled in by the run: */
     trf_error error;

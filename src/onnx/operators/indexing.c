@@ -1,6 +1,7 @@
 /* Operators that choose elements by position. Positions may be secret, except in a scatter. */
 #include <inttypes.h>
 
+#include "mpc_ops/ops.h"
 #include "onnx/call.h"
 
 enum { FEW_LINES = 128 };
@@ -14,20 +15,20 @@ static trf_tensor *build_gather(trf_call *call) {
     return trf_gather(call->in[0], call->in[1], trf_call_main_axis(call, 0));
 }
 
-/* Positions in [-size, size) as ones in [0, size). */
-static trf_tensor *from_start(trf_call *call, trf_tensor *positions, int64_t size) {
-    const double *values = trf_tensor_constant(positions);
-    for (int64_t i = values ? trf_shape_count(trf_tensor_shape(positions)) : 0; i-- > 0;)
+/* Indices in [-size, size) as positions in [0, size). */
+static trf_tensor *from_start(trf_call *call, trf_tensor *indices, int64_t size) {
+    trf_tensor *negative = trf_less(indices, trf_integer(call->graph, 0));
+    return trf_add(indices, trf_mul(negative, trf_integer(call->graph, size)));
+}
+
+/* flat * size + index: one more dimension of a row-major position. */
+static trf_tensor *nested(trf_call *call, trf_tensor *flat, int64_t size, trf_tensor *indices) {
+    const double *values = trf_tensor_constant(indices);
+    for (int64_t i = values ? trf_shape_count(trf_tensor_shape(indices)) : 0; i-- > 0;)
         if (!(values[i] >= (double)-size && values[i] < (double)size))
             return trf_call_fail(call, "index %" PRId64 " is outside a dimension of %" PRId64, i,
                                  size);
-    trf_tensor *negative = trf_less(positions, trf_integer(call->graph, 0));
-    return trf_add(positions, trf_mul(negative, trf_integer(call->graph, size)));
-}
-
-/* flat * size + position: one more dimension of a row-major position. */
-static trf_tensor *nested(trf_call *call, trf_tensor *flat, int64_t size, trf_tensor *position) {
-    return trf_add(trf_mul(flat, trf_integer(call->graph, size)), position);
+    return trf_nest_index(flat, size, indices);
 }
 
 /* Chooses within each line along the axis, by comparing its positions with the indices. */
@@ -53,8 +54,7 @@ static trf_tensor *elements_named(trf_call *call, int axis) {
         if (indices.rank != data.rank || (i != axis && indices.dims[i] > data.dims[i]))
             return misfit(call);
         flat = nested(call, flat, data.dims[i],
-                      i == axis ? from_start(call, call->in[1], data.dims[i])
-                                : trf_call_iota(call, indices.dims[i], i, data.rank));
+                      i == axis ? call->in[1] : trf_call_iota(call, indices.dims[i], i, data.rank));
     }
     return flat;
 }
@@ -86,9 +86,7 @@ static trf_tensor *rows_named(trf_call *call, int64_t batch, trf_shape *rows) {
         if (i < batch)
             position = trf_call_iota(call, data.dims[i], i, tuples.rank);
         else
-            position = from_start(
-                call, trf_reshape(trf_slice(call->in[1], -1, i - batch, i - batch + 1, 1), tuples),
-                data.dims[i]);
+            position = trf_reshape(trf_slice(call->in[1], -1, i - batch, i - batch + 1, 1), tuples);
         flat = nested(call, flat, data.dims[i], position);
     }
     *rows = TRF_SHAPE(trf_onnx_span(data, 0, end));
