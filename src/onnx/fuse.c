@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "onnx/logarithm.h"
+
 enum { MOST_CASTS = 8, FORMULA_DEPTH = 9, ARGUMENT_DEPTH = 3 };
 
 static const trf_onnx_operand *operand(const trf_call *call, const trf_onnx_value *value) {
@@ -45,7 +47,7 @@ static bool is_number(const trf_call *call, const trf_onnx_value *value, double 
 /* ---- Functions of one argument. Their spellings are too many to list, so a formula is evaluated
  * at some points and compared with the function. ---- */
 
-#define FORMULA_OPERATORS "Mul Add Div Sub Pow Erf Tanh Exp Reciprocal Sigmoid Log"
+#define FORMULA_OPERATORS "Mul Add Div Sub Pow Erf Tanh Exp Reciprocal Sigmoid"
 
 static double evaluate(const trf_call *call, const trf_onnx_node *node, const trf_onnx_value *x,
                        double at, int depth) {
@@ -64,8 +66,7 @@ static double evaluate(const trf_call *call, const trf_onnx_node *node, const tr
     }
     const double a = v[0], b = v[1];
     const double results[] = {a * b,  a + b,   a / b,  a - b, pow(a, b),
-                              erf(a), tanh(a), exp(a), 1 / a, 1 / (1 + exp(-a)),
-                              log(a)};
+                              erf(a), tanh(a), exp(a), 1 / a, 1 / (1 + exp(-a))};
     return op < 0 ? NAN : results[op];
 }
 
@@ -81,25 +82,15 @@ static double falling_sigmoid(double x) {
     return 1 / (1 + exp(x));
 }
 
-static double log_sigmoid(double x) {
-    return -log1p(exp(-x));
-}
-
 static trf_tensor *build_falling_sigmoid(trf_tensor *x) {
     return trf_sigmoid(trf_neg(x));
-}
-
-static trf_tensor *build_log_sigmoid(trf_tensor *x) {
-    return trf_neg(trf_softplus(trf_neg(x)));
 }
 
 static const struct function {
     double (*value)(double x);
     trf_tensor *(*build)(trf_tensor *x);
-} FUNCTIONS[] = {{gelu, trf_gelu},
-                 {gelu_tanh, trf_gelu_tanh},
-                 {falling_sigmoid, build_falling_sigmoid},
-                 {log_sigmoid, build_log_sigmoid}};
+} FUNCTIONS[] = {
+    {gelu, trf_gelu}, {gelu_tanh, trf_gelu_tanh}, {falling_sigmoid, build_falling_sigmoid}};
 
 /* The tolerance admits constants rounded to float16, and tells the two GELUs apart at 2.7. */
 static bool computes(const trf_call *call, const trf_onnx_value *x, const struct function *f) {
@@ -236,13 +227,6 @@ static trf_tensor *fuse_mask_test(const trf_call *call) {
     return fabs(mask.fill) < 0x1p24 ? NULL : trf_and(mask.keep, trf_equal(base, call->in[1]));
 }
 
-static trf_tensor *fuse_log_softmax(const trf_call *call) {
-    const trf_onnx_node *softmax = source(call, call->node, 0, "Softmax");
-    if (!softmax || call->opset < 13 || operand(call, softmax->inputs[0])->mask.keep)
-        return NULL;
-    return trf_log_softmax(argument(call, softmax, 0), (int)trf_onnx_int(softmax, "axis", -1));
-}
-
 static trf_tensor *fuse_elementwise(const trf_call *call) {
     trf_tensor *fused = NULL;
     if (trf_onnx_is(call->node, "Where"))
@@ -250,7 +234,7 @@ static trf_tensor *fuse_elementwise(const trf_call *call) {
     if (trf_onnx_is(call->node, "Equal"))
         return fuse_mask_test(call);
     if (trf_onnx_is(call->node, "Log"))
-        fused = fuse_log_softmax(call);
+        return trf_onnx_fuse_logarithm(call);
     for (size_t side = 0; !fused && side < 2 && trf_onnx_is(call->node, "Mul Div"); side++)
         fused = fuse_norm(call, side);
     return fused ? fused : fuse_function(call, call->node, ARGUMENT_DEPTH);

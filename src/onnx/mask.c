@@ -2,11 +2,15 @@
 
 #include <math.h>
 
+#include "mpc_ops/ops.h"
 #include "onnx/call.h"
 #include "onnx/fuse.h"
 
 /* From this size on, a fill swallows whatever is added to it, in float32 as in the ring. */
 #define HUGE_FILL 0x1p24
+
+/* The exponential of this is zero in float32. */
+#define NO_WEIGHT (-104.0)
 
 static bool is_huge(double fill) {
     return fabs(fill) >= HUGE_FILL;
@@ -243,6 +247,11 @@ static trf_tensor *lost_rows(trf_tensor *keep, int axis_from_end) {
     return trf_not(trf_sum(keep, TRF_AXIS(axis_from_end), true));
 }
 
+/* A moderate fill that is added to a whole row only shifts it. */
+static trf_tensor *weighed(trf_mask mask, trf_tensor *lost) {
+    return mask.added && !is_huge(mask.fill) ? trf_or(mask.keep, lost) : mask.keep;
+}
+
 trf_onnx_operand trf_mask_softmax(trf_mask mask, trf_shape shape, int axis) {
     trf_onnx_operand result = {.shape = shape, .built = true, .flat = 1 / (double)shape.dims[axis]};
     if (!mask.keep) {
@@ -251,13 +260,20 @@ trf_onnx_operand trf_mask_softmax(trf_mask mask, trf_shape shape, int axis) {
     }
     trf_tensor *base = mask.base ? mask.base : trf_number(trf_tensor_graph(mask.keep), 0);
     trf_tensor *lost = lost_rows(mask.keep, axis - shape.rank);
-    /* A moderate fill that is added to a whole row only shifts it. */
-    trf_tensor *keep = mask.added && !is_huge(mask.fill) ? trf_or(mask.keep, lost) : mask.keep;
-    result.tensor = trf_masked_softmax(trf_broadcast_to(base, shape), keep, axis);
+    result.tensor = trf_masked_softmax(trf_broadcast_to(base, shape), weighed(mask, lost), axis);
     double any;
     if (isinf(mask.fill) && !(trf_onnx_uniform(lost, &any) && any == 0))
         result.nan_rows = lost;
     return result;
+}
+
+trf_tensor *trf_mask_scores(trf_mask mask, trf_shape shape, int axis) {
+    trf_graph *graph = trf_tensor_graph(mask.keep);
+    trf_tensor *base = trf_broadcast_to(mask.base ? mask.base : trf_number(graph, 0), shape);
+    trf_tensor *lost = lost_rows(mask.keep, axis - shape.rank);
+    trf_tensor *top = trf_max(trf_mask_low(base, trf_or(mask.keep, lost)), TRF_AXIS(axis), true);
+    trf_tensor *low = trf_offset(trf_stop_gradient(top), NO_WEIGHT);
+    return trf_where(weighed(mask, lost), base, low);
 }
 
 /* Those rows are flat, so they are corrected by an addition, which sends nothing. */

@@ -33,6 +33,10 @@ void trf_mask_follow(struct trf_call *call);
 /* The softmax of a tensor of `shape` whose mask has a negative fill, or keeps everything. */
 struct trf_onnx_operand trf_mask_softmax(trf_mask mask, trf_shape shape, int axis);
 
+/* Scores within the range of values that have the same softmax. The masked ones lie so far below
+ * the largest that float32 gives them no weight. */
+trf_tensor *trf_mask_scores(trf_mask mask, trf_shape shape, int axis);
+
 /* A softmax's result with `value` in the rows that are NaN in floating point. */
 trf_tensor *trf_mask_guard(const struct trf_onnx_operand *softmax, double value);
 

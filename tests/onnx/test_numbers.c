@@ -86,6 +86,74 @@ static void resize_takes_the_elements_that_float32_does(void **state) {
     free(x.values);
 }
 
+/* ---- Logarithms of probabilities that fixed point rounds to zero ---- */
+
+#define SCORES ARRAY(TRF_SHAPE(1, 4), 0, 30, -5, 2)
+
+static void log_of_softmax_is_right_in_every_opset(void **state) {
+    (void)state;
+    for (int opset = 11; opset <= 13; opset++) {
+        char text[128];
+        snprintf(text, sizeof text, "opset %d; input x f32 1,4; p = Softmax x; y = Log p; output y",
+                 opset);
+        CHECK(text, {SCORES}, {ARRAY(TRF_SHAPE(1, 4), -30, 0, -35, -28)});
+    }
+    /* Before opset 13 a row is all the dimensions from the axis on. */
+    array x = ARRAY(TRF_SHAPE(1, 2, 2), 0, 30, -5, 2);
+    CHECK("opset 11; input x f32 1,2,2; p = Softmax x axis=1; y = Log p; output y", {x},
+          {ARRAY(x.shape, -30, 0, -35, -28)});
+    CHECK("opset 11; input x f32 1,2,2; t = Transpose x perm=0,2,1; s = Softmax t axis=2;"
+          "p = Transpose s perm=0,2,1; y = Log p; output y",
+          {x}, {ARRAY(x.shape, -log1p(exp(-5)), 0, -5 - log1p(exp(-5)), -28)});
+}
+
+static void logarithms_pass_through_other_nodes(void **state) {
+    (void)state;
+    const double tiny = log(1e-8), two = log1p(exp(2)), five = log1p(exp(-5));
+    const struct {
+        const char *formula;
+        double right[4];
+    } cases[] = {
+        {"s = Softmax x; f = Flatten s; d = Dropout f; p = Cast d to=11", {-30, 0, -35, -28}},
+        {"init i i64 4 = 2 2 0 1; s = Softmax x; p = Gather s i axis=1", {-35, -35, -30, 0}},
+        {"s = Softmax x; a,b = Split s axis=1; p = Concat b a axis=1", {-35, -28, -30, 0}},
+        {"init e f32 - = 1e-8; s = Softmax x; p = Add s e", {tiny, 0, tiny, tiny}},
+        {"init e f32 - = 1e-14; s = Softmax x; p = Max s e", {-30, 0, log(1e-14), -28}},
+        {"init a f32 - = 1e-14; init b f32 - = 0.5; s = Softmax x; p = Clip s a b",
+         {-30, -M_LN2, log(1e-14), -28}},
+        {"init a f32 - = 0; init b f32 - = 1; s = Softmax x; p = Clip s a b", {-30, 0, -35, -28}},
+        {"init a i64 1 = 1; e = Exp x; s = ReduceSum e a; p = Div e s", {-30, 0, -35, -28}},
+        {"s = Softmax x; q = Mul s s; c = Concat s q axis=0; p = ReduceMean c axes=0,",
+         {-30 - M_LN2, 0, -35 - M_LN2, -28 - M_LN2}},
+        {"n = Neg x; s = Sigmoid n; p = Identity s", {-M_LN2, -30, -five, -two}},
+        {"init one f32 - = 1; s = Sigmoid x; f = Flatten s; p = Sub one f",
+         {-M_LN2, -30, -five, -two}},
+        {"init one f32 - = 1; e = Exp x; d = Add e one; p = Reciprocal d",
+         {-M_LN2, -30, -five, -two}},
+        {"init one f32 - = 1; e = Exp x; p = Add one e", {M_LN2, 30, five, two}},
+        /* These are not made of positive parts, so they are taken as written. */
+        {"init k f32 - = -1; s = Softmax x; n = Mul s k; t = Add n k; p = Div t k",
+         {0, M_LN2, 0, 0}},
+        {"init k f32 - = 2; s = Softmax x; p = Sub k s", {M_LN2, 0, M_LN2, M_LN2}},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char text[256];
+        const double *right = cases[i].right;
+        snprintf(text, sizeof text, "input x f32 1,4; %s; y = Log p; output y", cases[i].formula);
+        CHECK(text, {SCORES}, {ARRAY(TRF_SHAPE(1, 4), right[0], right[1], right[2], right[3])});
+    }
+}
+
+/* The second row keeps nothing, and so is flat. */
+static void log_of_a_masked_softmax_keeps_small_probabilities(void **state) {
+    (void)state;
+    trf_shape shape = TRF_SHAPE(2, 3);
+    CHECK("input x f32 2,3; input m bool 2,3; init f f32 - = -3.4e38; s = Where m x f;"
+          "p = Softmax s; y = Log p; output y",
+          {ARRAY(shape, 0, 30, 90, 1, 2, 3), ARRAY(shape, 1, 1, 0, 0, 0, 0)},
+          {ARRAY(shape, -30, 0, -104, -log(3), -log(3), -log(3))});
+}
+
 /* ---- Positions past the range of values, which is 4096 at precision 24 ---- */
 
 enum { LONG = 5000 };
@@ -143,6 +211,9 @@ int main(void) {
         cmocka_unit_test(a_scaled_size_is_that_of_float32),
         cmocka_unit_test(constants_round_as_their_type_does),
         cmocka_unit_test(resize_takes_the_elements_that_float32_does),
+        cmocka_unit_test(log_of_softmax_is_right_in_every_opset),
+        cmocka_unit_test(logarithms_pass_through_other_nodes),
+        cmocka_unit_test(log_of_a_masked_softmax_keeps_small_probabilities),
         cmocka_unit_test(a_long_axis_is_padded_with_copies),
         cmocka_unit_test(public_positions_reach_all_of_a_long_axis),
         cmocka_unit_test(secret_indices_reach_lines_that_start_far_in),

@@ -1,5 +1,5 @@
 /* Activations, softmax and dropout. */
-#include "onnx/call.h"
+#include "onnx/logarithm.h"
 #include "trefoil/nn.h"
 
 static double alpha(const trf_call *call, double otherwise) {
@@ -103,30 +103,54 @@ static trf_tensor *as_rows(trf_tensor *x, trf_shape shape, trf_shape rows) {
     return trf_shape_equal(shape, rows) ? x : trf_reshape(trf_broadcast_to(x, shape), rows);
 }
 
-/* Softmax, LogSoftmax and Hardmax. Before opset 13 a row is all dimensions from the axis on. */
-static trf_tensor *build_softmax(trf_call *call) {
+/* Softmax, LogSoftmax and Hardmax work on rows along an axis of this shape. Before opset 13 a row
+ * is all dimensions from the axis on. */
+static int find_rows(const trf_call *call, trf_shape *rows) {
     int axis = trf_call_main_axis(call, call->opset < 13 ? 1 : -1);
+    *rows = call->shape[0];
+    if (axis >= 0 && call->opset < 13) {
+        rows->dims[axis] = trf_onnx_span(*rows, axis, rows->rank);
+        rows->rank = axis + 1;
+    }
+    return axis;
+}
+
+/* The mask that a Softmax heeds, if any. */
+static trf_mask mask_of_rows(const trf_call *call, trf_shape rows) {
+    trf_mask mask = trf_call_operand(call, 0)->mask;
+    if (!mask.keep || mask.fill > 0)
+        return (trf_mask){0};
+    mask.keep = as_rows(mask.keep, call->shape[0], rows);
+    mask.base = as_rows(mask.base, call->shape[0], rows);
+    return mask;
+}
+
+static trf_tensor *build_softmax(trf_call *call) {
+    trf_shape shape = call->shape[0], rows;
+    int axis = find_rows(call, &rows);
     if (axis < 0)
         return NULL;
-    trf_shape shape = call->shape[0], rows = shape;
-    if (call->opset < 13) {
-        rows.dims[axis] = trf_onnx_span(shape, axis, shape.rank);
-        rows.rank = axis + 1;
-    }
     trf_tensor *x = as_rows(call->in[0], shape, rows);
     if (trf_onnx_is(call->node, "LogSoftmax"))
         return trf_reshape(trf_log_softmax(x, axis), shape);
     if (trf_onnx_is(call->node, "Hardmax"))
         return trf_reshape(hardmax(call, x, axis), shape);
-    trf_mask mask = trf_call_operand(call, 0)->mask;
-    if (!mask.keep || mask.fill > 0)
+    trf_mask mask = mask_of_rows(call, rows);
+    if (!mask.keep)
         return trf_reshape(trf_softmax(x, axis), shape);
-    mask.keep = as_rows(mask.keep, shape, rows);
-    mask.base = as_rows(mask.base, shape, rows);
     trf_onnx_operand *result = &call->out[0];
     *result = trf_mask_softmax(mask, rows, axis);
     result->nan_rows = as_rows(result->nan_rows, rows, shape);
     return trf_reshape(result->tensor, shape);
+}
+
+trf_tensor *trf_onnx_log_of_softmax(trf_call *call) {
+    trf_shape shape = call->shape[0], rows;
+    int axis = find_rows(call, &rows);
+    trf_mask mask = mask_of_rows(call, rows);
+    trf_tensor *x =
+        mask.keep ? trf_mask_scores(mask, rows, axis) : as_rows(call->in[0], shape, rows);
+    return trf_reshape(trf_log_softmax(x, axis), shape);
 }
 
 static bool refuses_dropout(const trf_onnx_node *node) {
