@@ -247,3 +247,10 @@ trf_tensor *trf_gather(trf_tensor *x, trf_tensor *indices, int axis) {
         trf_view_range(lines.outer, lines.size, lines.inner, (int64_t)known[0], indices->count);
     return trf_gather_view(x, &view, shape);
 }
+
+trf_tensor *trf_as_gather_elements(trf_tensor *x, trf_tensor *indices, int axis,
+                                   trf_tensor *chosen) {
+    static const trf_op op = {.name = "gather_elements"};
+    trf_lines lines = trf_lines_of(trf_tensor_shape(x), axis);
+    return trf_composite(&op, TRF_INPUTS(x, indices), chosen, &lines, sizeof lines);
+}

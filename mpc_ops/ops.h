@@ -53,6 +53,11 @@ bool trf_check_epsilon(trf_graph *graph, double epsilon);
  * counts from the end of its line. The result may pass the range of integers. */
 trf_tensor *trf_nest_index(trf_tensor *line, int64_t size, trf_tensor *indices);
 
+/* `chosen` as the op in which each index picks from its own line of x along an axis. In all other
+ * dimensions x and the indices are alike. */
+trf_tensor *trf_as_gather_elements(trf_tensor *x, trf_tensor *indices, int axis,
+                                   trf_tensor *chosen);
+
 /* The constant integers 0, 1, ... count - 1. */
 trf_tensor *trf_counting(trf_graph *graph, int64_t count);
 

@@ -4,6 +4,7 @@
 
 #include "trefoil/align.h"
 #include "trefoil/arrays.h"
+#include "trefoil/batch.h"
 #include "trefoil/check.h"
 #include "trefoil/cluster.h"
 #include "trefoil/graph.h"

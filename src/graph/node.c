@@ -114,6 +114,7 @@ static trf_tensor *link_node(const trf_op *op, trf_tensor *const *inputs, size_t
     if (graph->error.status)
         return NULL;
     node->input_count = (int)count;
+    node->attribute_bytes = bytes;
     for (size_t i = 0; i < count; i++) {
         node->secret |= inputs[i]->secret;
         node->fine |= inputs[i]->fine;

@@ -52,7 +52,8 @@ struct trf_tensor {
 
     int input_count;
     trf_tensor **inputs;
-    const void *attributes;
+    const void *attributes; /* those of an op with `each` are compared as bytes: no padding */
+    size_t attribute_bytes;
     trf_tensor *expansion; /* of a composite op: the same value from simpler ops */
     bool decomposed;
 

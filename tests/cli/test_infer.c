@@ -216,6 +216,41 @@ static void a_model_that_combines_rows_is_never_cut(void **state) {
     fails(2, "combines the rows", INFER " --batch 3");
 }
 
+/* Each tensor has a part for each row, and the data is larger than a batch would be. */
+static void rows_that_look_each_other_up_are_not_cut(void **state) {
+    (void)state;
+    enum { ROWS = 2100, WIDTH = 1024 };
+    onnx_input("x", ONNX_FLOAT, "N,1");
+    onnx_input("parent", ONNX_INT64, "N");
+    double *x = keep(calloc(3 * (size_t)ROWS, sizeof *x)), *parents = x + ROWS,
+           *right = parents + ROWS;
+    double ones[WIDTH];
+    for (size_t i = 0; i < WIDTH; i++)
+        ones[i] = 1;
+    onnx_weight("zero", "1,1024", (double[WIDTH]){0});
+    onnx_weight("ones", "1024,1", ones);
+    onnx_node("Gather", "x parent", "g");
+    onnx_node("Add", "x g", "sum");
+    onnx_node("Add", "sum zero", "wide");
+    onnx_node("MatMul", "wide ones", "y");
+    onnx_output("y", ONNX_FLOAT, "N,1");
+    onnx_save("m.onnx");
+    for (size_t i = 0; i < ROWS; i++) {
+        x[i] = (double)i / 64;
+        parents[i] = (double)(i % 100);
+        right[i] = WIDTH * (x[i] + x[i % 100]);
+    }
+    put_npy("x.npy", "2100,1", x);
+    put_npy("p.npy", "2100", parents);
+    const char *job = "m.onnx --input x=x.npy --input parent=p.npy";
+    for (int plain = 0; plain < 2; plain++) {
+        succeeds("trefoil infer %s --mode %s --output out/y.npy", job, plain ? "plain" : "sim");
+        assert_close(get_npy("out/y.npy", "2100,1"), right, ROWS);
+    }
+    fails(2, "in the gather of 'g'", "trefoil check %s --batch 100", job);
+    fails(2, "in the gather of 'g'", "trefoil cost %s --batch 100", job);
+}
+
 static double layer_bytes(const char *path) {
     json_t *report = json_load_file(path, 0, NULL), *layers = json_object_get(report, "layers");
     double sum = 0;
@@ -283,6 +318,7 @@ int main(void) {
         command_test(data_streams_in_batches),
         command_test(the_default_batch_bounds_memory),
         command_test(a_model_that_combines_rows_is_never_cut),
+        command_test(rows_that_look_each_other_up_are_not_cut),
         command_test(cost_equals_what_the_channels_count),
         command_test(a_tensor_can_be_made_public),
         command_test(strip_leaves_no_weight),

@@ -32,12 +32,9 @@ static trf_tensor *nested(trf_call *call, trf_tensor *flat, int64_t size, trf_te
 }
 
 /* Chooses within each line along the axis, by comparing its positions with the indices. */
-static trf_tensor *choose_in_lines(trf_call *call, int axis) {
+static trf_tensor *choose_in_lines(trf_call *call, trf_tensor *lines, int axis) {
     trf_shape result = call->shape[1];
     int64_t size = call->shape[0].dims[axis], outer = trf_onnx_span(result, 0, axis);
-    trf_tensor *lines = call->in[0];
-    for (int i = 0; i < result.rank; i++)
-        lines = trf_slice(lines, i, 0, i == axis ? size : result.dims[i], 1);
     lines = trf_reshape(lines, TRF_SHAPE(outer, 1, size, -1));
     trf_tensor *positions = trf_reshape(from_start(call, call->in[1], size),
                                         TRF_SHAPE(outer, result.dims[axis], 1, -1));
@@ -61,12 +58,17 @@ static trf_tensor *elements_named(trf_call *call, int axis) {
 
 static trf_tensor *build_gather_elements(trf_call *call) {
     int axis = trf_call_main_axis(call, 0);
-    trf_tensor *named = elements_named(call, axis);
+    trf_tensor *named = axis < 0 ? NULL : elements_named(call, axis), *lines = call->in[0];
+    if (!named)
+        return NULL;
+    for (int i = 0; i < call->shape[0].rank; i++)
+        lines = i == axis ? lines : trf_slice(lines, i, 0, call->shape[1].dims[i], 1);
     /* A secret index into the whole tensor sends less, but makes each lookup scan every line. */
-    if (trf_tensor_is_secret(named) &&
-        trf_shape_count(call->shape[0]) / call->shape[0].dims[axis] > FEW_LINES)
-        return choose_in_lines(call, axis);
-    return trf_gather(trf_reshape(call->in[0], TRF_SHAPE(-1)), named, 0);
+    bool by_lines = trf_tensor_is_secret(named) &&
+                    trf_shape_count(call->shape[0]) / call->shape[0].dims[axis] > FEW_LINES;
+    trf_tensor *chosen = by_lines ? choose_in_lines(call, lines, axis)
+                                  : trf_gather(trf_reshape(call->in[0], TRF_SHAPE(-1)), named, 0);
+    return trf_as_gather_elements(lines, call->in[1], axis, chosen);
 }
 
 /* For GatherND and ScatterND: the data's shape with its indexed dimensions joined, and the row of
@@ -105,7 +107,8 @@ static bool refuses_scatter(const trf_onnx_node *node) {
     return trf_onnx_choice(node, "reduction", "none") < 0;
 }
 
-/* Each row of the result is gathered from the data's rows followed by the updates. */
+/* Each row of the result is gathered from the data's rows and the updates. These are joined for
+ * each step of the first dimension if they can be, so that the steps are seen to stay apart. */
 static trf_tensor *build_scatter(trf_call *call) {
     trf_shape rows = TRF_SHAPE(trf_shape_count(call->shape[0]));
     trf_tensor *named = trf_onnx_is(call->node, "ScatterND")
@@ -114,16 +117,19 @@ static trf_tensor *build_scatter(trf_call *call) {
     const double *targets = trf_tensor_constant(named);
     if (!targets)
         return trf_call_fail(call, "'%.200s' " TRF_ONNX_NOT_PUBLIC, call->node->inputs[1]->name);
-    trf_shape updates = rows;
-    updates.dims[0] = trf_shape_count(trf_tensor_shape(named));
-    int64_t count = rows.dims[0], *sources = trf_call_scratch(call, count, sizeof *sources);
+    int64_t count = rows.dims[0], updates = trf_shape_count(trf_tensor_shape(named));
+    int64_t steps = call->shape[0].rank ? call->shape[0].dims[0] : 1;
+    steps = updates % steps ? 1 : steps;
+    int64_t old = count / steps, fresh = updates / steps, width = trf_onnx_span(rows, 1, rows.rank);
+    int64_t *sources = trf_call_scratch(call, count, sizeof *sources);
     for (int64_t i = 0; sources && i < count; i++)
-        sources[i] = i;
-    for (int64_t i = 0; sources && i < updates.dims[0]; i++)
-        sources[(int64_t)targets[i]] = count + i;
-    trf_tensor *both[2] = {trf_reshape(call->in[0], rows)};
-    both[1] = trf_reshape(call->in[2], updates);
-    return trf_reshape(trf_onnx_take(trf_concat(both, 2, 0), 0, sources, count), call->shape[0]);
+        sources[i] = i / old * (old + fresh) + i % old;
+    for (int64_t i = 0; sources && i < updates; i++)
+        sources[(int64_t)targets[i]] = i / fresh * (old + fresh) + old + i % fresh;
+    trf_tensor *both[2] = {trf_reshape(call->in[0], TRF_SHAPE(steps, old, width))};
+    both[1] = trf_reshape(call->in[2], TRF_SHAPE(steps, fresh, width));
+    trf_tensor *table = trf_reshape(trf_concat(both, 2, 1), TRF_SHAPE(-1, width));
+    return trf_reshape(trf_onnx_take(table, 0, sources, count), call->shape[0]);
 }
 
 static trf_tensor *build_one_hot(trf_call *call) {
