@@ -1,6 +1,7 @@
 /* Operators that choose elements by position. Positions may be secret, except in a scatter. */
 #include <inttypes.h>
 
+#include "mpc_ops/ops.h"
 #include "onnx/call.h"
 
 enum { FEW_LINES = 128 };
@@ -14,29 +15,26 @@ static trf_tensor *build_gather(trf_call *call) {
     return trf_gather(call->in[0], call->in[1], trf_call_main_axis(call, 0));
 }
 
-/* Positions in [-size, size) as ones in [0, size). */
-static trf_tensor *from_start(trf_call *call, trf_tensor *positions, int64_t size) {
-    const double *values = trf_tensor_constant(positions);
-    for (int64_t i = values ? trf_shape_count(trf_tensor_shape(positions)) : 0; i-- > 0;)
+/* Indices in [-size, size) as positions in [0, size). */
+static trf_tensor *from_start(trf_call *call, trf_tensor *indices, int64_t size) {
+    trf_tensor *negative = trf_less(indices, trf_integer(call->graph, 0));
+    return trf_add(indices, trf_mul(negative, trf_integer(call->graph, size)));
+}
+
+/* flat * size + index: one more dimension of a row-major position. */
+static trf_tensor *nested(trf_call *call, trf_tensor *flat, int64_t size, trf_tensor *indices) {
+    const double *values = trf_tensor_constant(indices);
+    for (int64_t i = values ? trf_shape_count(trf_tensor_shape(indices)) : 0; i-- > 0;)
         if (!(values[i] >= (double)-size && values[i] < (double)size))
             return trf_call_fail(call, "index %" PRId64 " is outside a dimension of %" PRId64, i,
                                  size);
-    trf_tensor *negative = trf_less(positions, trf_integer(call->graph, 0));
-    return trf_add(positions, trf_mul(negative, trf_integer(call->graph, size)));
-}
-
-/* flat * size + position: one more dimension of a row-major position. */
-static trf_tensor *nested(trf_call *call, trf_tensor *flat, int64_t size, trf_tensor *position) {
-    return trf_add(trf_mul(flat, trf_integer(call->graph, size)), position);
+    return trf_nest_index(flat, size, indices);
 }
 
 /* Chooses within each line along the axis, by comparing its positions with the indices. */
-static trf_tensor *choose_in_lines(trf_call *call, int axis) {
+static trf_tensor *choose_in_lines(trf_call *call, trf_tensor *lines, int axis) {
     trf_shape result = call->shape[1];
     int64_t size = call->shape[0].dims[axis], outer = trf_onnx_span(result, 0, axis);
-    trf_tensor *lines = call->in[0];
-    for (int i = 0; i < result.rank; i++)
-        lines = trf_slice(lines, i, 0, i == axis ? size : result.dims[i], 1);
     lines = trf_reshape(lines, TRF_SHAPE(outer, 1, size, -1));
     trf_tensor *positions = trf_reshape(from_start(call, call->in[1], size),
                                         TRF_SHAPE(outer, result.dims[axis], 1, -1));
@@ -53,20 +51,24 @@ static trf_tensor *elements_named(trf_call *call, int axis) {
         if (indices.rank != data.rank || (i != axis && indices.dims[i] > data.dims[i]))
             return misfit(call);
         flat = nested(call, flat, data.dims[i],
-                      i == axis ? from_start(call, call->in[1], data.dims[i])
-                                : trf_call_iota(call, indices.dims[i], i, data.rank));
+                      i == axis ? call->in[1] : trf_call_iota(call, indices.dims[i], i, data.rank));
     }
     return flat;
 }
 
 static trf_tensor *build_gather_elements(trf_call *call) {
     int axis = trf_call_main_axis(call, 0);
-    trf_tensor *named = elements_named(call, axis);
+    trf_tensor *named = axis < 0 ? NULL : elements_named(call, axis), *lines = call->in[0];
+    if (!named)
+        return NULL;
+    for (int i = 0; i < call->shape[0].rank; i++)
+        lines = i == axis ? lines : trf_slice(lines, i, 0, call->shape[1].dims[i], 1);
     /* A secret index into the whole tensor sends less, but makes each lookup scan every line. */
-    if (trf_tensor_is_secret(named) &&
-        trf_shape_count(call->shape[0]) / call->shape[0].dims[axis] > FEW_LINES)
-        return choose_in_lines(call, axis);
-    return trf_gather(trf_reshape(call->in[0], TRF_SHAPE(-1)), named, 0);
+    bool by_lines = trf_tensor_is_secret(named) &&
+                    trf_shape_count(call->shape[0]) / call->shape[0].dims[axis] > FEW_LINES;
+    trf_tensor *chosen = by_lines ? choose_in_lines(call, lines, axis)
+                                  : trf_gather(trf_reshape(call->in[0], TRF_SHAPE(-1)), named, 0);
+    return trf_as_gather_elements(lines, call->in[1], axis, chosen);
 }
 
 /* For GatherND and ScatterND: the data's shape with its indexed dimensions joined, and the row of
@@ -86,9 +88,7 @@ static trf_tensor *rows_named(trf_call *call, int64_t batch, trf_shape *rows) {
         if (i < batch)
             position = trf_call_iota(call, data.dims[i], i, tuples.rank);
         else
-            position = from_start(
-                call, trf_reshape(trf_slice(call->in[1], -1, i - batch, i - batch + 1, 1), tuples),
-                data.dims[i]);
+            position = trf_reshape(trf_slice(call->in[1], -1, i - batch, i - batch + 1, 1), tuples);
         flat = nested(call, flat, data.dims[i], position);
     }
     *rows = TRF_SHAPE(trf_onnx_span(data, 0, end));
@@ -107,7 +107,8 @@ static bool refuses_scatter(const trf_onnx_node *node) {
     return trf_onnx_choice(node, "reduction", "none") < 0;
 }
 
-/* Each row of the result is gathered from the data's rows followed by the updates. */
+/* Each row of the result is gathered from the data's rows and the updates. These are joined for
+ * each step of the first dimension if they can be, so that the steps are seen to stay apart. */
 static trf_tensor *build_scatter(trf_call *call) {
     trf_shape rows = TRF_SHAPE(trf_shape_count(call->shape[0]));
     trf_tensor *named = trf_onnx_is(call->node, "ScatterND")
@@ -116,16 +117,19 @@ static trf_tensor *build_scatter(trf_call *call) {
     const double *targets = trf_tensor_constant(named);
     if (!targets)
         return trf_call_fail(call, "'%.200s' " TRF_ONNX_NOT_PUBLIC, call->node->inputs[1]->name);
-    trf_shape updates = rows;
-    updates.dims[0] = trf_shape_count(trf_tensor_shape(named));
-    int64_t count = rows.dims[0], *sources = trf_call_scratch(call, count, sizeof *sources);
+    int64_t count = rows.dims[0], updates = trf_shape_count(trf_tensor_shape(named));
+    int64_t steps = call->shape[0].rank ? call->shape[0].dims[0] : 1;
+    steps = updates % steps ? 1 : steps;
+    int64_t old = count / steps, fresh = updates / steps, width = trf_onnx_span(rows, 1, rows.rank);
+    int64_t *sources = trf_call_scratch(call, count, sizeof *sources);
     for (int64_t i = 0; sources && i < count; i++)
-        sources[i] = i;
-    for (int64_t i = 0; sources && i < updates.dims[0]; i++)
-        sources[(int64_t)targets[i]] = count + i;
-    trf_tensor *both[2] = {trf_reshape(call->in[0], rows)};
-    both[1] = trf_reshape(call->in[2], updates);
-    return trf_reshape(trf_onnx_take(trf_concat(both, 2, 0), 0, sources, count), call->shape[0]);
+        sources[i] = i / old * (old + fresh) + i % old;
+    for (int64_t i = 0; sources && i < updates; i++)
+        sources[(int64_t)targets[i]] = i / fresh * (old + fresh) + old + i % fresh;
+    trf_tensor *both[2] = {trf_reshape(call->in[0], TRF_SHAPE(steps, old, width))};
+    both[1] = trf_reshape(call->in[2], TRF_SHAPE(steps, fresh, width));
+    trf_tensor *table = trf_reshape(trf_concat(both, 2, 1), TRF_SHAPE(-1, width));
+    return trf_reshape(trf_onnx_take(table, 0, sources, count), call->shape[0]);
 }
 
 static trf_tensor *build_one_hot(trf_call *call) {
