@@ -25,7 +25,8 @@ typedef enum trf_opcode {
     TRF_OP_RANDOM, /* word i of random stream `immediate` under key `key` */
     TRF_OP_GATHER, /* memory[the position of `view` at step i] */
     TRF_OP_TAKE,   /* memory[min(a, immediate - 1)], unsigned */
-    TRF_OP_BITSUM, /* the sum over k < immediate of memory[256 * k + byte k of a] */
+    TRF_OP_BITSUM, /* the sum over k < immediate of memory[256 * k + byte k of a], where the
+                      entry of a byte must be the sum of the entries of its bits */
     TRF_OP_UNPACK, /* bits [i * immediate, (i + 1) * immediate) of memory, little-endian */
     TRF_OP_PACK    /* the reverse, for the low bits of a, into dst, which is a memory slot;
                       the rest of its last word becomes zero. Both take 1 to 63 bits. */

@@ -130,10 +130,33 @@ static void huge_products_stay_within_every_limit(void **state) {
     }
 }
 
+static void narrow_products_take_fewer_byte_products(void **state) {
+    (void)state;
+    enum { SIDE = 1024 };
+    static const struct {
+        uint32_t bits;
+        int64_t products;
+    } cases[] = {{0, 36}, {64, 36}, {49, 28}, {48, 21}, {32, 10}, {1, 1}};
+    trf_contraction shape = {3,
+                             .axes = {{SIDE, SIDE, 0, SIDE}, {SIDE, 1, SIDE, 0}, {SIDE, 0, 1, 1}}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        trf_error error = {0};
+        trf_gpu_program program = new_program(&error);
+        trf_gpu_add_contract(&program,
+                             &(trf_contract){.contraction = &shape, .bits = cases[i].bits});
+        int64_t depth = 0;
+        for (size_t j = 0; j < program.steps.count; j++)
+            depth += program.steps.items[j].is_gemm ? program.steps.items[j].gemm.k : 0;
+        assert_int_equal(depth, cases[i].products * SIDE);
+        free_program(&program);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(walks_are_exact_up_to_their_limit),
                                        cmocka_unit_test(a_longer_walk_is_refused),
                                        cmocka_unit_test(shapes_get_the_kernel_that_suits_them),
+                                       cmocka_unit_test(narrow_products_take_fewer_byte_products),
                                        cmocka_unit_test(huge_products_stay_within_every_limit)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -55,11 +55,16 @@ static void matrix_products(void **state) {
             matrix_product(1, m, 75, n);
             matrix_product(2, m + 36, 9, n + 32);
         }
+    /* Every height of the packed tile, and every remainder of its steps along k. */
+    for (int64_t m = 41; m <= 48; m++)
+        matrix_product(1, m, m - 11, 33 + m % 2 * 8);
     /* Several blocks along each axis. */
     matrix_product(1, 45, 300, 210);
+    matrix_product(1, 41, 530, 100);
     matrix_product(1, 1030, 20, 41);
     matrix_product(1, 3, 2100, 70);
     matrix_product(1, 2, 35, 9001);
+    matrix_product(1, 70, 1100, 4);
     matrix_product(1500, 2, 3, 2);
     matrix_product(3, 1, 5003, 1);
     /* Nothing to sum, and nothing to write. */
@@ -101,6 +106,26 @@ static void convolutions(void **state) {
     convolution(5, 1, 2, 29, 3, 2);
 }
 
+/* Each place in a window, summed over all windows with a coefficient for each. */
+static void window_sums(void **state) {
+    (void)state;
+    if (!device)
+        skip();
+    static const int64_t results[] = {3, 4, 5, 8, 14, 33};
+    for (size_t i = 0; i < sizeof results / sizeof *results; i++)
+        for (int64_t stride = 1; stride <= 2; stride++) {
+            int64_t result = results[i], side = (result - 1) * stride + 3, image = side * side;
+            trf_contraction x = {.rank = 6,
+                                 .axes = {{2, 5 * image, result * result, 0},
+                                          {result, stride * side, result, 0},
+                                          {result, stride, 1, 0},
+                                          {5, image, 0, 9},
+                                          {3, side, 0, 3},
+                                          {3, 1, 0, 1}}};
+            test_contraction(device, &x, i);
+        }
+}
+
 static int open_device(void **state) {
     (void)state;
     trf_status status = trf_cpu_open(current->level, current->threads, &device, NULL);
@@ -122,10 +147,11 @@ int main(void) {
         {"ifma", TRF_CPU_IFMA, 1},         {"ifma, threads", TRF_CPU_IFMA, 3},
     };
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(chains),       cmocka_unit_test(scatters),
-        cmocka_unit_test(contractions), cmocka_unit_test(matrix_products),
-        cmocka_unit_test(convolutions), cmocka_unit_test(planes),
-        cmocka_unit_test(point_deals),  cmocka_unit_test(point_expansions),
+        cmocka_unit_test(chains),           cmocka_unit_test(scatters),
+        cmocka_unit_test(contractions),     cmocka_unit_test(matrix_products),
+        cmocka_unit_test(convolutions),     cmocka_unit_test(window_sums),
+        cmocka_unit_test(planes),           cmocka_unit_test(point_deals),
+        cmocka_unit_test(point_expansions),
     };
     int failures = 0;
     for (current = settings; current < settings + sizeof settings / sizeof *settings; current++)

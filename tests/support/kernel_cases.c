@@ -245,8 +245,11 @@ static void some_planes(sample *s) {
     trf_planes *k = &s->kernel.planes;
     k->count = some_count(s, 3000, 300000);
     k->plane_count = 1 + (uint32_t)below(s, s->large ? 4 : 64);
+    int64_t span = (8 << below(s, 4)) - below(s, 2) * below(s, 8);
+    span += span < 64 && one_in(s, 4); /* just too wide for a field */
+    int64_t low = below(s, 65 - span);
     for (uint32_t p = 0; p < k->plane_count; p++)
-        s->positions[p] = (uint8_t)below(s, 64);
+        s->positions[p] = (uint8_t)(low + below(s, span));
     k->positions = s->positions;
     k->out = array(s, k->plane_count * ((k->count + 63) / 64));
     k->in = array(s, k->count);
@@ -299,47 +302,87 @@ static void build(sample *s, enum trf_kernel_kind kind, const trf_contraction *g
             fail_msg("%s: " #operation ": %s", device->name, error.message);                       \
     } while (0)
 
+/* Makes the random words of BITSUM's tables into sums over bits. */
+static void mend_tables(const trf_chain *chain) {
+    for (uint32_t i = 0; i < chain->length; i++) {
+        const trf_instruction *in = &chain->instructions[i];
+        for (uint64_t k = 0; in->op == TRF_OP_BITSUM && k < in->immediate; k++) {
+            uint64_t *table = (uint64_t *)in->memory + 256 * k;
+            table[0] = 0;
+            for (int byte = 1; byte < 256; byte++)
+                table[byte] = table[byte & (byte - 1)] + table[byte & -byte];
+        }
+    }
+}
+
+/* Gives the product in `got` the upper bits of the one in `expected`, since those may be anything.
+ */
+static void excuse_upper_bits(uint64_t *got, const uint64_t *expected, const trf_contract *product,
+                              uint32_t bits) {
+    const uint64_t upper = bits % 64 ? UINT64_MAX << bits : 0;
+    const int64_t first = product->c - expected;
+    for (int64_t i = first, end = first + trf_contraction_count(product->contraction); i < end; i++)
+        got[i] = (got[i] & ~upper) | (expected[i] & upper);
+}
+
+/* Runs the kernel once for each of `widths`, which are the `bits` of a contraction. */
 static void run_case(trf_device *device, enum trf_kernel_kind kind, const trf_contraction *given,
-                     uint64_t seed) {
-    sample *s = test_malloc(sizeof *s);
+                     uint64_t seed, const uint32_t *widths, size_t width_count) {
+    sample *s = test_malloc(sizeof *s), *on_device = test_malloc(sizeof *on_device);
     build(s, kind, given, seed, NULL);
     size_t words = (size_t)s->used, bytes = words * sizeof(uint64_t);
-    uint64_t *expected = test_malloc(bytes), *got = test_malloc(bytes), *memory;
+    uint64_t *before = test_malloc(bytes), *expected = test_malloc(bytes);
+    uint64_t *got = test_malloc(bytes), *memory;
     uint64_t state = ~seed, run = test_word(&state) >> TRF_STREAM_BITS;
     uint8_t keys[TRF_RANDOM_KEYS][16];
     for (size_t i = 0; i < sizeof keys; i++)
         keys[i / 16][i % 16] = (uint8_t)test_word(&state);
     for (size_t i = 0; i < words; i++)
         expected[i] = test_word(&state);
+    build(s, kind, given, seed, expected);
+    if (kind == TRF_KERNEL_CHAIN)
+        mend_tables(&s->kernel.chain);
+    memcpy(before, expected, bytes);
+    reference_kernel(&s->kernel, (const uint8_t(*)[16])keys, run);
 
-    trf_batch *batch;
     CALL(set_keys, (const uint8_t(*)[16])keys, &error);
     CALL(allocate, bytes, &memory, &error);
-    CALL(upload, memory, expected, bytes, &error);
-    build(s, kind, given, seed, memory);
-    CALL(prepare, &s->kernel, 1, &batch, &error);
-    CALL(launch, batch, run, &error);
-    CALL(download, got, memory, bytes, &error);
-    CALL(wait, &error);
-    device->ops->discard(device, batch);
+    build(on_device, kind, given, seed, memory);
+    for (const uint32_t *bits = widths; bits < widths + width_count; bits++) {
+        if (kind == TRF_KERNEL_CONTRACT)
+            on_device->kernel.contract.bits = *bits;
+        trf_batch *batch;
+        CALL(upload, memory, before, bytes, &error);
+        CALL(prepare, &on_device->kernel, 1, &batch, &error);
+        CALL(launch, batch, run, &error);
+        CALL(download, got, memory, bytes, &error);
+        CALL(wait, &error);
+        device->ops->discard(device, batch);
+        if (kind == TRF_KERNEL_CONTRACT)
+            excuse_upper_bits(got, expected, &s->kernel.contract, *bits);
+        for (size_t i = 0; i < words; i++)
+            if (got[i] != expected[i])
+                fail_msg("%s, kernel kind %d, seed %" PRIu64 ", bits %u: word %zu of %zu differs",
+                         device->name, (int)kind, seed, *bits, i, words);
+    }
     device->ops->release(device, memory, bytes);
-
-    build(s, kind, given, seed, expected);
-    reference_kernel(&s->kernel, (const uint8_t(*)[16])keys, run);
-    for (size_t i = 0; i < words; i++)
-        if (got[i] != expected[i])
-            fail_msg("%s, kernel kind %d, seed %" PRIu64 ": word %zu of %zu differs", device->name,
-                     (int)kind, seed, i, words);
     test_free(got);
     test_free(expected);
+    test_free(before);
+    test_free(on_device);
     test_free(s);
 }
 
 void test_kernels(trf_device *device, enum trf_kernel_kind kind, uint64_t seed, int cases) {
-    for (int i = 0; i < cases; i++)
-        run_case(device, kind, NULL, seed + (uint64_t)i);
+    for (int i = 0; i < cases; i++) {
+        /* Two products in three are narrow, and their widths go through all of 1 to 64. */
+        uint32_t bits = kind == TRF_KERNEL_CONTRACT && i % 3 ? 1 + 27 * (uint32_t)i % 64 : 0;
+        run_case(device, kind, NULL, seed + (uint64_t)i, &bits, 1);
+    }
 }
 
 void test_contraction(trf_device *device, const trf_contraction *contraction, uint64_t seed) {
-    run_case(device, TRF_KERNEL_CONTRACT, contraction, seed);
+    static const uint32_t widths[] = {0, 53, 52, 33, 32};
+    run_case(device, TRF_KERNEL_CONTRACT, contraction, seed, widths,
+             sizeof widths / sizeof *widths);
 }

@@ -15,12 +15,12 @@ static double seconds(void) {
 }
 
 trf_status trf_cpu_ceiling(trf_cpu_level level, double *rate, trf_error *error) {
-    const trf_level *found;
+    trf_level found;
     TRF_TRY(trf_level_find(level, &found, error));
     *rate = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         double start = seconds();
-        double done = (double)found->spin_tile(REPEATS);
+        double done = (double)found.words->spin_tile(REPEATS);
         *rate = fmax(*rate, done / (seconds() - start));
     }
     return TRF_OK;

@@ -13,7 +13,7 @@ enum { MAX_THREADS = 1024 };
 
 typedef struct cpu_device {
     trf_device device;
-    const trf_level *level;
+    trf_level level;
     int threads;
     trf_worker *workers; /* they hold keys, so they live in pages for shares */
     trf_pool *pool;
@@ -105,7 +105,8 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
     made->arena.error = error;
     made->count = count;
     for (size_t i = 0; i < count; i++)
-        if (!trf_job_prepare(&made->arena, cpu->level, cpu->threads, &kernels[i], &made->jobs[i])) {
+        if (!trf_job_prepare(&made->arena, &cpu->level, cpu->threads, &kernels[i],
+                             &made->jobs[i])) {
             discard(device, made);
             return TRF_ERROR_MEMORY;
         }
@@ -159,7 +160,7 @@ static trf_status start_workers(cpu_device *cpu, trf_error *error) {
     TRF_TRY(trf_pages_allocate((size_t)cpu->threads * sizeof *cpu->workers, &workers, error));
     cpu->workers = workers;
     for (int i = 0; i < cpu->threads; i++) {
-        cpu->workers[i].codecs = trf_level_codecs(cpu->level);
+        cpu->workers[i].codecs = cpu->level.codecs;
         TRF_TRY(trf_pages_allocate(TRF_SCRATCH_BYTES, &cpu->workers[i].scratch, error));
     }
     TRF_TRY(set_key(cpu, TRF_POINT_CIPHER, (const uint8_t *)TRF_POINT_KEY, error));
@@ -171,12 +172,12 @@ trf_status trf_cpu_open(trf_cpu_level level, int threads, trf_device **device, t
     if (threads < 1 || threads > MAX_THREADS)
         return trf_fail(error, TRF_ERROR_INPUT, "the number of threads must be 1 to %d, not %d",
                         MAX_THREADS, threads);
-    const trf_level *found;
+    trf_level found;
     TRF_TRY(trf_level_find(level, &found, error));
     cpu_device *cpu = malloc(sizeof *cpu);
     if (!cpu)
         return trf_fail_memory(error);
-    *cpu = (cpu_device){.device = {.ops = &ops, .name = found->name, .host_visible = true},
+    *cpu = (cpu_device){.device = {.ops = &ops, .name = found.name, .host_visible = true},
                         .level = found,
                         .threads = threads};
     trf_status status = start_workers(cpu, error);

@@ -35,7 +35,10 @@ typedef struct trf_codecs {
                    int64_t count);
 
     void (*pack)(uint64_t *packed, const uint64_t *in, int64_t width, int64_t count);
-    void (*unpack)(uint64_t *out, const uint64_t *packed, int64_t width, int64_t count);
+
+    /* `packed` holds `readable` >= `count` elements. */
+    void (*unpack)(uint64_t *out, const uint64_t *packed, int64_t width, int64_t count,
+                   int64_t readable);
 } trf_codecs;
 
 /* What one thread works with. Nothing in `scratch` lasts from one task to the next. */
@@ -63,28 +66,41 @@ struct trf_job {
     };
 };
 
+struct trf_block;
+
+/* The packed method of products, compiled for one way to multiply. */
+typedef struct trf_arithmetic {
+    uint32_t bits;     /* how many low bits of the results are right */
+    int rows, columns; /* of the register tile */
+    int steps;         /* of k, that the tile takes at once */
+    double cycles;     /* for a vector of multiply-adds, where a plain one of whole words takes 1 */
+    void (*multiply)(struct trf_block *work);
+
+    /* Runs the tile on operands in L1 and returns the number of multiply-adds done. */
+    int64_t (*spin_tile)(int64_t repeats);
+} trf_arithmetic;
+
 typedef struct trf_level {
     const char *name;
     int lanes;                                    /* words in a vector */
-    int paired_rows, paired_vectors;              /* the register tile of packed products */
-    int tile_rows, tile_vectors;                  /* that of the others */
+    int tile_rows, tile_vectors;                  /* the register tile of unpacked products */
     trf_task *tasks[TRF_KERNEL_POINT_EXPAND + 1]; /* by kind of kernel */
-
-    /* Runs the packed tile on operands in L1 and returns the number of multiply-adds done. */
-    int64_t (*spin_tile)(int64_t repeats);
+    const trf_codecs *codecs;
+    const trf_arithmetic *halves, *narrow, *words; /* by rising width; the first two may be NULL */
 } trf_level;
 
 /* The items of a PLANES job are blocks of this many words. */
 enum { TRF_PLANES_BLOCK = 512 };
 
-extern const trf_level trf_portable_level, trf_avx2_level, trf_avx512_level, trf_ifma_level;
+extern const trf_level trf_portable_level, trf_avx2_level, trf_avx512_level;
 
-extern const trf_codecs trf_portable_codecs, trf_avx2_codecs, trf_avx512_codecs, trf_ifma_codecs;
+extern const trf_codecs trf_portable_codecs, trf_avx2_codecs, trf_avx512_codecs;
 
-trf_status trf_level_find(trf_cpu_level wanted, const trf_level **level, trf_error *error);
+extern const trf_arithmetic trf_portable_words, trf_avx2_words, trf_avx2_halves, trf_avx512_words,
+    trf_avx512_halves, trf_ifma_narrow, trf_ifma_split;
 
-/* The best that this processor has for a level that it supports. */
-const trf_codecs *trf_level_codecs(const trf_level *level);
+/* The level, with the codecs and the arithmetics that suit this processor. */
+trf_status trf_level_find(trf_cpu_level wanted, trf_level *level, trf_error *error);
 
 static inline int64_t trf_least(int64_t a, int64_t b) {
     return a < b ? a : b;

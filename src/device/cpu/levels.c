@@ -28,25 +28,42 @@ static bool has_ifma(void) {
     return has_avx512() && has_wide_codecs() && __builtin_cpu_supports("avx512ifma") &&
            __builtin_cpu_supports("avx512vnni");
 }
-#endif
 
-static const trf_level *supported(trf_cpu_level wanted) {
-    bool any = wanted == TRF_CPU_BEST;
-#ifdef __x86_64__
-    /* AMD multiplies whole words in one step, so it has nothing to gain. */
-    if (((any && __builtin_cpu_is("intel")) || wanted == TRF_CPU_IFMA) && has_ifma())
-        return &trf_ifma_level;
-    if ((any || wanted == TRF_CPU_AVX512) && has_avx512())
-        return &trf_avx512_level;
-    if ((any || wanted == TRF_CPU_AVX2) && has_avx2())
-        return &trf_avx2_level;
-#endif
-    return any || wanted == TRF_CPU_PORTABLE ? &trf_portable_level : NULL;
+static trf_level avx512_level(void) {
+    trf_level level = trf_avx512_level;
+    if (!has_wide_codecs())
+        level.codecs = &trf_avx2_codecs;
+    return level;
 }
 
-trf_status trf_level_find(trf_cpu_level wanted, const trf_level **level, trf_error *error) {
+static trf_level ifma_level(bool splits_words) {
+    trf_level level = trf_avx512_level;
+    level.name = "cpu (ifma)";
+    level.narrow = &trf_ifma_narrow;
+    if (splits_words)
+        level.words = &trf_ifma_split;
+    return level;
+}
+#endif
+
+/* Its name is NULL if the processor lacks it. */
+static trf_level supported(trf_cpu_level wanted) {
+    bool any = wanted == TRF_CPU_BEST;
+#ifdef __x86_64__
+    /* AMD multiplies whole words in one step, so it splits them only if asked for this level. */
+    if ((any || wanted == TRF_CPU_IFMA) && has_ifma())
+        return ifma_level(!any || __builtin_cpu_is("intel"));
+    if ((any || wanted == TRF_CPU_AVX512) && has_avx512())
+        return avx512_level();
+    if ((any || wanted == TRF_CPU_AVX2) && has_avx2())
+        return trf_avx2_level;
+#endif
+    return any || wanted == TRF_CPU_PORTABLE ? trf_portable_level : (trf_level){0};
+}
+
+trf_status trf_level_find(trf_cpu_level wanted, trf_level *level, trf_error *error) {
     *level = supported(wanted);
-    if (*level)
+    if (level->name)
         return TRF_OK;
     static const char *const names[] = {
         [TRF_CPU_AVX2] = "avx2", [TRF_CPU_AVX512] = "avx512", [TRF_CPU_IFMA] = "ifma"};
@@ -54,17 +71,4 @@ trf_status trf_level_find(trf_cpu_level wanted, const trf_level **level, trf_err
         return trf_fail(error, TRF_ERROR_DEVICE, "there is no CPU level %d", (int)wanted);
     return trf_fail(error, TRF_ERROR_DEVICE, "this processor lacks instructions of the %s level",
                     names[wanted]);
-}
-
-const trf_codecs *trf_level_codecs(const trf_level *level) {
-#ifdef __x86_64__
-    if (level == &trf_ifma_level)
-        return &trf_ifma_codecs;
-    if (level == &trf_avx512_level && has_wide_codecs())
-        return &trf_avx512_codecs;
-    if (level != &trf_portable_level)
-        return &trf_avx2_codecs;
-#endif
-    (void)level;
-    return &trf_portable_codecs;
 }

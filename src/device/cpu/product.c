@@ -7,7 +7,8 @@ typedef struct trf_group_axis axis;
 
 /* Block sizes in words. They suit 32 KiB of L1 and 512 KiB or more of L2. */
 enum {
-    PACKED_DEPTH = 256,
+    PACKED_GROUPS = 128, /* of an arithmetic's steps */
+    PLAIN_DEPTH = 256,
     STREAMED_ROWS = 16, /* distant rows of b that the processor can prefetch at once */
     DIRECT_ROWS = 32,
     DOT_DEPTH = 1024,
@@ -97,7 +98,7 @@ static void classify(const trf_contract *contract, bool swap, trf_product *p) {
         join_axes(&p->groups[group]);
 }
 
-/* Makes the steps of the last axis whole vectors. */
+/* Makes each step of the last axis a vector of `lanes` elements. */
 static void step_by_vectors(trf_group *group, int lanes) {
     axis *last = &group->axes[group->rank - 1];
     int64_t size = trf_pieces(last->size, lanes);
@@ -127,7 +128,7 @@ static double output_cycles(const trf_level *level, const trf_product *p, int64_
     const trf_group *n = &p->groups[TRF_N];
     bool dense = run_length(n, TRF_IN_C) >= trf_least(level->lanes, n->count);
     return (double)p->groups[TRF_M].count * (double)vectors * (double)blocks_of(&p->groups[TRF_K]) *
-           (dense ? 4 : 3 + 2 * level->lanes);
+           (dense ? 4 : 8 * level->lanes);
 }
 
 /* For packing all of one operand, whose other side is `side`. */
@@ -135,21 +136,23 @@ static double pack_cycles(const trf_level *level, const trf_product *p, const tr
                           int array) {
     const trf_group *k = &p->groups[TRF_K];
     int64_t stride = last_axis(side)->strides[array];
-    double vector = run_length(side, array) >= level->lanes ? 4
-                    : run_length(k, array) >= level->lanes  ? 6
-                    : stride == 1 || stride == 2            ? 7
-                                                            : 4 + level->lanes;
+    double copy = (double)trf_most(4, level->lanes);
+    double vector = run_length(side, array) >= level->lanes ? copy
+                    : run_length(k, array) >= level->lanes  ? 1.5 * copy
+                    : stride == 1 || stride == 2            ? 1.75 * copy
+                                                            : copy + level->lanes;
     return (double)trf_pieces(side->count, level->lanes) * (vector * (double)k->count + 40);
 }
 
 static double plan_packed(const trf_level *level, trf_product *p) {
     trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
-    set_block(k, PACKED_DEPTH, 2 * (int64_t)level->lanes);
-    set_block(n, CACHED_WORDS / trf_most(k->block, 16),
-              (int64_t)level->lanes * level->paired_vectors);
-    set_block(m, TRF_MAX_BLOCK, level->paired_rows);
+    const trf_arithmetic *arithmetic = p->arithmetic;
+    const int64_t steps = arithmetic->steps, depth = trf_pieces(k->count, steps) * steps;
+    set_block(k, PACKED_GROUPS * steps, steps * level->lanes);
+    set_block(n, CACHED_WORDS / trf_most(k->block, 16), arithmetic->columns);
+    set_block(m, TRF_MAX_BLOCK, arithmetic->rows);
     int64_t vectors = trf_pieces(n->count, level->lanes);
-    return 0.8 * (double)m->count * (double)vectors * (double)(k->count + k->count % 2) + 200 +
+    return arithmetic->cycles * (double)m->count * (double)vectors * (double)depth + 200 +
            output_cycles(level, p, vectors) +
            pack_cycles(level, p, m, TRF_IN_A) * (double)blocks_of(n) +
            pack_cycles(level, p, n, TRF_IN_B) * (double)blocks_of(m);
@@ -162,7 +165,7 @@ static double plan_direct(const trf_level *level, trf_product *p) {
         last->strides[TRF_IN_C] != 1)
         return INFINITY;
     p->streams = llabs(last_axis(k)->strides[TRF_IN_B]) > 64;
-    set_block(k, p->streams ? STREAMED_ROWS : PACKED_DEPTH, 1);
+    set_block(k, p->streams ? STREAMED_ROWS : PLAIN_DEPTH, 1);
     set_block(m, DIRECT_ROWS, 1);
     int64_t vectors = n->count / last->size * trf_pieces(last->size, level->lanes);
     double cycles =
@@ -176,15 +179,18 @@ static double plan_direct(const trf_level *level, trf_product *p) {
 static double plan_dot(const trf_level *level, trf_product *p) {
     trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
     const axis *last = last_axis(k);
-    if (last->strides[TRF_IN_A] != 1 || last->strides[TRF_IN_B] != 1 || m->count > n->count)
+    p->a_stride = last->strides[TRF_IN_A];
+    p->b_stride = last->strides[TRF_IN_B];
+    if (p->b_stride < 1 || p->b_stride > trf_least(2, level->lanes) || m->count > n->count)
         return INFINITY;
-    step_by_vectors(k, level->lanes);
+    step_by_vectors(k, level->lanes / (int)p->b_stride);
     set_block(k, DOT_DEPTH / level->lanes, 1);
     set_block(m, CACHED_WORDS / level->lanes / k->block, level->tile_rows);
     set_block(n, TRF_MAX_BLOCK, level->tile_vectors);
-    return (double)m->count * (double)n->count *
-               (1.15 * (double)k->count + 5 * (double)blocks_of(k)) +
-           20;
+    double row = (double)n->count * (1.15 * (double)k->count + 5 * (double)blocks_of(k));
+    if (trf_dot_copies(p))
+        row += (double)(k->count * blocks_of(n)) * (4 + level->lanes);
+    return (double)m->count * row + 20;
 }
 
 static double plan_lanes(const trf_level *level, trf_product *p) {
@@ -201,9 +207,17 @@ static double plan_lanes(const trf_level *level, trf_product *p) {
 static double plan_scalar(const trf_level *level, trf_product *p) {
     (void)level;
     trf_group *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
-    set_block(k, PACKED_DEPTH, 1);
+    set_block(k, PLAIN_DEPTH, 1);
     set_block(n, TRF_MAX_BLOCK, 1);
     return (double)n->count * (1.3 * (double)k->count + 5);
+}
+
+static const trf_arithmetic *narrowest_arithmetic(const trf_level *level, uint32_t bits) {
+    if (bits && level->halves && bits <= level->halves->bits)
+        return level->halves;
+    if (bits && level->narrow && bits <= level->narrow->bits)
+        return level->narrow;
+    return level->words;
 }
 
 void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_product *product) {
@@ -215,7 +229,8 @@ void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_
                  !trf_contraction_depth(contract->contraction);
     for (int method = empty ? TRF_BY_SCALAR : 0; method < TRF_METHODS; method++)
         for (int swap = 0; swap < 2; swap++) {
-            trf_product p = {.method = (trf_method)method};
+            trf_product p = {.method = (trf_method)method,
+                             .arithmetic = narrowest_arithmetic(level, contract->bits)};
             classify(contract, swap, &p);
             double matrix = plans[method](level, &p);
             if (isinf(matrix))
@@ -235,8 +250,8 @@ int64_t trf_product_blocks(const trf_product *product) {
 
 void trf_product_split(const trf_level *level, trf_product *product, int64_t blocks) {
     bool packed = product->method == TRF_BY_PACKED;
-    int64_t width = packed ? level->paired_vectors * level->lanes : level->tile_vectors;
-    int64_t height = packed ? level->paired_rows : level->tile_rows;
+    int64_t width = packed ? product->arithmetic->columns : level->tile_vectors;
+    int64_t height = packed ? product->arithmetic->rows : level->tile_rows;
     /* Rows come last, since each block of them packs b anew. */
     const int64_t order[][2] = {{TRF_BATCH, 1}, {TRF_N, width}, {TRF_M, height}};
     for (int i = 0; i < 3; i++) {

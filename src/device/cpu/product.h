@@ -27,7 +27,7 @@ typedef struct trf_group {
 typedef enum trf_method {
     TRF_BY_PACKED, /* vectors along n, from copies of blocks of a and b */
     TRF_BY_DIRECT, /* vectors along n, from b itself: for few rows, which would not repay a copy */
-    TRF_BY_DOT,    /* vectors along k, which is contiguous in a and b */
+    TRF_BY_DOT,    /* vectors along k, where the stride of b is 1 or 2 */
     TRF_BY_LANES,  /* vectors along the last axis of c, one at a time, with no use of m */
     TRF_BY_SCALAR, /* the same with words, for products that suit none of these */
     TRF_METHODS
@@ -35,12 +35,19 @@ typedef enum trf_method {
 
 typedef struct trf_product {
     trf_method method;
-    bool streams;          /* for TRF_BY_DIRECT: the rows of b lie far apart */
-    const uint64_t *a, *b; /* the contraction's operands, in either order */
+    const trf_arithmetic *arithmetic; /* for TRF_BY_PACKED */
+    bool streams;                     /* for TRF_BY_DIRECT: the rows of b lie far apart */
+    int64_t a_stride, b_stride;       /* for TRF_BY_DOT: along the last axis of k */
+    const uint64_t *a, *b;            /* the contraction's operands, in either order */
     uint64_t *c;
     trf_group groups[TRF_GROUPS];
     double cycles; /* estimated */
 } trf_product;
+
+/* Whether TRF_BY_DOT copies a, to space its words as those of b are. */
+static inline bool trf_dot_copies(const trf_product *product) {
+    return product->a_stride != 1 || product->b_stride != 1;
+}
 
 /* Picks the method and the order of operands with the lowest estimate. */
 void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_product *product);

@@ -67,6 +67,7 @@ static trf_gpu_product product_of(trf_gpu_program *program, const trf_contract *
                                .rows = trf_view_count(&g[ROW].c),
                                .columns = trf_view_count(&g[COLUMN].c),
                                .depth = trf_view_count(&g[DEPTH].c)};
+    product.limbs = contract->bits ? (int)TRF_CEILING(contract->bits, 8) : TRF_GPU_LIMBS;
     product.a = factor_of(program, contract->a, &g[BATCH].a, &g[ROW].a, &g[DEPTH].a);
     product.b = factor_of(program, contract->b, &g[BATCH].b, &g[COLUMN].b, &g[DEPTH].b);
     product.c.batch = trf_gpu_add_walk(program, &g[BATCH].c);

@@ -103,6 +103,7 @@ typedef struct trf_gpu_product {
     trf_gpu_factor a, b;
     trf_gpu_result c;
     int64_t batches, rows, columns, depth, cut, cuts;
+    int limbs; /* how many low bytes of c must be right */
     bool adds; /* to c, atomically; otherwise c is overwritten */
 } trf_gpu_product;
 
@@ -115,6 +116,7 @@ typedef struct trf_gpu_split {
     trf_gpu_factor factor;
     trf_gpu_range batches, cuts, lines;
     int64_t depth, cut, limbs_at;
+    int limbs;
     bool descending; /* the most significant limb comes first */
 } trf_gpu_split;
 
@@ -123,6 +125,7 @@ typedef struct trf_gpu_combine {
     trf_gpu_result c;
     trf_gpu_range batches, cuts, rows, columns;
     int64_t sums_at;
+    int diagonals;
 } trf_gpu_combine;
 
 typedef struct trf_gpu_points {

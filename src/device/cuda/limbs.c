@@ -2,7 +2,8 @@
  *
  * With a = sum of a_i 256^i and b alike, ab modulo 2^64 is the sum over the diagonals d < 8 of
  * 256^d (a_0 b_d + ... + a_d b_0). A line of a holds its limbs as a_0 .. a_7 and a line of b as
- * b_7 .. b_0, so diagonal d is one GEMM of the first d + 1 limbs of a with the last d + 1 of b. */
+ * b_7 .. b_0, so diagonal d is one GEMM of the first d + 1 limbs of a with the last d + 1 of b.
+ * A narrow product has fewer limbs, and as few diagonals. */
 #include "device/cuda/program.h"
 
 #include <assert.h>
@@ -25,8 +26,8 @@ typedef struct layout {
     int64_t a, b, sums, end;
 } layout;
 
-static layout layout_of(const pass *p, int64_t cut) {
-    int64_t planes = p->batches.count * p->cuts.count * TRF_GPU_LIMBS;
+static layout layout_of(const trf_gpu_product *product, const pass *p) {
+    int64_t cut = product->cut, planes = p->batches.count * p->cuts.count * product->limbs;
     int64_t rows = TRF_GPU_PADDED(p->rows.count), columns = TRF_GPU_PADDED(p->columns.count);
     layout at = {.b = planes * rows * cut};
     at.sums = at.b + planes * columns * cut;
@@ -56,7 +57,7 @@ static pass largest_pass(const trf_gpu_product *product, int64_t scratch_bytes) 
               .rows = range_at(0, MOST_LINES, product->rows),
               .columns = range_at(0, MOST_LINES, product->columns)};
     p.batches = range_at(0, MOST_MATRICES / p.cuts.count, product->batches);
-    while (layout_of(&p, product->cut).end > scratch_bytes && shrink(&p)) {
+    while (layout_of(product, &p).end > scratch_bytes && shrink(&p)) {
     }
     return p;
 }
@@ -71,6 +72,7 @@ static void add_split(trf_gpu_program *program, const trf_gpu_product *product, 
                                        .depth = product->depth,
                                        .cut = product->cut,
                                        .limbs_at = at,
+                                       .limbs = product->limbs,
                                        .descending = of_b}};
     int64_t tiles = TRF_CEILING(launch.split.lines.count, TRF_GPU_LIMB_TILE) *
                     (product->cut / TRF_GPU_LIMB_TILE);
@@ -78,11 +80,13 @@ static void add_split(trf_gpu_program *program, const trf_gpu_product *product, 
 }
 
 /* cuBLAS is column-major, so it is given b first and makes the transpose of a row-major result. */
-static void add_diagonals(trf_gpu_program *program, const pass *p, int64_t cut, layout at) {
+static void add_diagonals(trf_gpu_program *program, const trf_gpu_product *product, const pass *p,
+                          layout at) {
     int64_t rows = TRF_GPU_PADDED(p->rows.count), columns = TRF_GPU_PADDED(p->columns.count);
-    int64_t line = TRF_GPU_LIMBS * cut, count = p->batches.count * p->cuts.count;
+    int64_t cut = product->cut, line = product->limbs * cut,
+            count = p->batches.count * p->cuts.count;
     int64_t diagonal_bytes = count * rows * columns * (int64_t)sizeof(int32_t);
-    for (int64_t d = 0; d < TRF_GPU_LIMBS; d++) {
+    for (int64_t d = 0; d < product->limbs; d++) {
         trf_gpu_gemm gemm = {.m = (int)columns,
                              .n = (int)rows,
                              .k = (int)((d + 1) * cut),
@@ -100,9 +104,10 @@ static void add_rows(trf_gpu_program *program, const trf_gpu_product *product, p
     for (int64_t row = 0, most = p.rows.count; row < product->rows; row += most) {
         p.rows = range_at(row, most, product->rows);
         add_split(program, product, &p, false, at.a);
-        add_diagonals(program, &p, product->cut, at);
-        trf_gpu_launch launch = {trf_gpu_kernel_combine, .combine = {product->c, p.batches, p.cuts,
-                                                                     p.rows, p.columns, at.sums}};
+        add_diagonals(program, product, &p, at);
+        trf_gpu_launch launch = {
+            trf_gpu_kernel_combine,
+            .combine = {product->c, p.batches, p.cuts, p.rows, p.columns, at.sums, product->limbs}};
         int64_t elements = p.batches.count * p.rows.count * p.columns.count;
         trf_gpu_add_launch(program, launch, TRF_CEILING(elements, TRF_GPU_THREADS));
     }
@@ -113,7 +118,7 @@ void trf_gpu_add_limb_product(trf_gpu_program *program, const trf_gpu_product *p
     whole.cut = TRF_GPU_PADDED(TRF_CEILING(whole.depth, TRF_CEILING(whole.depth, MOST_CUT)));
     whole.cuts = TRF_CEILING(whole.depth, whole.cut);
     pass most = largest_pass(&whole, program->tuning.scratch_bytes), p = most;
-    layout at = layout_of(&most, whole.cut);
+    layout at = layout_of(&whole, &most);
     if (at.end > program->scratch_bytes)
         program->scratch_bytes = at.end;
     for (int64_t batch = 0; batch < whole.batches; batch += most.batches.count) {

@@ -4,7 +4,6 @@
 
 #include "device/cpu/level/ahead.h"
 #include "device/cpu/level/kernels.h"
-#include "device/cpu/level/pairs.h"
 
 /* The block's indices in one group. */
 typedef struct indices {
@@ -20,7 +19,7 @@ typedef struct columns {
     int64_t count;
 } columns;
 
-typedef struct block {
+typedef struct trf_block {
     const trf_product *product;
     bool accumulate; /* c holds the sum of earlier blocks of k */
     indices batch, m, n, k;
@@ -29,28 +28,30 @@ typedef struct block {
     columns vectors[TRF_MAX_BLOCK];
 
     const uint64_t *ahead[TRF_MAX_BLOCK];
-    alignas(64) uint64_t a_panel[(TRF_MAX_BLOCK / 2 * PAIR_WORDS + 1) * PAIRED_ROWS];
-    alignas(64) uint64_t b_panels[TRF_PACKED_WORDS / 2 * PAIR_WORDS];
+
+    /* No arithmetic takes more than three rows of a panel for two steps. */
+    alignas(64) uint64_t a_panel[(TRF_MAX_BLOCK * 3 / 2 + 1) * PACKED_ROWS];
+    alignas(64) uint64_t b_panels[TRF_PACKED_WORDS * 3 / 2];
 } block;
 
 _Static_assert(sizeof(block) <= TRF_SCRATCH_BYTES, "a block fits in a worker's scratch");
 
-void LEVEL(multiply_packed)(block *work);
 void LEVEL(multiply_direct)(block *work);
 void LEVEL(multiply_dot)(block *work);
 
-/* A panel has a row for each step of k, a row of zeros if that makes their number even, and a
- * row with each column's sum of the products of its pairs. Then come the pairs' ends, if any. */
-INLINE int64_t panel_rows(int64_t depth) {
-    return trf_pieces(depth, 2) * PAIR_WORDS + 1;
+/* Matrices of `rows` by `width` words, one after another, that hold the columns of a wider one. */
+typedef struct panels {
+    uint64_t *words;
+    int64_t width, rows; /* the width is a power of two, and at least LANES */
+} panels;
+
+INLINE uint64_t *panel_column(const panels *p, int64_t column) {
+    return p->words + (column & -p->width) * p->rows + (column & (p->width - 1));
 }
 
-/* Each copies the words at from[steps[k] + at[j]], for k < depth and j < count, to column j of
- * panels that are PAIRED_ROWS or PAIRED_VECTORS * LANES columns wide. */
-void LEVEL(pack_a)(uint64_t *to, const uint64_t *from, const int64_t *at, int64_t count,
-                   const int64_t *steps, int64_t depth);
-void LEVEL(pack_b)(uint64_t *to, const uint64_t *from, const int64_t *at, int64_t count,
-                   const int64_t *steps, int64_t depth);
+/* Copies the word at b[steps[k] + at[j]], for k < depth and j < count, to row k of column j. */
+void LEVEL(copy_to_panels)(const panels *to, const uint64_t *b, const int64_t *at, int64_t count,
+                           const int64_t *steps, int64_t depth);
 
 /* Whether each of `count` <= LANES offsets is one more than the last. It reads a whole vector. */
 INLINE bool contiguous(const int64_t *offsets, int64_t count) {

@@ -33,6 +33,26 @@ static void take(uint64_t *out, const uint64_t *in, const uint64_t *table, uint6
             out[i] = table[in[i] < size ? in[i] : size - 1];
 }
 
+#if LANES == 8
+/* A byte's entry is the sum of those of its halves, and sixteen entries fit two registers. */
+INLINE void sum_bytes(uint64_t *out, const uint64_t *in, const uint64_t *tables, int64_t bytes,
+                      int64_t count) {
+    alignas(64) uint64_t entries[16][16];
+    for (int64_t k = 0; k < bytes; k++) {
+        memcpy(entries[2 * k], tables + 256 * k, sizeof *entries);
+        for (int64_t i = 0; i < 16; i++)
+            entries[2 * k + 1][i] = tables[256 * k + 16 * i];
+    }
+    for (int64_t i = 0; i < count; i += LANES) {
+        vec_mask mask = vec_first(count - i);
+        vec word = vec_load_some(in + i, mask), sum = vec_splat(0);
+        UNROLLED_FOR (int64_t half = 0; half < 2 * bytes; half++)
+            sum += vec_pick(vec_load(entries[half]), vec_load(entries[half] + LANES),
+                            word >> 4 * half);
+        vec_store_some(out + i, mask, sum);
+    }
+}
+#else
 INLINE void sum_bytes(uint64_t *out, const uint64_t *in, const uint64_t *tables, int64_t bytes,
                       int64_t count) {
     for (int64_t i = 0; i < count; i++) {
@@ -43,6 +63,7 @@ INLINE void sum_bytes(uint64_t *out, const uint64_t *in, const uint64_t *tables,
         out[i] = sum;
     }
 }
+#endif
 
 static void bitsum(uint64_t *out, const uint64_t *in, const uint64_t *tables, uint64_t bytes,
                    int64_t count) {
@@ -56,7 +77,9 @@ static uint64_t *locate(trf_operand operand, uint64_t *registers, int64_t first)
                                              : registers + operand.place;
 }
 
-static void run_stage(const trf_stage *stage, trf_worker *worker, int64_t first, int64_t count) {
+/* Does `count` of a chain's `total` elements, from `first` on. */
+static void run_stage(const trf_stage *stage, trf_worker *worker, int64_t first, int64_t count,
+                      int64_t total) {
     const trf_instruction *in = stage->instruction;
     uint64_t *out = locate(stage->dst, worker->scratch, first);
     const uint64_t *a = locate(stage->a, worker->scratch, first);
@@ -70,7 +93,7 @@ static void run_stage(const trf_stage *stage, trf_worker *worker, int64_t first,
     case TRF_OP_TAKE: take(out, a, in->memory, in->immediate, count); break;
     case TRF_OP_BITSUM: bitsum(out, a, in->memory, in->immediate, count); break;
     case TRF_OP_UNPACK:
-        worker->codecs->unpack(out, in->memory + first / 64 * width, width, count);
+        worker->codecs->unpack(out, in->memory + first / 64 * width, width, count, total - first);
         break;
     default: worker->codecs->pack(in->dst.memory + first / 64 * width, a, width, count); break;
     }
@@ -100,7 +123,7 @@ void LEVEL(chain)(const trf_job *job, trf_worker *worker, int64_t first, int64_t
             else if (stage->band_tiles)
                 gather_by_band(stage, worker->scratch, first * TRF_TILE, end, start);
             else
-                run_stage(stage, worker, start, size);
+                run_stage(stage, worker, start, size, job->kernel->chain.count);
         }
     }
 }

@@ -14,7 +14,8 @@ void LEVEL(encrypt)(trf_cipher *cipher, uint64_t *out, const uint64_t *in, int64
 void LEVEL(random)(trf_cipher *cipher, uint64_t *out, uint64_t stream, int64_t first,
                    int64_t count);
 void LEVEL(pack)(uint64_t *packed, const uint64_t *in, int64_t width, int64_t count);
-void LEVEL(unpack)(uint64_t *out, const uint64_t *packed, int64_t width, int64_t count);
+void LEVEL(unpack)(uint64_t *out, const uint64_t *packed, int64_t width, int64_t count,
+                   int64_t readable);
 
 /* For `count` <= TRF_TILE elements of a chain, from element `first` on. */
 void LEVEL(run_moves)(const trf_move *moves, uint64_t *registers, int64_t first, int64_t count);
@@ -22,7 +23,5 @@ void LEVEL(run_moves)(const trf_move *moves, uint64_t *registers, int64_t first,
 /* Steps [first, first + count) of the walk. */
 void LEVEL(gather)(uint64_t *out, const uint64_t *memory, const trf_walk *walk, int64_t first,
                    int64_t count);
-
-int64_t LEVEL(spin_tile)(int64_t repeats);
 
 #endif

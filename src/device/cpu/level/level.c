@@ -3,8 +3,6 @@
 const trf_level LEVEL(level) = {
     .name = "cpu (" LEVEL_NAME ")",
     .lanes = LANES,
-    .paired_rows = PAIRED_ROWS,
-    .paired_vectors = PAIRED_VECTORS,
     .tile_rows = TILE_ROWS,
     .tile_vectors = TILE_VECTORS,
     .tasks =
@@ -16,7 +14,11 @@ const trf_level LEVEL(level) = {
             [TRF_KERNEL_POINT_DEAL] = LEVEL(point_deal),
             [TRF_KERNEL_POINT_EXPAND] = LEVEL(point_expand),
         },
-    .spin_tile = LEVEL(spin_tile),
+    .codecs = &LEVEL(codecs),
+#if LANES > 1
+    .halves = &LEVEL(halves),
+#endif
+    .words = &LEVEL(words),
 };
 
 const trf_codecs LEVEL(codecs) = {LEVEL(set_key), LEVEL(encrypt), LEVEL(random), LEVEL(pack),

@@ -64,27 +64,10 @@ INLINE void pack_rows(uint64_t *restrict to, const uint64_t *restrict b, const s
                                vec_load_some(b + steps[k] + LANES, from->masks[1]), from->picks));
 }
 
-INLINE void finish_columns(uint64_t *to, int64_t depth, int64_t width, bool of_b) {
-    const int64_t pairs = trf_pieces(depth, 2);
-    uint64_t *terms = to + 2 * pairs * width;
-    vec_store(to + depth * width, vec_splat(0));
-    vec_sum sum = {0};
-    for (int64_t k = 0; k < pairs; k++, to += 2 * width) {
-        const pair p = pair_of(vec_load(to), vec_load(to + width), of_b);
-        sum = vec_sum_add(sum, p.first, p.second);
-        if (PAIR_WORDS > 2) {
-            vec_store(to, p.first);
-            vec_store(to + width, p.second);
-            vec_store(terms + (k + 1) * width, p.ends);
-        }
-    }
-    vec_store(terms, vec_sum_value(sum));
-}
-
-INLINE void pack(uint64_t *to, const uint64_t *b, const int64_t *at, int64_t count,
-                 const int64_t *steps, int64_t depth, bool of_b) {
+void LEVEL(copy_to_panels)(const panels *to, const uint64_t *b, const int64_t *at, int64_t count,
+                           const int64_t *steps, int64_t depth) {
     enum { VECTORS = 64 };
-    const int64_t width = of_b ? PAIRED_VECTORS * LANES : PAIRED_ROWS;
+    const int64_t width = to->width;
     for (int64_t first = 0; first < count; first += (int64_t)VECTORS * LANES) {
         const int64_t vectors = trf_least(VECTORS, trf_pieces(count - first, LANES));
         source from[VECTORS];
@@ -92,7 +75,7 @@ INLINE void pack(uint64_t *to, const uint64_t *b, const int64_t *at, int64_t cou
         bool by_rows = false;
         for (int64_t j = 0; j < vectors; j++) {
             int64_t column = first + j * LANES, lanes = trf_least(LANES, count - column);
-            places[j] = to + column / width * width * panel_rows(depth) + column % width;
+            places[j] = panel_column(to, column);
             from[j] = describe(at + column, lanes);
             if (from[j].kind == APART)
                 pack_apart(places[j], b, at + column, lanes, steps, depth, width);
@@ -103,17 +86,5 @@ INLINE void pack(uint64_t *to, const uint64_t *b, const int64_t *at, int64_t cou
             for (int64_t j = 0; j < vectors; j++)
                 pack_rows(places[j] + k * width, b, &from[j], steps + k, trf_least(ROWS, depth - k),
                           width);
-        for (int64_t j = 0; j < vectors; j++)
-            finish_columns(places[j], depth, width, of_b);
     }
-}
-
-void LEVEL(pack_a)(uint64_t *to, const uint64_t *from, const int64_t *at, int64_t count,
-                   const int64_t *steps, int64_t depth) {
-    pack(to, from, at, count, steps, depth, false);
-}
-
-void LEVEL(pack_b)(uint64_t *to, const uint64_t *from, const int64_t *at, int64_t count,
-                   const int64_t *steps, int64_t depth) {
-    pack(to, from, at, count, steps, depth, true);
 }

@@ -24,7 +24,7 @@
 /* Stops the compiler from vectorizing a loop of scattered loads, which only slows it. */
 #define KEEP_SCALAR(word) __asm__("" : "+r"(word))
 
-#if defined TRF_LEVEL_avx512 || defined TRF_LEVEL_ifma
+#if defined TRF_LEVEL_avx512
 #include "device/cpu/level/vector_avx512.h"
 #elif defined TRF_LEVEL_avx2
 #include "device/cpu/level/vector_avx2.h"

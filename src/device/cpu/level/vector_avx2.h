@@ -5,8 +5,8 @@
 #define LEVEL_NAME "avx2"
 #define LANES 4
 #define ACCUMULATOR_VECTORS 8
-#define PAIRED_ROWS 4 /* a multiple of LANES */
-#define PAIRED_VECTORS 1
+#define PACKED_ROWS 4 /* a multiple of LANES */
+#define PACKED_VECTORS 1
 #define TILE_ROWS 2
 #define TILE_VECTORS 2
 

@@ -1,18 +1,12 @@
 /* Vectors of eight words. Included by vector.h; vector_portable.h says what each function does. */
 #include <immintrin.h>
 
-#ifdef TRF_LEVEL_ifma
-#define LEVEL(name) trf_ifma_##name
-#define LEVEL_NAME "ifma"
-#define PAIRED_VECTORS 1 /* each of its sums takes three registers */
-#else
 #define LEVEL(name) trf_avx512_##name
 #define LEVEL_NAME "avx512"
-#define PAIRED_VECTORS 2
-#endif
 #define LANES 8
 #define ACCUMULATOR_VECTORS 16
-#define PAIRED_ROWS 8 /* a multiple of LANES */
+#define PACKED_ROWS 8 /* a multiple of LANES */
+#define PACKED_VECTORS 2
 #define TILE_ROWS 6
 #define TILE_VECTORS 4
 

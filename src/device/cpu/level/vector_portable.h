@@ -3,8 +3,8 @@
 #define LEVEL_NAME "portable"
 #define LANES 1
 #define ACCUMULATOR_VECTORS 8
-#define PAIRED_ROWS 2 /* a multiple of LANES */
-#define PAIRED_VECTORS 2
+#define PACKED_ROWS 2 /* a multiple of LANES */
+#define PACKED_VECTORS 2
 #define TILE_ROWS 3
 #define TILE_VECTORS 2
 
@@ -29,7 +29,7 @@ INLINE void vec_store_some(uint64_t *to, vec_mask mask, vec v) {
         *to = v;
 }
 
-/* Lane i becomes lane indices[i] of x and y, side by side. */
+/* Lane i becomes lane indices[i], modulo 2 LANES, of x and y side by side. */
 INLINE vec vec_pick(vec x, vec y, vec indices) {
     return indices & 1 ? y : x;
 }

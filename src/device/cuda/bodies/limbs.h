@@ -15,11 +15,13 @@ TRF_BODY uint64_t trf_signed_limbs(uint64_t word) {
 TRF_BODY void trf_store_limbs(const trf_gpu_split *split, char *to, const uint64_t *words) {
     TRF_UNROLL
     for (int limb = 0; limb < TRF_GPU_LIMBS; limb++) {
+        if (limb >= split->limbs)
+            break;
         uint32_t bytes = 0;
         TRF_UNROLL
         for (int i = 0; i < 4; i++)
             bytes |= (uint32_t)(words[i] >> 8 * limb & 255) << 8 * i;
-        int place = split->descending ? TRF_GPU_LIMBS - 1 - limb : limb;
+        int place = split->descending ? split->limbs - 1 - limb : limb;
         *(uint32_t *)(to + place * split->cut) = bytes;
     }
 }
@@ -53,7 +55,7 @@ TRF_BODY void trf_body_split(const trf_gpu_launch *launch, uint32_t block, void 
     }
     TRF_THREADS(t, TRF_GPU_THREADS) {
         uint32_t i = 4 * t / SIDE, k = 4 * t % SIDE;
-        int64_t line_at = (matrix * padded + first_line + i) * TRF_GPU_LIMBS * split->cut;
+        int64_t line_at = (matrix * padded + first_line + i) * split->limbs * split->cut;
         trf_store_limbs(split, launch->scratch + split->limbs_at + line_at + first_k + k,
                         &tile->words[i][k]);
     }
@@ -80,7 +82,8 @@ TRF_BODY void trf_body_combine(const trf_gpu_launch *launch, uint32_t block, voi
         for (int64_t cut = 0; cut < c->cuts.count; cut++) {
             TRF_UNROLL
             for (int d = 0; d < TRF_GPU_LIMBS; d++)
-                sum += (uint64_t)(int64_t)sums[d * diagonal + cut * matrix] << 8 * d;
+                if (d < c->diagonals)
+                    sum += (uint64_t)(int64_t)sums[d * diagonal + cut * matrix] << 8 * d;
         }
         *word = sum;
     }
