@@ -35,8 +35,13 @@ static trf_value term(trf_lowering *l, int i) {
 }
 
 static trf_value add_lower(trf_lowering *l, const trf_tensor *node) {
+    bool add = node->op->each == add_each;
+    if (trf_is_long(l, node)) {
+        trf_long a = trf_long_operand(l, 0, false), b = trf_long_operand(l, 1, false);
+        return trf_long_result(l, add ? trf_long_add(l, a, b) : trf_long_sub(l, a, b));
+    }
     trf_value a = term(l, 0), b = term(l, 1);
-    return node->op->each == add_each ? trf_fx_add(l, a, b) : trf_fx_sub(l, a, b);
+    return add ? trf_fx_add(l, a, b) : trf_fx_sub(l, a, b);
 }
 
 static const trf_op add_op = {"add", TRF_NARROW, add_each, NULL, pass_gradient, add_lower};
@@ -56,8 +61,12 @@ trf_tensor *trf_offset(trf_tensor *x, double term) {
 
 /* ---- scale, mul ---- */
 
-/* Powers of two and whole numbers are free; any other factor joins the operand's truncation. */
-static trf_value times(trf_lowering *l, trf_value x, double factor) {
+/* Operand i times a number. Powers of two and whole numbers are free; any other factor joins the
+ * operand's truncation. */
+static trf_value times(trf_lowering *l, int i, double factor) {
+    if (trf_is_long(l, l->node))
+        return trf_long_result(l, trf_long_scale(l, trf_long_operand(l, i, false), factor));
+    trf_value x = trf_lazy_operand(l, i);
     int exponent;
     if (factor == 0)
         return trf_fx_constant(l, 0, 0, x.share.count);
@@ -83,7 +92,7 @@ static trf_tensor *scale_gradient(trf_tensor *node, trf_tensor *upstream, int in
 }
 
 static trf_value scale_lower(trf_lowering *l, const trf_tensor *node) {
-    return times(l, trf_lazy_operand(l, 0), *(const double *)node->attributes);
+    return times(l, 0, *(const double *)node->attributes);
 }
 
 static const trf_op scale_op = {"scale", TRF_NARROW, scale_each, NULL, scale_gradient, scale_lower};
@@ -111,12 +120,14 @@ static trf_tensor *mul_gradient(trf_tensor *node, trf_tensor *upstream, int inpu
 static trf_value mul_lower(trf_lowering *l, const trf_tensor *node) {
     for (int i = 0; i < 2; i++) {
         double factor;
-        if (trf_uniform_operand(l, i, &factor))
-            return times(l, trf_lazy_operand(l, !i), factor);
+        if (trf_is_uniform(node->inputs[i], &factor))
+            return times(l, !i, factor);
     }
     for (int i = 0; i < 2; i++)
         if (node->inputs[i]->kind == TRF_BIT) {
             trf_value bit = trf_raw_operand(l, i);
+            if (trf_is_long(l, node))
+                return trf_long_result(l, trf_long_select(l, bit, trf_long_operand(l, !i, false)));
             if (bit.boolean || !bit.share.secret)
                 return trf_fx_select(l, bit, trf_operand(l, !i));
         }
@@ -148,6 +159,10 @@ static trf_tensor *div_gradient(trf_tensor *node, trf_tensor *upstream, int inpu
 static trf_value div_lower(trf_lowering *l, const trf_tensor *node) {
     trf_view spread_a = trf_view_broadcast(node->inputs[0]->shape, node->shape);
     trf_view spread_b = trf_view_broadcast(node->inputs[1]->shape, node->shape);
+    if (trf_is_wide(l)) {
+        trf_cut a = trf_cut_operand(l, 0, &spread_a), b = trf_cut_operand(l, 1, NULL);
+        return trf_fx_precise_divide(l, &a, &b, &spread_b, l->format.frac > l->precision);
+    }
     trf_value a = trf_fx_gather(l, trf_operand(l, 0), &spread_a), b = trf_operand(l, 1);
     return trf_fx_divide(l, a, b, &spread_b, l->format);
 }
@@ -161,8 +176,11 @@ trf_tensor *trf_div(trf_tensor *a, trf_tensor *b) {
     if (!trf_shape_broadcast(a->shape, b->shape, &shape))
         return trf_refuse(a->graph, "div: the shapes %s and %s do not broadcast",
                           trf_shape_text(a->shape).text, trf_shape_text(b->shape).text);
+    /* In floating point this stays a division, since 49 * (1 / 49) is below 1. */
+    static const trf_op by_constant = {.name = "div", .evaluate = div_evaluate};
     if (b->values && !a->values)
-        return trf_mul(a, trf_reciprocal(b));
+        return trf_composite(&by_constant, TRF_INPUTS(a, b), trf_mul(a, trf_reciprocal(b)), NULL,
+                             0);
     return trf_apply(&div_op, TRF_INPUTS(a, b), shape, TRF_REAL, NULL, 0);
 }
 
@@ -174,6 +192,9 @@ static double same_each(const trf_tensor *node, const double *x) {
 }
 
 static trf_value same_lower(trf_lowering *l, const trf_tensor *node) {
+    if (trf_is_long(l, node))
+        return trf_long_result(l, trf_long_operand(l, 0, false));
+    trf_move_second_word(l, NULL);
     return node->kind == TRF_BIT ? trf_raw_operand(l, 0) : trf_lazy_operand(l, 0);
 }
 
@@ -196,10 +217,28 @@ static double floor_each(const trf_tensor *node, const double *x) {
     return floor(x[0]);
 }
 
+/* A quotient that should be whole may fall just short. So it is raised by more than its error, and
+ * by as much as float32 would round it, but by less than the gap to any other float32. */
+static trf_value raised(trf_lowering *l, trf_value x) {
+    enum { FLOAT_BITS = 24, ERROR_STEPS = 64 };
+    int bits = l->format.range > FLOAT_BITS ? l->format.range : FLOAT_BITS;
+    trf_value size = x;
+    if (!x.nonnegative)
+        size = trf_fx_flip(l, trf_fx_not(l, trf_fx_at_least(l, x, 0, 0)), x);
+    trf_value by = trf_fx_scale(l, size, ldexp(0.75, -bits), x.frac);
+    by = trf_fx_add(l, by, trf_fx_constant(l, ldexp(ERROR_STEPS, -x.frac), x.frac, x.share.count));
+    trf_value y = trf_fx_assume(trf_fx_add(l, x, by), x.bound);
+    y.nonnegative = x.nonnegative;
+    return y;
+}
+
 /* Rounding goes either way; the sign of what it leaves over says which. */
 static trf_value floor_lower(trf_lowering *l, const trf_tensor *node) {
-    (void)node;
-    trf_value x = trf_operand(l, 0), near = trf_fx_round(l, x, 0);
+    const trf_width_choice *operand = trf_choice_of(l, node->inputs[0]);
+    trf_value x = trf_operand(l, 0);
+    if (operand->approximate && operand->width != TRF_ORDINARY)
+        x = raised(l, x);
+    trf_value near = trf_fx_round(l, x, 0);
     if (x.frac <= 0)
         return near;
     trf_value over = trf_fx_assume(trf_fx_sub(l, x, near), 0);

@@ -29,13 +29,29 @@ static double compare_each(const trf_tensor *node, const double *x) {
     return (*(const int *)node->attributes & outcome) != 0;
 }
 
+/* A word with the sign of operand 0, less operand 1 if there is one. */
+static trf_value difference_of(trf_lowering *l) {
+    const trf_tensor *node = l->node;
+    bool two = node->input_count == 2;
+    if (trf_is_long(l, node->inputs[0]) || (two && trf_is_long(l, node->inputs[1]))) {
+        trf_long a = trf_long_operand(l, 0, true);
+        return trf_long_cut(l, two ? trf_long_sub(l, a, trf_long_operand(l, 1, true)) : a).word;
+    }
+    trf_value a = compared(l, 0);
+    return two ? trf_fx_sub(l, a, compared(l, 1)) : a;
+}
+
+/* A quotient within half a step of the other operand counts as equal to it. */
 static trf_value compare_lower(trf_lowering *l, const trf_tensor *node) {
     int wanted = *(const int *)node->attributes, outcomes = wanted & BELOW ? ~wanted & 7 : wanted;
-    trf_value a = compared(l, 0), difference = trf_fx_sub(l, a, compared(l, 1));
-    trf_value bit = outcomes == ABOVE ? above_zero(l, difference)
-                                      : trf_fx_at_least(l, difference, 0, difference.frac);
+    trf_value difference = difference_of(l);
+    int frac = difference.frac;
+    double margin = trf_choice_of(l, node)->has_margin ? ldexp(0.5, -l->precision) : 0;
+    double above = frac > l->precision ? margin + ldexp(1, -frac) : ldexp(1, -frac);
+    double same = frac > l->precision ? -margin : 0;
+    trf_value bit = trf_fx_at_least(l, difference, outcomes == ABOVE ? above : same, frac);
     if (outcomes == SAME)
-        bit = differ(l, bit, above_zero(l, difference));
+        bit = differ(l, bit, trf_fx_at_least(l, difference, above, frac));
     return wanted & BELOW ? trf_fx_not(l, bit) : bit;
 }
 
@@ -104,10 +120,12 @@ trf_tensor *trf_or(trf_tensor *a, trf_tensor *b) {
 
 /* ---- Choices ---- */
 
-static trf_value choose(trf_lowering *l, trf_value bit, trf_value then, trf_value otherwise) {
-    trf_value y = trf_fx_add(l, trf_fx_select(l, bit, trf_fx_sub(l, then, otherwise)), otherwise);
-    y.nonnegative = then.nonnegative && otherwise.nonnegative;
-    return trf_fx_assume(y, then.bound > otherwise.bound ? then.bound : otherwise.bound);
+/* Operand `then` where the bit holds, and else the next one, for a node that is long. */
+static trf_value choose_long(trf_lowering *l, trf_value bit, int then, bool clamp) {
+    trf_long a = trf_long_finish(l, trf_long_operand(l, then, clamp));
+    trf_long b = trf_long_finish(l, trf_long_operand(l, then + 1, clamp));
+    trf_value high = trf_fx_choose(l, bit, a.high, b.high);
+    return trf_long_result(l, (trf_long){high, trf_fx_choose(l, bit, a.low, b.low)});
 }
 
 static double where_each(const trf_tensor *node, const double *x) {
@@ -121,9 +139,11 @@ static trf_tensor *where_gradient(trf_tensor *node, trf_tensor *upstream, int in
 }
 
 static trf_value where_lower(trf_lowering *l, const trf_tensor *node) {
-    (void)node;
-    trf_value bit = trf_raw_operand(l, 0), then = trf_operand(l, 1);
-    return choose(l, bit, then, trf_operand(l, 2));
+    trf_value bit = trf_raw_operand(l, 0);
+    if (trf_is_long(l, node))
+        return choose_long(l, bit, 1, false);
+    trf_value then = trf_operand(l, 1);
+    return trf_fx_choose(l, bit, then, trf_operand(l, 2));
 }
 
 /* A narrow value's fill lies so far below it that a softmax gives it no weight. */
@@ -131,9 +151,9 @@ static trf_value mask_lower(trf_lowering *l, const trf_tensor *node) {
     enum { LEAST_BOUND = 4 };
     trf_value bit = trf_raw_operand(l, 0), then = trf_operand(l, 1);
     if (!l->narrow)
-        return choose(l, bit, then, trf_clamped_operand(l, 2));
+        return trf_fx_choose(l, bit, then, trf_clamped_operand(l, 2));
     double lowest = -ldexp(4, then.bound > LEAST_BOUND ? then.bound : LEAST_BOUND);
-    return choose(l, bit, then, trf_fx_constant(l, lowest, then.frac, node->count));
+    return trf_fx_choose(l, bit, then, trf_fx_constant(l, lowest, then.frac, node->count));
 }
 
 static trf_tensor *where(const trf_op *op, trf_tensor *condition, trf_tensor *then,
@@ -169,7 +189,7 @@ static double positive_each(const trf_tensor *node, const double *x) {
 
 static trf_value positive_lower(trf_lowering *l, const trf_tensor *node) {
     (void)node;
-    return above_zero(l, trf_operand(l, 0));
+    return above_zero(l, difference_of(l));
 }
 
 trf_tensor *trf_positive(trf_tensor *x) {
@@ -186,8 +206,14 @@ static trf_tensor *relu_gradient(trf_tensor *node, trf_tensor *upstream, int inp
     return trf_mul(trf_positive(node->inputs[input]), upstream);
 }
 
+static trf_long long_relu(trf_lowering *l) {
+    trf_value positive = above_zero(l, difference_of(l));
+    return trf_long_select(l, positive, trf_long_operand(l, 0, false));
+}
+
 static trf_value relu_lower(trf_lowering *l, const trf_tensor *node) {
-    (void)node;
+    if (trf_is_long(l, node))
+        return trf_long_result(l, long_relu(l));
     trf_value x = trf_operand(l, 0), y = x.nonnegative ? x : trf_fx_select(l, above_zero(l, x), x);
     y.nonnegative = true;
     return y;
@@ -214,6 +240,11 @@ static trf_tensor *abs_gradient(trf_tensor *node, trf_tensor *upstream, int inpu
 }
 
 static trf_value abs_lower(trf_lowering *l, const trf_tensor *node) {
+    if (trf_is_long(l, node)) {
+        trf_long above = long_relu(l);
+        trf_long below = trf_long_sub(l, trf_long_operand(l, 0, false), above);
+        return trf_long_result(l, trf_long_sub(l, above, below));
+    }
     trf_value x = trf_operand(l, 0), half = relu_lower(l, node);
     trf_value y = trf_fx_assume(trf_fx_sub(l, trf_fx_add(l, half, half), x), x.bound);
     y.nonnegative = true;
@@ -241,10 +272,12 @@ static trf_tensor *extreme_gradient(trf_tensor *node, trf_tensor *upstream, int 
 }
 
 static trf_value extreme_lower(trf_lowering *l, const trf_tensor *node) {
-    trf_value a = compared(l, 0), b = compared(l, 1), difference = trf_fx_sub(l, a, b);
-    trf_value y = is_maximum(node)
-                      ? choose(l, trf_fx_at_least(l, difference, 0, difference.frac), a, b)
-                      : choose(l, trf_fx_not(l, above_zero(l, difference)), a, b);
+    trf_value difference = difference_of(l);
+    trf_value first = is_maximum(node) ? trf_fx_at_least(l, difference, 0, difference.frac)
+                                       : trf_fx_not(l, above_zero(l, difference));
+    if (trf_is_long(l, node))
+        return choose_long(l, first, 0, true);
+    trf_value a = compared(l, 0), b = compared(l, 1), y = trf_fx_choose(l, first, a, b);
     y.nonnegative |= is_maximum(node) && (a.nonnegative || b.nonnegative);
     return y;
 }

@@ -44,37 +44,85 @@ static double rsqrt(double x) {
     return 1 / sqrt(x);
 }
 
-static trf_value positive_operand(trf_lowering *l) {
-    trf_value x = trf_operand(l, 0);
-    trf_fx_require(l, x, ldexp(1, -x.frac), INFINITY, "needs values above zero");
-    return x;
-}
-
 static trf_value exp_lower(trf_lowering *l, const trf_tensor *node) {
     (void)node;
     return trf_fx_exp(l, trf_operand(l, 0), l->format);
 }
 
-static trf_value log_lower(trf_lowering *l, const trf_tensor *node) {
-    (void)node;
-    return trf_fx_log(l, positive_operand(l), TRF_ANY_SIZE);
+static trf_cut operand_of(trf_lowering *l) {
+    return trf_is_wide(l) ? trf_cut_operand(l, 0, NULL) : trf_uncut(l, trf_operand(l, 0));
 }
 
-static trf_value reciprocal_lower(trf_lowering *l, const trf_tensor *node) {
+/* Raises the operand to `least`, and returns where it was no larger. Rounding may have left it
+ * a few steps below zero: those of the high word, if it is a difference of long values. */
+static trf_value clamp(trf_lowering *l, trf_cut *x, double least, const char *problem) {
+    enum { SLACK_STEPS = 16 };
+    int frac = x->word.frac, coarse = x->coarse.frac < l->precision ? x->coarse.frac : l->precision;
+    trf_fx_require(l, x->coarse, -ldexp(SLACK_STEPS, -coarse), INFINITY, problem);
+    trf_value above = trf_fx_at_least(l, x->word, least + ldexp(1, -frac), frac);
+    trf_value lowest = trf_fx_constant(l, least, frac, x->word.share.count);
+    x->word = trf_fx_round(l, trf_fx_choose(l, above, x->word, lowest), frac);
+    x->word.nonnegative = true;
+    return trf_fx_not(l, above);
+}
+
+/* The node's function of an operand that is in its domain. A power of 0 means the logarithm. */
+static trf_value power_of(trf_lowering *l, const trf_cut *x, double power) {
+    if (trf_is_wide(l))
+        return power == 0 ? trf_fx_precise_log(l, x)
+                          : trf_fx_precise_power(l, x, power, l->format.frac > l->precision);
+    return power == 0 ? trf_fx_log(l, x->word, TRF_ANY_SIZE)
+                      : trf_fx_power(l, x->word, power, TRF_ANY_SIZE, l->format);
+}
+
+/* A guard such as the 1e-12 of log(x + 1e-12) has few digits or none in a word. Where the operand
+ * is no more than the guard, the result is therefore taken from floating point. */
+static trf_value guarded_power(trf_lowering *l, trf_cut x, double power, double guard) {
+    double (*value)(double) = ((const function *)l->node->attributes)->value;
+    double least = ldexp(fmax(round(ldexp(guard, x.word.frac)), 1), -x.word.frac);
+    double most = ldexp(1, l->format.range);
+    trf_value is_guard = clamp(l, &x, least, "needs values above zero");
+    trf_value y = power_of(l, &x, power);
+    if (fabs(value(least)) > most || fabs(value(guard)) > most)
+        return y;
+    trf_value right = trf_fx_constant(l, value(guard), l->format.frac, y.share.count);
+    return trf_fx_choose(l, is_guard, right, trf_fx_round(l, y, l->format.frac));
+}
+
+static trf_value power_lower(trf_lowering *l, double power) {
+    const trf_width_choice *operand = trf_choice_of(l, l->node->inputs[0]);
+    trf_cut x = operand_of(l);
+    if (operand->guard > 0 && operand->width != TRF_ORDINARY)
+        return guarded_power(l, x, power, operand->guard);
+    if (power <= 0)
+        trf_fx_require(l, x.word, ldexp(1, -x.word.frac), INFINITY, "needs values above zero");
+    else if (!x.word.nonnegative)
+        (void)clamp(l, &x, 0, "needs values that are not negative");
+    return power_of(l, &x, power);
+}
+
+static trf_value log_lower(trf_lowering *l, const trf_tensor *node) {
     (void)node;
-    return trf_fx_reciprocal(l, trf_operand(l, 0), l->format);
+    return power_lower(l, 0);
 }
 
 static trf_value sqrt_lower(trf_lowering *l, const trf_tensor *node) {
     (void)node;
-    trf_value x = trf_operand(l, 0);
-    trf_fx_require(l, x, 0, INFINITY, "needs values that are not negative");
-    return trf_fx_power(l, x, 0.5, TRF_ANY_SIZE, l->format);
+    return power_lower(l, 0.5);
 }
 
 static trf_value rsqrt_lower(trf_lowering *l, const trf_tensor *node) {
     (void)node;
-    return trf_fx_power(l, positive_operand(l), -0.5, TRF_ANY_SIZE, l->format);
+    return power_lower(l, -0.5);
+}
+
+static trf_value reciprocal_lower(trf_lowering *l, const trf_tensor *node) {
+    (void)node;
+    trf_cut x = operand_of(l);
+    if (!trf_is_wide(l))
+        return trf_fx_reciprocal(l, x.word, l->format);
+    trf_value negative = trf_fx_take_sign(l, &x.word), y = power_of(l, &x, -1);
+    return trf_fx_flip(l, negative, trf_fx_round(l, y, l->format.frac));
 }
 
 GRADIENT(exp, trf_mul(g, y))

@@ -29,6 +29,10 @@ static trf_tensor *view_gradient(trf_tensor *node, trf_tensor *upstream, int inp
 }
 
 static trf_value view_lower(trf_lowering *l, const trf_tensor *node) {
+    if (trf_is_long(l, node))
+        return trf_long_result(l,
+                               trf_long_gather(l, trf_long_operand(l, 0, false), node->attributes));
+    trf_move_second_word(l, node->attributes);
     return trf_fx_gather(l, trf_raw_operand(l, 0), node->attributes);
 }
 
@@ -140,6 +144,10 @@ static trf_tensor *scatter_gradient(trf_tensor *node, trf_tensor *upstream, int 
 }
 
 static trf_value scatter_lower(trf_lowering *l, const trf_tensor *node) {
+    if (trf_is_long(l, node)) {
+        trf_long x = trf_long_operand(l, 0, false);
+        return trf_long_result(l, trf_long_scatter(l, x, node->attributes, node->count));
+    }
     bool shrinks = node->count <= node->inputs[0]->count;
     trf_value x = shrinks ? trf_lazy_operand(l, 0) : trf_operand(l, 0);
     if (x.frac + l->format.range > TRF_ROOM)
@@ -157,14 +165,26 @@ trf_tensor *trf_scatter_view(trf_tensor *x, const trf_view *view, trf_shape shap
     return trf_apply(&op, TRF_INPUTS(x), shape, trf_promote(x, x), &simple, sizeof simple);
 }
 
-/* Places parts side by side, with zeros in any gaps. */
-static trf_value place_lower(trf_lowering *l, const trf_tensor *node) {
+static trf_value whole_part(trf_lowering *l, int i) {
+    return l->node->kind == TRF_BIT ? trf_raw_operand(l, i) : trf_operand(l, i);
+}
+
+static trf_value high_part(trf_lowering *l, int i) {
+    return trf_long_operand(l, i, false).high;
+}
+
+static trf_value low_part(trf_lowering *l, int i) {
+    return trf_long_operand(l, i, false).low;
+}
+
+/* Places one word of each operand side by side, with zeros in any gaps. */
+static trf_value place(trf_lowering *l, trf_value (*part)(trf_lowering *, int), int frac) {
+    const trf_tensor *node = l->node;
     size_t count = (size_t)node->input_count;
     trf_share *shares = trf_arena_alloc(&l->c->arena, count, sizeof *shares);
-    trf_value y = {.frac = l->format.frac, .bound = -l->format.frac, .nonnegative = true};
+    trf_value y = {.frac = frac, .bound = -frac, .nonnegative = true};
     for (size_t i = 0; shares && i < count; i++) {
-        trf_value x = node->kind == TRF_BIT ? trf_raw_operand(l, (int)i) : trf_operand(l, (int)i);
-        x = trf_fx_round(l, x, y.frac);
+        trf_value x = trf_fx_round(l, part(l, (int)i), frac);
         shares[i] = x.share;
         y.bound = x.bound > y.bound ? x.bound : y.bound;
         y.boolean |= x.boolean;
@@ -172,6 +192,13 @@ static trf_value place_lower(trf_lowering *l, const trf_tensor *node) {
     }
     y.share = trf_share_scatter(l, shares, node->attributes, shares ? count : 0, node->count);
     return y;
+}
+
+static trf_value place_lower(trf_lowering *l, const trf_tensor *node) {
+    if (!trf_is_long(l, node))
+        return place(l, whole_part, l->format.frac);
+    trf_value high = place(l, high_part, trf_high_format(l->precision).frac);
+    return trf_long_result(l, (trf_long){high, place(l, low_part, l->format.frac)});
 }
 
 #define PLACE_OP(name)                                                                             \

@@ -5,9 +5,9 @@
 #define TRF_MPC_OPS_LOWERING_H
 
 #include "graph/order.h"
-#include "mpc_ops/fixed/value.h"
+#include "mpc_ops/wide.h"
 
-/* The format that a tensor has at a precision. */
+/* The format that a tensor has at a precision, unless widths.h gives it a wider one. */
 trf_format trf_format_of(const trf_tensor *x, int precision);
 
 /* The format in which a parameter, or the weight that initializes it, is stored. */
@@ -27,6 +27,13 @@ void trf_lowering_leave(trf_lowering *l, trf_value value, bool finish);
 /* A lowered tensor, or a constant with `frac` fraction bits. Unless `lazy`, it is finished. */
 trf_value trf_value_of(trf_lowering *l, const trf_tensor *x, int frac, bool lazy);
 
+/* The same of the current node, as it leaves the plan. It sets the lowering's format to the one in
+ * which it does: the ordinary one, but with all the range of the word if it is long. */
+trf_value trf_result_of(trf_lowering *l, int frac, bool lazy);
+
+/* A value of operand i's shape, broadcast if the current node's op has `each`. */
+trf_value trf_spread(trf_lowering *l, int i, trf_value value);
+
 /* Operand i of the current node, as a number in its own format. */
 trf_value trf_operand(trf_lowering *l, int i);
 
@@ -39,10 +46,7 @@ trf_value trf_raw_operand(trf_lowering *l, int i);
 /* trf_lazy_operand, but a constant beyond the range counts as the end of the range. */
 trf_value trf_clamped_operand(trf_lowering *l, int i);
 
-/* Whether operand i is a constant whose elements all equal one, which it then gives. */
-bool trf_uniform_operand(const trf_lowering *l, int i, double *value);
-
-/* The product of operands 0 and 1. A constant gets as many fraction bits as serve. */
+/* product.c: the product of operands 0 and 1. A constant gets as many fraction bits as serve. */
 trf_value trf_lower_product(trf_lowering *l, const trf_contraction *axes);
 
 #endif

@@ -51,15 +51,33 @@ static trf_tensor *mean_gradient(trf_tensor *node, trf_tensor *upstream, int inp
                            node->inputs[input]->shape);
 }
 
-/* The sum may pass the range by far, so the terms drop any extra fraction bits first. */
+static trf_value mean_of(trf_lowering *l, const trf_tensor *node, trf_value x) {
+    trf_value sum = trf_fx_scatter(l, x, node->attributes, node->count);
+    sum = trf_fx_limit(l, sum, TRF_SHARE_RANGE - sum.frac);
+    return trf_fx_assume(trf_fx_scale(l, sum, share_of_each(node), l->format.frac), x.bound);
+}
+
+/* The sum may pass the range by far, so the terms first drop any extra fraction bits, or put them
+ * in a word of their own. */
 static trf_value mean_lower(trf_lowering *l, const trf_tensor *node) {
+    trf_width width = trf_choice_of(l, node)->width;
+    if (width == TRF_LONG) {
+        trf_long x = trf_long_carry(l, trf_long_operand(l, 0, false));
+        trf_long sum = trf_long_scatter(l, x, node->attributes, node->count);
+        return trf_long_result(l, trf_long_scale(l, sum, share_of_each(node)));
+    }
+    if (width == TRF_PRECISE) {
+        trf_split x = trf_split_operand(l, 0);
+        trf_value main = mean_of(l, node, x.main);
+        if (trf_fx_is_nothing(x.rest))
+            return main;
+        return trf_fx_assume(trf_fx_add(l, main, mean_of(l, node, x.rest)), x.main.bound);
+    }
     trf_value x = trf_lazy_operand(l, 0);
     int growth = trf_ceil_log2(node->inputs[0]->count / node->count);
     if (x.frac > l->format.frac && x.frac + x.bound + growth > TRF_ROOM)
         x = trf_operand(l, 0);
-    trf_value sum = trf_fx_scatter(l, x, node->attributes, node->count);
-    sum = trf_fx_limit(l, sum, TRF_SHARE_RANGE - sum.frac);
-    return trf_fx_assume(trf_fx_scale(l, sum, share_of_each(node), l->format.frac), x.bound);
+    return mean_of(l, node, x);
 }
 
 trf_tensor *trf_mean(trf_tensor *x, trf_axes axes, bool keep_dims) {
@@ -88,8 +106,9 @@ static int64_t winner_of(const trf_lines *lines, const double *x, int64_t at) {
 /* Products are compared before they are truncated, so only the winners are. */
 static void play(trf_lowering *l, trf_tournament *t) {
     const trf_tensor *x = l->node->inputs[0];
+    bool digits = trf_choice_of(l, l->node)->reads_digits;
     trf_fx_tournament(l, trf_clamped_operand(l, 0), *(const trf_lines *)l->node->attributes,
-                      trf_format_of(x, l->precision).frac, t);
+                      digits ? 2 * l->precision : trf_format_of(x, l->precision).frac, t);
 }
 
 static void max_back_evaluate(const trf_tensor *node, const double *const *inputs, double *out) {

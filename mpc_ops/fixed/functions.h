@@ -2,7 +2,7 @@
 #ifndef TRF_MPC_OPS_FIXED_FUNCTIONS_H
 #define TRF_MPC_OPS_FIXED_FUNCTIONS_H
 
-#include "mpc_ops/fixed/value.h"
+#include "mpc_ops/fixed/long.h"
 
 /* A smooth function as 64 polynomials, centred 2^step apart from first * 2^step on. */
 typedef struct trf_spline {
@@ -46,5 +46,24 @@ trf_value trf_fx_log(trf_lowering *l, trf_value x, int least);
 trf_value trf_fx_reciprocal(trf_lowering *l, trf_value x, trf_format format);
 trf_value trf_fx_divide(trf_lowering *l, trf_value a, trf_value b, const trf_view *spread,
                         trf_format format);
+
+/* The same functions of a precise or long value, as precise values. With `refine` they are right to
+ * 29 significant bits, and else to about 18. Only a divisor may be negative. */
+trf_value trf_fx_precise_power(trf_lowering *l, const trf_cut *x, double power, bool refine);
+trf_value trf_fx_precise_log(trf_lowering *l, const trf_cut *x);
+trf_value trf_fx_precise_divide(trf_lowering *l, const trf_cut *a, const trf_cut *b,
+                                const trf_view *spread, bool refine);
+
+/* ---- What both kinds are made of ---- */
+
+/* A function, or one of the three powers, of a mantissa between 1/2 and 2. */
+trf_value trf_fx_mantissa_spline(trf_lowering *l, trf_value mantissa, double (*function)(double));
+trf_value trf_fx_mantissa_power(trf_lowering *l, trf_value mantissa, double power);
+
+/* Replaces a divisor by its size, and returns where it was negative. */
+trf_value trf_fx_take_sign(trf_lowering *l, trf_value *x);
+
+/* x, negated where `negative` holds. */
+trf_value trf_fx_flip(trf_lowering *l, trf_value negative, trf_value x);
 
 #endif

@@ -26,18 +26,17 @@ static sizing size_tables(trf_value x, int least, int columns) {
     return s;
 }
 
-/* Reads the tables into `columns`, and returns `function` of the mantissa. */
-static trf_value at_mantissa(trf_lowering *l, trf_value x, const sizing *s,
-                             double (*function)(double), trf_share *columns) {
+/* Reads the tables into `columns`, and returns the mantissa. */
+static trf_value mantissa_of(trf_lowering *l, trf_value x, const sizing *s, trf_share *columns) {
     trf_share_leading_one(l, x.share, &s->sizes, columns);
     trf_value mantissa = {.share = trf_share_multiply(l, x.share, columns[0], NULL),
                           .frac = s->sizes.width,
                           .bound = 1};
-    if (mantissa.frac < MANTISSA_BITS)
-        mantissa = trf_fx_round(l, mantissa, MANTISSA_BITS);
-    trf_value y = trf_fx_spline(l, mantissa, &(trf_spline){function, -5, 14, 3, 1});
-    y.nonnegative = function != log;
-    return y;
+    return mantissa.frac < MANTISSA_BITS ? trf_fx_round(l, mantissa, MANTISSA_BITS) : mantissa;
+}
+
+trf_value trf_fx_mantissa_spline(trf_lowering *l, trf_value mantissa, double (*function)(double)) {
+    return trf_fx_spline(l, mantissa, &(trf_spline){function, -5, 14, 3, 1});
 }
 
 static double reciprocal(double x) {
@@ -46,6 +45,15 @@ static double reciprocal(double x) {
 
 static double rsqrt(double x) {
     return 1 / sqrt(x);
+}
+
+trf_value trf_fx_mantissa_power(trf_lowering *l, trf_value mantissa, double power) {
+    trf_value y = trf_fx_mantissa_spline(l, mantissa,
+                                         power > 0     ? sqrt
+                                         : power == -1 ? reciprocal
+                                                       : rsqrt);
+    y.nonnegative = true;
+    return y;
 }
 
 trf_value trf_fx_power(trf_lowering *l, trf_value x, double power, int least, trf_format format) {
@@ -62,11 +70,7 @@ trf_value trf_fx_power(trf_lowering *l, trf_value x, double power, int least, tr
             trf_encode(exp2(fmin(power * exponent_of(&s, i), bound)), frac);
 
     trf_share columns[2];
-    trf_value y = at_mantissa(l, x, &s,
-                              power > 0     ? sqrt
-                              : power == -1 ? reciprocal
-                                            : rsqrt,
-                              columns);
+    trf_value y = trf_fx_mantissa_power(l, mantissa_of(l, x, &s, columns), power);
     trf_value scale = {columns[1], frac, bound, .nonnegative = true};
     return trf_fx_multiply(l, trf_fx_round(l, y, mantissa_bits), scale, NULL, bound);
 }
@@ -76,24 +80,23 @@ trf_value trf_fx_log(trf_lowering *l, trf_value x, int least) {
     for (int i = 0; i < s.entries; i++)
         s.sizes.table.entries[1][i] = trf_encode(exponent_of(&s, i) * M_LN2, LOG_BITS);
     trf_share columns[2];
-    trf_value y = trf_fx_round(l, at_mantissa(l, x, &s, log, columns), LOG_BITS);
+    trf_value y = trf_fx_mantissa_spline(l, mantissa_of(l, x, &s, columns), log);
+    y = trf_fx_round(l, y, LOG_BITS);
     return trf_fx_assume(trf_fx_add(l, y, (trf_value){.share = columns[1], LOG_BITS, 6}), 6);
 }
 
-/* x, negated where `negative` holds. */
-static trf_value flip(trf_lowering *l, trf_value negative, trf_value x) {
+trf_value trf_fx_flip(trf_lowering *l, trf_value negative, trf_value x) {
     trf_value twice = trf_fx_select(l, negative, x);
     trf_value y = trf_fx_assume(trf_fx_sub(l, trf_fx_sub(l, x, twice), twice), x.bound);
     y.nonnegative = false;
     return y;
 }
 
-/* Replaces a divisor by its size, and returns where it was negative. */
-static trf_value take_sign(trf_lowering *l, trf_value *x) {
+trf_value trf_fx_take_sign(trf_lowering *l, trf_value *x) {
     trf_value negative = trf_fx_constant(l, 0, 0, x->share.count);
     if (!x->nonnegative) {
         negative = trf_fx_not(l, trf_fx_at_least(l, *x, 0, x->frac));
-        *x = flip(l, negative, *x);
+        *x = trf_fx_flip(l, negative, *x);
     }
     trf_fx_require(l, *x, ldexp(1, -x->frac), INFINITY, "divides by zero");
     return negative;
@@ -101,8 +104,8 @@ static trf_value take_sign(trf_lowering *l, trf_value *x) {
 
 trf_value trf_fx_reciprocal(trf_lowering *l, trf_value x, trf_format format) {
     bool nonnegative = x.nonnegative;
-    trf_value negative = take_sign(l, &x), y = trf_fx_power(l, x, -1, TRF_ANY_SIZE, format);
-    return nonnegative ? y : flip(l, negative, trf_fx_round(l, y, format.frac));
+    trf_value negative = trf_fx_take_sign(l, &x), y = trf_fx_power(l, x, -1, TRF_ANY_SIZE, format);
+    return nonnegative ? y : trf_fx_flip(l, negative, trf_fx_round(l, y, format.frac));
 }
 
 /* a is moved by b's exponent, in as many exact steps as the word has room for, and then meets the
@@ -110,7 +113,7 @@ trf_value trf_fx_reciprocal(trf_lowering *l, trf_value x, trf_format format) {
 trf_value trf_fx_divide(trf_lowering *l, trf_value a, trf_value b, const trf_view *spread,
                         trf_format format) {
     int frac = TRF_ROOM - format.frac - format.range, reach = frac - 1;
-    trf_value negative = take_sign(l, &b);
+    trf_value negative = trf_fx_take_sign(l, &b);
     sizing s = size_tables(b, TRF_ANY_SIZE, 0);
     int deepest = exponent_of(&s, s.entries - 1) + 1,
         steps = deepest > 0 ? (deepest - 1) / reach + 1 : 1;
@@ -124,13 +127,14 @@ trf_value trf_fx_divide(trf_lowering *l, trf_value a, trf_value b, const trf_vie
         }
     }
     trf_share columns[TRF_MAX_COLUMNS];
-    trf_value inverse = trf_fx_shift(at_mantissa(l, b, &s, reciprocal, columns), 1);
+    trf_value inverse =
+        trf_fx_shift(trf_fx_mantissa_power(l, mantissa_of(l, b, &s, columns), -1), 1);
     for (int k = 1; k <= steps; k++) {
         trf_value move = {columns[k], frac, k > 1 ? 0 : -s.lowest, .nonnegative = true};
         move = trf_fx_gather(l, trf_fx_round(l, move, frac), spread);
         a = trf_fx_round(l, trf_fx_multiply(l, a, move, NULL, format.range), format.frac);
     }
-    inverse = flip(l, negative, trf_fx_round(l, inverse, frac));
+    inverse = trf_fx_flip(l, negative, trf_fx_round(l, inverse, frac));
     inverse = trf_fx_gather(l, trf_fx_round(l, inverse, frac), spread);
     return trf_fx_multiply(l, a, inverse, NULL, format.range);
 }

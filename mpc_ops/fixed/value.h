@@ -42,7 +42,7 @@ typedef struct trf_lowering {
     const trf_protocol *protocol;
     int precision;
     trf_value *values;                 /* by tensor */
-    struct trf_precisions *precisions; /* set by trf_lowering_prepare */
+    struct trf_widths *widths; /* set by trf_lowering_prepare */
     TRF_LIST(trf_check) checks;
     struct trf_guard *guard;
     bool guarded;           /* it tests values: not in plaintext mode, nor if it is turned off */

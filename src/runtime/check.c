@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "graph/evaluate.h"
 #include "graph/order.h"
-#include "mpc_ops/lowering.h"
 
 /* The nodes share this many elements equally, but each gets the least. */
 enum { SAMPLED_IN_ALL = 1 << 22, SAMPLED_AT_LEAST = 64 };
@@ -31,9 +30,7 @@ static trf_view sample_of(const trf_tensor *x, int64_t most) {
 }
 
 static void add_node(trf_checker *k, trf_tensor *x) {
-    int range = trf_format_of(x, k->plan->party->options.precision).range;
-    if (x->calibrated.given)
-        range = x->calibrated.range;
+    int range = trf_range_of(x, &k->widths[x->id], k->plan->party->options.precision);
     size_t *first = &k->first_twin[trf_stand_in(x, TRF_TO_EVALUATE)->id];
     k->tensors[k->count] = x;
     k->nodes[k->count] = (trf_node_finding){
@@ -71,6 +68,8 @@ static trf_status add_nodes(trf_checker *k, const trf_order *order, trf_error *e
     k->sinks = trf_arena_alloc(arena, graph->sinks.count + order->count, sizeof *k->sinks);
     k->node_of = trf_arena_alloc(arena, graph->tensors.count, sizeof(size_t));
     k->first_twin = trf_arena_alloc(arena, graph->tensors.count, sizeof(size_t));
+    k->widths = trf_choose_widths(order, graph->sinks.items, graph->sinks.count,
+                                          k->plan->party->options.precision, arena);
     TRF_TRY(error->status);
     for (size_t i = 0; i < order->count; i++) {
         trf_tensor *x = order->items[i];

@@ -2,6 +2,7 @@
 #ifndef TRF_RUNTIME_CHECK_H
 #define TRF_RUNTIME_CHECK_H
 
+#include "mpc_ops/widths.h"
 #include "runtime/plan.h"
 #include "trefoil/check.h"
 
@@ -21,7 +22,8 @@ struct trf_checker {
     trf_tensor **tensors;
     trf_node_finding *nodes;
     trf_sample *samples;
-    size_t *node_of, *first_twin; /* by tensor: 1 + a node's number, or 0 */
+    const trf_width_choice *widths; /* by tensor */
+    size_t *node_of, *first_twin;    /* by tensor: 1 + a node's number, or 0 */
 
     trf_sink *sinks; /* the graph's own, and then one for each sample */
     size_t sink_count;

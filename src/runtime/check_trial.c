@@ -18,13 +18,17 @@ trf_status trf_feed_as(trf_plan *plan, const trf_plan *fed) {
     return TRF_OK;
 }
 
-static double error_of(const trf_port *port, const double *expected) {
-    const int64_t *words = port->data;
-    double unit = ldexp(1, -port->format.frac), most = 0;
+static double element_of(const trf_port *port, int64_t i) {
+    return port ? ldexp((double)((const int64_t *)port->data)[i], -port->format.frac) : 0;
+}
+
+/* A node that has a second word has a `second` port. */
+static double error_of(const trf_port *port, const trf_port *second, const double *expected) {
+    double most = 0;
     for (int64_t i = 0; i < port->words; i++) {
         if (isnan(expected[i]))
             return INFINITY;
-        double value = (double)words[i] * unit;
+        double value = element_of(port, i) + element_of(second, i);
         /* The ring marks a masked element with the end of the range. */
         if (expected[i] > TRF_MASKED_BELOW || value > -ldexp(0.5, port->format.range))
             most = fmax(most, fabs(value - expected[i]));
@@ -40,7 +44,11 @@ static void compare(const player *p, const trf_plan *plan) {
         size_t number = p->checker->node_of[port->tensor->id] - 1;
         trf_node_finding *node = &p->trial->nodes[number];
         double *error = plan->party->plain ? &node->plain_error : &node->secure_error;
-        *error = fmax(*error, error_of(port, p->checker->samples[number].expected));
+        const trf_port *second = NULL;
+        if (i + 1 < plan->ports.count && port[1].kind == TRF_PORT_SAMPLE &&
+            port[1].tensor == port->tensor)
+            second = &plan->ports.items[++i];
+        *error = fmax(*error, error_of(port, second, p->checker->samples[number].expected));
     }
 }
 

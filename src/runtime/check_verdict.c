@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "graph/order.h"
-#include "mpc_ops/lowering.h"
 #include "runtime/check.h"
 
 static const trf_node_finding *finding_of(const trf_checker *k, const trf_tensor *x) {
@@ -44,11 +43,13 @@ static const trf_node_finding *first_to_part(const trf_checker *k, const trf_nod
 /* The highest precision at which every node fits with a bit to spare, or 0. */
 static int finest_that_fits(const trf_checker *k) {
     int precision = TRF_MAX_PRECISION;
-    for (size_t i = 0; i < k->count; i++)
+    for (size_t i = 0; i < k->count; i++) {
+        const trf_tensor *x = k->nodes[i].tensor;
         while (2 * k->nodes[i].largest >
-               ldexp(1, trf_format_of(k->nodes[i].tensor, precision).range))
+               ldexp(1, trf_range_of(x, &k->widths[x->id], precision)))
             if (--precision < TRF_MIN_PRECISION)
                 return 0;
+    }
     return precision;
 }
 

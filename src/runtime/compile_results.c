@@ -55,18 +55,17 @@ void trf_reveal_output(trf_compiler *k, const trf_sink *sink, trf_value value, t
 /* Takes its elements before the value is finished, so that looking changes no other result. */
 static void show_sample(trf_compiler *k, const trf_sink *sink) {
     trf_lowering *l = &k->l;
-    trf_value value = trf_value_of(l, sink->value, l->format.frac, true);
-    value.doubt = NULL;
-    value = trf_fx_number(l, trf_fx_gather(l, value, sink->sample));
-    int frac = value.narrow ? value.narrow_frac : l->format.frac;
-    value = trf_fx_round(l, value, sink->value->op->flags & TRF_EXACT ? value.frac : frac);
-    trf_port port = {.kind = TRF_PORT_SAMPLE,
-                     .tensor = sink->value,
-                     .format = {value.frac, l->format.range},
-                     .parties = TRF_PARTY(0),
-                     .bits = 64,
-                     .words = value.share.count};
-    reveal_to(k, value.share, port);
+    trf_value words[2];
+    int count = trf_sample_words(l, sink->sample, words);
+    for (int i = 0; i < count; i++) {
+        trf_port port = {.kind = TRF_PORT_SAMPLE,
+                         .tensor = sink->value,
+                         .format = {words[i].frac, l->format.range},
+                         .parties = TRF_PARTY(0),
+                         .bits = 64,
+                         .words = words[i].share.count};
+        reveal_to(k, words[i].share, port);
+    }
 }
 
 /* Hands out shares, or stores them in a parameter. */
@@ -74,8 +73,9 @@ static void keep(trf_compiler *k, const trf_sink *sink) {
     trf_lowering *l = &k->l;
     const trf_tensor *x = sink->value, *parameter = sink->parameter;
     trf_format format = parameter ? trf_storage_format(parameter->source, l->precision) : l->format;
-    trf_value value = trf_fx_number(l, trf_value_of(l, x, format.frac, true));
+    trf_value value = trf_fx_number(l, trf_result_of(l, format.frac, true));
     value = trf_calibrated_operand(l, value);
+    format = parameter ? format : l->format;
     if (parameter)
         value = trf_fx_limit(l, value, format.range);
     else if (x->op->flags & TRF_EXACT)
@@ -107,7 +107,7 @@ trf_value trf_lower_sink(trf_compiler *k, const trf_sink *sink) {
     l->format = trf_format_of(sink->value, l->precision); /* what is kept has no calibrated one */
     l->narrow = false;
     switch (sink->kind) {
-    case TRF_SINK_REVEAL: return trf_value_of(l, sink->value, l->format.frac, false);
+    case TRF_SINK_REVEAL: return trf_result_of(l, l->format.frac, false);
     case TRF_SINK_SAMPLE: show_sample(k, sink); break;
     case TRF_SINK_OVERFLOW:
         trf_fx_forbid(l, trf_value_of(l, sink->value, 0, true),

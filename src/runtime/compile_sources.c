@@ -20,12 +20,23 @@ static trf_value from_slots(trf_compiler *k, const trf_tensor *x, uint64_t first
     return source_value(x, protocol->from_slots(k->l.c, slots, x->count), format);
 }
 
-static trf_value from_owner(trf_compiler *k, const trf_tensor *x, uint64_t slot,
-                            trf_format format) {
+static trf_value owners_word(trf_compiler *k, const trf_tensor *x, uint64_t slot,
+                             trf_format format) {
     trf_vec words = trf_vec_load(k->l.c, trf_in_this_mode(k, x->owner), slot, x->count);
     trf_share share =
         trf_protocol_of(k, x)->input(k->l.c, words, x->count, __builtin_ctz(x->owner));
     return source_value(x, share, format);
+}
+
+/* The rest of a split tensor is in its port's second slot. */
+static trf_value from_owner(trf_compiler *k, const trf_tensor *x, uint64_t slot,
+                            trf_format format) {
+    const trf_width_choice *chosen = trf_choice_of(&k->l, x);
+    trf_value value = owners_word(k, x, slot, format);
+    trf_format rest = {trf_rest_frac(format.frac, chosen->once), -format.frac - 1};
+    if (chosen->width == TRF_SPLIT)
+        *trf_second_word(&k->l, x) = owners_word(k, x, slot + 1, rest);
+    return value;
 }
 
 trf_value trf_lower_source(trf_compiler *k, const trf_tensor *x) {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "graph/evaluate.h"
 #include "graph/order.h"
+#include "mpc_ops/fixed/precise.h"
 #include "runtime/plan.h"
 
 enum { BLOCK = 512 };
@@ -110,10 +111,25 @@ static trf_status check_values(const trf_port *port, const double *values, size_
     return TRF_OK;
 }
 
-static void encode(const double *values, size_t count, int frac, uint64_t *words) {
+static bool enters_at_setup(const trf_port *port) {
+    return port->tensor->source ? port->tensor->source->once : !port->tensor->per_run;
+}
+
+static int64_t nearest(double x) {
+    return (int64_t)(x + copysign(0.5, x));
+}
+
+/* The values in the port's format or, for the `rest`, what that leaves over of them. */
+static void encode(const trf_port *port, bool rest, const double *values, size_t count,
+                   uint64_t *words) {
+    int frac = port->format.frac;
     double scale = ldexp(1, frac);
-    for (size_t i = 0; i < count; i++)
-        words[i] = (uint64_t)(int64_t)(values[i] * scale + copysign(0.5, values[i]));
+    double finer = ldexp(1, trf_rest_frac(frac, enters_at_setup(port)) - frac);
+    for (size_t i = 0; !rest && i < count; i++)
+        words[i] = (uint64_t)nearest(values[i] * scale);
+    for (size_t i = 0; rest && i < count; i++)
+        words[i] =
+            (uint64_t)nearest((values[i] * scale - (double)nearest(values[i] * scale)) * finer);
 }
 
 trf_status trf_feed(trf_plan *plan, const char *name, trf_dtype dtype, const void *data,
@@ -189,10 +205,6 @@ static trf_status compute(trf_plan *plan, trf_port *port) {
     return trf_evaluate(&root, 1, &evaluator, &plan->party->error);
 }
 
-static bool enters_at_setup(const trf_port *port) {
-    return port->tensor->source ? port->tensor->source->once : !port->tensor->per_run;
-}
-
 trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag) {
     trf_error *error = &plan->party->error;
     for (size_t i = 0; i < plan->ports.count; i++) {
@@ -218,7 +230,7 @@ trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag) {
     return TRF_OK;
 }
 
-static trf_status load_weight(const trf_port *port, uint64_t *words, trf_error *error) {
+static trf_status load_weight(const trf_port *port, bool rest, uint64_t *words, trf_error *error) {
     const trf_source *source = port->tensor->source;
     size_t count = (size_t)port->tensor->count;
     double values[BLOCK];
@@ -226,7 +238,7 @@ static trf_status load_weight(const trf_port *port, uint64_t *words, trf_error *
         size_t block = block_at(first, count);
         trf_load_doubles(source->dtype, source->data, first, block, values);
         TRF_TRY(check_values(port, values, first, block, error));
-        encode(values, block, port->format.frac, words + first);
+        encode(port, rest, values, block, words + first);
     }
     return TRF_OK;
 }
@@ -239,11 +251,12 @@ trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words) {
         memcpy(words, (uint64_t *)port->data + share * count, count * 8);
         return TRF_OK;
     }
+    bool rest = slot % 3 == 1;
     if (port->kind == TRF_PORT_KNOWN && port->tensor->source)
-        return load_weight(port, words, &plan->party->error);
+        return load_weight(port, rest, words, &plan->party->error);
     if (!port->data)
         TRF_TRY(compute(plan, port));
-    encode(port->data, count, port->format.frac, words);
+    encode(port, rest, port->data, count, words);
     if (enters_at_setup(port))
         trf_port_clear(port);
     return TRF_OK;
