@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "mpc_ops/calibrated.h"
+#include "mpc_ops/constant.h"
 #include "mpc_ops/fixed/functions.h"
 #include "mpc_ops/lowering.h"
 #include "mpc_ops/ops.h"

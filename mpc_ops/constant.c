@@ -5,7 +5,16 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "mpc_ops/widths.h"
+
+bool trf_is_uniform(const trf_tensor *x, double *value) {
+    if (!x->values || !isfinite(x->values[0]))
+        return false;
+    for (int64_t i = 1; i < x->count; i++)
+        if (x->values[i] != x->values[0])
+            return false;
+    *value = x->values[0];
+    return true;
+}
 
 /* Encodes the constant in `format`. With `rest_frac` above 0, it encodes instead what that leaves
  * over, with so many fraction bits. */

@@ -75,25 +75,25 @@ static trf_value power_of(trf_lowering *l, const trf_cut *x, double power) {
                       : trf_fx_power(l, x->word, power, TRF_ANY_SIZE, l->format);
 }
 
-/* A guard such as the 1e-12 of log(x + 1e-12) has few digits or none in a word. Where the operand
- * is no more than the guard, the result is therefore taken from floating point. */
-static trf_value guarded_power(trf_lowering *l, trf_cut x, double power, double guard) {
+/* An epsilon such as the 1e-12 of log(x + 1e-12) has few digits or none in a word. Where the operand
+ * is no more than the epsilon, the result is therefore taken from floating point. */
+static trf_value power_above_epsilon(trf_lowering *l, trf_cut x, double power, double epsilon) {
     double (*value)(double) = ((const function *)l->node->attributes)->value;
-    double least = ldexp(fmax(round(ldexp(guard, x.word.frac)), 1), -x.word.frac);
+    double least = ldexp(fmax(round(ldexp(epsilon, x.word.frac)), 1), -x.word.frac);
     double most = ldexp(1, l->format.range);
-    trf_value is_guard = clamp(l, &x, least, "needs values above zero");
+    trf_value is_epsilon = clamp(l, &x, least, "needs values above zero");
     trf_value y = power_of(l, &x, power);
-    if (fabs(value(least)) > most || fabs(value(guard)) > most)
+    if (fabs(value(least)) > most || fabs(value(epsilon)) > most)
         return y;
-    trf_value right = trf_fx_constant(l, value(guard), l->format.frac, y.share.count);
-    return trf_fx_choose(l, is_guard, right, trf_fx_round(l, y, l->format.frac));
+    trf_value right = trf_fx_constant(l, value(epsilon), l->format.frac, y.share.count);
+    return trf_fx_choose(l, is_epsilon, right, trf_fx_round(l, y, l->format.frac));
 }
 
 static trf_value power_lower(trf_lowering *l, double power) {
     const trf_width_choice *operand = trf_choice_of(l, l->node->inputs[0]);
     trf_cut x = operand_of(l);
-    if (operand->guard > 0 && operand->width != TRF_ORDINARY)
-        return guarded_power(l, x, power, operand->guard);
+    if (operand->epsilon > 0 && operand->width != TRF_ORDINARY)
+        return power_above_epsilon(l, x, power, operand->epsilon);
     if (power <= 0)
         trf_fx_require(l, x.word, ldexp(1, -x.word.frac), INFINITY, "needs values above zero");
     else if (!x.word.nonnegative)

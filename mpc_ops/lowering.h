@@ -7,7 +7,7 @@
 #include "graph/order.h"
 #include "mpc_ops/wide.h"
 
-/* The format that a tensor has at a precision, unless widths.h gives it a wider one. */
+/* The format that a tensor has at a precision, unless widths/widths.h gives it a wider one. */
 trf_format trf_format_of(const trf_tensor *x, int precision);
 
 /* The format in which a parameter, or the weight that initializes it, is stored. */

@@ -4,7 +4,7 @@
 #define TRF_MPC_OPS_WIDE_H
 
 #include "mpc_ops/fixed/long.h"
-#include "mpc_ops/widths.h"
+#include "mpc_ops/widths/widths.h"
 
 /* Both are by tensor. */
 struct trf_widths {

@@ -20,6 +20,10 @@ TRF_API void trf_plan_free(trf_plan *plan);
 TRF_API TRF_CHECKED trf_status trf_feed(trf_plan *plan, const char *name, trf_dtype dtype,
                                         const void *data, size_t count);
 
+/* NULL, or advice for the owner: the values that the input was last fed are so small or so large
+ * that a product of them may lose too much. The run goes ahead all the same. */
+TRF_API const char *trf_input_warning(const trf_plan *plan, const char *name);
+
 /* Does the work that a run does on this party's inputs before it sends anything, and gives the
  * refusal that the run would: of an index outside its table, say. Going through all batches with it
  * first keeps the peers from seeing which one is bad. */

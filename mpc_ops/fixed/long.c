@@ -22,11 +22,6 @@ static trf_value finished(trf_lowering *l, trf_value x, int frac) {
     return trf_fx_round_once(l, x, frac, false);
 }
 
-/* What rounding x to `rounded` has left over. */
-static trf_value left_over(trf_lowering *l, trf_value x, trf_value rounded) {
-    return trf_fx_assume(trf_fx_sub(l, x, rounded), -rounded.frac);
-}
-
 trf_long trf_long_of(trf_lowering *l, trf_value x) {
     return (trf_long){trf_fx_nothing(l, x.share.count), x};
 }
@@ -43,7 +38,7 @@ trf_long trf_long_carry(trf_lowering *l, trf_long x) {
         return x;
     trf_value low = trf_fx_round(l, x.low, 2 * l->precision);
     trf_value carried = trf_fx_round(l, low, format.frac);
-    return (trf_long){trf_fx_plus(l, x.high, carried, format.range), left_over(l, low, carried)};
+    return (trf_long){trf_fx_plus(l, x.high, carried, format.range), trf_fx_left_over(l, low, carried)};
 }
 
 /* The two words may cancel, so the low one is carried if it is as wide as the result. */
@@ -93,7 +88,7 @@ static trf_long times_fraction(trf_lowering *l, trf_long x, double factor) {
     x = trf_long_carry(l, x);
     x.high = trf_fx_round(l, x.high, high.frac);
     trf_value top = trf_fx_round(l, x.high, -top_unit(l));
-    trf_value small = trf_fx_plus(l, left_over(l, x.high, top), x.low, low.range);
+    trf_value small = trf_fx_plus(l, trf_fx_left_over(l, x.high, top), x.low, low.range);
     small = trf_fx_scale(l, small, factor, low.frac);
     top = trf_fx_multiply(l, top, trf_fx_constant(l, factor, frac, top.share.count), NULL,
                           high.range);
@@ -101,7 +96,7 @@ static trf_long times_fraction(trf_lowering *l, trf_long x, double factor) {
     trf_long y = trf_long_of(l, small);
     if (top.bound >= low.range) {
         y.high = trf_fx_round(l, top, high.frac);
-        top = left_over(l, top, y.high);
+        top = trf_fx_left_over(l, top, y.high);
     }
     y.low = trf_fx_plus(l, y.low, trf_fx_round(l, top, low.frac), low.range);
     return y;
@@ -195,11 +190,11 @@ trf_long trf_long_product(trf_lowering *l, trf_split x, trf_split y, const trf_c
     trf_long z = {trf_fx_multiply(l, a, b, axes, trf_high_format(l->precision).range),
                   trf_fx_cross_terms(l, x, y, axes)};
     if (x.main.frac > frac) {
-        trf_value term = trf_fx_multiply(l, left_over(l, x.main, a), y.main, axes, range);
+        trf_value term = trf_fx_multiply(l, trf_fx_left_over(l, x.main, a), y.main, axes, range);
         z.low = trf_fx_plus(l, z.low, term, range);
     }
     if (y.main.frac > frac) {
-        trf_value term = trf_fx_multiply(l, a, left_over(l, y.main, b), axes, range);
+        trf_value term = trf_fx_multiply(l, a, trf_fx_left_over(l, y.main, b), axes, range);
         z.low = trf_fx_plus(l, z.low, term, range);
     }
     return z;

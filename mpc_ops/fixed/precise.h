@@ -14,7 +14,7 @@ typedef struct trf_split {
 
 trf_format trf_precise_format(int precision);
 
-/* The fraction bits of a rest that is encoded in the clear. A weight's gets a few more than a
+/* The fraction bits of a rest that is encoded in the clear. A weight's gets more than a
  * precise value has, since it may meet a factor at the end of the range. */
 int trf_rest_frac(int precision, bool once);
 
@@ -27,6 +27,9 @@ trf_value trf_fx_plus(trf_lowering *l, trf_value x, trf_value y, int range);
 
 /* trf_fx_round, which the setup does if x is the same in every run. */
 trf_value trf_fx_round_once(trf_lowering *l, trf_value x, int frac, bool once);
+
+/* What rounding x to `rounded` has left over. x must be finished. */
+trf_value trf_fx_left_over(trf_lowering *l, trf_value x, trf_value rounded);
 
 trf_split trf_fx_split(trf_lowering *l, trf_value x, bool once);
 

@@ -3,6 +3,7 @@
  * Files joined by rows each give a whole batch, with zeros for the rows of the others, and these
  * are added up. So one plan serves every choice of rows, such as a shuffled one. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/overflow.h"
@@ -101,9 +102,16 @@ static trf_status read_rows(const cli_part *part, const choice *rows, uint64_t *
     return TRF_OK;
 }
 
+static void warn_of_sizes(cli_part *part, const trf_plan *plan) {
+    const char *warning = trf_input_warning(plan, part->input);
+    if (warning && !part->warned)
+        (void)fprintf(stderr, "Warning: %s: %s\n", part->file.path, warning);
+    part->warned |= warning != NULL;
+}
+
 static trf_status feed(cli_party *self, cli_source *source, trf_plan *plan, const choice *rows) {
     for (size_t i = 0; i < source->part_count; i++) {
-        const cli_part *part = &source->parts[i];
+        cli_part *part = &source->parts[i];
         if (!part->reader && !part->shares)
             continue;
         size_t elements = (size_t)(rows->count * cli_row_size(part->shape));
@@ -118,6 +126,7 @@ static trf_status feed(cli_party *self, cli_source *source, trf_plan *plan, cons
         const uint64_t *words = source->buffer;
         CLI_TRY(part->shares ? trf_feed_shares(plan, part->input, words, words + elements, elements)
                              : trf_feed(plan, part->input, TRF_F64, source->buffer, elements));
+        warn_of_sizes(part, plan);
     }
     return TRF_OK;
 }

@@ -16,6 +16,7 @@ typedef struct cli_part {
     const trf_shared_tensor *tensor; /* and the tensor in it */
     uint8_t digest[32];              /* of its values, if it is public */
     int64_t first_row;               /* where it starts in the source */
+    bool warned;                     /* of the size of its values */
 } cli_part;
 
 typedef struct cli_source {

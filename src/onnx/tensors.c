@@ -68,7 +68,7 @@ trf_tensor *trf_onnx_unit_rows(trf_tensor *x, int axis, trf_norm norm) {
             ? trf_max(x, TRF_AXIS(axis), true)
             : trf_sum(norm == TRF_NORM_1 ? trf_abs(x) : trf_mul(x, x), TRF_AXIS(axis), true);
     size = trf_add(size, trf_not(size));
-    return norm == TRF_NORM_2 ? trf_mul(x, trf_rsqrt(size)) : trf_div(x, size);
+    return trf_div(x, norm == TRF_NORM_2 ? trf_sqrt(size) : size);
 }
 
 int64_t trf_onnx_span(trf_shape shape, int first, int end) {

@@ -2,7 +2,7 @@
 #ifndef TRF_RUNTIME_CHECK_H
 #define TRF_RUNTIME_CHECK_H
 
-#include "mpc_ops/widths.h"
+#include "mpc_ops/widths/widths.h"
 #include "runtime/plan.h"
 #include "trefoil/check.h"
 

@@ -32,6 +32,8 @@ static trf_value owners_word(trf_compiler *k, const trf_tensor *x, uint64_t slot
 static trf_value from_owner(trf_compiler *k, const trf_tensor *x, uint64_t slot,
                             trf_format format) {
     const trf_width_choice *chosen = trf_choice_of(&k->l, x);
+    if (!k->l.c->error->status)
+        k->plan->ports.items[slot / 3].chosen = *chosen;
     trf_value value = owners_word(k, x, slot, format);
     trf_format rest = {trf_rest_frac(format.frac, chosen->once), -format.frac - 1};
     if (chosen->width == TRF_SPLIT)

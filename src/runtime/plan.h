@@ -3,6 +3,7 @@
 #define TRF_RUNTIME_PLAN_H
 
 #include "mpc_ops/fixed/value.h"
+#include "mpc_ops/widths/widths.h"
 #include "plan/layout.h"
 #include "runtime/party.h"
 #include "runtime/transfer.h"
@@ -24,6 +25,8 @@ typedef struct trf_port {
     const char *name; /* CHECK: the problem */
     trf_parties parties;
     trf_format format;
+    trf_width_choice chosen; /* FED and KNOWN */
+    const char *warning;     /* FED: of the values that it was last fed, or NULL */
     int64_t words;       /* CHECK, SAMPLE and ALARM: how many it holds */
     int bits;            /* REVEALED, SAMPLE and ALARM: how many bits of each word are known */
     bool mask_dependent; /* REVEALED and SHARES: see trf_share */

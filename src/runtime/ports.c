@@ -10,6 +10,7 @@
 #include "graph/order.h"
 #include "mpc_ops/fixed/precise.h"
 #include "runtime/plan.h"
+#include "runtime/rounding_loss.h"
 
 enum { BLOCK = 512 };
 
@@ -62,11 +63,16 @@ trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind ki
 
 /* ---- In ---- */
 
+/* The weight or input from which an owner computes x. */
+static const trf_tensor *root_of(const trf_tensor *x) {
+    while (!x->source && x->input_count)
+        x = x->inputs[x->inputs[0]->values && x->input_count > 1];
+    return x;
+}
+
 static trf_status refuse_value(const trf_port *port, size_t position, double value,
                                trf_error *error) {
-    const trf_tensor *x = port->tensor, *root = x;
-    while (!root->source && root->input_count)
-        root = root->inputs[root->inputs[0]->values && root->input_count > 1];
+    const trf_tensor *x = port->tensor, *root = root_of(x);
     const char *name = trf_tensor_name(root);
     if (x->op->flags & TRF_OWNER_SIDE && x->op->evaluate && x->count == x->inputs[0]->count &&
         x->inputs[0]->kind != TRF_INTEGER && isnan(value))
@@ -115,6 +121,15 @@ static bool enters_at_setup(const trf_port *port) {
     return port->tensor->source ? port->tensor->source->once : !port->tensor->per_run;
 }
 
+static trf_status check_weight(const trf_port *port, trf_sizes sizes, trf_error *error) {
+    const trf_tensor *x = port->tensor, *root = root_of(x);
+    const char *loss = trf_loss_of_weight(port, sizes);
+    if (!loss)
+        return TRF_OK;
+    return trf_fail(error, TRF_ERROR_RANGE, "'%s'%s%s: %s", trf_tensor_name(root),
+                    root == x ? "" : " after ", root == x ? "" : x->op->name, loss);
+}
+
 static int64_t nearest(double x) {
     return (int64_t)(x + copysign(0.5, x));
 }
@@ -143,8 +158,20 @@ trf_status trf_feed(trf_plan *plan, const char *name, trf_dtype dtype, const voi
     TRF_TRY(trf_port_reserve(port, error));
     trf_load_doubles(dtype, data, 0, count, port->data);
     TRF_TRY(check_values(port, port->data, 0, count, error));
+    trf_sizes sizes = {0};
+    trf_sizes_add(&sizes, port, port->data, count);
+    port->warning = trf_loss_of_input(port, sizes);
     port->ready = true;
     return TRF_OK;
+}
+
+const char *trf_input_warning(const trf_plan *plan, const char *name) {
+    for (size_t i = 0; plan && name && i < plan->ports.count; i++) {
+        const trf_port *port = &plan->ports.items[i];
+        if (port->kind == TRF_PORT_FED && port->ready && !strcmp(port->name, name))
+            return port->warning;
+    }
+    return NULL;
 }
 
 trf_status trf_feed_shares(trf_plan *plan, const char *name, const uint64_t *first,
@@ -194,6 +221,11 @@ static trf_status take_result(void *user, const trf_tensor *tensor, const double
     if (tensor != trf_stand_in(port->tensor, TRF_TO_EVALUATE))
         return TRF_OK;
     TRF_TRY(check_values(port, values, 0, (size_t)tensor->count, error));
+    if (enters_at_setup(port)) {
+        trf_sizes sizes = {0};
+        trf_sizes_add(&sizes, port, values, (size_t)tensor->count);
+        TRF_TRY(check_weight(port, sizes, error));
+    }
     TRF_TRY(trf_port_reserve(port, error));
     memcpy(port->data, values, port->data_bytes);
     return TRF_OK;
@@ -234,13 +266,15 @@ static trf_status load_weight(const trf_port *port, bool rest, uint64_t *words, 
     const trf_source *source = port->tensor->source;
     size_t count = (size_t)port->tensor->count;
     double values[BLOCK];
+    trf_sizes sizes = {0};
     for (size_t first = 0; first < count; first += BLOCK) {
         size_t block = block_at(first, count);
         trf_load_doubles(source->dtype, source->data, first, block, values);
         TRF_TRY(check_values(port, values, first, block, error));
+        trf_sizes_add(&sizes, port, values, block);
         encode(port, rest, values, block, words + first);
     }
-    return TRF_OK;
+    return check_weight(port, sizes, error);
 }
 
 trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words) {

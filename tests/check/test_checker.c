@@ -88,7 +88,7 @@ static void a_sound_graph_agrees_and_its_figures_are_a_plain_runs(void **state) 
     for (int i = 0; i < COUNT; i++)
         values[i] = test_uniform(&seed, -3, 3);
     trf_tensor *x = input(f, TRF_SHAPE(COUNT));
-    trf_tensor *y = trf_add(trf_mul(x, x), trf_mul(x, trf_offset(x, 1)));
+    trf_tensor *y = trf_add(trf_mul(x, trf_offset(x, 2)), trf_mul(x, trf_offset(x, 1)));
     const trf_verdict *verdict = check_output(f, y, values, COUNT);
     assert_int_equal(verdict->outcome, TRF_OUTCOME_AGREES);
     assert_null(verdict->culprit);
@@ -97,7 +97,7 @@ static void a_sound_graph_agrees_and_its_figures_are_a_plain_runs(void **state) 
                                      .inputs = (test_array[]){{"x", values}, {0}},
                                      .outputs = (test_array[]){{"y", got}, {0}}});
     for (int i = 0; i < COUNT; i++) {
-        double right = values[i] * values[i] + values[i] * (values[i] + 1);
+        double right = values[i] * (values[i] + 2) + values[i] * (values[i] + 1);
         largest = fmax(largest, fabs(right));
         error = fmax(error, fabs(got[i] - right));
     }
@@ -134,7 +134,7 @@ static void a_lower_precision_is_advised_where_it_helps(void **state) {
     fixture *f = *state;
     double values[] = {3, -20000};
     trf_tensor *x = input(f, TRF_SHAPE(2));
-    const trf_verdict *verdict = check_output(f, trf_mul(x, x), values, 2);
+    const trf_verdict *verdict = check_output(f, trf_mul(x, trf_abs(x)), values, 2);
     assert_int_equal(verdict->outcome, TRF_OUTCOME_OUT_OF_RANGE);
     assert_int_equal(verdict->precision, 15); /* 4e8 < 2^29, and 60 - 2 * 15 = 30 */
     assert_says(verdict->advice, "precision of 15");
@@ -142,10 +142,10 @@ static void a_lower_precision_is_advised_where_it_helps(void **state) {
     assert_int_equal(check(f, values, 2)->outcome, TRF_OUTCOME_AGREES);
 }
 
-/* x is made small, passes a ReLU, and is made large again. */
+/* x is made small, passes a tanh, and is made large again. */
 static const trf_verdict *check_shrunk(fixture *f, double factor) {
     trf_tensor *x = input(f, TRF_SHAPE(3)), *small = trf_scale(x, factor);
-    trf_tensor *y = trf_add(x, trf_scale(trf_relu(small), 1 / factor));
+    trf_tensor *y = trf_add(x, trf_scale(trf_tanh(small), 1 / factor));
     const trf_verdict *verdict = check_output(f, y, (double[]){0.3, 0.5, 0.9}, 3);
     assert_int_equal(verdict->outcome, TRF_OUTCOME_PARTS);
     assert_ptr_equal(verdict->culprit->tensor, small);
@@ -227,7 +227,7 @@ static void a_sample_holds_the_largest_element(void **state) {
 
 static void findings_add_up_over_runs_until_a_fault(void **state) {
     fixture *f = *state;
-    trf_tensor *x = input(f, TRF_SHAPE(1)), *y = trf_mul(x, x);
+    trf_tensor *x = input(f, TRF_SHAPE(1)), *y = trf_mul(x, trf_abs(x));
     check_output(f, y, &(double){-30}, 1);
     assert_int_equal(check(f, &(double){2}, 1)->outcome, TRF_OUTCOME_AGREES);
     assert_true(finding(f, y)->largest == 900);

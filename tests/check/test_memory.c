@@ -13,12 +13,12 @@ void *__wrap_calloc(size_t count, size_t size) {
     return until_failure-- == 0 ? NULL : __real_calloc(count, size);
 }
 
-/* The square overflows, so the check also tries another precision. */
+/* The product overflows, so the check also tries another precision. */
 static void a_check_ends_in_its_verdict_or_in_an_error(void **state) {
     (void)state;
     trf_graph *graph = trf_graph_new();
     trf_tensor *x = trf_input(graph, "x", TRF_SHAPE(1), TRF_PARTY(1));
-    trf_output(trf_mul(x, x), "y", TRF_PARTY(1));
+    trf_output(trf_mul(x, trf_abs(x)), "y", TRF_PARTY(1));
     trf_party *party = trf_party_plain(TRF_OPTIONS(.threads = 1), &(trf_error){0});
     trf_plan *plan = trf_compile(party, graph);
     assert_int_equal(trf_feed(plan, "x", TRF_F64, &(double){20000}, 1), TRF_OK);

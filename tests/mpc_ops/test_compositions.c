@@ -71,6 +71,22 @@ static item reduced(item a, char op, int axis) {
                   a.error * (op == '+' ? SIDE : 1)};
 }
 
+static item root(const story *s, item a) {
+    ref right = ref_map(ref_map(a.right, fabs), sqrt);
+    return (item){trf_sqrt(trf_abs(a.tensor)), right,
+                  sqrt(a.error) + ldexp(8, -s->precision) * size_of(right) + 1e-5 * size_of(right)};
+}
+
+/* a / (|b| + least) */
+static item quotient(story *s, item a, item b) {
+    double least = ldexp(1, pick(s, 12) - 6);
+    ref right = ref_zip(a.right, '/', ref_with(ref_map(b.right, fabs), '+', least));
+    double error = (a.error + size_of(right) * b.error) / least;
+    s->may_overflow |= size_of(b.right) + b.error + least >= ldexp(1, s->range - 8 * b.tensor->fine);
+    return (item){trf_div(a.tensor, trf_offset(trf_abs(b.tensor), least)), right,
+                  error + (ldexp(8, -s->precision) + 1e-5) * size_of(right)};
+}
+
 static item apply(story *s, int op, item a, item b) {
     trf_tensor *x = a.tensor, *y = b.tensor;
     ref u = a.right, v = b.right;
@@ -105,13 +121,17 @@ static item apply(story *s, int op, item a, item b) {
                   ldexp(1, -s->precision)};
         return product(a, c, pick(s, 2));
     }
+    case 26: return root(s, a);
+    case 27: return quotient(s, a, b);
+    case 28: return quotient(s, b, a);
+    case 29: return product(a, a, false);
     default: return product(a, b, op % 2);
     }
 }
 
 static void add_step(story *s) {
     int first = pick(s, 4) ? s->count - 1 : pick(s, s->count), second = pick(s, s->count);
-    int op = pick(s, 26);
+    int op = pick(s, 30);
     item made = apply(s, op, s->items[first], s->items[second]);
     assert_non_null(made.tensor);
     double size = size_of(made.right);
