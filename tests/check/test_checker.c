@@ -142,10 +142,10 @@ static void a_lower_precision_is_advised_where_it_helps(void **state) {
     assert_int_equal(check(f, values, 2)->outcome, TRF_OUTCOME_AGREES);
 }
 
-/* x is made small, passes a tanh, and is made large again. */
+/* A hidden value is made small, passes a ReLU, and is made large again. */
 static const trf_verdict *check_shrunk(fixture *f, double factor) {
-    trf_tensor *x = input(f, TRF_SHAPE(3)), *small = trf_scale(x, factor);
-    trf_tensor *y = trf_add(x, trf_scale(trf_tanh(small), 1 / factor));
+    trf_tensor *x = input(f, TRF_SHAPE(3)), *small = trf_scale(trf_tanh(x), factor);
+    trf_tensor *y = trf_add(x, trf_scale(trf_relu(small), 1 / factor));
     const trf_verdict *verdict = check_output(f, y, (double[]){0.3, 0.5, 0.9}, 3);
     assert_int_equal(verdict->outcome, TRF_OUTCOME_PARTS);
     assert_ptr_equal(verdict->culprit->tensor, small);

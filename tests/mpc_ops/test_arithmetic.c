@@ -57,7 +57,7 @@ static trf_tensor *quotient(trf_tensor *x) {
 
 static trf_tensor *named_product(trf_tensor *x) {
     trf_graph_layer(trf_tensor_graph(x), "big");
-    return trf_mul(at(x, 0), at(x, 1));
+    return trf_mul(at(x, 0), trf_abs(at(x, 1)));
 }
 
 static trf_tensor *softmax(trf_tensor *x) {
