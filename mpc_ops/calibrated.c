@@ -6,7 +6,10 @@
 
 enum {
     /* A proven bound this near to the range is kept, since testing for less would save nothing. */
-    SPARE_BITS = 2,
+    SPARE_BITS = 4,
+    /* A finished value keeps so many extra fraction bits, which cost less than dropping them. */
+    SPARE_FRACTION = 2,
+    SHARP_BITS = 8, /* a format with no more bits than this is compared on all of them */
     WIDEST_PRODUCT = 50
 };
 
@@ -62,10 +65,20 @@ void trf_calibrated_enter(trf_lowering *l) {
         l->format = format;
 }
 
+trf_value trf_calibrated_finish(trf_lowering *l, trf_value x) {
+    bool keep = x.finished && x.frac <= x.narrow_frac + SPARE_FRACTION;
+    return trf_fx_narrow(l, x, keep ? x.frac : x.narrow_frac);
+}
+
+/* Only a near tie can go wrong, which is rarer the more bits there are. */
+int trf_calibrated_compared_frac(const trf_lowering *l) {
+    return l->format.frac - larger(l->format.frac + l->format.range - SHARP_BITS, 0) / 4;
+}
+
 trf_value trf_calibrated_operand(trf_lowering *l, trf_value x) {
     if (!x.narrow || l->narrow)
         return x;
-    x = trf_fx_limit(l, trf_fx_narrow(l, x, x.narrow_frac), TRF_ROOM - 2 * l->precision);
+    x = trf_fx_limit(l, trf_calibrated_finish(l, x), TRF_ROOM - 2 * l->precision);
     x.narrow = false;
     return trf_fx_round(l, x, l->precision);
 }

@@ -13,6 +13,12 @@ trf_format trf_calibrated_source_format(const trf_tensor *x, trf_format usual);
 /* Sets `narrow` and `format` for the current node, if its op can work that way. */
 void trf_calibrated_enter(trf_lowering *l);
 
+/* A narrow value, ready for a product. */
+trf_value trf_calibrated_finish(trf_lowering *l, trf_value x);
+
+/* The fraction bits on which a ReLU or a maximum compares, if the current node is narrow. */
+int trf_calibrated_compared_frac(const trf_lowering *l);
+
 /* An operand, as the current node may see it. */
 trf_value trf_calibrated_operand(trf_lowering *l, trf_value x);
 

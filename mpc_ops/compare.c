@@ -1,6 +1,7 @@
 /* Comparisons, logic, and the choices that follow from them. */
 #include <math.h>
 
+#include "mpc_ops/calibrated.h"
 #include "mpc_ops/lowering.h"
 #include "mpc_ops/ops.h"
 
@@ -128,11 +129,11 @@ static trf_value where_lower(trf_lowering *l, const trf_tensor *node) {
 
 /* A narrow value's fill lies so far below it that a softmax gives it no weight. */
 static trf_value mask_lower(trf_lowering *l, const trf_tensor *node) {
-    enum { LEAST_BOUND = 4 };
+    const double most_passed = 1.8, no_weight = 25; /* times its bound by the guard; e^-25 */
     trf_value bit = trf_raw_operand(l, 0), then = trf_operand(l, 1);
     if (!l->narrow)
         return choose(l, bit, then, trf_clamped_operand(l, 2));
-    double lowest = -ldexp(4, then.bound > LEAST_BOUND ? then.bound : LEAST_BOUND);
+    double lowest = -ldexp(1, trf_bound_of(ldexp(most_passed, then.bound) + no_weight));
     return choose(l, bit, then, trf_fx_constant(l, lowest, then.frac, node->count));
 }
 
@@ -188,7 +189,11 @@ static trf_tensor *relu_gradient(trf_tensor *node, trf_tensor *upstream, int inp
 
 static trf_value relu_lower(trf_lowering *l, const trf_tensor *node) {
     (void)node;
-    trf_value x = trf_operand(l, 0), y = x.nonnegative ? x : trf_fx_select(l, above_zero(l, x), x);
+    trf_value x = trf_operand(l, 0);
+    if (x.nonnegative)
+        return x;
+    int frac = l->narrow ? (int)fmin(trf_calibrated_compared_frac(l), x.frac) : x.frac;
+    trf_value y = trf_fx_select(l, trf_fx_at_least(l, x, ldexp(1, -frac), frac), x);
     y.nonnegative = true;
     return y;
 }

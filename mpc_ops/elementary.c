@@ -98,6 +98,14 @@ static double softplus(double x) {
     return fmax(x, 0) + log1p(exp(-fabs(x)));
 }
 
+static double silu(double x) {
+    return x * sigmoid(x);
+}
+
+static double silu_slope(double x) {
+    return sigmoid(x) * (1 + x * sigmoid(-x));
+}
+
 static double bell(double x) {
     return exp(-x * x);
 }
@@ -134,6 +142,8 @@ static const trf_saturating sigmoid_table = {{sigmoid, -1, -32, 4, 0}, 0, 1, fal
                             erf_table = {{erf, -3, -32, 4, 0}, -1, 1, false},
                             bell_table = {{bell, -3, -32, 3, 0}, 0, 0, false},
                             softplus_table = {{softplus, -1, -32, 4, 4}, 0, 0, true},
+                            silu_table = {{silu, -1, -32, 4, 4}, 0, 0, true},
+                            silu_slope_table = {{silu_slope, -1, -32, 4, 1}, 0, 1, false},
                             gelu_table = {{gelu, -2, -32, 3, 3}, 0, 0, true},
                             gelu_tanh_table = {{gelu_tanh, -2, -32, 3, 3}, 0, 0, true},
                             gelu_slope_table = {{gelu_slope, -2, -32, 4, 1}, 0, 1, false},
@@ -150,12 +160,14 @@ GRADIENT(sigmoid, trf_mul(g, trf_mul(y, one_less(y))))
 GRADIENT(tanh, trf_mul(g, one_less(trf_mul(y, y))))
 GRADIENT(erf, trf_scale(times_slope(g, x, &bell_table), M_2_SQRTPI))
 GRADIENT(softplus, trf_mul(g, trf_sigmoid(x)))
+GRADIENT(silu, times_slope(g, x, &silu_slope_table))
 GRADIENT(gelu, times_slope(g, x, &gelu_slope_table))
 GRADIENT(gelu_tanh, times_slope(g, x, &gelu_tanh_slope_table))
 FUNCTION(sigmoid, sigmoid, saturating_lower, &sigmoid_table, TRF_NARROW)
 FUNCTION(tanh, tanh, saturating_lower, &tanh_table, TRF_NARROW)
 FUNCTION(erf, erf, saturating_lower, &erf_table, TRF_NARROW)
 FUNCTION(softplus, softplus, saturating_lower, &softplus_table, TRF_NARROW)
+FUNCTION(silu, silu, saturating_lower, &silu_table, TRF_NARROW)
 FUNCTION(gelu, gelu, saturating_lower, &gelu_table, TRF_NARROW)
 FUNCTION(gelu_tanh, gelu_tanh, saturating_lower, &gelu_tanh_table, TRF_NARROW)
 

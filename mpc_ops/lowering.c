@@ -34,7 +34,7 @@ void trf_lowering_enter(trf_lowering *l, const trf_tensor *node) {
 
 static trf_value finish_value(trf_lowering *l, const trf_tensor *x, trf_value value) {
     if (value.narrow)
-        return trf_fx_narrow(l, value, value.narrow_frac);
+        return trf_calibrated_finish(l, value);
     bool exact = x->op->flags & TRF_EXACT;
     return trf_fx_round(l, value, exact ? value.frac : trf_format_of(x, l->precision).frac);
 }

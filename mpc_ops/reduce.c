@@ -1,6 +1,7 @@
 /* Sums, means and extremes along axes. */
 #include <math.h>
 
+#include "mpc_ops/calibrated.h"
 #include "mpc_ops/fixed/tournament.h"
 #include "mpc_ops/lowering.h"
 
@@ -88,8 +89,9 @@ static int64_t winner_of(const trf_lines *lines, const double *x, int64_t at) {
 /* Products are compared before they are truncated, so only the winners are. */
 static void play(trf_lowering *l, trf_tournament *t) {
     const trf_tensor *x = l->node->inputs[0];
-    trf_fx_tournament(l, trf_clamped_operand(l, 0), *(const trf_lines *)l->node->attributes,
-                      trf_format_of(x, l->precision).frac, t);
+    int frac = l->narrow ? trf_calibrated_compared_frac(l) : trf_format_of(x, l->precision).frac;
+    trf_fx_tournament(l, trf_clamped_operand(l, 0), *(const trf_lines *)l->node->attributes, frac,
+                      t);
 }
 
 static void max_back_evaluate(const trf_tensor *node, const double *const *inputs, double *out) {

@@ -51,7 +51,9 @@ typedef struct trf_piecewise {
     } shape;
     int step, row_bits;
     trf_table table;
-    int t_bits; /* not 0: the result need only be good to so many bits of t, which is cheaper */
+    /* Not 0: the result need only be good to so many bits of t, and to two units of the entries
+     * for each column. That is cheaper. */
+    int t_bits;
 } trf_piecewise;
 
 /* A polynomial may be up to 2^27 in size and an exponential below 2^26, and still be rescaled. */

@@ -60,6 +60,7 @@ TRF_API trf_tensor *trf_sigmoid(trf_tensor *x);
 TRF_API trf_tensor *trf_tanh(trf_tensor *x);
 TRF_API trf_tensor *trf_erf(trf_tensor *x);
 TRF_API trf_tensor *trf_softplus(trf_tensor *x);  /* log(1 + e^x) */
+TRF_API trf_tensor *trf_silu(trf_tensor *x);      /* x * sigmoid(x) */
 TRF_API trf_tensor *trf_gelu(trf_tensor *x);      /* x * (1 + erf(x / sqrt 2)) / 2 */
 TRF_API trf_tensor *trf_gelu_tanh(trf_tensor *x); /* its tanh form, as in GPT-2 */
 TRF_API trf_tensor *trf_sin(trf_tensor *x);

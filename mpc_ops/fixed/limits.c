@@ -105,10 +105,9 @@ trf_value trf_fx_limit(trf_lowering *l, trf_value x, int bound) {
 }
 
 trf_value trf_fx_limit_loosely(trf_lowering *l, trf_value x, int bound) {
-    if (x.bound < bound)
+    if (x.bound <= bound)
         return x;
-    if (x.bound > bound)
-        check(l, x, -ldexp(1, bound), ldexp(1, bound), NULL, bound);
+    check(l, x, -ldexp(1, bound), ldexp(1, bound), NULL, bound);
     x.doubt = trf_doubt_owe(l, x, true);
     x.bound = bound + 1;
     return x;

@@ -114,6 +114,9 @@ static variant cheapest(const trf_lowering *l, const trf_saturating *function, i
 trf_value trf_fx_saturating(trf_lowering *l, trf_value x, const trf_saturating *function) {
     int frac = l->narrow && l->format.frac < 2 ? 2 : l->format.frac, blur;
     int64_t count = x.share.count;
+    /* No function here is steep, so it cannot make much of steps that x does not have. */
+    if (l->narrow && x.narrow && frac > x.frac + 2)
+        frac = (int)fmax(x.frac + 2, 2);
     variant v = l->narrow ? cheapest(l, function, frac) : usual(l, &function->spline);
     double reach = reach_of(&v, &blur);
     trf_value inside = (l->narrow ? trf_fx_narrow : trf_fx_round)(l, evaluate(l, x, &v), frac);

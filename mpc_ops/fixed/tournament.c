@@ -37,6 +37,7 @@ static trf_value advance(trf_lowering *l, const level *v, trf_value second_wins,
                          trf_fx_gather(l, x, &v->last).share};
     const trf_view places[] = {v->winners, v->spared};
     x.share = trf_share_scatter(l, parts, places, 1 + v->odd, v->after);
+    x.finished = false;
     return x;
 }
 

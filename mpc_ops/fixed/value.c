@@ -28,7 +28,7 @@ uint64_t trf_encode(double x, int frac) {
 
 trf_value trf_fx_constant(trf_lowering *l, double x, int frac, int64_t count) {
     trf_share share = trf_share_public(trf_vec_word(l->c, trf_encode(x, frac)), count);
-    return (trf_value){share, frac, larger(trf_bound_of(x), -frac), .nonnegative = x >= 0};
+    return (trf_value){share, frac, larger(trf_bound_of(x), -frac), .nonnegative = x >= 0, .finished = true};
 }
 
 trf_value trf_fx_assume(trf_value x, int bound) {
@@ -55,7 +55,8 @@ trf_value trf_fx_scale(trf_lowering *l, trf_value x, double factor, int frac) {
     x = trf_doubt_settle(l, x, TRF_COARSE_RESCALED);
     trf_value y = {.frac = frac,
                    .bound = larger(x.bound + trf_bound_of(factor), -frac),
-                   .nonnegative = x.nonnegative && factor >= 0};
+                   .nonnegative = x.nonnegative && factor >= 0,
+                   .finished = true};
     /* The integer is multiplied by `ratio`, as mantissa / 2^shift with a shift as small as can be.
      */
     double ratio = ldexp(fabs(factor), frac - x.frac);
@@ -84,6 +85,7 @@ trf_value trf_fx_narrow(trf_lowering *l, trf_value x, int frac) {
     int shift = x.frac - frac, size = trf_doubt_settle_narrow(l, &x, shift);
     x.share = trf_share_narrow(l, x.share, shift, size);
     x.frac = frac;
+    x.finished = true;
     /* An error of more than a step may cross zero. */
     x.nonnegative &= !shift;
     return x;
@@ -109,7 +111,7 @@ static trf_value combine(trf_lowering *l, trf_value x, trf_value y, bool subtrac
     return (trf_value){(subtract ? trf_share_sub : trf_share_add)(l, x.share, y.share), frac,
                        adds_zero ? x.bound : larger(x.bound, y.bound) + 1,
                        .nonnegative = (adds_zero || !subtract) && x.nonnegative && y.nonnegative,
-                       .doubt = doubt};
+                       .finished = x.finished && y.finished, .doubt = doubt};
 }
 
 trf_value trf_fx_add(trf_lowering *l, trf_value x, trf_value y) {
@@ -204,6 +206,7 @@ trf_value trf_fx_not(trf_lowering *l, trf_value bit) {
 trf_value trf_fx_select(trf_lowering *l, trf_value bit, trf_value x) {
     x = trf_doubt_settle(l, x, TRF_COARSE_RESCALED);
     x.share = trf_share_select(l, bit.share, x.share);
+    x.finished &= !bit.share.secret;
     return x;
 }
 

@@ -19,6 +19,7 @@ typedef struct trf_value {
     int frac, bound;  /* its size is at most 2^bound, give or take an approximation's error */
     bool boolean;     /* only the share's lowest bit counts */
     bool nonnegative; /* for certain */
+    bool finished;    /* it is a sum of finished values, and so owes no work */
     bool narrow; /* it is a calibrated tensor's, and trf_fx_narrow finishes it */
     int narrow_frac; /* with so many fraction bits */
     struct trf_doubt *doubt; /* what the guard has yet to confirm of its size: see guard/doubt.h */

@@ -158,7 +158,8 @@ trf_doubt *trf_doubt_sum(trf_lowering *l, trf_value x, trf_value y, bool subtrac
     int frac = larger(x.frac, y.frac);
     trf_doubt a = doubt_of(x), b = doubt_of(y);
     trf_doubt sum = {.size = larger(a.size + frac - x.frac, b.size + frac - y.frac) + 1,
-                     .owed = a.owed || b.owed};
+                     .owed = a.owed || b.owed,
+                     .reach = !a.owed ? b.reach : !b.owed || a.reach == b.reach ? a.reach : 0};
     if (sum.size <= RING_SIZE)
         return kept(l, sum);
     a = shadowed(l, x, frac - x.frac);

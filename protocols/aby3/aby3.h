@@ -2,7 +2,7 @@
  *
  * A secret is x = m - la - lb modulo 2^64. Party A holds (m, la), B holds (m, lb) and the dealer D
  * holds (la, lb). Apart from inputs, reveals and point-function keys, all that is sent is sent by
- * trf_deal and trf_open, each message under a fresh pad that its receiver lacks. D receives
+ * trf_deal and trf_show, each message under a fresh pad that its receiver lacks. D receives
  * nothing from those two, so it can run ahead. */
 #ifndef TRF_PROTOCOLS_ABY3_H
 #define TRF_PROTOCOLS_ABY3_H
@@ -81,7 +81,13 @@ uint32_t trf_purpose(enum trf_purpose purpose, int party, trf_group group);
 /* D splits a value that it knows between A and B. It holds both halves itself. */
 trf_halves trf_deal(trf_circuit *c, trf_vec v, trf_group group);
 
-/* A and B turn halves into a sharing under a fresh mask. */
+/* A or B sends the other its half plus a pad from its own key with D. */
+typedef struct trf_shown {
+    trf_vec sent, pad;
+} trf_shown;
+trf_shown trf_show(trf_circuit *c, trf_halves x, trf_group group, int party);
+
+/* Both do, which turns halves into a sharing under a fresh mask. */
 trf_secret trf_open(trf_circuit *c, trf_halves x, trf_group group);
 
 /* x, or 2x if it is doubled, as a masking modulo 2^bits, by the earliest means. */
@@ -115,15 +121,25 @@ trf_lift trf_lift_of(trf_circuit *c, trf_masking x, int64_t count, int top);
 /* The parts of that x, divided by 2^shift and within 1. */
 trf_secret trf_lift_parts(trf_circuit *c, const trf_lift *x, int64_t count, int shift);
 
+trf_secret trf_aby3_rescale(trf_circuit *c, trf_secret x, uint64_t factor, int shift, bool exact);
+
+/* `narrow` for the form TRF_MASKED, from x modulo 2^top. */
+trf_secret trf_narrow_masked(trf_circuit *c, trf_secret x, int shift, int top);
+
+/* x itself, or the half of its parts' sum if it is doubled. */
+trf_secret trf_undouble(trf_circuit *c, trf_secret x);
+
+/* ---- narrow.c ---- */
+
 /* The integer that x's components add up to, which is 2x if it is doubled. If x is in parts, each
  * drops the bits that stand for x's lowest `low`. It returns how many places that moved it. */
 int trf_drop_low(trf_circuit *c, trf_secret *x, int low);
 
-trf_secret trf_aby3_rescale(trf_circuit *c, trf_secret x, uint64_t factor, int shift, bool exact);
 trf_secret trf_aby3_narrow(trf_circuit *c, trf_secret x, int shift, int size);
 
-/* x itself, or the half of its parts' sum if it is doubled. */
-trf_secret trf_undouble(trf_circuit *c, trf_secret x);
+/* By how much `narrow` misses x / 2^shift, for x in parts that it reads modulo 2^top: a multiple of
+ * 2^(top - shift). */
+trf_secret trf_narrow_error(trf_circuit *c, trf_secret x, int shift, int top);
 
 /* ---- range.c ---- */
 

@@ -3,7 +3,9 @@
  * Two parties hold each component of the table, and the same two hold one component of the index.
  * The third knows the rest of the index and deals them a point function there, which they expand,
  * rotated by their own component, into additive parts of the one-hot row. Each sees its own seed,
- * which comes from its key with the dealer, and corrections that the other's seed hides. */
+ * which comes from its key with the dealer, and corrections that the other's seed hides.
+ *
+ * If one party knows the index, only the component that it lacks needs that. */
 #include "protocols/aby3/aby3.h"
 
 /* The holders of m, la and lb, and then the party that lacks it. */
@@ -33,12 +35,38 @@ static void one_hot_parts(trf_circuit *c, trf_secret index, int64_t rows, int k,
     }
 }
 
+/* A party that holds all of the index's components, as the owner of an input does, or -1. */
+static int owner_of(const trf_circuit *c, trf_secret index) {
+    trf_parties holders = TRF_PUBLIC;
+    for (int k = 0; k < 3; k++)
+        holders &= trf_node_of(c, index.c[k])->holders;
+    return holders ? __builtin_ctz(holders) : -1;
+}
+
+/* The rows of the two components that the owner holds. It multiplies by one-hot rows, so that its
+ * work does not depend on the index. */
+static trf_vec owners_part(trf_circuit *c, trf_secret index, int64_t rows, trf_secret x,
+                           const trf_contraction *axes, int owner) {
+    trf_vec clear = trf_vec_sub(c, trf_vec_sub(c, index.c[0], index.c[1]), index.c[2]);
+    trf_share one_hot = trf_plain_one_hot(c, trf_share_public(clear, index.count), rows);
+    trf_vec table = TRF_ZERO;
+    for (int k = 0; k < 3; k++)
+        if (roles[k][2] != owner)
+            table = trf_vec_op(c, k ? TRF_OP_SUB : TRF_OP_ADD, table, x.c[k]);
+    return trf_vec_contract(c, one_hot.words, table, axes);
+}
+
 trf_secret trf_aby3_lookup(trf_circuit *c, trf_secret index, int64_t rows, trf_secret x,
                            const trf_contraction *axes) {
     index = trf_settle(c, index);
     x = trf_settle(c, x);
     trf_secret y = {.form = TRF_PARTS, .count = trf_contraction_count(axes)};
+    int owner = owner_of(c, index);
+    if (owner >= 0)
+        y.c[owner] = owners_part(c, index, rows, x, axes, owner);
     for (int k = 0; k < 3; k++) {
+        if (owner >= 0 && roles[k][2] != owner)
+            continue;
         trf_vec parts[2];
         one_hot_parts(c, index, rows, k, parts);
         for (int side = 0; side < 2; side++) {

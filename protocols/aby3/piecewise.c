@@ -84,6 +84,39 @@ static products exponential(trf_circuit *c, trf_halves entry, int64_t count, trf
     return y;
 }
 
+/* ---- The sum of the products ---- */
+
+/* The fraction bits of weight k that keep its product within a unit or two of the entries. */
+static int needed_bits(const trf_piecewise *f, int k, int most) {
+    if (f->shape != TRF_PIECE_POLYNOMIAL)
+        return f->shape == TRF_PIECE_EXPONENTIAL ? most : 0;
+    double largest = 1;
+    for (int row = 0; k && row < 1 << f->row_bits; row++) {
+        double term = 0;
+        for (int i = k, binomial = 1; i < f->table.columns; i++) {
+            term += binomial * fabs((double)(int64_t)f->table.entries[i][row]);
+            binomial = binomial * (i + 1) / (i + 1 - k);
+        }
+        largest = fmax(largest, term);
+    }
+    int bits = ilogb(largest);
+    return bits < most ? bits : most;
+}
+
+/* Both factors have `bits` fraction bits. The term loses all of them, and the weight keeps `kept`.
+ * Their product is moved back up, so that fewer of its bits are sent. */
+static trf_secret rough_product(trf_circuit *c, trf_halves term, trf_vec sign, trf_vec weight,
+                                int bits, int kept, int64_t count) {
+    const uint64_t unit = (uint64_t)1 << bits;
+    term.of[TRF_A] = trf_vec_with(c, TRF_OP_ADD, term.of[TRF_A], unit - 1);
+    for (int p = TRF_A; p <= TRF_B; p++)
+        term.of[p] = trf_vec_with(c, TRF_OP_SHR, term.of[p], (uint64_t)bits);
+    weight = trf_vec_with(c, TRF_OP_ADD, weight, unit >> kept >> 1);
+    weight = trf_vec_with(c, TRF_OP_SHR, weight, (uint64_t)(bits - kept));
+    trf_secret product = trf_times_dealt(c, term, trf_vec_mul(c, sign, weight), count);
+    return trf_aby3_times(c, product, trf_vec_word(c, unit << (bits - kept)));
+}
+
 trf_secret trf_aby3_piecewise(trf_circuit *c, trf_secret x, const trf_piecewise *f, int *bits) {
     int step = f->step + x.doubled, top = step + f->row_bits;
     trf_masking masking = trf_mask(c, x, top);
@@ -99,8 +132,12 @@ trf_secret trf_aby3_piecewise(trf_circuit *c, trf_secret x, const trf_piecewise 
 
     trf_secret sum = trf_aby3_word(c, 0, x.count);
     for (int k = 0; k < f->table.columns; k++) {
-        trf_vec weight = trf_vec_mul(c, row.sign, y.weights[k]);
-        sum = trf_aby3_combine(c, TRF_OP_ADD, sum, trf_times_dealt(c, y.terms[k], weight, x.count));
+        trf_secret product =
+            f->t_bits ? rough_product(c, y.terms[k], row.sign, y.weights[k], y.bits / 2,
+                                      needed_bits(f, k, t_bits), x.count)
+                      : trf_times_dealt(c, y.terms[k], trf_vec_mul(c, row.sign, y.weights[k]),
+                                        x.count);
+        sum = trf_aby3_combine(c, TRF_OP_ADD, sum, product);
     }
     *bits = y.bits;
     return sum;

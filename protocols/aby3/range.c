@@ -83,6 +83,10 @@ static trf_secret moved_up(trf_circuit *c, trf_secret x, int places) {
 /* A value less its lift is a whole number of turns of the circle. The tight test's answer goes one
  * place below that number, where neither can cancel the other. */
 trf_secret trf_aby3_out_of_range(trf_circuit *c, trf_secret x, const trf_range_test *test) {
+    if (!test->tight && x.form == TRF_PARTS) {
+        trf_secret turns = trf_narrow_error(c, x, test->low, test->size + 2);
+        return moved_up(c, turns, 63 - (test->size + 2 - test->low) - test->reach);
+    }
     int top = test->size + 2 + test->tight + x.doubled;
     top -= trf_drop_low(c, &x, test->low);
     trf_masking masking = trf_mask(c, x, top);

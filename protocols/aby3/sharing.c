@@ -29,17 +29,24 @@ trf_halves trf_deal(trf_circuit *c, trf_vec v, trf_group group) {
     return halves;
 }
 
-/* Each sends the other its half plus a pad from its own key with D. */
+static trf_opcode addition_in(trf_group group) {
+    return group.bitwise ? TRF_OP_XOR : TRF_OP_ADD;
+}
+
+trf_shown trf_show(trf_circuit *c, trf_halves x, trf_group group, int party) {
+    trf_vec pad = trf_vec_pad(c, with_dealer(party), group.count,
+                              trf_purpose(TRF_FOR_OPEN, party, group), x.of[0], x.of[1]);
+    trf_vec padded = trf_vec_op(c, addition_in(group), x.of[party], pad);
+    trf_vec sent = trf_vec_send(c, padded, group.count, group.bits, party, !party, true);
+    return (trf_shown){sent, trf_vec_low(c, pad, group.bits)};
+}
+
 trf_secret trf_open(trf_circuit *c, trf_halves x, trf_group group) {
-    trf_opcode add = group.bitwise ? TRF_OP_XOR : TRF_OP_ADD;
     trf_secret y = {.form = TRF_MASKED, .count = group.count};
     for (int p = TRF_A; p <= TRF_B; p++) {
-        trf_vec pad = trf_vec_pad(c, with_dealer(p), group.count,
-                                  trf_purpose(TRF_FOR_OPEN, p, group), x.of[0], x.of[1]);
-        trf_vec padded = trf_vec_op(c, add, x.of[p], pad);
-        trf_vec sent = trf_vec_send(c, padded, group.count, group.bits, p, !p, true);
-        y.c[0] = trf_vec_op(c, add, y.c[0], sent);
-        y.c[1 + p] = trf_vec_low(c, pad, group.bits);
+        trf_shown half = trf_show(c, x, group, p);
+        y.c[0] = trf_vec_op(c, addition_in(group), y.c[0], half.sent);
+        y.c[1 + p] = half.pad;
     }
     return y;
 }

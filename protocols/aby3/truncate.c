@@ -94,31 +94,13 @@ trf_secret trf_aby3_rescale(trf_circuit *c, trf_secret x, uint64_t factor, int s
     return trf_aby3_times(c, trf_settle(c, x), trf_vec_word(c, factor));
 }
 
-/* Each part loses half a unit on average, which A adds back. */
-int trf_drop_low(trf_circuit *c, trf_secret *x, int low) {
-    int places = x->form == TRF_PARTS && low ? low + x->doubled : 0;
-    x->doubled = false;
-    if (!places)
-        return 0;
-    uint64_t halves = 1 + (uint64_t)(x->c[TRF_B] != TRF_ZERO) + (x->c[TRF_D] != TRF_ZERO);
-    x->c[TRF_A] = trf_vec_with(c, TRF_OP_ADD, x->c[TRF_A], halves << (places - 1));
-    for (int p = 0; p < 3; p++)
-        x->c[p] = trf_vec_with(c, TRF_OP_SHR, x->c[p], (uint64_t)places);
-    return places;
-}
-
-trf_secret trf_aby3_narrow(trf_circuit *c, trf_secret x, int shift, int size) {
-    if (x.form != TRF_PARTS && !shift)
-        return x;
-    int places = shift + x.doubled, top = size + 2 + x.doubled,
-        dropped = trf_drop_low(c, &x, shift);
-    trf_masking masking = trf_mask(c, x, top - dropped);
-    trf_lift lift = trf_lift_of(c, masking, x.count, top - dropped);
-    quotient q = divide(c, &lift, 1, places - dropped);
+trf_secret trf_narrow_masked(trf_circuit *c, trf_secret x, int shift, int top) {
+    trf_masking masking = trf_mask(c, x, top);
+    trf_lift lift = trf_lift_of(c, masking, x.count, top);
+    quotient q = divide(c, &lift, 1, shift);
     trf_secret y = masked_form(c, &q, x.count);
-    y.fresh = x.form == TRF_PARTS;
-    y.early.m = trf_vec_with(c, TRF_OP_SHR, masking.m, (uint64_t)(places - dropped));
-    y.early.l = trf_vec_with(c, TRF_OP_SHR, masking.l, (uint64_t)(places - dropped));
-    y.early.bits = (x.early.bits >= top ? x.early.bits : 64) - places;
+    y.early.m = trf_vec_with(c, TRF_OP_SHR, masking.m, (uint64_t)shift);
+    y.early.l = trf_vec_with(c, TRF_OP_SHR, masking.l, (uint64_t)shift);
+    y.early.bits = (x.early.bits >= top ? x.early.bits : 64) - shift;
     return y;
 }

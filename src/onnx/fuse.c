@@ -78,6 +78,10 @@ static double gelu_tanh(double x) {
     return x * (1 + tanh(M_2_SQRTPI * M_SQRT1_2 * (x + 0.044715 * x * x * x))) / 2;
 }
 
+static double silu(double x) {
+    return x / (1 + exp(-x));
+}
+
 static double falling_sigmoid(double x) {
     return 1 / (1 + exp(x));
 }
@@ -90,7 +94,7 @@ static const struct function {
     double (*value)(double x);
     trf_tensor *(*build)(trf_tensor *x);
 } FUNCTIONS[] = {
-    {gelu, trf_gelu}, {gelu_tanh, trf_gelu_tanh}, {falling_sigmoid, build_falling_sigmoid}};
+    {gelu, trf_gelu}, {gelu_tanh, trf_gelu_tanh}, {silu, trf_silu}, {falling_sigmoid, build_falling_sigmoid}};
 
 /* The tolerance admits constants rounded to float16, and tells the two GELUs apart at 2.7. */
 static bool computes(const trf_call *call, const trf_onnx_value *x, const struct function *f) {

@@ -64,7 +64,9 @@ static trf_tensor *hard_swish(trf_tensor *x) {
 }
 
 static trf_tensor *build_swish(trf_call *call) {
-    return trf_mul(call->in[0], trf_sigmoid(trf_scale(call->in[0], alpha(call, 1))));
+    trf_tensor *x = call->in[0];
+    double slope = alpha(call, 1);
+    return slope == 1 ? trf_silu(x) : trf_mul(x, trf_sigmoid(trf_scale(x, slope)));
 }
 
 static trf_tensor *mish(trf_tensor *x) {
