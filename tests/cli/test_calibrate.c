@@ -1,5 +1,6 @@
 /* trefoil calibrate and --formats, as a user runs them. */
 #include "cli/samples.h"
+#include "onnx/sketch.h"
 
 #define CALIBRATE "trefoil calibrate m.onnx --input x.npy"
 #define INFER "infer m.onnx --input x.npy --output y.npy"
@@ -30,6 +31,32 @@ static void formats_serve_infer_cost_and_check(void **state) {
     check_result("z.npy", 30);
 }
 
+/* An owner folds a norm or a factor into its weights. With shared weights, other tensors stand in
+ * their place, and are far too large for the formats of the folded ones. */
+static void formats_of_folded_weights_leave_a_shared_model_right(void **state) {
+    (void)state;
+#define GEMM "input x f32 n,2\ninit w f32 2,2 = 4 0 0 -8\ninit c f32 2 = 1 2\n"
+    static const struct {
+        const char *model;
+        double right[4];
+    } cases[] = {
+        {GEMM "y = Gemm x w c alpha=0.01 beta=0.01\noutput y", {0.05, -0.14, -0.11, -0.06}},
+        {GEMM "init scale f32 2 = 0.5\ninit bias f32 2 = 0.25\ninit mean f32 2 = 1 2\n"
+              "init variance f32 2 = 400\nh = Gemm x w c\n"
+              "y = BatchNormalization h scale bias mean variance\noutput y",
+         {0.35, -0.15, -0.05, 0.05}}};
+    put_npy("x.npy", "2,2", (double[]){1, 2, -3, 1});
+    succeeds("trefoil keygen --local keys");
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        succeeds("mv %s m.onnx", sketch(cases[i].model));
+        succeeds(CALIBRATE FINE " --save f.json");
+        succeeds("trefoil share m.onnx m.shares --cluster keys/cluster.ini");
+        succeeds(
+            "trefoil infer m.shares --input x.npy --output y.npy --formats f.json --keys keys");
+        assert_close(get_npy("y.npy", "2,2"), cases[i].right, 4);
+    }
+}
+
 static void values_past_their_ranges_are_loud_and_get_a_remedy(void **state) {
     (void)state;
     put_job(5);
@@ -40,7 +67,8 @@ static void values_past_their_ranges_are_loud_and_get_a_remedy(void **state) {
     put_npy("x.npy", "5,4", x);
     const char *job = "trefoil infer m.onnx --input x.npy --batch 2 --output out/y.npy";
     fails(2, "more --headroom", "%s --formats f.json --mode sim", job);
-    process *check = fails(2, "calibrate again", "trefoil check m.onnx --input x.npy --formats f.json");
+    process *check =
+        fails(2, "calibrate again", "trefoil check m.onnx --input x.npy --formats f.json");
     assert_contains(check->err, "reaches 300");
     assert_int_equal(count_files("out"), 0);
     succeeds("%s --formats wide.json --mode sim", job);
@@ -90,6 +118,7 @@ static void bad_usage_is_refused_and_overwrites_nothing(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(formats_serve_infer_cost_and_check),
+        command_test(formats_of_folded_weights_leave_a_shared_model_right),
         command_test(values_past_their_ranges_are_loud_and_get_a_remedy),
         command_test(formats_of_another_model_or_party_are_refused),
         command_test(bad_usage_is_refused_and_overwrites_nothing),

@@ -11,7 +11,10 @@ static double epsilon(const trf_call *call) {
 }
 
 /* Runs the Conv or Gemm before a batch norm again with the norm in its weights and bias, which
- * their owner then computes in floating point. NULL if there is no such layer. */
+ * their owner then computes in floating point. NULL if there is no such layer or no such owner.
+ *
+ * Formats name tensors by their order, so this form is built even for shared weights. Otherwise
+ * the unfolded norm's tensors would get the formats that were calibrated for these. */
 static trf_tensor *fold(trf_call *call) {
     const trf_onnx_value *x = call->node->inputs[0];
     const trf_onnx_node *layer = x->producer;
@@ -22,14 +25,15 @@ static trf_tensor *fold(trf_call *call) {
     bool gemm = trf_onnx_is(layer, "Gemm"), transposed = trf_onnx_is(layer, "ConvTranspose");
     trf_tensor **in = call->in;
     trf_tensor *factor = trf_mul(in[SCALE], trf_rsqrt(trf_offset(in[VARIANCE], epsilon(call))));
-    if (!trf_onnx_is_fixed(factor) || !trf_onnx_is_fixed(again.in[1]) ||
-        (transposed && trf_onnx_int(layer, "group", 1) != 1) || (gemm && call->shape[0].rank != 2))
+    if ((transposed && trf_onnx_int(layer, "group", 1) != 1) || (gemm && call->shape[0].rank != 2))
         return NULL;
+    bool fixed = trf_onnx_is_fixed(factor) && trf_onnx_is_fixed(again.in[1]);
     int axis = transposed || (gemm && !trf_onnx_int(layer, "transB", 0));
     again.in[1] = trf_mul(again.in[1], trf_onnx_along(factor, axis, again.shape[1].rank));
     again.in[2] = again.in[2] ? trf_mul(again.in[2], factor) : NULL;
     trf_tensor *shift = trf_sub(in[BIAS], trf_mul(in[MEAN], factor));
-    return trf_add(trf_call_run(&again), trf_onnx_along(shift, 1, call->shape[0].rank));
+    trf_tensor *y = trf_add(trf_call_run(&again), trf_onnx_along(shift, 1, call->shape[0].rank));
+    return fixed ? y : NULL;
 }
 
 static bool is_parameter(const trf_tensor *x) {

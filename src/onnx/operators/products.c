@@ -17,9 +17,12 @@ static trf_tensor *build_gemm(trf_call *call) {
     trf_tensor *a = trf_call_int(call, "transA", 0) ? swap_last(call->in[0]) : call->in[0];
     trf_tensor *b = trf_call_int(call, "transB", 0) ? swap_last(call->in[1]) : call->in[1];
     double alpha = trf_onnx_float(call->node, "alpha", 1);
-    trf_tensor *y =
-        trf_onnx_is_fixed(b) ? trf_matmul(a, scaled(b, alpha)) : scaled(trf_matmul(a, b), alpha);
-    return trf_onnx_plus(y, scaled(call->in[2], trf_onnx_float(call->node, "beta", 1)));
+    trf_tensor *c = scaled(call->in[2], trf_onnx_float(call->node, "beta", 1));
+    trf_tensor *y = trf_matmul(a, scaled(b, alpha));
+    /* Formats name tensors by their order, so the form for an owner's weights is always built. */
+    if (alpha != 1 && !trf_onnx_is_fixed(b))
+        y = trf_scale(trf_matmul(a, b), alpha);
+    return trf_onnx_plus(y, c);
 }
 
 /* A tensor with one letter a dimension. The dimensions of an ellipsis are digits, 0 the last. */
