@@ -82,11 +82,34 @@ static void files_that_differ_in_the_bit_do_not_belong_together(void **state) {
                       "do not belong together");
 }
 
+/* Results of trefoil infer, with the bit clear and set. Later versions must go on reading them. */
+static void reads_version_3(void **state) {
+    (void)state;
+    static const char *const paths[] = {FIXTURES "version3.shares.0", FIXTURES "version3.shares.2",
+                                        FIXTURES "version3-overflowed.shares.0",
+                                        FIXTURES "version3-overflowed.shares.2"};
+    trf_key *key = load_test_key();
+    trf_share_reader *readers[LENGTH(paths)];
+    for (size_t i = 0; i < LENGTH(paths); i++) {
+        readers[i] = trf_share_reader_open(paths[i], key, &error);
+        assert_ok(TRF_OK, &error);
+        assert_true(trf_share_reader_overflow(readers[i], NULL, NULL));
+    }
+    double values[2];
+    assert_ok(trf_shares_join(readers, 2, "y", 0, 2, values, &error), &error);
+    assert_true(values[0] == 1536 && values[1] == -256);
+    assert_not_joined(readers + 2, TRF_ERROR_RANGE, "is not a result");
+    for (size_t i = 0; i < LENGTH(paths); i++)
+        trf_share_reader_free(readers[i]);
+    trf_key_free(key);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         parties_test(a_clear_bit_is_no_tensor_and_changes_no_value),
         parties_test(any_two_files_show_a_set_bit_also_once_resealed),
         parties_test(files_that_differ_in_the_bit_do_not_belong_together),
+        parties_test(reads_version_3),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
