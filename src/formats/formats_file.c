@@ -43,10 +43,16 @@ static trf_status read_entry(json_t *line, trf_formats *formats, trf_error *erro
 
 static trf_status read_root(json_t *root, const char *path, trf_formats *formats,
                             trf_error *error) {
-    json_int_t version = json_integer_value(json_object_get(root, VERSION_KEY));
-    if (version < 1)
+    const json_t *stated = json_object_get(root, VERSION_KEY);
+    if (!stated)
         return trf_fail(error, TRF_ERROR_INPUT,
                         "%s is not a file of formats: it has no version under \"" VERSION_KEY "\"",
+                        path);
+    json_int_t version = json_integer_value(stated);
+    if (version < 1)
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "%s: its version, \"" VERSION_KEY "\", must be a whole number from 1 up, "
+                        "without quotes or a decimal point",
                         path);
     if (version > VERSION)
         return trf_fail(error, TRF_ERROR_INPUT,

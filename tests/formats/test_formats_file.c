@@ -62,6 +62,8 @@ static void bad_files_are_refused_with_the_cause(void **state) {
         {WITH_TENSORS("") "x", "not JSON"},
         {"[1]", "not a file of formats"},
         {"{\"version\": \"0.1.0\"}", "not a file of formats"},
+        {"{\"trefoil_formats\": 1.0, \"tensors\": []}", "a decimal point"},
+        {"{\"trefoil_formats\": \"1\", \"tensors\": []}", "without quotes"},
         {"{\"trefoil_formats\": 2, \"other\": 1}", "newer Trefoil"},
         {"{\"trefoil_formats\": 1}", "tensors"},
         {"{\"trefoil_formats\": 1, \"tensors\": {}}", "must be a list"},
