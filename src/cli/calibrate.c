@@ -1,6 +1,7 @@
 /* trefoil calibrate: finds each tensor's number format from sample data. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
@@ -57,6 +58,8 @@ static trf_status calibrate(cli_party *self, const void *argument) {
 static trf_status check_save(const calibrate_spec *spec, trf_error *error) {
     if (!spec->save)
         return cli_refuse(error, "the formats would be lost: give --save FORMATS.json");
+    if (strcmp(spec->save, "-") == 0)
+        return cli_refuse(error, "--save needs a file: the formats do not go to standard output");
     const cli_files *inputs = &spec->inference.inputs.files;
     bool needed = cli_same_file(spec->save, spec->inference.model.file.path);
     for (size_t i = 0; i < inputs->count; i++)

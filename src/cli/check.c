@@ -156,6 +156,6 @@ trf_status cli_check(int argc, char **argv, trf_error *error) {
     cli_file *model = &spec.inference.model.file;
     CLI_TRY(cli_file_parse(syntax.operands.given.items[0], TRF_PARTY(0), model, error));
     CLI_TRY(cli_inference_refuse_shares(&spec.inference, "check", error));
-    CLI_TRY(cli_report_check(spec.report, error));
+    CLI_TRY(cli_inference_check_report(&spec.inference, spec.report, error));
     return cli_launch(&where, check, &spec, error);
 }

@@ -268,7 +268,7 @@ trf_status cli_cost(int argc, char **argv, trf_error *error) {
     CLI_TRY(cli_parse(&syntax, argc, argv, error));
     CLI_TRY(cli_file_parse(syntax.operands.given.items[0], TRF_PARTY(0), &spec.inference.model.file,
                            error));
-    CLI_TRY(cli_report_check(spec.report, error));
+    CLI_TRY(cli_inference_check_report(&spec.inference, spec.report, error));
     spec.options.threads = 1;
 
     cli_inference job = {.spec = &spec.inference};

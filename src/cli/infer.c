@@ -13,11 +13,12 @@ typedef struct infer_spec {
     bool quiet;
 } infer_spec;
 
+#define CALIBRATE_AGAIN "calibrate again, with more --headroom or on data that is more like this"
+
 static const char *remedy_for_overflow(const cli_inference *job) {
     const char *remedy = job->formats
-                             ? "Run trefoil calibrate again, with more --headroom or on data that "
-                               "is more like this; "
-                               "trefoil check with these --formats names the node"
+                             ? "Run trefoil " CALIBRATE_AGAIN
+                               "; trefoil check with these --formats names the node"
                              : "On like data, trefoil check names the node and says what to change";
     if (!cli_reads_overflow(&job->model, job->sources, job->source_count))
         return remedy;
@@ -50,11 +51,21 @@ static trf_status feed_batch(cli_party *self, void *job, int64_t batch) {
     return cli_inference_feed(self, job, batch);
 }
 
+/* Plaintext mode stops at the node, but cannot say that the formats gave it its range. */
+static trf_status run_plan(cli_meter *meter, const cli_inference *job) {
+    cli_party *self = meter->self;
+    trf_status status = cli_run(meter, job->plan);
+    if (status != TRF_ERROR_RANGE || !job->formats || self->mode != CLI_PLAIN)
+        return status;
+    return cli_fail(self->error, status, "%s. For a wider range than %s gives, " CALIBRATE_AGAIN,
+                    trf_party_error(self->party)->message, job->spec->formats);
+}
+
 static trf_status run_batch(cli_meter *meter, cli_inference *job, int64_t batch) {
     const cli_batches *batches = &job->batches;
     int64_t first = batch * batches->size;
     CLI_TRY(cli_inference_feed(meter->self, job, batch));
-    CLI_TRY(cli_run(meter, job->plan));
+    CLI_TRY(run_plan(meter, job));
     int64_t kept = batches->rows - first < batches->size ? batches->rows - first : batches->size;
     for (size_t i = 0; i < job->sink_count; i++)
         CLI_TRY(cli_sink_write(meter->self, &job->sinks[i], job->plan, kept));
@@ -135,6 +146,6 @@ trf_status cli_infer(int argc, char **argv, trf_error *error) {
                            error));
     if (spec.inference.outputs.count == 0)
         return cli_refuse(error, "nobody would learn anything: give --output FILE");
-    CLI_TRY(cli_report_check(spec.report, error));
+    CLI_TRY(cli_inference_check_report(&spec.inference, spec.report, error));
     return cli_launch(&where, infer, &spec, error);
 }

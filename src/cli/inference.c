@@ -23,6 +23,13 @@ void cli_formats_option(cli_syntax *syntax, cli_inference_spec *spec) {
                cli_parse_text, &spec->formats);
 }
 
+trf_status cli_inference_check_report(const cli_inference_spec *spec, const char *report,
+                                      trf_error *error) {
+    if (report && spec->formats && cli_same_file(report, spec->formats))
+        return cli_refuse(error, "--report would overwrite %s, which has the formats", report);
+    return cli_report_check(report, error);
+}
+
 trf_status cli_inference_refuse_shares(const cli_inference_spec *spec, const char *command,
                                        trf_error *error) {
     bool shared = spec->model.file.who == CLI_SHARED;

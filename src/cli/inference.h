@@ -21,6 +21,10 @@ void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec);
 /* Adds --formats. */
 void cli_formats_option(cli_syntax *syntax, cli_inference_spec *spec);
 
+/* cli_report_check, for a command that has --formats. Both files are JSON, and easily mixed up. */
+trf_status cli_inference_check_report(const cli_inference_spec *spec, const char *report,
+                                      trf_error *error);
+
 /* For a command that needs the weights and the data in the clear. */
 trf_status cli_inference_refuse_shares(const cli_inference_spec *spec, const char *command,
                                        trf_error *error);

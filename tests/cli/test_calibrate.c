@@ -1,4 +1,6 @@
 /* trefoil calibrate and --formats, as a user runs them. */
+#include <string.h>
+
 #include "cli/samples.h"
 #include "onnx/sketch.h"
 
@@ -67,6 +69,8 @@ static void values_past_their_ranges_are_loud_and_get_a_remedy(void **state) {
     put_npy("x.npy", "5,4", x);
     const char *job = "trefoil infer m.onnx --input x.npy --batch 2 --output out/y.npy";
     fails(2, "more --headroom", "%s --formats f.json --mode sim", job);
+    assert_contains(fails(2, "more --headroom", "%s --formats f.json --mode plain", job)->err,
+                    "x: input");
     process *check =
         fails(2, "calibrate again", "trefoil check m.onnx --input x.npy --formats f.json");
     assert_contains(check->err, "reaches 300");
@@ -76,6 +80,35 @@ static void values_past_their_ranges_are_loud_and_get_a_remedy(void **state) {
     put_text("w.json", "{\"trefoil_formats\": 1, \"tensors\": "
                        "[{\"name\": \"w\", \"range_log2\": -4, \"step_log2\": -12}]}");
     fails(2, "calibrate again", "%s --formats w.json --mode sim", job);
+}
+
+static void put_factor(double weight) {
+    onnx_input("x", ONNX_FLOAT, "N,1");
+    onnx_weight("w", "1,2", (double[]){0.5, weight});
+    onnx_node("MatMul", "x w", "y");
+    onnx_output("y", ONNX_FLOAT, "N,2");
+    onnx_save("m.onnx");
+}
+
+static void a_weight_that_has_outgrown_its_format_is_refused_to_its_owner(void **state) {
+    (void)state;
+    put_factor(0.75);
+    put_npy("x.npy", "2,1", (double[]){1, -2});
+    succeeds(CALIBRATE " --save f.json");
+    put_factor(77);
+    succeeds("trefoil strip m.onnx s.onnx");
+    succeeds("trefoil keygen --local keys");
+    process *parties[3];
+    for (int i = 0; i < 3; i++)
+        parties[i] =
+            start_party(i, "trefoil infer %s --input x.npy --output out/y.npy --formats f.json",
+                        i ? "s.onnx" : "m.onnx");
+    const char *told = ends(parties[0], 2, "calibrate again")->err;
+    assert_contains(told, "'w': the value at [0,1]");
+    assert_null(strstr(told, "77"));
+    for (int i = 1; i < 3; i++)
+        assert_null(strstr(ends(parties[i], 3, "party 0")->err, "'w'"));
+    assert_int_equal(count_files("out"), 0);
 }
 
 static void formats_of_another_model_or_party_are_refused(void **state) {
@@ -107,6 +140,7 @@ static void bad_usage_is_refused_and_overwrites_nothing(void **state) {
     fails(2, "the model or an input", CALIBRATE " --save ./m.onnx");
     fails(2, "the model or an input", CALIBRATE " --save link.json");
     fails(2, "does not end in .json", CALIBRATE " --save m.onnx.data");
+    fails(2, "needs a file", CALIBRATE " --save -");
     fails(2, "cannot write", CALIBRATE " --save absent/f.json");
     fails(2, "headroom", CALIBRATE " --save out/f.json --headroom 0.5");
     fails(2, "no share files", "trefoil calibrate m.shares --input x.npy --save out/f.json");
@@ -115,13 +149,26 @@ static void bad_usage_is_refused_and_overwrites_nothing(void **state) {
     assert_string_equal(succeeds("cksum m.onnx m.onnx.data x.npy")->out, before);
 }
 
+static void a_report_does_not_replace_the_formats(void **state) {
+    (void)state;
+    put_job(5);
+    succeeds(CALIBRATE " --save f.json");
+    const char *before = get_file("f.json", NULL);
+    static const char *const commands[] = {INFER, "cost m.onnx", "check m.onnx --input x.npy"};
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
+        fails(2, "has the formats", "trefoil %s --formats f.json --report ./f.json", commands[i]);
+    assert_string_equal(get_file("f.json", NULL), before);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(formats_serve_infer_cost_and_check),
         command_test(formats_of_folded_weights_leave_a_shared_model_right),
         command_test(values_past_their_ranges_are_loud_and_get_a_remedy),
+        command_test(a_weight_that_has_outgrown_its_format_is_refused_to_its_owner),
         command_test(formats_of_another_model_or_party_are_refused),
         command_test(bad_usage_is_refused_and_overwrites_nothing),
+        command_test(a_report_does_not_replace_the_formats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
