@@ -75,7 +75,8 @@ TRF_API void trf_output_shared(trf_tensor *x, const char *name);
 
 /* The secret bit, of shape [1], that says whether this run has overflowed. trf_read heeds it by
  * itself, except for an output that is computed from it. Shared outputs and parameters are guarded
- * only through it: hand it out beside them, or keep it in a parameter. */
+ * only through it: hand it out beside them, or keep it in a parameter. With no_guard, only
+ * trf_overflow_if sets it. In plaintext mode it is 0, since an overflow makes the run fail. */
 TRF_API trf_tensor *trf_overflowed(trf_graph *graph);
 
 /* Makes each run in which `bit`, of one element, is set count as one that overflowed. */

@@ -30,7 +30,8 @@ typedef struct trf_optimizer_options {
     (&(trf_optimizer_options){.size = sizeof(trf_optimizer_options), __VA_ARGS__})
 
 /* Returns trf_overflowed as an integer scalar: 1 if a value of this step has left its range, so
- * that the step is wrong. Parameters are guarded only through it: keep it in one, or reveal it. */
+ * that the step is wrong. The parameters are assigned all the same, and are guarded only through
+ * it: add it up in one, or reveal it. With no_guard it notices nothing. */
 TRF_API trf_tensor *trf_optimize(trf_graph *graph, trf_tensor *loss,
                                  const trf_optimizer_options *options);
 
