@@ -25,8 +25,9 @@ static trf_status feed_batch(trf_plan *plan, int64_t batch, void *user) {
 }
 
 static void print_figures(const calibrate_spec *spec, const trf_calibration *found) {
-    printf("Gave %zu of %zu tensors a format, in steps of about 2^-%d of their root mean square.\n",
-           found->entries, found->tensors, found->bits);
+    printf("Gave %zu of %zu tensors a format, in steps of about 2^-%d of their root mean square,\n"
+           "or 2^-%d for weights.\n",
+           found->entries, found->tensors, found->bits, found->weight_bits);
     printf("On shares the sample is off by %.2g of an output's largest value; the tolerance is "
            "%g.\n",
            found->error, spec->options.tolerance);

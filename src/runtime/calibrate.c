@@ -12,8 +12,12 @@ enum { LEAST_BITS = 4, MOST_BITS = TRF_WIDEST_CALIBRATED, MOST_HEADROOM = 1 << 1
 /* After this many trials the search stops trusting its guesses, and bisects. */
 enum { GUESSED_TRIALS = 3 };
 
+/* Weights may get up to so many bits fewer than other tensors. */
+enum { MOST_WEIGHT_SAVING = 3 };
+
 typedef struct result {
     trf_formats *formats; /* of the fewest bits that have passed, or NULL */
+    trf_format_choice choice;
     trf_calibration figures;
     trf_format_trial latest;
 } result;
@@ -34,7 +38,9 @@ static trf_status try_choice(trf_calibrator *k, trf_format_choice choice, result
         r->latest.passed) {
         trf_formats_free(r->formats);
         r->formats = formats;
+        r->choice = choice;
         r->figures.bits = choice.bits;
+        r->figures.weight_bits = choice.weight_bits;
         r->figures.error = r->latest.error;
         r->figures.near_ties = r->latest.near_ties;
         r->figures.entries = entries;
@@ -56,12 +62,25 @@ static trf_status search(trf_calibrator *k, bool wary, result *r) {
     for (int trials = 0; passed - failed > 1; trials++) {
         int bits = trials < GUESSED_TRIALS ? (int)fmin(fmax(guess, failed + 1), passed - 1)
                                            : (failed + passed) / 2;
-        TRF_TRY(try_choice(k, (trf_format_choice){bits, wary}, r));
+        TRF_TRY(try_choice(k, (trf_format_choice){bits, bits, wary}, r));
         if (r->latest.passed)
             passed = bits;
         else
             failed = bits;
         guess = guess_after(k, bits, &r->latest);
+    }
+    return TRF_OK;
+}
+
+/* Weights often need fewer bits, and each bit of theirs widens the ring of a product. */
+static trf_status coarsen_weights(trf_calibrator *k, result *r) {
+    trf_format_choice choice = r->choice;
+    int failed = (int)fmax(choice.bits - MOST_WEIGHT_SAVING, LEAST_BITS) - 1;
+    while (r->choice.weight_bits - failed > 1) {
+        choice.weight_bits = (failed + r->choice.weight_bits) / 2;
+        TRF_TRY(try_choice(k, choice, r));
+        if (!r->latest.passed)
+            failed = choice.weight_bits;
     }
     return TRF_OK;
 }
@@ -103,6 +122,7 @@ static trf_status find_formats(trf_calibrator *k, result *r) {
         TRF_TRY(search(k, true, r));
     if (!r->formats)
         return explain(k, &r->latest);
+    TRF_TRY(coarsen_weights(k, r));
     TRF_TRY(count_bytes(k, r->formats, &r->figures.bytes));
     return count_bytes(k, NULL, &r->figures.default_bytes);
 }

@@ -5,14 +5,13 @@
  * of those. Inside a network a tiny column is mostly a dead unit, which does no harm. So at first
  * only the model's two "ends" count: what elementwise and layout ops alone tie to its inputs or to
  * its outputs. */
+#include <limits.h>
 #include <math.h>
 #include <search.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "runtime/calibrate.h"
-
-/* Added to the model's bits, for a tensor that depends on an input and for one that does not. */
-enum { ACTIVATION_BITS = 0, WEIGHT_BITS = 0 };
 
 /* A tensor is uneven if a column that is not zero stays this many bits below its root mean square.
  */
@@ -22,6 +21,8 @@ enum { UNEVEN_BITS = 8 };
 typedef struct marks {
     bool near_input, near_output, uneven;
     bool left_out; /* it gets no entry */
+    int frac;      /* the fraction bits that it gets */
+    int wanted;    /* the most that a reader has use for */
 } marks;
 
 static double root_mean_square(const trf_sizes *sizes) {
@@ -84,6 +85,34 @@ static void mark_uneven(const trf_calibrator *k, bool wary, marks *all) {
     }
 }
 
+static bool is_sum(const trf_tensor *x) {
+    return !strcmp(x->op->name, "add") || !strcmp(x->op->name, "sub");
+}
+
+/* A step follows a tensor's typical size. But a value that is only added to larger ones, as a
+ * row's mean is, has no use for a finer step than theirs. */
+static void choose_steps(const trf_calibrator *k, trf_format_choice choice, marks *all) {
+    for (size_t at = 0; at < k->order.count; at++)
+        all[k->order.items[at]->id].wanted = INT_MIN;
+    for (size_t i = 0; i < k->watched.count; i++)
+        all[k->watched.items[i].tensor->id].wanted = INT_MAX;
+    for (size_t at = k->order.count; at-- > 0;) {
+        const trf_tensor *x = k->order.items[at];
+        marks *own = &all[x->id];
+        double typical = root_mean_square(trf_sizes_of(k, x));
+        bool sized = isnormal(typical), varies = k->varies[x->id];
+        if (sized)
+            own->frac = (varies ? choice.bits : choice.weight_bits) - (int)lround(log2(typical));
+        if (varies && own->wanted < own->frac && own->wanted > INT_MIN)
+            own->frac = own->wanted;
+        int passed_on = sized && !own->left_out && is_sum(x) ? own->frac : INT_MAX;
+        for (int i = 0; i < operand_count(x); i++) {
+            marks *operand = &all[trf_lowered_input(x, i)->id];
+            operand->wanted = passed_on > operand->wanted ? passed_on : operand->wanted;
+        }
+    }
+}
+
 /* One key's format, which must serve all of the tensors that have the key. */
 typedef struct candidate {
     trf_format_entry entry; /* first, so that the tree can compare it */
@@ -91,15 +120,15 @@ typedef struct candidate {
 } candidate;
 
 /* Zeros say nothing of the values that other data would bring, so they give no format. */
-static void widen_for(const trf_calibrator *k, const trf_tensor *x, int bits, candidate *c) {
+static void widen_for(const trf_calibrator *k, const trf_tensor *x, int frac, candidate *c) {
     const trf_sizes *sizes = trf_sizes_of(k, x);
     double typical = root_mean_square(sizes);
     c->left_out |= sizes->unbounded || !isfinite(typical);
     if (c->left_out || typical == 0)
         return;
-    bool varies = k->varies[x->id];
-    int range = ilogb(sizes->largest * (varies ? k->options.headroom : 1)) + 1;
-    int frac = bits + (varies ? ACTIVATION_BITS : WEIGHT_BITS) - (int)lround(log2(typical));
+    int range = ilogb(sizes->largest * (k->varies[x->id] ? k->options.headroom : 1)) + 1;
+    if (frac + range < 1)
+        frac = 1 - range;
     if (!c->has_format || range > c->entry.range)
         c->entry.range = range;
     if (!c->has_format || frac > c->entry.frac)
@@ -116,7 +145,7 @@ static void leave_to_arena(void *item) {
 }
 
 /* Lists each key once, in the lowering's order, and returns how many there are. */
-static size_t list_candidates(trf_calibrator *k, const marks *all, int bits, candidate *list) {
+static size_t list_candidates(trf_calibrator *k, const marks *all, candidate *list) {
     void *by_key = NULL;
     size_t count = 0;
     for (size_t at = 0; at < k->order.count; at++) {
@@ -131,7 +160,7 @@ static size_t list_candidates(trf_calibrator *k, const marks *all, int bits, can
         }
         count += *found == &list[count];
         (*found)->left_out |= all[x->id].left_out;
-        widen_for(k, x, bits, *found);
+        widen_for(k, x, all[x->id].frac, *found);
     }
     tdestroy(by_key, leave_to_arena);
     return count;
@@ -145,7 +174,8 @@ static trf_status add_entries(trf_calibrator *k, trf_format_choice choice, trf_a
         return TRF_ERROR_MEMORY;
     mark_ends(k, all);
     mark_uneven(k, choice.wary, all);
-    *tensors = list_candidates(k, all, choice.bits, list);
+    choose_steps(k, choice, all);
+    *tensors = list_candidates(k, all, list);
     for (size_t i = 0; i < *tensors; i++) {
         trf_format_entry *entry = &list[i].entry;
         if (entry->frac + entry->range > TRF_WIDEST_CALIBRATED)

@@ -12,6 +12,17 @@
 /* The part of the integer outputs that may differ, as a multiple of the tolerance. */
 enum { TIES_PER_TOLERANCE = 10 };
 
+/* Rounding is random, and few values may be lucky. So a sample is repeated until it has given so
+ * many values, or made so many runs. */
+enum { ENOUGH_VALUES = 4096, ENOUGH_RUNS = 32 };
+
+static int64_t runs_of(const trf_calibrator *k) {
+    int64_t runs = k->batches;
+    while (runs < ENOUGH_RUNS && runs * k->watched_elements < ENOUGH_VALUES)
+        runs += k->batches;
+    return runs;
+}
+
 /* ---- What is compared ---- */
 
 static trf_status watch(trf_calibrator *k, trf_sink sink) {
@@ -173,9 +184,11 @@ static trf_status read_and_compare(const trf_calibrator *k, const player players
 
 static trf_status try_batches(trf_calibrator *k, player players[3], double *values,
                               trf_format_trial *trial) {
-    for (int64_t batch = 0; batch < k->batches && !trial->fault.status; batch++) {
+    for (int64_t run = 0; run < runs_of(k) && !trial->fault.status; run++) {
         const double *expected;
-        TRF_TRY(trf_calibrator_load(k, batch, &expected));
+        TRF_TRY(trf_calibrator_load(k, run % k->batches, &expected));
+        if (run % k->batches == 0)
+            trial->near_ties = 0;
         trf_error error = {0};
         if (!run_batch(players, &error) &&
             !read_and_compare(k, players, expected, values, trial, &error))
