@@ -38,7 +38,7 @@ void trf_lowering_enter(trf_lowering *l, const trf_tensor *node) {
 
 static trf_value finish_value(trf_lowering *l, const trf_tensor *x, trf_value value, int frac) {
     if (value.narrow)
-        return trf_fx_narrow(l, value, value.narrow_frac);
+        return trf_calibrated_finish(l, value);
     return trf_fx_round(l, value, x->op->flags & TRF_EXACT ? value.frac : frac);
 }
 

@@ -58,7 +58,8 @@ def judge(case: draw.Case, trefoil: str, seed: int, folder: Path) -> tuple[str, 
 
     right = outputs(session, case.rows)
     got = [np.load(folder / f"{name}.npy").reshape(r.shape) for name, r in zip(names, right, strict=True)]
-    allowed = ABSOLUTE + RELATIVE * np.abs(right[-1]) + 2 * float32_noise(session, case.rows)
+    unit = max(1.0, float(np.abs(right[-1]).max()))  # a regression's may be dollars or millions
+    allowed = ABSOLUTE * unit + RELATIVE * np.abs(right[-1]) + 2 * float32_noise(session, case.rows)
     excess = float((np.abs(got[-1] - right[-1]) / allowed).max())
     if not excess <= 1:
         return "wrong", f"a value is off by {excess:.3g} times the tolerance"

@@ -1,6 +1,7 @@
 /* trefoil calibrate: finds each tensor's number format from sample data. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
@@ -24,8 +25,9 @@ static trf_status feed_batch(trf_plan *plan, int64_t batch, void *user) {
 }
 
 static void print_figures(const calibrate_spec *spec, const trf_calibration *found) {
-    printf("Gave %zu of %zu tensors a format, in steps of about 2^-%d of their root mean square.\n",
-           found->entries, found->tensors, found->bits);
+    printf("Gave %zu of %zu tensors a format, in steps of about 2^-%d of their root mean square,\n"
+           "or 2^-%d for weights.\n",
+           found->entries, found->tensors, found->bits, found->weight_bits);
     printf("On shares the sample is off by %.2g of an output's largest value; the tolerance is "
            "%g.\n",
            found->error, spec->options.tolerance);
@@ -57,6 +59,8 @@ static trf_status calibrate(cli_party *self, const void *argument) {
 static trf_status check_save(const calibrate_spec *spec, trf_error *error) {
     if (!spec->save)
         return cli_refuse(error, "the formats would be lost: give --save FORMATS.json");
+    if (strcmp(spec->save, "-") == 0)
+        return cli_refuse(error, "--save needs a file: the formats do not go to standard output");
     const cli_files *inputs = &spec->inference.inputs.files;
     bool needed = cli_same_file(spec->save, spec->inference.model.file.path);
     for (size_t i = 0; i < inputs->count; i++)

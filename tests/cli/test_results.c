@@ -107,12 +107,23 @@ static void a_file_that_does_not_fit_is_the_recipients_trouble_alone(void **stat
     }
 }
 
-/* The loss of row 3 is 2.5e7, while its gradient stays in range. */
-static void a_loss_out_of_range_stops_no_training(void **state) {
-    (void)state;
+static void put_regression(double target_of_row_3) {
     put_product(1, 0);
     put_npy("x.npy", "8,1", (double[ROWS]){1, 1, 1, 1, 1, 1, 1, 1});
-    put_npy("t.npy", "8,1", (double[ROWS]){[3] = 5000});
+    put_npy("t.npy", "8,1", (double[ROWS]){[3] = target_of_row_3});
+}
+
+static void a_squared_loss_may_pass_the_ordinary_range(void **state) {
+    (void)state;
+    put_regression(5000);
+    run_parties(TRAIN "--save out/trained.onnx@1", 0, NULL);
+    assert_contains(get_file("out/losses.csv", NULL), "24990001");
+}
+
+/* The loss of row 3 is 1e14. */
+static void a_loss_out_of_range_stops_no_training(void **state) {
+    (void)state;
+    put_regression(1e7);
     run_parties(TRAIN "--save out/trained.onnx@1", 2, "'loss' " NO_RESULT);
     assert_int_equal(reported("r.json", "steps"), ROWS);
 
@@ -124,6 +135,18 @@ static void a_loss_out_of_range_stops_no_training(void **state) {
 
     process *shown = ends(start(TRAIN "--save sim.onnx --mode sim"), 2, "step 8 of 8");
     assert_null(strstr(shown->err, ", loss"));
+}
+
+static void only_its_owner_is_warned_of_data_that_is_too_small(void **state) {
+    (void)state;
+    put_product(1000, 0);
+    put_npy("x.npy", "8,1", (double[ROWS]){1, 1, 1, 3e-11, 4e-11, 1, 1, 1});
+    const char *job = INFER "--output y=out/y.csv@2";
+    process *zero = start_party(0, "%s", job), *two = start_party(2, "%s", job);
+    process *one = ends(start_party(1, "%s", job), 0, "Warning: x.npy: its values are so small");
+    assert_null(strstr(strstr(one->err, "Warning") + 1, "Warning"));
+    assert_null(strstr(ends(zero, 0, NULL)->err, "Warning"));
+    assert_null(strstr(ends(two, 0, NULL)->err, "Warning"));
 }
 
 /* The owner alone, with no peer there, shows that no batch has run. */
@@ -212,7 +235,9 @@ int main(void) {
         command_test(on_one_host_the_command_fails_and_the_others_write),
         command_test(run_local_lets_a_finished_job_write),
         command_test(a_file_that_does_not_fit_is_the_recipients_trouble_alone),
+        command_test(a_squared_loss_may_pass_the_ordinary_range),
         command_test(a_loss_out_of_range_stops_no_training),
+        command_test(only_its_owner_is_warned_of_data_that_is_too_small),
         command_test(a_late_integer_out_of_range_is_refused_before_the_job),
         command_test(a_late_index_out_of_bounds_is_refused_before_any_run),
         command_test(a_failed_read_gives_zeros_and_the_party_goes_on),
