@@ -41,6 +41,7 @@ typedef struct trf_facts {
     trf_origin origin;
     double factor;    /* of a scaling */
     bool fed;         /* an owner encodes it, and it has only been moved since */
+    bool is_weight;   /* a real weight or parameter, which has only been moved */
     bool has_digits;  /* below the ordinary step */
     bool is_power;    /* a root or a reciprocal, moved or scaled */
     bool may_be_long; /* a product of two values that are no weights, or linear in one */

@@ -13,6 +13,7 @@ static void describe_source(const trf_analysis *a, const trf_tensor *x, trf_fact
     if ((parameter && !source->options.frozen) || (source && source->kind == TRF_SOURCE_RANDOM))
         f->origin = TRF_FROM_HIDDEN;
     f->fed = x->owner && !x->values;
+    f->is_weight = once || parameter;
     f->has_digits =
         f->fed || (source && (source->bits > a->precision || (parameter && !source->bits)));
     for (int64_t i = 0; x->values && !f->has_digits && i < x->count; i++) {
@@ -72,14 +73,16 @@ static void inherit(const trf_analysis *a, const trf_tensor *x, trf_facts *f) {
     }
 }
 
+/* The other choice of a `where` may be smaller still, so only what no word can hold counts there. */
 static double epsilon_of(const trf_analysis *a, const trf_tensor *x) {
+    double largest = trf_is_op(x, "where") ? ldexp(1, -2 * a->precision) : TRF_LARGEST_EPSILON;
     bool raises_to = trf_is_op(x, "add") || trf_is_op(x, "maximum") || trf_is_op(x, "where");
     bool keeps =
         trf_is_op(x, "minimum") || (a->facts[x->id].role == TRF_ROLE_MOVE && x->input_count == 1);
     for (int i = 0; i < trf_input_count(x); i++) {
         double number, inherited = trf_input_choice(a, x, i)->epsilon;
         if (raises_to && trf_is_uniform(trf_input_of(x, i), &number) && number > 0 &&
-            number <= TRF_LARGEST_EPSILON)
+            number <= largest)
             return number;
         if (keeps && inherited > 0)
             return inherited;
@@ -96,6 +99,7 @@ static void describe_op(const trf_analysis *a, const trf_tensor *x, trf_facts *f
     case TRF_ROLE_MOVE:
         f->fed = x->input_count == 1 && !trf_is_op(x, "concat") && !trf_is_op(x, "pad") &&
                  trf_input_facts(a, x, 0)->fed;
+        f->is_weight = trf_input_facts(a, x, 0)->is_weight;
         break;
     case TRF_ROLE_ADD: break;
     case TRF_ROLE_SUM:

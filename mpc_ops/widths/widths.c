@@ -24,10 +24,8 @@ static void note_magnification(const trf_analysis *a, const trf_tensor *x, int i
         its->magnifies |= product->two_words && x->op->each && other_factor->secret &&
                           a->chosen[trf_input_of(x, !i)->id].approximate;
     } else {
-        bool weights = other->origin == TRF_FROM_WEIGHTS || other->origin == TRF_FROM_HIDDEN;
         its->magnified = true;
-        its->magnifies |=
-            !product->two_words && weights && other->has_digits && other_factor->secret;
+        its->magnifies |= !product->two_words && other->is_weight && other_factor->secret;
     }
 }
 
@@ -42,7 +40,7 @@ static void tell_operands(const trf_analysis *a, const trf_tensor *x) {
         its->magnified |=
             r == TRF_ROLE_DIVISION && trf_input_facts(a, x, i)->origin == TRF_FROM_INPUTS;
         if (r == TRF_ROLE_MOVE ||
-            (r == TRF_ROLE_ADD && trf_input_facts(a, x, i)->origin == TRF_FROM_INPUTS)) {
+            (r == TRF_ROLE_ADD && a->facts[x->id].origin == TRF_FROM_INPUTS && !its->once)) {
             its->magnified |= chosen->magnified;
             its->magnifies |= chosen->magnifies;
         }

@@ -50,6 +50,6 @@ const char *trf_loss_of_input(const trf_port *port, trf_sizes sizes) {
     if (port->chosen.magnifies && sizes.largest > LARGE &&
         ldexp(sizes.largest, -port->format.frac - 1) > PRODUCT_ERROR)
         return "its values are so large that they magnify the rounding of the weights: scale "
-               "them down, or run trefoil calibrate";
+               "them down or, for inference, run trefoil calibrate";
     return NULL;
 }

@@ -17,7 +17,7 @@ static void put_model(void) {
     onnx_output("y", ONNX_FLOAT, "N,1");
     onnx_save("m.onnx");
     put_text("good.csv", "x\n1\n-1\n1\n");
-    put_text("bad.csv", "x\n1\n4321\n1\n");
+    put_text("bad.csv", "x\n1\n4000\n1\n");
     put_text("t.csv", "t\n1\n-1\n1\n");
     succeeds("trefoil keygen --local keys");
 }

@@ -283,7 +283,7 @@ static void a_square_beyond_its_range_is_an_error_and_never_a_wrong_result(void 
     assert_true(refused >= 30 && right >= 30);
 }
 
-/* ---- Guards ---- */
+/* ---- Epsilons ---- */
 
 static trf_tensor *normalize(trf_tensor *a, trf_tensor *b) {
     return trf_div(a, trf_maximum(norm(a, NULL), b));
@@ -301,28 +301,34 @@ static trf_tensor *log_of_maximum(trf_tensor *a, trf_tensor *b) {
     return trf_log(trf_maximum(a, b));
 }
 
+static trf_tensor *log_of_choice(trf_tensor *a, trf_tensor *b) {
+    return trf_log(trf_where(trf_greater(a, trf_number(trf_tensor_graph(a), 1e-9)), a, b));
+}
+
 static trf_tensor *shares_of_sum(trf_tensor *a, trf_tensor *b) {
     return trf_div(a, trf_add(sum(a), b));
 }
 
-static void a_guard_keeps_a_divisor_from_zero(void **state) {
+static void an_epsilon_keeps_a_divisor_from_zero(void **state) {
     (void)state;
     ref a = ref_as(ROW(0.001, 0, 0, 0, 0, 0, 0, 0, 3e5, 0, 4e5, 0), TRF_SHAPE(3, 4));
     ref unit = ref_as(ROW(1, 0, 0, 0, 0, 0, 0, 0, 0.6, 0, 0.8, 0), TRF_SHAPE(3, 4));
-    ref guard = ref_number(1e-12), total = ref_with(ref_reduce(a, '+', 2), '+', 1e-12);
-    expect((sample){normalize, .a = a, guard, CONSTANT}, unit);
-    expect((sample){normalize_under_the_root, .a = a, guard, CONSTANT}, unit);
-    expect((sample){shares_of_sum, .a = a, guard, CONSTANT}, ref_zip(a, '/', total));
+    ref epsilon = ref_number(1e-12), total = ref_with(ref_reduce(a, '+', 2), '+', 1e-12);
+    expect((sample){normalize, .a = a, epsilon, CONSTANT}, unit);
+    expect((sample){normalize_under_the_root, .a = a, epsilon, CONSTANT}, unit);
+    expect((sample){shares_of_sum, .a = a, epsilon, CONSTANT}, ref_zip(a, '/', total));
 }
 
-static void a_guard_gives_its_own_logarithm(void **state) {
+static void an_epsilon_gives_its_own_logarithm(void **state) {
     (void)state;
-    static const double guards[] = {1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 1e-12, 1e-20, 1e-38};
-    ref a = ROW(0, 1e-7, 3e-6, 1e-3, 0.5, 1e6);
-    for (size_t i = 0; i < sizeof guards / sizeof *guards; i++) {
-        ref guard = ref_number(guards[i]);
-        expect((sample){log_of_sum, .a = a, guard, CONSTANT}, ref_map(ref_zip(a, '+', guard), log));
-        expect((sample){log_of_maximum, .a = a, guard, CONSTANT}, ref_map(ref_zip(a, 'M', guard), log));
+    static const double epsilons[] = {1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 1e-12, 1e-20, 1e-38};
+    ref a = ROW(0, 3e-8, 1e-7, 3e-6, 1e-3, 0.5, 1e6);
+    for (size_t i = 0; i < sizeof epsilons / sizeof *epsilons; i++) {
+        ref epsilon = ref_number(epsilons[i]);
+        expect((sample){log_of_sum, .a = a, epsilon, CONSTANT}, ref_map(ref_zip(a, '+', epsilon), log));
+        expect((sample){log_of_maximum, .a = a, epsilon, CONSTANT}, ref_map(ref_zip(a, 'M', epsilon), log));
+        expect((sample){log_of_choice, .a = a, epsilon, CONSTANT},
+               ref_map(ref_where(ref_with(a, '>', 1e-9), a, epsilon), log));
     }
 }
 
@@ -448,8 +454,8 @@ int main(void) {
         TEST(correlations_of_a_thousand_rows),
         TEST(equal_values_have_no_deviation),
         TEST(a_square_beyond_its_range_is_an_error_and_never_a_wrong_result),
-        TEST(a_guard_keeps_a_divisor_from_zero),
-        TEST(a_guard_gives_its_own_logarithm),
+        TEST(an_epsilon_keeps_a_divisor_from_zero),
+        TEST(an_epsilon_gives_its_own_logarithm),
         TEST(a_root_of_a_value_well_below_zero_is_refused),
         TEST(whole_quotients_stay_whole),
         TEST(whole_roots_and_means_stay_whole),
