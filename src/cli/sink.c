@@ -36,7 +36,10 @@ trf_status cli_sinks_match(const trf_model *model, cli_files files, cli_sink **s
                 sink.sharing = file->path;
             sink.recipients |= file->who;
         }
-        if (sink.files.count)
+        bool repeated = false; /* a model may list an output twice */
+        for (size_t i = 0; i < *count; i++)
+            repeated |= !strcmp((*sinks)[i].name, sink.name);
+        if (sink.files.count && !repeated)
             (*sinks)[(*count)++] = sink;
     }
     return TRF_OK;

@@ -24,6 +24,7 @@ include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" TREFOIL_X86_64)
 if(TREFOIL_X86_64)
   trefoil_cpu_objects(avx2 LEVEL avx2 SOURCES ${kernels} packed_halves.c FLAGS -mavx2 -mbmi2 -maes)
+  trefoil_cpu_objects(vaes LEVEL avx2 SOURCES aes_vaes.c FLAGS -mavx2 -mbmi2 -maes -mvaes)
   set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mbmi2 -maes)
   trefoil_cpu_objects(avx512 LEVEL avx512 SOURCES ${kernels} packed_halves.c FLAGS ${avx512})
   trefoil_cpu_objects(ifma LEVEL avx512 SOURCES packed_ifma.c packed_split.c

@@ -94,7 +94,7 @@ enum { TRF_PLANES_BLOCK = 512 };
 
 extern const trf_level trf_portable_level, trf_avx2_level, trf_avx512_level;
 
-extern const trf_codecs trf_portable_codecs, trf_avx2_codecs, trf_avx512_codecs;
+extern const trf_codecs trf_portable_codecs, trf_avx2_codecs, trf_vaes_codecs, trf_avx512_codecs;
 
 extern const trf_arithmetic trf_portable_words, trf_avx2_words, trf_avx2_halves, trf_avx512_words,
     trf_avx512_halves, trf_ifma_narrow, trf_ifma_split;

@@ -29,6 +29,13 @@ static bool has_ifma(void) {
            __builtin_cpu_supports("avx512vnni");
 }
 
+static trf_level avx2_level(bool with_vaes) {
+    trf_level level = trf_avx2_level;
+    if (with_vaes)
+        level.codecs = &trf_vaes_codecs;
+    return level;
+}
+
 static trf_level avx512_level(void) {
     trf_level level = trf_avx512_level;
     if (!has_wide_codecs())
@@ -55,8 +62,9 @@ static trf_level supported(trf_cpu_level wanted) {
         return ifma_level(!any || __builtin_cpu_is("intel"));
     if ((any || wanted == TRF_CPU_AVX512) && has_avx512())
         return avx512_level();
+    /* Asked for by name, it keeps to AES-NI, so that tests reach both. */
     if ((any || wanted == TRF_CPU_AVX2) && has_avx2())
-        return trf_avx2_level;
+        return avx2_level(any && has_vaes());
 #endif
     return any || wanted == TRF_CPU_PORTABLE ? trf_portable_level : (trf_level){0};
 }
