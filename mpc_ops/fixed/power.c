@@ -65,14 +65,28 @@ trf_value trf_fx_power(trf_lowering *l, trf_value x, double power, int least, tr
     int mantissa_bits =
         room - format.frac - 2 < MANTISSA_BITS ? room - format.frac - 2 : MANTISSA_BITS;
     frac = frac < room - mantissa_bits ? frac : room - mantissa_bits;
-    for (int i = power > 0; i < s.entries; i++)
-        s.sizes.table.entries[1][i] =
-            trf_encode(exp2(fmin(power * exponent_of(&s, i), bound)), frac);
+    /* Where that leaves the mantissa too few bits, its others meet a coarser copy of the scale. */
+    int lost = !l->narrow && mantissa_bits < fmin(l->precision, MANTISSA_BITS)
+                   ? MANTISSA_BITS - mantissa_bits
+                   : 0;
+    s.sizes.table.columns += lost > 0;
+    for (int k = 1; k < s.sizes.table.columns; k++)
+        for (int i = power > 0; i < s.entries; i++)
+            s.sizes.table.entries[k][i] = trf_encode(exp2(fmin(power * exponent_of(&s, i), bound)),
+                                                     k == 1 ? frac : frac - lost);
 
-    trf_share columns[2];
+    trf_share columns[3];
     trf_value y = trf_fx_mantissa_power(l, mantissa_of(l, x, &s, columns), power);
     trf_value scale = {columns[1], frac, bound, .nonnegative = true};
-    return trf_fx_multiply(l, trf_fx_round(l, y, mantissa_bits), scale, NULL, bound);
+    trf_value top = trf_fx_round(l, y, mantissa_bits);
+    trf_value result = trf_fx_multiply(l, top, scale, NULL, bound);
+    if (!lost)
+        return result;
+    trf_value low = trf_fx_left_over(l, trf_fx_round(l, y, MANTISSA_BITS), top);
+    trf_value coarse = {columns[2], frac - lost, bound, .nonnegative = true};
+    result = trf_fx_plus(l, result, trf_fx_multiply(l, low, coarse, NULL, bound), bound);
+    result.nonnegative = true;
+    return result;
 }
 
 trf_value trf_fx_log(trf_lowering *l, trf_value x, int least) {

@@ -3,7 +3,7 @@
 
 #include "mpc_ops/fixed/functions.h"
 
-enum { ROWS = 64, ROW_BITS = 6, REACH = 30 };
+enum { ROWS = 64, ROW_BITS = 6, REACH = 30, TABLE_PRECISION = 18 };
 
 /* A spline whose pieces are 2^step / density apart, and how many bits it is worked out to. */
 typedef struct variant {
@@ -118,6 +118,8 @@ trf_value trf_fx_saturating(trf_lowering *l, trf_value x, const trf_saturating *
     if (l->narrow && x.narrow && frac > x.frac + 2)
         frac = (int)fmax(x.frac + 2, 2);
     variant v = l->narrow ? cheapest(l, function, frac) : usual(l, &function->spline);
+    /* The tables' degrees suit the default precision, and would waste a higher one. */
+    v.spline.degree += !l->narrow && l->precision > TABLE_PRECISION;
     double reach = reach_of(&v, &blur);
     trf_value inside = (l->narrow ? trf_fx_narrow : trf_fx_round)(l, evaluate(l, x, &v), frac);
     if (x.bound + 1 < trf_bound_of(reach))

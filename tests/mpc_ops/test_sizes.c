@@ -385,6 +385,43 @@ static void whole_roots_and_means_stay_whole(void **state) {
     expect_within((sample){floor_of_mean, .a = ref_zip(roots, '+', ROW(-1, 0, 1))}, roots, 0, 0);
 }
 
+/* ---- Higher precisions ---- */
+
+static trf_tensor *gelu(trf_tensor *a, trf_tensor *b) {
+    (void)b;
+    return trf_gelu(a);
+}
+
+static trf_tensor *hyperbolic_tangent(trf_tensor *a, trf_tensor *b) {
+    (void)b;
+    return trf_tanh(a);
+}
+
+static void a_splines_error_falls_with_the_precision(void **state) {
+    (void)state;
+    ref a = uniform(1, 4000, -9, 9);
+    expect_within((sample){gelu, .a = a, .precision = 22}, ref_map(a, ref_gelu), 4e-6, 0);
+    expect_within((sample){hyperbolic_tangent, .a = a, .precision = 22}, ref_map(a, tanh), 2e-6, 0);
+}
+
+static double norm_epsilon;
+
+static trf_tensor *standardize(trf_tensor *a, trf_tensor *b) {
+    (void)b;
+    return trf_standardize(a, 1, norm_epsilon);
+}
+
+static void a_normalizations_error_falls_with_the_precision(void **state) {
+    (void)state;
+    ref a = uniform(100, 64, -9, 9);
+    for (int precision = 18; precision <= 24; precision += 2)
+        for (int digits = 5; digits <= 12; digits += 7) {
+            norm_epsilon = pow(10, -digits);
+            expect_within((sample){standardize, .a = a, .precision = precision},
+                          ref_normalize(a, 2, true, norm_epsilon), precision == 18 ? 2.5e-5 : 7e-6, 0);
+        }
+}
+
 /* ---- What an owner is told ---- */
 
 static void small_weights_of_a_large_layer_are_refused(void **state) {
@@ -459,6 +496,8 @@ int main(void) {
         TEST(a_root_of_a_value_well_below_zero_is_refused),
         TEST(whole_quotients_stay_whole),
         TEST(whole_roots_and_means_stay_whole),
+        TEST(a_splines_error_falls_with_the_precision),
+        TEST(a_normalizations_error_falls_with_the_precision),
         TEST(small_weights_of_a_large_layer_are_refused),
         TEST(data_that_loses_too_much_gets_a_warning)};
     return cmocka_run_group_tests(tests, NULL, NULL);
