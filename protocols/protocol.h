@@ -124,8 +124,9 @@ typedef struct trf_protocol {
      * It also does any work that x was still owed, so copies of the result do not each repeat it.
      */
     trf_share (*rescale)(trf_circuit *, trf_share x, uint64_t factor, int shift);
-    /* The same with a factor of 1, for |x| <= 2^size <= 2^61; inexact: within 1.5 of the quotient,
-     * unless the shift is 0. Nothing above those bits of x is read. */
+    /* The same with a factor of 1, for an x that stays below 2^size <= 2^61 in size when it is
+     * rounded; inexact: within 1.5 of the quotient, unless the shift is 0. The result is right in
+     * all 64 bits, and follows from size + 2 bits of x. */
     trf_share (*narrow)(trf_circuit *, trf_share x, int shift, int size);
 
     /* For the guard. These are the same with either rounding, and no result may follow from them.

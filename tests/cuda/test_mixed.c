@@ -121,9 +121,10 @@ static void only_messages_inputs_and_outputs_cross_the_bus(void **state) {
     static training t;
     train_on("opaque", &t);
     const size_t inputs[3] = {0, PIXELS, BATCH}, outputs[3] = {2 * SCORES, 3 * SCORES, 2 * SCORES};
+    const size_t alarms[3] = {0, 1, 0}; /* the guard's bit, for the party that learns a result */
     for (int p = 0; p < 3; p++) {
         assert_int_equal(t.bus[p].uploaded, t.link[p].received + 8 * inputs[p]);
-        assert_int_equal(t.bus[p].downloaded, t.link[p].sent + 8 * outputs[p]);
+        assert_int_equal(t.bus[p].downloaded, t.link[p].sent + 8 * (outputs[p] + alarms[p]));
         assert_int_equal(t.bus[p].pageable, 0);
     }
 }

@@ -74,6 +74,10 @@ double ref_sigmoid(double x) {
     return (1 + tanh(x / 2)) / 2;
 }
 
+double ref_silu(double x) {
+    return x * ref_sigmoid(x);
+}
+
 double ref_softplus(double x) {
     return x > 40 ? x : log(1 + exp(x));
 }

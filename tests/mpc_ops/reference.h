@@ -58,6 +58,7 @@ typedef struct ref_recurrence {
 ref ref_recurrent(ref x, ref input_weights, ref hidden_weights, const ref_recurrence *r);
 
 double ref_sigmoid(double x);
+double ref_silu(double x);
 double ref_softplus(double x);
 double ref_rsqrt(double x);
 double ref_gelu(double x);

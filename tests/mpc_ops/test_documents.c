@@ -61,6 +61,7 @@ static const figure figures[] = {
     {"exp", EVENLY, -20, 16}, {"log", BY_SIZE, 1e-5, 1e7}, {"reciprocal", EITHER_SIGN, 1e-5, 1e7},
     {"sqrt", BY_SIZE, 1e-5, 1e7}, {"rsqrt", BY_SIZE, 1e-5, 1e7}, {"sigmoid", EVENLY, -20, 20},
     {"tanh", EVENLY, -10, 10}, {"erf", EVENLY, -5, 5}, {"softplus", EVENLY, -20, 20},
+    {"silu", EVENLY, -20, 20},
     {"gelu", EVENLY, -10, 10}, {"gelu_tanh", EVENLY, -10, 10}, {"sin", EVENLY, -100, 100},
     {"cos", EVENLY, -100, 100}, {"mean", EVENLY, -1, 1}, {"argmax", EVENLY, -1, 1},
     {"softmax", EVENLY, -30, 30}, {"log_softmax", EVENLY, -30, 30},

@@ -33,7 +33,7 @@ static const extreme extremes[] = {
     {"exp", EVENLY, {-1, 1}, {1, 0}, 99}, {"log", ABOVE_ZERO, 499}, {"sqrt", ABOVE_ZERO, 499},
     {"rsqrt", ABOVE_ZERO, 499}, {"reciprocal", EITHER_SIGN, {1, -1}, {1, 1}, 499},
     {"sigmoid", ANY(1), 299}, {"tanh", ANY(1), 299}, {"erf", ANY(1), 299},
-    {"softplus", ANY(1), 299}, {"gelu", ANY(1), 299}, {"gelu_tanh", ANY(1), 299},
+    {"softplus", ANY(1), 299}, {"silu", ANY(1), 299}, {"gelu", ANY(1), 299}, {"gelu_tanh", ANY(1), 299},
     {"sin", ANY(0x1p-8), 299}, {"cos", ANY(0x1p-8), 299},
     {"sum", EVENLY, {0.09, 1}, {0.099, 1}, 0}, {"mean", EVENLY, {0.9, 1}, {1, 1}, 0},
     {"max", NEAR_TOP(1), 0}, {"min", NEAR_TOP(1), 0}, {"argmax", NEAR_TOP(1), 0},

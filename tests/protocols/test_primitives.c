@@ -1,202 +1,8 @@
-/* Each primitive of protocols/protocol.h on bare ring words, against C's integers.
- *
- * The parties are fed shares that the test chooses, so a primitive meets the masks that random ones
- * never hit: zeros, ones, and those that ripple a carry through a whole word. */
-#include <inttypes.h>
+/* The primitives that every format uses, against C's integers. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "mpc_ops/lowering.h"
-#include "protocols/aby3/aby3.h"
-#include "runtime/plan.h"
-#include "support/parties.h"
-#include "support/testing.h"
-
-__extension__ typedef __int128 wide;
-
-enum { MOST = 1 << 13, MASKS = 14 };
-
-#define BIT(n) ((uint64_t)1 << (n))
-#define LENGTH(array) (sizeof(array) / sizeof *(array))
-
-/* How operands reach a primitive. An owner's input may have a component that is the constant 0. */
-enum { FROM_0, FROM_1, FROM_2, FED, IN_PARTS, IN_CLEAR, SOURCES };
-
-/* Like IN_PARTS, but as a product leaves them. The values must be within TRF_SHARE_RANGE. */
-enum { DOUBLED = SOURCES };
-
-typedef struct operand {
-    size_t count;
-    uint64_t values[MOST], slots[3][MOST];
-} operand;
-
-typedef struct trial trial;
-typedef trf_share primitive(trf_circuit *c, const trf_protocol *p, const trf_share *x,
-                            const trial *t);
-
-struct trial {
-    primitive *apply;
-    int source;
-    trf_rounding rounding;
-    int bits; /* of the result that are revealed: 1, or 3 to 64 */
-    int low, width, shift;
-    int64_t bound;
-    uint64_t factor;
-    const void *tables;
-    operand x, y;
-
-    uint64_t random;
-    trf_graph *graph;
-    int recipient;
-    uint64_t result[MOST], bytes;
-};
-
-/* ---- Operands ---- */
-
-static uint64_t low_bits(uint64_t word, int bits) {
-    return bits < 64 ? word & (BIT(bits) - 1) : word;
-}
-
-static void start(trial *t, primitive *apply, int bits) {
-    t->apply = apply;
-    t->bits = bits;
-    t->x.count = t->y.count = 0;
-}
-
-/* Appends value = m - l. The two halves of l are zero, all ones or random in turn. */
-static void add(trial *t, operand *x, uint64_t value, uint64_t l) {
-    assert_true(x->count < MOST);
-    size_t i = x->count++;
-    uint64_t la = i % 3 == 2 ? test_word(&t->random) : 0 - (uint64_t)(i % 3);
-    x->values[i] = value;
-    x->slots[0][i] = 0 - la;
-    x->slots[1][i] = value + l;
-    x->slots[2][i] = la - l;
-}
-
-/* Appends a value under masks that make l or m zero, all ones, or next to 2^edge, 2^62 or 2^63. */
-static void add_masked(trial *t, operand *x, uint64_t value, int edge) {
-    const uint64_t words[MASKS / 2] = {
-        0, UINT64_MAX, BIT(edge), BIT(edge) - 1, BIT(63), BIT(62) - 1, test_word(&t->random)};
-    for (size_t i = 0; i < LENGTH(words); i++) {
-        add(t, x, value, words[i]);
-        add(t, x, value, words[i] - value);
-    }
-}
-
-static void add_random(trial *t, operand *x, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        uint64_t value = test_word(&t->random);
-        add(t, x, value, test_word(&t->random));
-    }
-}
-
-/* ---- Running ---- */
-
-static trf_share share_of(trf_lowering *l, const trial *t, int i) {
-    const operand *x = i ? &t->y : &t->x;
-    int64_t count = (int64_t)x->count;
-    trf_vec words = trf_vec_table(l->c, x->values, count);
-    if (t->source == IN_CLEAR)
-        return trf_share_public(words, count);
-    if (t->source < FED)
-        return l->protocol->input(l->c, words, count, t->source);
-    trf_secret fed = trf_aby3_unwrap(l->values[l->node->inputs[i]->id].share);
-    if (t->source == DOUBLED)
-        fed = trf_aby3_times(l->c, fed, trf_vec_word(l->c, 2));
-    if (t->source != FED)
-        fed = trf_aby3_as(l->c, fed, TRF_PARTS);
-    fed.doubled = t->source == DOUBLED;
-    return trf_aby3_wrap(l->c, fed);
-}
-
-static trf_value lower(trf_lowering *l, const trf_tensor *node) {
-    const trial *t = *(const trial *const *)node->attributes;
-    trf_share x[2];
-    for (int i = 0; i < 2; i++)
-        x[i] = share_of(l, t, i);
-    trf_share y = t->apply(l->c, t->source == IN_CLEAR ? &trf_plain : l->protocol, x, t);
-    y.secret = t->source != IN_CLEAR;
-    return (trf_value){.share = y, .bound = t->bits - 3};
-}
-
-static trf_status feed(trf_plan *plan, const char *name, const operand *x) {
-    int self = plan->party->number;
-    return trf_feed_shares(plan, name, x->slots[self], x->slots[(self + 1) % 3], x->count);
-}
-
-/* It takes the result from the plan's last port, because trf_read would round it to doubles. */
-static trf_status play(trf_party *party, void *user) {
-    trial *t = user;
-    trf_plan *plan = trf_compile(party, t->graph);
-    if (!plan)
-        return party->error.status;
-    trf_status status = feed(plan, "x", &t->x);
-    if (!status)
-        status = feed(plan, "y", &t->y);
-    if (!status)
-        status = trf_run(plan);
-    if (!status && party->number == t->recipient) {
-        const trf_port *port = &plan->ports.items[plan->ports.count - 1];
-        memcpy(t->result, port->results[0], t->x.count * sizeof *t->result);
-        t->bytes = plan->cost.bytes;
-    }
-    trf_plan_free(plan);
-    return status;
-}
-
-/* Fills in as many results as x has values. The parties take turns to receive them. */
-static void run(trial *t, int source) {
-    static const trf_op op = {.name = "primitive", .flags = TRF_EXACT, .lower = lower};
-    if (!t->y.count)
-        add_random(t, &t->y, 1);
-    t->source = source;
-    t->recipient = (int)(test_word(&t->random) % 3);
-    trf_graph *g = t->graph = trf_graph_new();
-    trf_shape shape = TRF_SHAPE((int64_t)t->x.count);
-    trf_tensor *x = trf_input_shared(g, "x", shape, TRF_INTEGER, 0, false);
-    trf_tensor *y = trf_input_shared(g, "y", TRF_SHAPE((int64_t)t->y.count), TRF_INTEGER, 0, false);
-    trf_kind kind = t->bits == 1 ? TRF_BIT : TRF_INTEGER;
-    trf_output(trf_apply(&op, TRF_INPUTS(x, y), shape, kind, (const void *)&t, sizeof(void *)),
-               "result", TRF_PARTY(t->recipient));
-    trf_error error = {0};
-    trf_options options = *TRF_OPTIONS(.seed = t->random, .threads = 1, .rounding = t->rounding);
-    trf_status status = test_parties(TEST_SECURE, &options, play, t, &error);
-    trf_graph_free(g);
-    if (status)
-        fail_msg("%s", error.message);
-}
-
-static void expect(const trial *t, size_t i, bool right) {
-    if (!right)
-        fail_msg("source %d, low %d, width %d, shift %d, factor %" PRIu64 ": %#" PRIx64
-                 " under m = %#" PRIx64 " gave %#" PRIx64,
-                 t->source, t->low, t->width, t->shift, t->factor, t->x.values[i], t->x.slots[1][i],
-                 t->result[i]);
-}
-
-typedef bool judge(const trial *t, size_t i);
-
-static void check(trial *t, int source, judge *is_right) {
-    run(t, source);
-    for (size_t i = 0; i < t->x.count; i++)
-        expect(t, i, is_right(t, i));
-}
-
-static void check_all_sources(trial *t, judge *is_right) {
-    for (int source = 0; source < SOURCES; source++)
-        check(t, source, is_right);
-}
-
-static void check_all_and_doubled(trial *t, judge *is_right) {
-    check_all_sources(t, is_right);
-    check(t, DOUBLED, is_right);
-}
-
-static bool is_exact(const trial *t) {
-    return t->rounding == TRF_ROUNDING_EXACT || t->source == IN_CLEAR;
-}
+#include "protocols/trial.h"
 
 /* ---- Inputs and reveals ---- */
 
@@ -611,6 +417,8 @@ static bool is_on_a_piece(const trial *t, size_t i) {
     double fraction = ldexp((double)low_bits(t->x.values[i], f->step), -f->step);
     double reach = is_exact(t) ? 0.5 + 0x1p-20 : 1;
     double allowed = f->shape == TRF_PIECE_CONSTANT ? 0 : 16 * f->table.columns;
+    if (f->t_bits && f->shape != TRF_PIECE_CONSTANT)
+        allowed = ldexp(allowed, 17 - f->t_bits) + 2 * f->table.columns;
     bool found = false;
     for (int next = 0; next <= (fraction != 0); next++) {
         double miss = (double)(int64_t)t->result[i] - piece_at(f, below + next, fraction - next);
@@ -622,8 +430,12 @@ static bool is_on_a_piece(const trial *t, size_t i) {
 static void pieces_come_from_a_row_next_to_the_value(void **state) {
     trial *t = *state;
     static const int steps[] = {0, 1, 3, 30, 2, 15, 54};
-    for (int k = 0; k < 3 * 7; k++) {
+    for (int k = 0; k < 5 * 7; k++) {
         trf_piecewise f = {(enum trf_piece_shape)(k / 7), steps[k % 7], k % 7, {.columns = 1}, 0};
+        if (k >= 3 * 7) {
+            f.shape = k < 4 * 7 ? TRF_PIECE_POLYNOMIAL : TRF_PIECE_EXPONENTIAL;
+            f.t_bits = 10 + k % 8;
+        }
         if (f.shape == TRF_PIECE_POLYNOMIAL)
             f.table.columns = 2 + k % 4;
         fill_table(t, &f.table, f.shape == TRF_PIECE_CONSTANT ? 64 : 21);
@@ -723,31 +535,6 @@ static void every_index_finds_its_row(void **state) {
         check_all_sources(t, is_looked_up);
     }
 }
-
-static int make_trial(void **state) {
-    trial *t = *state = calloc(1, sizeof *t);
-    if (t)
-        t->random = 1;
-    return !t;
-}
-
-static int make_exact_trial(void **state) {
-    if (make_trial(state))
-        return 1;
-    ((trial *)*state)->rounding = TRF_ROUNDING_EXACT;
-    return 0;
-}
-
-static int free_trial(void **state) {
-    free(*state);
-    return 0;
-}
-
-#define TRIAL(test) cmocka_unit_test_setup_teardown(test, make_trial, free_trial)
-#define EITHER_ROUNDING(test)                                                                      \
-    TRIAL(test), {                                                                                 \
-#test " exactly", test, make_exact_trial, free_trial, NULL                                 \
-    }
 
 int main(void) {
     const struct CMUnitTest tests[] = {

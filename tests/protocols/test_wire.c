@@ -12,7 +12,7 @@
 #include "support/testing.h"
 
 /* The setup and two runs. Before its messages, the setup compares three hashes. */
-enum { PHASES = 3, AGREEMENT_BYTES = 3 * 32, MOST_BYTES = 1 << 20 };
+enum { PHASES = 3, AGREEMENT_BYTES = 5 * 32, MOST_BYTES = 1 << 20 };
 
 typedef struct stream {
     uint8_t bytes[MOST_BYTES];

@@ -142,7 +142,8 @@ static void parties_that_differ_say_how_before_any_share_is_sent(void **state) {
     assert_int_equal(test_parties(TEST_SECURE, NULL, disagree, &q, &error), TRF_ERROR_PEER);
     assert_error(&q.errors[1], TRF_ERROR_PEER, "party 2 disagrees with party 1 on the plan");
     assert_error(&q.errors[2], TRF_ERROR_PEER, "parties 0 and 1 disagree with party 2 on the plan");
-    assert_int_equal(q.received[1], 2 * 3 * 32); /* the precision, the rounding, the plan */
+    /* the precision, the rounding, the guard, the formats and the plan */
+    assert_int_equal(q.received[1], 2 * 5 * 32);
 
     q = (quarrel){.about = OTHER_PRECISION};
     assert_int_equal(test_parties(TEST_SECURE, NULL, disagree, &q, &error), TRF_ERROR_PEER);
