@@ -56,19 +56,19 @@ static item amplified(story *s, const char *name, item x, double size, bool all)
     return story_product(x, story_input(s, name, TRF_REAL, gain), false);
 }
 
+static item turned(item x) {
+    return (item){trf_transpose(x.tensor, NULL), ref_permute(x.right, (int[]){1, 0}), x.error};
+}
+
 /* An op whose operands are in range, and whose result is up to 2^23 times beyond. */
 static item overflowing(story *s, item x) {
     const double limit = ldexp(1, s->range), excess = exp2(test_uniform(&s->state, 0, 23));
     bool all = pick(s, 2);
-    int op = pick(s, 8);
+    int op = pick(s, 9);
     item large = amplified(s, "gain", x, op < 2 ? sqrt(limit * excess) : 0.95 * limit, all);
     switch (op) {
-    case 0: return story_product(large, large, false);
-    case 1: {
-        item turned = {trf_transpose(large.tensor, NULL), ref_permute(large.right, (int[]){1, 0}),
-                       large.error};
-        return story_product(large, turned, true);
-    }
+    case 0: return story_product(large, amplified(s, "more", x, sqrt(limit * excess), all), false);
+    case 1: return story_product(large, turned(amplified(s, "more", x, sqrt(limit * excess), all)), true);
     case 2: return amplified(s, "more", large, limit * excess, pick(s, 2));
     case 3: return story_product(large, amplified(s, "more", s->items[1], excess, all), true);
     case 4: {
@@ -81,6 +81,10 @@ static item overflowing(story *s, item x) {
         ref divisor = ref_with(ref_zeros(SQUARE), '+', exp2(-ceil(log2(excess) * 0.7)));
         return (item){trf_div(large.tensor, story_input(s, "divisor", TRF_REAL, divisor).tensor),
                       ref_zip(large.right, '/', divisor), (large.error + 1) * excess};
+    }
+    case 7: { /* a square has a longer range, which it leaves only if it is multiplied again */
+        item square = story_product(large, all ? turned(large) : large, all);
+        return amplified(s, "more", story_reduced(square, '+', 1), 0x1p52 * excess, true);
     }
     default: {
         double factor = log(limit * excess) / size_of(x.right);
