@@ -14,9 +14,16 @@ typedef struct request {
     trf_paddle_options paddle; /* the record's rank is -1 without --paddle */
 } request;
 
+/* A small weight or a narrow table may be in any unit, and gets twice the fraction bits. A job must
+ * round those away where it has no use for them, which would be dear for a large one. */
+enum { MOST_FINE_WEIGHTS = 1 << 16, MOST_FINE_COLUMNS = 256 };
+
 static trf_shared_tensor describe(const request *r, const char *name, trf_shape shape,
-                                  trf_kind kind) {
-    return (trf_shared_tensor){name, shape, kind, kind == TRF_REAL ? r->options.precision : 0};
+                                  trf_kind kind, bool fine) {
+    int bits = r->options.precision;
+    if (fine && 2 * bits > TRF_MAX_PRECISION)
+        bits *= 2;
+    return (trf_shared_tensor){name, shape, kind, kind == TRF_REAL ? bits : 0};
 }
 
 static trf_kind kind_of(trf_dtype dtype) {
@@ -37,7 +44,7 @@ static trf_status share_array(const request *r, trf_error *error) {
     CLI_TRY(cli_file_open(&r->source.file, &reader, error));
     trf_shape shape = trf_reader_shape(reader);
     trf_kind kind = r->kind.given ? (trf_kind)r->kind.index : kind_of(trf_reader_dtype(reader));
-    trf_shared_tensor tensor = describe(r, r->tensor, shape, kind);
+    trf_shared_tensor tensor = describe(r, r->tensor, shape, kind, cli_row_size(shape) <= MOST_FINE_COLUMNS);
     trf_splitter *splitter = trf_splitter_open(
         r->name, TRF_SHARING(.tensors = &tensor, .tensor_count = 1), r->cluster, error);
     CLI_TRY(CLI_KEEP(splitter, trf_splitter_free, error));
@@ -64,7 +71,7 @@ static trf_status share_model(const request *r, trf_error *error) {
     const trf_model_value *stored;
     for (size_t i = 0; (stored = trf_model_stored(model, i)); i++)
         if (stored->secret && trf_shape_count(stored->shape) > 0)
-            tensors[count++] = describe(r, stored->name, stored->shape, stored->kind);
+            tensors[count++] = describe(r, stored->name, stored->shape, stored->kind, trf_shape_count(stored->shape) <= MOST_FINE_WEIGHTS);
     if (count == 0)
         return cli_refuse(error, "%s has no secret weights to share", r->source.file.path);
     uint8_t digest[32];

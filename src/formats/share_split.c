@@ -28,17 +28,23 @@ void trf_share_block_split(trf_share_block *block, size_t count) {
         block->words[2][i] -= block->words[0][i] + block->words[1][i];
 }
 
+/* The precision of the jobs for which a real tensor is meant. */
+static int precision_of(const trf_shared_tensor *tensor) {
+    int bits = tensor->fraction_bits;
+    return bits > TRF_MAX_PRECISION && bits % 2 == 0 ? bits / 2 : bits;
+}
+
 static trf_status start(trf_splitter *splitter, const char *name, const trf_sharing *sharing,
                         const trf_cluster *cluster, trf_error *error) {
     splitter->arena.error = error;
     TRF_TRY(trf_share_list_make(sharing, name, &splitter->arena, &splitter->list));
     for (size_t i = 0; i < sharing->tensor_count; i++) {
         const trf_shared_tensor *tensor = &sharing->tensors[i];
-        int bits = tensor->fraction_bits;
+        int bits = precision_of(tensor);
         if (tensor->kind == TRF_REAL && (bits < TRF_MIN_PRECISION || bits > TRF_MAX_PRECISION))
             return trf_fail(error, TRF_ERROR_INPUT,
-                            "'%s' cannot be shared with %d fraction bits: the limits are %d and %d",
-                            tensor->name, bits, TRF_MIN_PRECISION, TRF_MAX_PRECISION);
+                            "'%s' cannot be shared with %d fraction bits: the limits are %d and %d, or twice a precision",
+                            tensor->name, tensor->fraction_bits, TRF_MIN_PRECISION, TRF_MAX_PRECISION);
     }
     TRF_TRY(trf_sodium_start(error));
     randombytes_buf(splitter->list.sharing.id, sizeof sharing->id);
@@ -68,7 +74,7 @@ static trf_shape_string position_text(trf_shape shape, int64_t position) {
 /* Once values are shared nobody can check them, so they are held to a job's range here. */
 static trf_status encode(const trf_shared_tensor *tensor, int64_t position, const double *values,
                          size_t count, uint64_t *words, trf_error *error) {
-    int range = 60 - 2 * (tensor->kind == TRF_REAL ? tensor->fraction_bits : TRF_DEFAULT_PRECISION);
+    int range = 60 - 2 * (tensor->kind == TRF_REAL ? precision_of(tensor) : TRF_DEFAULT_PRECISION);
     double limit = ldexp(1, range), scale = ldexp(1, tensor->fraction_bits);
     for (size_t i = 0; i < count; i++) {
         double value = values[i];

@@ -149,6 +149,20 @@ static void only_its_owner_is_warned_of_data_that_is_too_small(void **state) {
     assert_null(strstr(ends(two, 0, NULL)->err, "Warning"));
 }
 
+static void sharings_keep_small_weights_and_small_data(void **state) {
+    (void)state;
+    put_product(1.5e-6, 2e6);
+    succeeds("trefoil share m.onnx w.shares --cluster keys/cluster.ini");
+    succeeds("trefoil infer w.shares --input x.npy --output y=y.npy --keys keys");
+    assert_close(get_npy("y.npy", "8,1") + 3, (double[]){3}, 1);
+
+    put_product(1e6, 0);
+    put_npy("x.npy", "2,1", (double[]){1.5e-6, 3e-5});
+    succeeds("trefoil share x.npy x.shares --cluster keys/cluster.ini");
+    succeeds("trefoil infer m.onnx --input x.shares --output y=y.npy --keys keys");
+    assert_close(get_npy("y.npy", "2,1"), (double[]){1.5, 30}, 2);
+}
+
 /* The owner alone, with no peer there, shows that no batch has run. */
 static void a_late_integer_out_of_range_is_refused_before_the_job(void **state) {
     (void)state;
@@ -237,6 +251,7 @@ int main(void) {
         command_test(a_file_that_does_not_fit_is_the_recipients_trouble_alone),
         command_test(a_squared_loss_may_pass_the_ordinary_range),
         command_test(a_loss_out_of_range_stops_no_training),
+        command_test(sharings_keep_small_weights_and_small_data),
         command_test(only_its_owner_is_warned_of_data_that_is_too_small),
         command_test(a_late_integer_out_of_range_is_refused_before_the_job),
         command_test(a_late_index_out_of_bounds_is_refused_before_any_run),

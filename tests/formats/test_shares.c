@@ -255,7 +255,7 @@ static void impossible_sharings_are_refused(void **state) {
                  {{"", TRF_SHAPE(1), TRF_REAL, 18}, "tensor 1 needs a name"},
                  {{"y", TRF_SHAPE(0), TRF_REAL, 18}, "shape"},
                  {{"y", TRF_SHAPE(1), TRF_INTEGER, 18}, "fraction bits"},
-                 {{"y", TRF_SHAPE(1), TRF_REAL, 40}, "the limits are 10 and 24"}};
+                 {{"y", TRF_SHAPE(1), TRF_REAL, 41}, "the limits are 10 and 24"}};
     for (size_t i = 0; i < LENGTH(cases); i++) {
         trf_shared_tensor pair[] = {tensors[0], cases[i].second};
         assert_null(trf_splitter_open("s", TRF_SHARING(.tensors = pair, .tensor_count = 2), cluster,
