@@ -105,9 +105,11 @@ int trf_calibrated_product_range(const trf_lowering *l, trf_value x, trf_value y
     return l->narrow && x.frac + y.frac + proven <= TRF_ROOM ? proven : l->format.range;
 }
 
-/* The factor keeps as many bits as the result has. */
+/* The factor's rounding moves the result by less than a step. */
 bool trf_calibrated_times(trf_lowering *l, trf_value *x, double factor) {
-    int shift = l->format.frac + l->format.range - trf_bound_of(factor);
+    int shift = larger(l->format.frac + x->bound, 1 - trf_bound_of(factor));
+    if (shift + trf_bound_of(factor) > WIDEST_PRODUCT)
+        return false;
     int64_t mantissa = (int64_t)trf_encode(factor, shift);
     for (; mantissa % 2 == 0; shift--)
         mantissa /= 2;

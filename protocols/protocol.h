@@ -130,7 +130,8 @@ typedef struct trf_protocol {
     trf_share (*narrow)(trf_circuit *, trf_share x, int shift, int size);
 
     /* For the guard. These are the same with either rounding, and no result may follow from them.
-     * A coarse copy is within 3 of x / 2^shift, for 0 < shift <= 32 and |x| <= 1.5 * 2^60. */
+     * A coarse copy is within 3 of x / 2^shift, for 0 < shift <= 32 and |x| <= 1.5 * 2^60.
+     * On shares, one for sums is that of x modulo 2^63. */
     trf_share (*coarse)(trf_circuit *, trf_share x, int shift, trf_coarse_use);
     trf_share (*out_of_range)(trf_circuit *, trf_share x, const trf_range_test *);
     /* A short x, to be made as soon as can be. */

@@ -9,7 +9,8 @@ enum {
     LEAST_REACH = 6,
     AMPLE_REACH = 12,
     MOST_REACH = 15,
-    WIDEST_TEST = 59
+    WIDEST_TEST = 59,
+    MANY = 4096
 };
 
 static int larger(int a, int b) {
@@ -34,9 +35,10 @@ trf_doubt *trf_doubt_owe(trf_lowering *l, trf_value x, bool loosely) {
     if (!l->guarded)
         return NULL;
     trf_doubt doubt = doubt_of(x);
-    /* An input or a function's result may be anything. A sum of products has operands that are in
-     * range, and is seldom far out. */
-    bool anything = l->node->source || (doubt.owed && doubt.reach != LEAST_REACH);
+    /* An input or a function's result may be anything. Among many sums of products, whose operands
+     * are in range, one is seldom far out unless others are a little out. */
+    bool anything =
+        l->node->source || x.share.count < MANY || (doubt.owed && doubt.reach != LEAST_REACH);
     doubt.reach = !loosely ? 0 : anything ? MOST_REACH : LEAST_REACH;
     doubt.owed = true;
     return kept(l, doubt);
@@ -97,7 +99,8 @@ trf_value trf_doubt_settle(trf_lowering *l, trf_value x, trf_coarse_use use) {
  * protocol has no such lift, and must not fail at the very end of the range. */
 int trf_doubt_settle_narrow(trf_lowering *l, trf_value *x, int shift) {
     trf_doubt doubt = doubt_of(*x);
-    int size = x->frac + x->bound, reach = smaller(doubt.reach, WIDEST_TEST + 1 - size);
+    int size = x->frac + x->bound, needed = larger(doubt.size - size + 2, LEAST_REACH);
+    int reach = smaller(smaller(doubt.reach, needed), WIDEST_TEST + 1 - size);
     bool exact = trf_share_protocol(l, x->share)->exact;
     if (doubt.size <= size || reach < LEAST_REACH || exact) {
         *x = trf_doubt_settle(l, *x, exact ? TRF_COARSE_RESCALED : TRF_COARSE_ALONE);

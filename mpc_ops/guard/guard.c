@@ -5,7 +5,8 @@
 enum {
     SUMS = 4,           /* a power of two */
     LONGEST_ROW = 4096, /* a longer array is summed as a matrix, which needs fewer coefficients */
-    ALARM_BITS = 63 - TRF_ALARM_SHIFT
+    ALARM_BITS = 63 - TRF_ALARM_SHIFT,
+    RESIDUAL_REACH = 59 - TRF_RESIDUAL_SIZE
 };
 
 void trf_guard_free(trf_guard *guard) {
@@ -65,7 +66,7 @@ void trf_guard_raise(trf_lowering *l, trf_share bits) {
 
 void trf_guard_expect_small(trf_lowering *l, trf_share x, int noise) {
     int bits = TRF_RESIDUAL_SIZE - noise - trf_guard_growth(x.count);
-    bits = bits < 1 ? 1 : bits > TRF_COEFFICIENT_BITS ? TRF_COEFFICIENT_BITS : bits;
+    bits = bits < 1 ? 1 : bits > RESIDUAL_REACH ? RESIDUAL_REACH : bits;
     if (x.count > 1)
         x = trf_share_multiply(l, x, trf_guard_coefficients(l, x.count, bits, false),
                                &(trf_contraction){1, 0, 0, {{x.count, 1, 1, 0}}});
@@ -85,7 +86,7 @@ static void test_residuals(trf_lowering *l) {
         places[i] = (trf_view){1, (int64_t)i, {{1, 1}}};
     trf_share all =
         trf_share_scatter(l, guard->residuals.items + first, places, count, (int64_t)count);
-    trf_range_test test = {TRF_RESIDUAL_SIZE, .tight = true, .reach = 59 - TRF_RESIDUAL_SIZE};
+    trf_range_test test = {TRF_RESIDUAL_SIZE, .tight = true, .reach = RESIDUAL_REACH};
     trf_guard_expect_zero(l, trf_share_out_of_range(l, all, &test), false);
     guard->residuals_tested += count;
 }

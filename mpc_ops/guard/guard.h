@@ -35,8 +35,6 @@ trf_value trf_guard_alarm(trf_lowering *l);
 
 /* ---- Random sums ---- */
 
-#define TRF_COEFFICIENT_BITS 8
-
 /* Public odd numbers below 2^bits in size, of either sign. With `once`, the setup draws them. */
 trf_share trf_guard_coefficients(trf_lowering *l, int64_t count, int bits, bool once);
 

@@ -4,6 +4,7 @@
 
 enum {
     FEWEST_COEFFICIENT_BITS = 4,
+    MOST_COEFFICIENT_BITS = 8,
     /* The product of two operands' dropped bits, in the shadow's units. */
     DROPPED_NOISE = TRF_SHADOW_SHIFT + 4
 };
@@ -140,7 +141,7 @@ void trf_guard_product(trf_lowering *l, const trf_claimed_product *product, trf_
     /* Three sums, over rows, columns and what is left, share the room above the noise. */
     int bits = (TRF_RESIDUAL_SIZE - noise - trf_guard_growth(coarse.count) - 7) / 3;
     for (int side = 0; side < 2; side++)
-        sum_side(l, &p, side, bits < TRF_COEFFICIENT_BITS ? bits : TRF_COEFFICIENT_BITS);
+        sum_side(l, &p, side, bits < MOST_COEFFICIENT_BITS ? bits : MOST_COEFFICIENT_BITS);
 
     trf_contraction axes = contraction_of(&p);
     trf_share right = coarse_product(l, p.operands[0].share, p.operands[1].share,

@@ -35,8 +35,8 @@ static trf_secret coarse_factor(trf_circuit *c, trf_secret x, int shift) {
 }
 
 /* Only the parts' top bits are opened and lifted. Each party adds the rest of its own. */
-static trf_secret coarse_parts(trf_circuit *c, trf_secret x, int shift) {
-    const int low = 64 - OPENED_BITS;
+static trf_secret coarse_parts(trf_circuit *c, trf_secret x, int shift, int bits) {
+    const int low = bits - OPENED_BITS;
     trf_secret top = {.form = TRF_PARTS, .count = x.count}, rest = top;
     for (int p = 0; p < 3; p++) {
         top.c[p] = shifted(c, x.c[p], low);
@@ -48,12 +48,15 @@ static trf_secret coarse_parts(trf_circuit *c, trf_secret x, int shift) {
     return trf_aby3_combine(c, TRF_OP_ADD, top, rest);
 }
 
+/* A copy for sums reads x modulo 2^63, as the widest range test does. Were it right for an x near
+ * 2^63, which that test takes for a small one, neither would notice. */
 trf_secret trf_aby3_coarse(trf_circuit *c, trf_secret x, int shift, trf_coarse_use use) {
     if (use == TRF_COARSE_FACTOR)
         return coarse_factor(c, x, shift);
+    int top = 63 + x.doubled;
     if (use == TRF_COARSE_ALONE && x.form == TRF_PARTS)
-        return coarse_parts(c, x, shift + x.doubled);
-    trf_lift lift = trf_lift_of(c, trf_mask(c, x, 64), x.count, 64);
+        return coarse_parts(c, x, shift + x.doubled, top);
+    trf_lift lift = trf_lift_of(c, trf_mask(c, x, top), x.count, top);
     return trf_lift_parts(c, &lift, x.count, shift + x.doubled);
 }
 

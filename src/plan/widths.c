@@ -6,7 +6,9 @@
 
 enum {
     SHIFT_COUNT_BITS = 6,
-    WIDEST_PACKED = 57 /* packing wider words costs more time than their last bits do */
+    /* Packing many wider words costs more time than their last bits do. */
+    WIDEST_PACKED = 57,
+    MANY = 1024
 };
 
 static int top_bit(uint64_t word) {
@@ -86,7 +88,8 @@ static void replace_input(trf_circuit *c, trf_vec v, uint32_t i, trf_vec input) 
 
 static void narrow_message(trf_circuit *c, const trf_message *m, uint64_t bits) {
     trf_node *nodes = c->nodes.items;
-    if (!bits || bits > WIDEST_PACKED || bits >= nodes[m->unpack].immediate)
+    bool slow = bits > WIDEST_PACKED && nodes[m->pack].count >= MANY;
+    if (!bits || slow || bits >= nodes[m->unpack].immediate)
         return;
     nodes[m->pack].immediate = nodes[m->unpack].immediate = bits;
     nodes[m->send].count = trf_node_words(&nodes[m->pack]);

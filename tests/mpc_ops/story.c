@@ -88,9 +88,18 @@ static item apply(story *s, int op, item a, item b) {
     }
 }
 
+void story_add(story *s, item made, int first, int second) {
+    size_t used = strlen(s->text);
+    (void)snprintf(s->text + used, sizeof s->text - used, " %d=%s%s(%d,%d):%.3g", s->count,
+                   trf_tensor_op(made.tensor), made.tensor->fine ? "'" : "", first, second,
+                   size_of(made.right));
+    s->items[s->count++] = made;
+}
+
 void story_add_step(story *s) {
     int first = pick(s, 4) ? s->count - 1 : pick(s, s->count), second = pick(s, s->count);
     int op = pick(s, 26);
+    op += s->tame && op == 7 ? 2 : 0; /* a floor may jump */
     item made = apply(s, op, s->items[first], s->items[second]);
     assert_non_null(made.tensor);
     double size = size_of(made.right);
@@ -100,10 +109,7 @@ void story_add_step(story *s) {
     double largest =
         op == 10 ? fmax(size_of(s->items[first].right), size_of(s->items[second].right)) : size;
     s->may_overflow |= fmax(size, largest) + made.error >= ldexp(1, range);
-    size_t used = strlen(s->text);
-    (void)snprintf(s->text + used, sizeof s->text - used, " %d=%s%s(%d,%d):%.3g", s->count,
-                   trf_tensor_op(made.tensor), made.tensor->fine ? "'" : "", first, second, size);
-    s->items[s->count++] = made;
+    story_add(s, made, first, second);
 }
 
 item story_input(story *s, const char *name, trf_kind kind, ref values) {

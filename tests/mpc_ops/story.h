@@ -19,7 +19,7 @@ typedef struct story {
     trf_graph *graph;
     int precision, range, count;
     item items[MAX_ITEMS];
-    bool tame; /* inputs, constants and factors are near 1, not anywhere in the range */
+    bool tame; /* inputs, constants and factors are near 1, and no op jumps */
     bool may_overflow;
     int input_count;
     test_array inputs[MAX_ITEMS];
@@ -37,6 +37,9 @@ item story_input(story *s, const char *name, trf_kind kind, ref values);
 
 /* Makes the graph and its first INPUTS items, of which the first is a mask. */
 void story_start(story *s);
+
+/* Appends an item that was made from two others, and tells of it in `text`. */
+void story_add(story *s, item made, int first, int second);
 
 /* A random op on earlier items, which is mostly one on the last. */
 void story_add_step(story *s);

@@ -1,5 +1,7 @@
 #include "protocols/programs.h"
 
+#include "support/parties.h"
+
 static const char *const names[] = {"a", "b", "c"};
 
 double program_value(int64_t i) {
@@ -24,6 +26,7 @@ trf_graph *graph_of(program *build, trf_parties recipients) {
         x[p] = trf_input(g, names[p], TRF_SHAPE(PROGRAM_COUNT), TRF_PARTY(p));
     trf_tensor *y = build(x[0], x[1], x[2]);
     trf_output_shared(y, "result");
+    trf_output_shared(trf_overflowed(g), "overflowed");
     if (recipients)
         trf_output(y, "shown", recipients);
     return g;
@@ -42,6 +45,23 @@ static trf_tensor *weights(trf_graph *g) {
     return product_and_relu(w[0], w[1], w[2]);
 }
 
+static trf_tensor *narrow_work(trf_tensor *a, trf_tensor *b) {
+    trf_tensor *x = test_in_format(trf_mul(a, b), 12, 5);
+    x = test_in_format(trf_relu(test_in_format(trf_offset(x, -3), 9, 5)), 9, 4);
+    x = test_in_format(trf_gelu(test_in_format(trf_mul(x, x), 10, 7)), 10, 7);
+    return test_in_format(trf_softmax(trf_reshape(x, TRF_SHAPE(8, 8)), 1), 14, 1);
+}
+
+/* A lookup by an index that its owner knows. */
+static trf_tensor *own_lookup(trf_tensor *x) {
+    int64_t ids[PROGRAM_COUNT];
+    for (int i = 0; i < PROGRAM_COUNT; i++)
+        ids[i] = (int64_t)program_value(i);
+    trf_graph *g = trf_tensor_graph(x);
+    return trf_gather(x, trf_weight(g, "ids", TRF_SHAPE(PROGRAM_COUNT), TRF_PARTY(1), TRF_I64, ids),
+                      0);
+}
+
 trf_tensor *everything(trf_tensor *a, trf_tensor *b, trf_tensor *c) {
     trf_graph *g = trf_tensor_graph(a);
     trf_tensor *x = product_and_relu(a, b, c), *noise = trf_random(g, TRF_SHAPE(PROGRAM_COUNT), 8);
@@ -52,5 +72,6 @@ trf_tensor *everything(trf_tensor *a, trf_tensor *b, trf_tensor *c) {
     trf_tensor *rows = trf_reshape(trf_mul(a, c), TRF_SHAPE(8, 8));
     x = trf_reshape(trf_sub(trf_reshape(x, TRF_SHAPE(8, 8)), trf_max(rows, TRF_AXIS(0), true)),
                     TRF_SHAPE(PROGRAM_COUNT));
+    x = trf_add(own_lookup(x), trf_reshape(narrow_work(a, b), TRF_SHAPE(PROGRAM_COUNT)));
     return trf_gather(x, trf_floor(trf_add(a, b)), 0);
 }

@@ -13,7 +13,8 @@ trf_tensor *product_and_relu(trf_tensor *a, trf_tensor *b, trf_tensor *c);
 /* Every primitive but the reveal, with weights of all three parties and work for the setup. */
 trf_tensor *everything(trf_tensor *a, trf_tensor *b, trf_tensor *c);
 
-/* Its result is handed out as the shares "result", and revealed as "shown" to any `recipients`. */
+/* Its result is handed out as the shares "result", and revealed as "shown" to any `recipients`.
+ * The guard's bit is handed out too. */
 trf_graph *graph_of(program *build, trf_parties recipients);
 
 /* Element i of every input and weight. */

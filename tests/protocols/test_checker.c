@@ -253,9 +253,9 @@ static void no_pad_of_a_real_plan_can_be_spoiled(void **state) {
     recheck r = {.plan = f->plan};
     assert_int_equal(trf_schedule_make(c, &r.schedule, NULL), TRF_OK);
     assert_true(3 * f->plan->ports.count <= 64);
-    for (size_t k = 1; k <= 3; k++)
+    for (size_t k = 1; k <= 6; k++) /* the guard's bit is the last port, after the result */
         r.declared[3 * f->plan->ports.count - k] =
-            (trf_declaration){TRF_RESULT_SHARE, TRF_PUBLIC, COUNT, 0};
+            (trf_declaration){TRF_RESULT_SHARE, TRF_PUBLIC, k <= 3 ? 1 : COUNT, 0};
     assert_true(passes(&r));
 
     uint64_t exposed = 0, moved = 0;
@@ -278,8 +278,8 @@ static void no_pad_of_a_real_plan_can_be_spoiled(void **state) {
     trf_privacy p = {.size = sizeof p};
     trf_plan_privacy(f->plan, &p);
     assert_true(p.run.padded > 300 && p.setup.padded > 10);
-    assert_int_equal(p.run.point_keys, 6);
-    assert_int_equal(exposed, p.setup.padded + p.run.padded + p.run.point_keys);
+    assert_true(p.run.point_keys == 6 && p.setup.point_keys == 2);
+    assert_int_equal(exposed, p.setup.padded + p.run.padded + 6 + 2);
     assert_int_equal(moved, exposed);
 }
 

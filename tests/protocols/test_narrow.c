@@ -97,6 +97,19 @@ static void a_coarse_copy_is_within_three(void **state) {
     }
 }
 
+static bool is_coarse_without_the_top_bit(const trial *t, size_t i) {
+    return llabs((int64_t)t->result[i] - (int64_t)(low_bits(t->x.values[i], 63) >> t->shift)) <= 3;
+}
+
+static void a_copy_for_sums_is_blind_where_the_widest_test_is(void **state) {
+    trial *t = *state;
+    start_narrow(t, coarse, 64, 16, 60);
+    add_masked(t, &t->x, BIT(63) + BIT(58), 58);
+    for (t->low = TRF_COARSE_ALONE; t->low <= TRF_COARSE_RESCALED; t->low++)
+        for (int source = 0; source < IN_CLEAR; source++)
+            check(t, source, is_coarse_without_the_top_bit);
+}
+
 /* ---- Range tests ---- */
 
 static trf_share out_of_range(trf_circuit *c, const trf_protocol *p, const trf_share *x,
@@ -176,6 +189,7 @@ int main(void) {
         EITHER_ROUNDING(large_values_are_narrowed_at_their_edges),
         TRIAL(narrowing_is_unbiased),
         TRIAL(a_coarse_copy_is_within_three),
+        TRIAL(a_copy_for_sums_is_blind_where_the_widest_test_is),
         TRIAL(a_range_test_passes_and_fails_where_it_says),
         TRIAL(what_the_loose_test_passes_is_narrowed_right),
     };

@@ -19,6 +19,7 @@ typedef struct view {
     uint8_t bytes[RUNS][MOST_BYTES];
     size_t length, lengths[RUNS];
     int run;
+    int64_t filler; /* bits that only fill up the last bytes of messages */
 } view;
 
 static void record(void *user, int peer, const void *data, size_t bytes) {
@@ -59,6 +60,23 @@ static trf_status rekey(trf_party *party, int watcher, int run, uint64_t runs) {
     return party->device->ops->set_keys(party->device, (const uint8_t(*)[16])keys, &party->error);
 }
 
+static int64_t filler_bits(const trf_circuit *c, int watcher) {
+    trf_schedule schedule;
+    int64_t bits = 0;
+    if (trf_schedule_make(c, &schedule, NULL))
+        return -1;
+    for (size_t at = 0; at < schedule.common.count; at++) {
+        const trf_node *node = trf_node_of(c, schedule.common.order[at]);
+        if (node->kind != TRF_NODE_SEND || node->setup || node->holders != TRF_PARTY(watcher))
+            continue;
+        const trf_node *packed = trf_node_of(c, node->inputs[0]);
+        if (packed->kind == TRF_NODE_ELEMENT && packed->op == TRF_OP_PACK)
+            bits += 8 * (int64_t)node->immediate - packed->count * (int64_t)packed->immediate;
+    }
+    trf_schedule_free(&schedule);
+    return bits;
+}
+
 static trf_status watch(trf_party *party, void *user) {
     const experiment *e = user;
     trf_plan *plan = trf_compile(party, e->graph);
@@ -68,8 +86,10 @@ static trf_status watch(trf_party *party, void *user) {
     if (!status)
         status = trf_setup(plan);
     bool watching = !status && party->number == e->watcher;
-    if (watching)
+    if (watching) {
         trf_channel_watch(party->channel, record, e->view);
+        e->view->filler = filler_bits(&plan->circuit, e->watcher);
+    }
     uint64_t runs = party->runs;
     for (int run = 0; !status && run < RUNS; run++) {
         if (!e->vary_own_keys)
@@ -90,6 +110,22 @@ static trf_status watch(trf_party *party, void *user) {
 }
 
 /* ---- Statistics ---- */
+
+/* Takes out the bytes whose top bits are never set. Returns whether those bits are as many as
+ * the filler. */
+static bool drop_filler(view *v) {
+    size_t kept = 0;
+    int64_t unused = 0;
+    for (size_t at = 0; at < v->length; at++) {
+        unsigned seen = 0;
+        for (int run = 0; run < RUNS; run++)
+            seen |= v->bytes[run][kept] = v->bytes[run][at];
+        unused += 8 - __builtin_popcount(seen);
+        kept += seen == 255;
+    }
+    v->length = kept;
+    return unused == v->filler;
+}
 
 /* Every bit is set in about half of the runs. 96 fair coins stay within 14 to 82 heads, but for
  * a chance of 1e-13. */
@@ -152,7 +188,7 @@ static bool looks_uniform(experiment e, size_t *received) {
     assert_true(e.view->length <= MOST_BYTES);
     for (int run = 0; run < RUNS; run++)
         assert_int_equal(e.view->lengths[run], e.view->length);
-    bool uniform = !e.view->length || (bits_are_fair(e.view) && bytes_are_even(e.view) &&
+    bool uniform = !e.view->length || (drop_filler(e.view) && bits_are_fair(e.view) && bytes_are_even(e.view) &&
                                        changes_are_unrelated(e.view));
     free(e.view);
     return uniform;

@@ -1,4 +1,5 @@
 /* What each op sends, summed over the parties. test_run holds `cost` to the channels' counters. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "support/parties.h"
@@ -13,8 +14,9 @@ typedef struct traffic {
     int rounds;
 } traffic;
 
-/* From stored shares to fresh shares, so that no input and no reveal is counted. */
-static traffic measure(builder *build) {
+/* From stored shares to fresh shares, so that no input and no reveal is counted. If `guarded`, the
+ * guard's bit is handed out too; else nothing needs the guard's work. */
+static traffic measure(builder *build, bool guarded) {
     trf_graph *g = trf_graph_new();
     const trf_parameter_options *stored =
         TRF_PARAMETER_OPTIONS(.dtype = TRF_F32, .init = TRF_INIT_UNIFORM, .value = 4,
@@ -22,16 +24,21 @@ static traffic measure(builder *build) {
     trf_tensor *x = trf_parameter(g, "x", TRF_SHAPE(ROWS, ROWS), stored);
     trf_tensor *y = trf_parameter(g, "y", TRF_SHAPE(ROWS, ROWS), stored);
     trf_output_shared(build(x, y), "result");
+    if (guarded)
+        trf_output_shared(trf_overflowed(g), "overflowed");
     test_job job = {.graph = g};
     test_run(TEST_SECURE, &job);
     trf_graph_free(g);
     return (traffic){(double)job.bytes_sent / COUNT, (int)job.rounds};
 }
 
-static void pin(builder *build, double least_bytes, double most_bytes, int rounds) {
-    traffic t = measure(build);
-    if (t.bytes < least_bytes || t.bytes > most_bytes || t.rounds != rounds)
+static void pin_traffic(traffic t, double bytes, int rounds) {
+    if (fabs(t.bytes - bytes) > 0.005 || t.rounds != rounds)
         fail_msg("%.2f bytes an element in %d rounds", t.bytes, t.rounds);
+}
+
+static void pin(builder *build, double bytes, int rounds) {
+    pin_traffic(measure(build, false), bytes, rounds);
 }
 
 static trf_tensor *relu(trf_tensor *x, trf_tensor *y) {
@@ -62,39 +69,74 @@ static trf_tensor *relu_of_product(trf_tensor *x, trf_tensor *y) {
     return trf_relu(trf_matmul(x, y));
 }
 
-static void products_take_32_bytes(void **state) {
+static void products_take_their_bytes(void **state) {
     (void)state;
-    pin(trf_mul, 31, 32, 2);
-    pin(trf_matmul, 31, 32, 2);
+    pin(trf_mul, 31.12, 2);
+    pin(trf_matmul, 31.12, 2);
 }
 
 static void sums_of_products_are_truncated_once(void **state) {
     (void)state;
-    pin(sum_of_products, 31, 32, 2);
-    pin(scaled_product, 31, 33, 2);
+    pin(sum_of_products, 31.12, 2);
+    pin(scaled_product, 32.25, 2);
 }
 
-static void relu_takes_70_bytes(void **state) {
+static void relu_takes_its_bytes(void **state) {
     (void)state;
-    pin(relu, 55, 70, 1 + 6); /* the first deal, which a larger plan sends ahead, and six more */
+    pin(relu, 57.88, 7); /* the first deal, which a larger plan sends ahead, and six more */
 }
 
 static void independent_relus_share_their_rounds(void **state) {
     (void)state;
-    assert_int_equal(measure(two_relus).rounds, measure(relu).rounds);
-    assert_int_equal(measure(relu_of_relu).rounds, measure(relu).rounds + 6);
+    assert_int_equal(measure(two_relus, false).rounds, measure(relu, false).rounds);
+    assert_int_equal(measure(relu_of_relu, false).rounds, measure(relu, false).rounds + 6);
 }
 
 static void a_comparison_starts_before_its_truncation_ends(void **state) {
     (void)state;
-    pin(relu_of_product, 85, 90, 7);
+    pin(relu_of_product, 89.00, 7);
 }
 
-static void softmax_takes_260_bytes(void **state) {
+static void softmax_takes_its_bytes(void **state) {
     (void)state;
-    traffic t = measure(softmax);
-    assert_in_range((uint64_t)t.bytes, 150, 259);
-    assert_in_range(t.rounds, 1, 56);
+    pin(softmax, 192.17, 56);
+}
+
+static void the_guard_adds_few_bytes(void **state) {
+    (void)state;
+    pin_traffic(measure(trf_matmul, true), 41.30, 12);
+    pin_traffic(measure(trf_mul, true), 55.93, 11);
+    pin_traffic(measure(relu_of_product, true), 99.17, 12);
+}
+
+/* An input, a product, any `op` and a product that makes one column, with the guard. The formats
+ * are like those that BERT-base gets. */
+static traffic measure_narrow(trf_tensor *(*op)(trf_tensor *), int frac, int range) {
+    static const double zeros[COUNT];
+    trf_graph *g = trf_graph_new();
+    trf_tensor *w = trf_weight(g, "w", TRF_SHAPE(ROWS, ROWS), TRF_PARTY(0), TRF_F64, zeros);
+    trf_tensor *x = test_in_format(trf_input(g, "x", TRF_SHAPE(ROWS, ROWS), TRF_PARTY(1)), 14, 6);
+    x = test_in_format(trf_matmul(x, test_in_format(w, 18, 0)), 13, 7);
+    x = op ? test_in_format(op(x), frac, range) : x;
+    x = test_in_format(trf_matmul(x, trf_slice(w, 1, 0, 1, 1)), 13, 7);
+    trf_output(x, "y", TRF_PARTY(1));
+    test_job job = {g, (test_array[]){{"x", (double *)zeros}, {0}}, .runs = 1};
+    test_run(TEST_SECURE, &job);
+    trf_graph_free(g);
+    return (traffic){(double)job.bytes_sent / COUNT, (int)job.rounds};
+}
+
+static trf_tensor *softmax_of_rows(trf_tensor *x) {
+    return trf_softmax(x, -1);
+}
+
+static void narrow_formats_take_their_bytes(void **state) {
+    (void)state;
+    pin_traffic(measure_narrow(NULL, 0, 0), 27.06, 13);
+    pin_traffic(measure_narrow(trf_relu, 13, 6), 51.43, 18);
+    pin_traffic(measure_narrow(trf_gelu, 15, 5), 121.06, 17);
+    pin_traffic(measure_narrow(trf_silu, 15, 5), 135.68, 17);
+    pin_traffic(measure_narrow(softmax_of_rows, 18, 2), 112.32, 57);
 }
 
 static void the_dealer_loads_both_links_alike_and_receives_nothing(void **state) {
@@ -110,7 +152,7 @@ static void the_dealer_loads_both_links_alike_and_receives_nothing(void **state)
     assert_in_range(100 * job.cost.link_bytes[2][0] / dealt, 42, 58);
 }
 
-static void a_secret_index_costs_kilobytes(void **state) {
+static void a_secret_index_costs_under_a_kilobyte(void **state) {
     (void)state;
     enum { VOCABULARY = 50000, WIDTH = 16 };
     float *table = calloc((size_t)VOCABULARY * WIDTH, sizeof *table);
@@ -128,21 +170,23 @@ static void a_secret_index_costs_kilobytes(void **state) {
     test_run(TEST_SECURE, &job);
     for (int i = 0; i < WIDTH; i++)
         assert_true(row[i] == table[43210 * WIDTH + i]);
-    assert_in_range(job.bytes_sent, 1000, 2000);
+    assert_int_equal(job.bytes_sent, 740);
     trf_graph_free(g);
     free(table);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(products_take_32_bytes),
+        cmocka_unit_test(products_take_their_bytes),
         cmocka_unit_test(sums_of_products_are_truncated_once),
-        cmocka_unit_test(relu_takes_70_bytes),
+        cmocka_unit_test(relu_takes_its_bytes),
         cmocka_unit_test(independent_relus_share_their_rounds),
         cmocka_unit_test(a_comparison_starts_before_its_truncation_ends),
-        cmocka_unit_test(softmax_takes_260_bytes),
+        cmocka_unit_test(softmax_takes_its_bytes),
+        cmocka_unit_test(the_guard_adds_few_bytes),
+        cmocka_unit_test(narrow_formats_take_their_bytes),
         cmocka_unit_test(the_dealer_loads_both_links_alike_and_receives_nothing),
-        cmocka_unit_test(a_secret_index_costs_kilobytes),
+        cmocka_unit_test(a_secret_index_costs_under_a_kilobyte),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -138,6 +138,13 @@ void test_run_exactly(test_job *job) {
     job->options = given;
 }
 
+trf_tensor *test_in_format(trf_tensor *x, int frac, int range) {
+    x->calibrated.given = true;
+    x->calibrated.frac = frac;
+    x->calibrated.range = range;
+    return x;
+}
+
 void test_within(const char *what, const double *got, const double *expected, size_t count,
                  double absolute, double relative) {
     for (size_t i = 0; i < count; i++)

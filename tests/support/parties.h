@@ -40,6 +40,9 @@ void test_run(test_mode mode, test_job *job);
  * the same bits. Its options must be given. */
 void test_run_exactly(test_job *job);
 
+/* Gives x a calibrated format, and returns it. */
+trf_tensor *test_in_format(trf_tensor *x, int frac, int range);
+
 /* Fails the test unless each value is within absolute + relative * |expected|. */
 void test_within(const char *what, const double *got, const double *expected, size_t count,
                  double absolute, double relative);
