@@ -288,11 +288,13 @@ static trf_value extreme_lower(trf_lowering *l, const trf_tensor *node) {
 }
 
 trf_tensor *trf_maximum(trf_tensor *a, trf_tensor *b) {
-    static const trf_op op = {"maximum", TRF_NARROW, extreme_each, NULL, extreme_gradient, extreme_lower};
+    static const trf_op op = {"maximum", TRF_NARROW,       extreme_each,
+                              NULL,      extreme_gradient, extreme_lower};
     return trf_elementwise(&op, TRF_INPUTS(a, b), trf_promote(a, b), &(bool){true}, sizeof(bool));
 }
 
 trf_tensor *trf_minimum(trf_tensor *a, trf_tensor *b) {
-    static const trf_op op = {"minimum", TRF_NARROW, extreme_each, NULL, extreme_gradient, extreme_lower};
+    static const trf_op op = {"minimum", TRF_NARROW,       extreme_each,
+                              NULL,      extreme_gradient, extreme_lower};
     return trf_elementwise(&op, TRF_INPUTS(a, b), trf_promote(a, b), &(bool){false}, sizeof(bool));
 }

@@ -15,9 +15,10 @@ static double function_each(const trf_tensor *node, const double *x) {
 }
 
 /* Defines trf_NAME from NAME_gradient, and `lower`. */
-#define FUNCTION(name, value, lower, table, flags)                                                        \
+#define FUNCTION(name, value, lower, table, flags)                                                 \
     trf_tensor *trf_##name(trf_tensor *x) {                                                        \
-        static const trf_op op = {#name, TRF_COARSE | (flags), function_each, NULL, name##_gradient, lower}; \
+        static const trf_op op = {#name, TRF_COARSE | (flags), function_each,                      \
+                                  NULL,  name##_gradient,      lower};                             \
         return trf_elementwise(&op, TRF_INPUTS(trf_cast(x, TRF_REAL)), TRF_REAL,                   \
                                &(function){value, table}, sizeof(function));                       \
     }
@@ -75,8 +76,8 @@ static trf_value power_of(trf_lowering *l, const trf_cut *x, double power) {
                       : trf_fx_power(l, x->word, power, TRF_ANY_SIZE, l->format);
 }
 
-/* An epsilon such as the 1e-12 of log(x + 1e-12) has few digits or none in a word. Where the operand
- * is no more than the epsilon, the result is therefore taken from floating point. */
+/* An epsilon such as the 1e-12 of log(x + 1e-12) has few digits or none in a word. Where the
+ * operand is no more than the epsilon, the result is therefore taken from floating point. */
 static trf_value power_above_epsilon(trf_lowering *l, trf_cut x, double power, double epsilon) {
     double (*value)(double) = ((const function *)l->node->attributes)->value;
     double least = ldexp(fmax(round(ldexp(epsilon, x.word.frac)), 1), -x.word.frac);

@@ -156,7 +156,8 @@ static trf_value scatter_lower(trf_lowering *l, const trf_tensor *node) {
 }
 
 trf_tensor *trf_scatter_view(trf_tensor *x, const trf_view *view, trf_shape shape) {
-    static const trf_op op = {"sum", TRF_NARROW, NULL, scatter_evaluate, scatter_gradient, scatter_lower};
+    static const trf_op op = {"sum",        TRF_NARROW, NULL, scatter_evaluate, scatter_gradient,
+                              scatter_lower};
     if (!x)
         return NULL;
     if (trf_view_is_identity(view, trf_shape_count(shape)))

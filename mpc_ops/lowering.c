@@ -18,16 +18,15 @@ void trf_lowering_prepare(trf_lowering *l, const trf_order *order, const trf_sin
                           size_t count) {
     trf_arena *arena = &l->c->arena;
     size_t tensors = order->count ? order->items[0]->graph->tensors.count : 1;
-    struct trf_widths widths = {
-        trf_choose_widths(order, sinks, count, l->precision, arena),
-        trf_arena_alloc(arena, tensors, sizeof(trf_value))};
+    struct trf_widths widths = {trf_choose_widths(order, sinks, count, l->precision, arena),
+                                trf_arena_alloc(arena, tensors, sizeof(trf_value))};
     l->widths = trf_arena_copy(arena, &widths, 1, sizeof widths);
 }
 
 /* The format of a tensor's first word. */
 static trf_format word_format(const trf_lowering *l, const trf_tensor *x) {
     return trf_choice_of(l, x)->width >= TRF_PRECISE ? trf_precise_format(l->precision)
-                                                        : trf_format_of(x, l->precision);
+                                                     : trf_format_of(x, l->precision);
 }
 
 void trf_lowering_enter(trf_lowering *l, const trf_tensor *node) {

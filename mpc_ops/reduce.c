@@ -82,7 +82,8 @@ static trf_value mean_lower(trf_lowering *l, const trf_tensor *node) {
 }
 
 trf_tensor *trf_mean(trf_tensor *x, trf_axes axes, bool keep_dims) {
-    static const trf_op op = {.name = "mean", .flags = TRF_NARROW, .gradient = mean_gradient, .lower = mean_lower};
+    static const trf_op op = {
+        .name = "mean", .flags = TRF_NARROW, .gradient = mean_gradient, .lower = mean_lower};
     reduction r;
     if (!plan_reduction(x, "mean", axes, keep_dims, &r))
         return NULL;

@@ -57,7 +57,10 @@ def judge(case: draw.Case, trefoil: str, seed: int, folder: Path) -> tuple[str, 
         return "refused" if run.returncode == REFUSED else "wrong", run.stderr.strip()
 
     right = outputs(session, case.rows)
-    got = [np.load(folder / f"{name}.npy").reshape(r.shape) for name, r in zip(names, right, strict=True)]
+    got = [
+        np.load(folder / f"{name}.npy").reshape(r.shape)
+        for name, r in zip(names, right, strict=True)
+    ]
     unit = max(1.0, float(np.abs(right[-1]).max()))  # a regression's may be dollars or millions
     allowed = ABSOLUTE * unit + RELATIVE * np.abs(right[-1]) + 2 * float32_noise(session, case.rows)
     excess = float((np.abs(got[-1] - right[-1]) / allowed).max())

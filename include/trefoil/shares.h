@@ -118,7 +118,8 @@ TRF_API TRF_CHECKED trf_status trf_share_reseal(trf_share_reader *reader, const 
 /* ---- For an owner or a recipient who need not be a party ---- */
 
 /* Starts NAME.0, NAME.1 and NAME.2, each sealed to its party in `cluster`. The id in `sharing` is
- * ignored for a random one. A real tensor has the fraction bits of a precision, whose range it is then held to, or twice those if that is above TRF_MAX_PRECISION. */
+ * ignored for a random one. A real tensor has the fraction bits of a precision, whose range it is
+ * then held to, or twice those if that is above TRF_MAX_PRECISION. */
 TRF_API trf_splitter *trf_splitter_open(const char *name, const trf_sharing *sharing,
                                         const trf_cluster *cluster, trf_error *error);
 

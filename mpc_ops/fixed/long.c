@@ -38,7 +38,8 @@ trf_long trf_long_carry(trf_lowering *l, trf_long x) {
         return x;
     trf_value low = trf_fx_round(l, x.low, 2 * l->precision);
     trf_value carried = trf_fx_round(l, low, format.frac);
-    return (trf_long){trf_fx_plus(l, x.high, carried, format.range), trf_fx_left_over(l, low, carried)};
+    return (trf_long){trf_fx_plus(l, x.high, carried, format.range),
+                      trf_fx_left_over(l, low, carried)};
 }
 
 /* The two words may cancel, so the low one is carried if it is as wide as the result. */

@@ -56,7 +56,8 @@ typedef struct cross {
 
 static trf_value multiply(trf_lowering *l, const cross *t, trf_value main, int rest_frac,
                           const trf_contraction *axes) {
-    trf_value rest = trf_fx_round_once(l, t->rest, (int)fmin(t->rest.frac, rest_frac), t->rest_once);
+    trf_value rest =
+        trf_fx_round_once(l, t->rest, (int)fmin(t->rest.frac, rest_frac), t->rest_once);
     int range = trf_precise_format(l->precision).range;
     return t->main_first ? trf_fx_multiply(l, main, rest, axes, range)
                          : trf_fx_multiply(l, rest, main, axes, range);
@@ -83,7 +84,8 @@ static trf_value cross_term(trf_lowering *l, const cross *t, const trf_contracti
 trf_value trf_fx_cross_terms(trf_lowering *l, trf_split x, trf_split y,
                              const trf_contraction *axes) {
     trf_format format = trf_precise_format(l->precision);
-    const cross terms[] = {{x.main, y.rest, x.once, y.once, true}, {y.main, x.rest, y.once, x.once, false}};
+    const cross terms[] = {{x.main, y.rest, x.once, y.once, true},
+                           {y.main, x.rest, y.once, x.once, false}};
     int bound = -format.frac;
     for (int i = 0; i < 2; i++)
         if (!trf_fx_is_nothing(terms[i].rest))

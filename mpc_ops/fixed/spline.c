@@ -41,13 +41,17 @@ static trf_value evaluate(trf_lowering *l, trf_value x, const variant *v) {
     x = trf_fx_confirm(l, x);
     if (x.frac + spline->step < 0)
         x = trf_fx_round(l, x, -spline->step);
-    trf_piecewise function = {TRF_PIECE_POLYNOMIAL, x.frac + spline->step, ROW_BITS,
-                              {.columns = spline->degree + 1}, v->t_bits};
+    trf_piecewise function = {TRF_PIECE_POLYNOMIAL,
+                              x.frac + spline->step,
+                              ROW_BITS,
+                              {.columns = spline->degree + 1},
+                              v->t_bits};
     for (int row = spline->first; row < spline->first + ROWS; row++) {
         double coefficients[TRF_MAX_COLUMNS] = {0};
         fit(v, row, coefficients);
         for (int k = 0; k <= spline->degree; k++)
-            function.table.entries[k][row & (ROWS - 1)] = trf_encode(coefficients[k], v->entry_bits);
+            function.table.entries[k][row & (ROWS - 1)] =
+                trf_encode(coefficients[k], v->entry_bits);
     }
     trf_scaled y =
         trf_share_piecewise(l, trf_share_times(l, x.share, (uint64_t)v->density), &function);
@@ -66,7 +70,8 @@ trf_value trf_fx_spline(trf_lowering *l, trf_value x, const trf_spline *spline) 
 
 /* ---- Functions that level off ---- */
 
-/* Its cuts lie a piece short of the table's ends, at a multiple of the blur of their comparisons. */
+/* Its cuts lie a piece short of the table's ends, at a multiple of the blur of their comparisons.
+ */
 static double reach_of(const variant *v, int *blur) {
     *blur = trf_bound_of(width_of(v)) - (v->density > 1);
     return ldexp(floor(ldexp((REACH + 1) * width_of(v), -*blur)) - 1, *blur);

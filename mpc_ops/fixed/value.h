@@ -20,8 +20,8 @@ typedef struct trf_value {
     bool boolean;     /* only the share's lowest bit counts */
     bool nonnegative; /* for certain */
     bool finished;    /* it is a sum of finished values, and so owes no work */
-    bool narrow; /* it is a calibrated tensor's, and trf_fx_narrow finishes it */
-    int narrow_frac; /* with so many fraction bits */
+    bool narrow;      /* it is a calibrated tensor's, and trf_fx_narrow finishes it */
+    int narrow_frac;  /* with so many fraction bits */
     struct trf_doubt *doubt; /* what the guard has yet to confirm of its size: see guard/doubt.h */
 } trf_value;
 
@@ -42,14 +42,14 @@ typedef struct trf_lowering {
     trf_circuit *c;
     const trf_protocol *protocol;
     int precision;
-    trf_value *values;                 /* by tensor */
+    trf_value *values;         /* by tensor */
     struct trf_widths *widths; /* set by trf_lowering_prepare */
     TRF_LIST(trf_check) checks;
     struct trf_guard *guard;
     bool guarded;           /* it tests values: not in plaintext mode, nor if it is turned off */
     const trf_tensor *node; /* the one being lowered */
     trf_format format;      /* its result's */
-    bool narrow; /* that is a calibrated one, and the operands keep theirs */
+    bool narrow;            /* that is a calibrated one, and the operands keep theirs */
 } trf_lowering;
 
 /* The least b with |x| <= 2^b; very low for 0. */

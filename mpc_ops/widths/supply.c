@@ -73,7 +73,8 @@ static void inherit(const trf_analysis *a, const trf_tensor *x, trf_facts *f) {
     }
 }
 
-/* The other choice of a `where` may be smaller still, so only what no word can hold counts there. */
+/* The other choice of a `where` may be smaller still, so only what no word can hold counts there.
+ */
 static double epsilon_of(const trf_analysis *a, const trf_tensor *x) {
     double largest = trf_is_op(x, "where") ? ldexp(1, -2 * a->precision) : TRF_LARGEST_EPSILON;
     bool raises_to = trf_is_op(x, "add") || trf_is_op(x, "maximum") || trf_is_op(x, "where");

@@ -44,7 +44,8 @@ static trf_status share_array(const request *r, trf_error *error) {
     CLI_TRY(cli_file_open(&r->source.file, &reader, error));
     trf_shape shape = trf_reader_shape(reader);
     trf_kind kind = r->kind.given ? (trf_kind)r->kind.index : kind_of(trf_reader_dtype(reader));
-    trf_shared_tensor tensor = describe(r, r->tensor, shape, kind, cli_row_size(shape) <= MOST_FINE_COLUMNS);
+    trf_shared_tensor tensor =
+        describe(r, r->tensor, shape, kind, cli_row_size(shape) <= MOST_FINE_COLUMNS);
     trf_splitter *splitter = trf_splitter_open(
         r->name, TRF_SHARING(.tensors = &tensor, .tensor_count = 1), r->cluster, error);
     CLI_TRY(CLI_KEEP(splitter, trf_splitter_free, error));
@@ -71,7 +72,8 @@ static trf_status share_model(const request *r, trf_error *error) {
     const trf_model_value *stored;
     for (size_t i = 0; (stored = trf_model_stored(model, i)); i++)
         if (stored->secret && trf_shape_count(stored->shape) > 0)
-            tensors[count++] = describe(r, stored->name, stored->shape, stored->kind, trf_shape_count(stored->shape) <= MOST_FINE_WEIGHTS);
+            tensors[count++] = describe(r, stored->name, stored->shape, stored->kind,
+                                        trf_shape_count(stored->shape) <= MOST_FINE_WEIGHTS);
     if (count == 0)
         return cli_refuse(error, "%s has no secret weights to share", r->source.file.path);
     uint8_t digest[32];

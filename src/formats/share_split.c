@@ -43,8 +43,10 @@ static trf_status start(trf_splitter *splitter, const char *name, const trf_shar
         int bits = precision_of(tensor);
         if (tensor->kind == TRF_REAL && (bits < TRF_MIN_PRECISION || bits > TRF_MAX_PRECISION))
             return trf_fail(error, TRF_ERROR_INPUT,
-                            "'%s' cannot be shared with %d fraction bits: the limits are %d and %d, or twice a precision",
-                            tensor->name, tensor->fraction_bits, TRF_MIN_PRECISION, TRF_MAX_PRECISION);
+                            "'%s' cannot be shared with %d fraction bits: the limits are %d and "
+                            "%d, or twice a precision",
+                            tensor->name, tensor->fraction_bits, TRF_MIN_PRECISION,
+                            TRF_MAX_PRECISION);
     }
     TRF_TRY(trf_sodium_start(error));
     randombytes_buf(splitter->list.sharing.id, sizeof sharing->id);

@@ -69,7 +69,7 @@ static trf_status add_nodes(trf_checker *k, const trf_order *order, trf_error *e
     k->node_of = trf_arena_alloc(arena, graph->tensors.count, sizeof(size_t));
     k->first_twin = trf_arena_alloc(arena, graph->tensors.count, sizeof(size_t));
     k->widths = trf_choose_widths(order, graph->sinks.items, graph->sinks.count,
-                                          k->plan->party->options.precision, arena);
+                                  k->plan->party->options.precision, arena);
     TRF_TRY(error->status);
     for (size_t i = 0; i < order->count; i++) {
         trf_tensor *x = order->items[i];

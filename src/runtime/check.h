@@ -23,7 +23,7 @@ struct trf_checker {
     trf_node_finding *nodes;
     trf_sample *samples;
     const trf_width_choice *widths; /* by tensor */
-    size_t *node_of, *first_twin;    /* by tensor: 1 + a node's number, or 0 */
+    size_t *node_of, *first_twin;   /* by tensor: 1 + a node's number, or 0 */
 
     trf_sink *sinks; /* the graph's own, and then one for each sample */
     size_t sink_count;

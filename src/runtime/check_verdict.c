@@ -45,8 +45,7 @@ static int finest_that_fits(const trf_checker *k) {
     int precision = TRF_MAX_PRECISION;
     for (size_t i = 0; i < k->count; i++) {
         const trf_tensor *x = k->nodes[i].tensor;
-        while (2 * k->nodes[i].largest >
-               ldexp(1, trf_range_of(x, &k->widths[x->id], precision)))
+        while (2 * k->nodes[i].largest > ldexp(1, trf_range_of(x, &k->widths[x->id], precision)))
             if (--precision < TRF_MIN_PRECISION)
                 return 0;
     }

@@ -50,7 +50,8 @@ trf_value trf_lower_source(trf_compiler *k, const trf_tensor *x) {
                          .tensor = x,
                          .parties = x->owner,
                          .used = true,
-                         .format = exact ? trf_storage_format(source, l->precision) : trf_calibrated_source_format(x, l->format)};
+                         .format = exact ? trf_storage_format(source, l->precision)
+                                         : trf_calibrated_source_format(x, l->format)};
         return from_owner(k, x, trf_add_port(k, port), port.format);
     }
     if (source->kind == TRF_SOURCE_PARAMETER) {
@@ -82,7 +83,8 @@ void trf_add_inputs(trf_compiler *k) {
                          .tensor = x,
                          .name = x->source->name,
                          .parties = x->owner,
-                         .format = trf_calibrated_source_format(x, trf_format_of(x, k->l.precision))};
+                         .format =
+                             trf_calibrated_source_format(x, trf_format_of(x, k->l.precision))};
         if (x->source->kind == TRF_SOURCE_PARAMETER)
             continue;
         if (x->source->kind == TRF_SOURCE_SHARES) {

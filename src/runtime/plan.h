@@ -27,13 +27,13 @@ typedef struct trf_port {
     trf_format format;
     trf_width_choice chosen; /* FED and KNOWN */
     const char *warning;     /* FED: of the values that it was last fed, or NULL */
-    int64_t words;       /* CHECK, SAMPLE and ALARM: how many it holds */
-    int bits;            /* REVEALED, SAMPLE and ALARM: how many bits of each word are known */
-    bool mask_dependent; /* REVEALED and SHARES: see trf_share */
-    bool guarded;        /* REVEALED: it is no result if the alarm is set */
-    bool used;           /* the circuit loads it */
-    bool ready;          /* it has been fed or computed, or holds the latest run's result */
-    void *data;          /* doubles for FED and KNOWN; else the words of one or two shares */
+    int64_t words;           /* CHECK, SAMPLE and ALARM: how many it holds */
+    int bits;                /* REVEALED, SAMPLE and ALARM: how many bits of each word are known */
+    bool mask_dependent;     /* REVEALED and SHARES: see trf_share */
+    bool guarded;            /* REVEALED: it is no result if the alarm is set */
+    bool used;               /* the circuit loads it */
+    bool ready;              /* it has been fed or computed, or holds the latest run's result */
+    void *data;              /* doubles for FED and KNOWN; else the words of one or two shares */
     size_t data_bytes;
     const uint64_t *results[2]; /* REVEALED and SHARES: in `data`, or where the run left them */
 } trf_port;

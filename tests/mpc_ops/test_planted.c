@@ -67,7 +67,9 @@ static item overflowing(story *s, item x) {
     item large = amplified(s, "gain", x, op < 2 ? sqrt(limit * excess) : 0.95 * limit, all);
     switch (op) {
     case 0: return story_product(large, amplified(s, "more", x, sqrt(limit * excess), all), false);
-    case 1: return story_product(large, turned(amplified(s, "more", x, sqrt(limit * excess), all)), true);
+    case 1:
+        return story_product(large, turned(amplified(s, "more", x, sqrt(limit * excess), all)),
+                             true);
     case 2: return amplified(s, "more", large, limit * excess, pick(s, 2));
     case 3: return story_product(large, amplified(s, "more", s->items[1], excess, all), true);
     case 4: {

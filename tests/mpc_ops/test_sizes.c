@@ -242,7 +242,7 @@ static void correlations_of_a_thousand_rows(void **state) {
         ref a = uniform(1, 1000, 50 - reach, 50 + reach);
         ref b = ref_zip(ref_with(a, '*', 0.6), '+', uniform(1, 1000, -reach, reach));
         expect((sample){pearson, .a = a, b}, right_cosine(ref_zip(a, '-', ref_reduce(a, 'a', 2)),
-                                                     ref_zip(b, '-', ref_reduce(b, 'a', 2))));
+                                                          ref_zip(b, '-', ref_reduce(b, 'a', 2))));
     }
 }
 
@@ -325,8 +325,10 @@ static void an_epsilon_gives_its_own_logarithm(void **state) {
     ref a = ROW(0, 3e-8, 1e-7, 3e-6, 1e-3, 0.5, 1e6);
     for (size_t i = 0; i < sizeof epsilons / sizeof *epsilons; i++) {
         ref epsilon = ref_number(epsilons[i]);
-        expect((sample){log_of_sum, .a = a, epsilon, CONSTANT}, ref_map(ref_zip(a, '+', epsilon), log));
-        expect((sample){log_of_maximum, .a = a, epsilon, CONSTANT}, ref_map(ref_zip(a, 'M', epsilon), log));
+        expect((sample){log_of_sum, .a = a, epsilon, CONSTANT},
+               ref_map(ref_zip(a, '+', epsilon), log));
+        expect((sample){log_of_maximum, .a = a, epsilon, CONSTANT},
+               ref_map(ref_zip(a, 'M', epsilon), log));
         expect((sample){log_of_choice, .a = a, epsilon, CONSTANT},
                ref_map(ref_where(ref_with(a, '>', 1e-9), a, epsilon), log));
     }
@@ -380,8 +382,8 @@ static void whole_roots_and_means_stay_whole(void **state) {
     (void)state;
     ref roots = ref_map(uniform(300, 1, 1, 2000), floor), squares = ref_zip(roots, '*', roots);
     expect_within((sample){truncated_root, .a = squares}, roots, 0, 0);
-    expect_within((sample){truncated_root, .a = ref_with(squares, '-', 1)}, ref_with(roots, '-', 1), 0,
-                  0);
+    expect_within((sample){truncated_root, .a = ref_with(squares, '-', 1)}, ref_with(roots, '-', 1),
+                  0, 0);
     expect_within((sample){floor_of_mean, .a = ref_zip(roots, '+', ROW(-1, 0, 1))}, roots, 0, 0);
 }
 
@@ -418,7 +420,8 @@ static void a_normalizations_error_falls_with_the_precision(void **state) {
         for (int digits = 5; digits <= 12; digits += 7) {
             norm_epsilon = pow(10, -digits);
             expect_within((sample){standardize, .a = a, .precision = precision},
-                          ref_normalize(a, 2, true, norm_epsilon), precision == 18 ? 2.5e-5 : 7e-6, 0);
+                          ref_normalize(a, 2, true, norm_epsilon), precision == 18 ? 2.5e-5 : 7e-6,
+                          0);
         }
 }
 
@@ -459,7 +462,8 @@ static void assert_warning(sample s, const char *words) {
 
 static void data_that_loses_too_much_gets_a_warning(void **state) {
     (void)state;
-    ref a = uniform(2, 300, -1, 1), large = uniform(300, 300, -1, 1), small = uniform(300, 2, -1, 1);
+    ref a = uniform(2, 300, -1, 1), large = uniform(300, 300, -1, 1),
+        small = uniform(300, 2, -1, 1);
     assert_warning((sample){trf_matmul, .a = a, large, WEIGHT}, NULL);
     assert_warning((sample){trf_matmul, .a = ref_with(a, '*', 255), large, WEIGHT}, NULL);
     assert_warning((sample){trf_matmul, .a = ref_zeros(a.shape), large, WEIGHT}, NULL);

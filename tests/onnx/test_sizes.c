@@ -1,4 +1,5 @@
-/* Exported models on values far from 1 in size. tests/mpc_ops/test_sizes.c has more of each kind. */
+/* Exported models on values far from 1 in size. tests/mpc_ops/test_sizes.c has more of each kind.
+ */
 #include <math.h>
 
 #include "sketch.h"
