@@ -16,6 +16,7 @@ from sklearn.svm import LinearSVC
 
 ABSOLUTE, RELATIVE = 1e-4, 1e-3
 NUDGES = 8
+VERDICTS = ("agree", "agree in float64", "refused", "wrong")
 REFUSED = 2  # the exit status for input that cannot be used
 
 
@@ -64,6 +65,11 @@ def judge(case: draw.Case, trefoil: str, seed: int, folder: Path) -> tuple[str, 
     unit = max(1.0, float(np.abs(right[-1]).max()))  # a regression's may be dollars or millions
     allowed = ABSOLUTE * unit + RELATIVE * np.abs(right[-1]) + 2 * float32_noise(session, case.rows)
     excess = float((np.abs(got[-1] - right[-1]) / allowed).max())
+    if not excess <= 1 and not is_classifier(case.pipeline):
+        # Float32 may lose more than the nudges show, and then onnxruntime is the one that is off.
+        in_float64 = case.pipeline.predict(case.rows.astype(np.float64)).reshape(allowed.shape)
+        if np.all(np.abs(got[-1] - in_float64) <= allowed):
+            return "agree in float64", f"onnxruntime is off by {excess:.3g} times the tolerance"
     if not excess <= 1:
         return "wrong", f"a value is off by {excess:.3g} times the tolerance"
     if is_classifier(case.pipeline):
@@ -92,7 +98,7 @@ def main() -> int:
         verdicts[verdict] += 1
         if reason:
             print(f"seed {seed} ({case}): {verdict}: {reason}", flush=True)
-    print(", ".join(f"{verdicts[verdict]} {verdict}" for verdict in ("agree", "refused", "wrong")))
+    print(", ".join(f"{verdicts[verdict]} {verdict}" for verdict in VERDICTS))
     if verdicts["refused"] > arguments.count / 10:
         print("More than a tenth were refused.")
         return 1
