@@ -8,7 +8,7 @@ enum {
     SHIFT_COUNT_BITS = 6,
     /* Packing many wider words costs more time than their last bits do. */
     WIDEST_PACKED = 57,
-    MANY = 1024
+    MANY = 64
 };
 
 static int top_bit(uint64_t word) {
@@ -67,11 +67,17 @@ static void raise_width(uint8_t *width, int bits) {
         *width = (uint8_t)bits;
 }
 
+static bool is_slow_to_pack(const trf_node *node, int bits) {
+    return node->kind == TRF_NODE_EITHER && bits > WIDEST_PACKED && node->count >= MANY;
+}
+
 static void find_widths(const trf_circuit *c, uint8_t *widths) {
     for (trf_vec v = (trf_vec)c->nodes.count - 1; v > TRF_ZERO; v--) {
         const trf_node *node = trf_node_of(c, v);
         if (!widths[v] && node->kind != TRF_NODE_SAVE && node->kind != TRF_NODE_COMMIT)
             continue;
+        if (is_slow_to_pack(node, widths[v]))
+            widths[v] = 64;
         for (uint32_t i = 0; i < node->input_count; i++)
             raise_width(&widths[node->inputs[i]], read_by(c, node, i, widths[v]));
     }
@@ -88,8 +94,7 @@ static void replace_input(trf_circuit *c, trf_vec v, uint32_t i, trf_vec input) 
 
 static void narrow_message(trf_circuit *c, const trf_message *m, uint64_t bits) {
     trf_node *nodes = c->nodes.items;
-    bool slow = bits > WIDEST_PACKED && nodes[m->pack].count >= MANY;
-    if (!bits || slow || bits >= nodes[m->unpack].immediate)
+    if (!bits || bits >= nodes[m->unpack].immediate)
         return;
     nodes[m->pack].immediate = nodes[m->unpack].immediate = bits;
     nodes[m->send].count = trf_node_words(&nodes[m->pack]);

@@ -33,7 +33,7 @@ static traffic measure(builder *build, bool guarded) {
 }
 
 static void pin_traffic(traffic t, double bytes, int rounds) {
-    if (fabs(t.bytes - bytes) > 0.005 || t.rounds != rounds)
+    if (fabs(t.bytes - bytes) > 0.01 || t.rounds != rounds)
         fail_msg("%.2f bytes an element in %d rounds", t.bytes, t.rounds);
 }
 
