@@ -2,6 +2,7 @@
 onnxruntime on the same file."""
 
 import argparse
+import os
 import tempfile
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
@@ -15,6 +16,7 @@ import onnxruntime
 import private
 import samples
 import sentiment
+import timing
 import transformers
 
 LOGIT_ERROR = 0.02
@@ -22,6 +24,8 @@ SENTENCES, SENTENCE_TOKENS = 100, 32
 BERT, BERT_TOKENS = "google-bert/bert-base-uncased", 128
 COSINE, BERT_BYTES, BERT_MEMORY = 0.9999, 3e9, 2e9
 EXACT_GROWTH = 2.5
+GUARD_GROWTH, GUARD_ROUNDS = 1.1, 15
+CALIBRATED_BERT_BYTES, CALIBRATED_RESNET_BYTES, CALIBRATED_TIME = 1.1e9, 130e6, 0.6
 GPT2, PROMPTS, PROMPT_TOKENS, NEW_TOKENS, POSITIONS = "openai-community/gpt2", 5, 8, 20, 32
 
 
@@ -44,15 +48,18 @@ def reference(model: Path, inputs: dict[str, np.ndarray]) -> np.ndarray:
     return np.concatenate([session.run(None, feed)[0] for feed in feeds])
 
 
-def classes(model: Path, inputs: dict[str, np.ndarray], most: float | None) -> Iterator[Figure]:
-    logits, report = private.infer(model, inputs)
-    right = reference(model, inputs)
+def same_classes(logits: np.ndarray, right: np.ndarray, most: float | None) -> Iterator[Figure]:
     same, rows = int((logits.argmax(1) == right.argmax(1)).sum()), len(right)
     error = float(np.abs(logits - right).max())
     yield Figure("same class", f"{same} of {rows}", "all", same == rows)
     limit = (f"at most {most}", error <= most) if most else ("", True)
     yield Figure("largest error of a logit", f"{error:.4f}", *limit)
-    yield Figure("sent for each", f"{report['bytes'] / rows / 1e6:.0f} MB")
+
+
+def classes(model: Path, inputs: dict[str, np.ndarray], most: float | None) -> Iterator[Figure]:
+    logits, report = private.infer(model, inputs)
+    yield from same_classes(logits, reference(model, inputs), most)
+    yield Figure("sent for each", f"{report['bytes'] / len(logits) / 1e6:.0f} MB")
     yield Figure("sent once, for the weights", f"{report['setup_bytes'] / 1e6:.0f} MB")
 
 
@@ -75,9 +82,9 @@ def distilbert() -> Iterator[Figure]:
     return classes(model, inputs, None)
 
 
-def bert_inputs() -> dict[str, np.ndarray]:
-    """One text that fills the tokens, and one pair of sentences with padding."""
-    texts = samples.quotations()
+def bert_inputs(first: int = 0) -> dict[str, np.ndarray]:
+    """One text that fills the tokens, and one pair of sentences with padding: 22 quotations."""
+    texts = samples.quotations()[first:]
     encoded = transformers.AutoTokenizer.from_pretrained(BERT)(
         [" ".join(texts[:10]), texts[20]],
         [" ".join(texts[10:20]), texts[21]],
@@ -101,7 +108,9 @@ def bert(dynamo: bool = True) -> Iterator[Figure]:
     export.text_encoder(BERT, BERT_TOKENS, model, dynamo)
     with tempfile.NamedTemporaryFile("r") as peak:
         # GNU time gives the largest resident set, in KiB, among the command and its three parties.
-        hidden, report = private.infer(model, inputs, prefix=["time", "-f", "%M", "-o", peak.name])
+        hidden, report = private.infer(
+            model, inputs, program=["time", "-f", "%M", "-o", peak.name, str(private.TREFOIL)]
+        )
         memory = 1024 * int(peak.read())
     yield from agreement(hidden, reference(model, inputs))
     sent, setup = report["bytes"] / len(hidden), report["setup_bytes"]
@@ -144,6 +153,65 @@ def resnet_exact(name: str) -> Iterator[Figure]:
     yield Figure("largest error of a logit", f"{error:.4f}", limit, error <= LOGIT_ERROR)
 
 
+def guard_cost(model: Path, inputs: dict[str, np.ndarray]) -> Iterator[Figure]:
+    on, off = timing.in_turns(model, inputs, [timing.Variant(), timing.Variant(["--no-guard"])])
+    for what, growth in [("bytes", on.bytes / off.bytes), ("time", on.seconds / off.seconds)]:
+        target = f"at most {GUARD_GROWTH}"
+        yield Figure(f"{what}, over that without", f"{growth:.3f}", target, growth <= GUARD_GROWTH)
+    more = on.rounds - off.rounds
+    yield Figure("more rounds", str(more), f"at most {GUARD_ROUNDS}", more <= GUARD_ROUNDS)
+
+
+def calibrated(
+    model: Path, sample: dict[str, np.ndarray], inputs: dict[str, np.ndarray], most_bytes: float
+) -> Generator[Figure, None, np.ndarray]:
+    """Calibrates on the sample and runs the inputs, with the guard. It returns their output."""
+    with tempfile.TemporaryDirectory() as folder:
+        formats = f"{folder}/formats.json"
+        given = private.input_options(sample, folder)
+        private.run([private.TREFOIL, "calibrate", model, *given, "--save", formats])
+        variants = [timing.Variant(["--formats", formats]), timing.Variant()]
+        if baseline := os.environ.get("TREFOIL_BASELINE"):
+            variants.append(timing.Variant(program=Path(baseline)))
+        narrow, usual, *old = timing.in_turns(model, inputs, variants)
+    target = f"at most {most_bytes / 1e6:.0f} MB"
+    sent = f"{narrow.bytes / 1e6:.0f} MB"
+    yield Figure("sent for each", sent, target, narrow.bytes <= most_bytes)
+    yield Figure("rounds, and the default's", f"{narrow.rounds}, {usual.rounds}")
+    yield Figure("seconds, and the default's", f"{narrow.seconds:.3f}, {usual.seconds:.3f}")
+    if old:
+        part, target = narrow.seconds / old[0].seconds, f"at most {CALIBRATED_TIME}"
+        yield Figure("time, over the baseline's", f"{part:.2f}", target, part <= CALIBRATED_TIME)
+    return narrow.output
+
+
+def bert_guard() -> Iterator[Figure]:
+    model = path_of(BERT, True)
+    export.text_encoder(BERT, BERT_TOKENS, model, True)
+    return guard_cost(model, bert_inputs())
+
+
+def bert_calibrated() -> Iterator[Figure]:
+    model, inputs = path_of(BERT, True), bert_inputs()
+    export.text_encoder(BERT, BERT_TOKENS, model, True)
+    hidden = yield from calibrated(model, bert_inputs(30), inputs, CALIBRATED_BERT_BYTES)
+    yield from agreement(hidden, reference(model, inputs))
+
+
+def resnet_guard(name: str) -> Iterator[Figure]:
+    model = path_of(name, True)
+    export.image_classifier(name, model, True)
+    return guard_cost(model, {"pixels": classify_image.pixels_of(samples.PHOTOS)})
+
+
+def resnet_calibrated(name: str) -> Iterator[Figure]:
+    model, inputs = path_of(name, True), {"pixels": classify_image.pixels_of(samples.PHOTOS)}
+    export.image_classifier(name, model, True)
+    sample = {"pixels": classify_image.pixels_of(samples.CALIBRATION_PHOTOS)}
+    logits = yield from calibrated(model, sample, inputs, CALIBRATED_RESNET_BYTES)
+    yield from same_classes(logits, reference(model, inputs), LOGIT_ERROR)
+
+
 def logits_along(session: onnxruntime.InferenceSession, text: list[int]) -> Iterator[np.ndarray]:
     """What onnxruntime predicts after each token of the text."""
     cache = np.zeros(session.get_inputs()[-1].shape, np.float32)
@@ -180,10 +248,14 @@ CASES: dict[str, Callable[[], Iterator[Figure]]] = {
     "resnet18": partial(resnet, "timm/resnet18.a1_in1k"),
     "resnet18-torchscript": partial(resnet, "timm/resnet18.a1_in1k", dynamo=False),
     "resnet18-exact": partial(resnet_exact, "timm/resnet18.a1_in1k"),
+    "resnet18-guard": partial(resnet_guard, "timm/resnet18.a1_in1k"),
+    "resnet18-calibrated": partial(resnet_calibrated, "timm/resnet18.a1_in1k"),
     "resnet50": partial(resnet, "microsoft/resnet-50"),
     "bert": bert,
     "bert-torchscript": partial(bert, dynamo=False),
     "bert-exact": bert_exact,
+    "bert-guard": bert_guard,
+    "bert-calibrated": bert_calibrated,
     "distilbert": distilbert,
     "gpt2": gpt2,
 }

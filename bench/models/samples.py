@@ -4,20 +4,19 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
-# scikit-image ships these, with no known copyright restrictions. skimage.data credits each.
-PHOTOS = [
-    Path(str(files("skimage.data") / name))
-    for name in (
-        "astronaut.png",
-        "brick.png",
-        "camera.png",
-        "chelsea.png",
-        "coffee.png",
-        "coins.png",
-        "hubble_deep_field.jpg",
-        "rocket.jpg",
-    )
-]
+
+def photos(names: str) -> list[Path]:
+    """scikit-image ships these, with no known copyright restrictions. skimage.data credits each."""
+    return [Path(str(files("skimage.data") / name)) for name in names.split()]
+
+
+PHOTOS = photos(
+    "astronaut.png brick.png camera.png chelsea.png coffee.png coins.png hubble_deep_field.jpg "
+    "rocket.jpg"
+)
+CALIBRATION_PHOTOS = photos(
+    "cell.png clock_motion.png grass.png horse.png ihc.png moon.png motorcycle_left.png retina.jpg"
+)
 
 
 def quotations() -> list[str]:

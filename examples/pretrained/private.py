@@ -12,6 +12,7 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD_DIR", "build")
+TREFOIL = BUILD / "trefoil"
 MODELS = Path(os.environ.get("TREFOIL_MODELS", BUILD / "models"))
 
 
@@ -26,16 +27,23 @@ def run(command: Sequence[str | Path]) -> None:
         raise SystemExit(status)
 
 
+def input_options(inputs: dict[str, np.ndarray], folder: str) -> list[str]:
+    """Saves party 1's inputs in the folder."""
+    for name, values in inputs.items():
+        np.save(Path(folder, f"{name}.npy"), values)
+    return [f"--input={name}={folder}/{name}.npy@1" for name in inputs]
+
+
 def infer(
-    model: Path, inputs: dict[str, np.ndarray], *options: str, prefix: Sequence[str | Path] = ()
+    model: Path,
+    inputs: dict[str, np.ndarray],
+    *options: str,
+    program: Sequence[str | Path] = (TREFOIL,),
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """The model's output, which party 1 alone learns, and the job's report."""
     with tempfile.TemporaryDirectory() as folder:
         output, report = Path(folder, "output.npy"), Path(folder, "report.json")
-        command = [*prefix, BUILD / "trefoil", "infer", f"{model}@0", *options]
-        for name, values in inputs.items():
-            np.save(Path(folder, f"{name}.npy"), values)
-            command += ["--input", f"{name}={folder}/{name}.npy@1"]
+        command = [*program, "infer", f"{model}@0", *options, *input_options(inputs, folder)]
         run([*command, "--output", f"{output}@1", "--report", report])
         return np.load(output), json.loads(report.read_text())
 
