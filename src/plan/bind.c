@@ -56,6 +56,11 @@ static trf_instruction instruction_of(const trf_binding *binding, registers *r, 
         else
             *(i ? &instruction.b : &instruction.a) = slot;
     }
+    if (node->op == TRF_OP_MUL && instruction.b.kind == TRF_SLOT_CONSTANT &&
+        __builtin_popcountll(instruction.b.constant) == 1) {
+        instruction.op = TRF_OP_SHL; /* few processors multiply words as fast */
+        instruction.b.constant = (uint64_t)__builtin_ctzll(instruction.b.constant);
+    }
     if (node->op == TRF_OP_GATHER)
         instruction.view = node->data;
     if (node->op == TRF_OP_RANDOM) {
