@@ -106,6 +106,9 @@ static void count_uses(trf_compiler *k, const trf_order *order, const trf_sink *
         k->usage[x->id].late = x->op->flags & TRF_LATE;
         for (int i = 0; i < trf_inputs_that_matter(x, TRF_TO_LOWER); i++)
             k->usage[x->id].late |= usage_of(k, x->inputs[i])->late;
+        /* The guard reads what a late op reads, and must do so before it gives its bit. */
+        for (int i = 0; k->usage[x->id].late && i < trf_inputs_that_matter(x, TRF_TO_LOWER); i++)
+            usage_of(k, x->inputs[i])->uses += !usage_of(k, x->inputs[i])->late;
     }
     for (size_t i = 0; i < count; i++)
         usage_of(k, sinks[i].value)->uses += sinks[i].kind != TRF_SINK_SAMPLE;

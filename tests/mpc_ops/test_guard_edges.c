@@ -1,0 +1,61 @@
+/* The guard where a value is only a little out of range, or only just in it. Each case is run under
+ * many masks: it must give the right result or an error, and no error if plaintext mode gives none.
+ */
+#include <math.h>
+
+#include "mpc_ops/ops.h"
+#include "support/parties.h"
+#include "support/testing.h"
+
+enum { MOST = 4096 };
+
+/* Every element of the input "x" is `x`, and the first of the output must be `right`. */
+typedef struct edge {
+    double x, right, allowed;
+    int precision, seeds; /* 20 and 16, unless given */
+    bool accepted;        /* plaintext mode must accept it */
+} edge;
+
+static trf_tensor *input_of(int64_t count) {
+    return trf_input(trf_graph_new(), "x", TRF_SHAPE(count), TRF_PARTY(0));
+}
+
+static void judge(trf_tensor *y, edge e) {
+    static double x[MOST], got[MOST];
+    for (int i = 0; i < MOST; i++)
+        x[i] = e.x;
+    trf_output(y, "y", TRF_PARTY(1));
+    bool accepted = e.accepted;
+    for (int seed = 0; seed <= (e.seeds ? e.seeds : 16); seed++) {
+        test_job job = {trf_tensor_graph(y), (test_array[]){{"x", x}, {0}},
+                        (test_array[]){{"y", got}, {0}},
+                        .options = TRF_OPTIONS(.threads = 1, .seed = (uint64_t)seed,
+                                               .precision = e.precision ? e.precision : 20)};
+        trf_status status = test_try(seed ? TEST_SECURE : TEST_PLAIN, &job);
+        accepted |= !seed && !status;
+        if (status && (status != TRF_ERROR_RANGE || accepted))
+            fail_msg("seed %d: %s", seed, job.error.message);
+        if (!status && !(fabs(got[0] - e.right) <= e.allowed))
+            fail_msg("seed %d: the result is %g, not %g", seed, got[0], e.right);
+    }
+    trf_graph_free(trf_tensor_graph(y));
+}
+
+/* ---- Wrong results ---- */
+
+static void the_bit_covers_a_value_that_only_its_readers_use(void **state) {
+    (void)state;
+    trf_tensor *x = input_of(1);
+    trf_graph *g = trf_tensor_graph(x);
+    judge(trf_where(trf_overflowed(g), trf_number(g, -1), trf_mul(x, x)),
+          (edge){3000, .right = -1});
+}
+
+/* ---- False alarms ---- */
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_bit_covers_a_value_that_only_its_readers_use),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
