@@ -81,7 +81,7 @@ void trf_fx_require(trf_lowering *l, trf_value x, double low, double high, const
     check(l, x, low, high, problem, l->format.range);
     if (!l->guarded)
         return;
-    double most = ldexp(1, x.bound);
+    double most = ldexp(2, x.bound); /* that the guard may have passed */
     if (low > (x.nonnegative ? 0 : -most))
         trf_guard_raise(l, trf_fx_not(l, reaches(l, x, low, -1)).share);
     if (high < most)

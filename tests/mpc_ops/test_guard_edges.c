@@ -51,11 +51,18 @@ static void the_bit_covers_a_value_that_only_its_readers_use(void **state) {
           (edge){3000, .right = -1});
 }
 
+static void a_domain_is_tested_just_beyond_the_operands_bound(void **state) {
+    (void)state;
+    trf_tensor *x = test_in_format(input_of(1), 12, 2);
+    judge(test_in_format(trf_exp(x), 4, 12), (edge){10, exp(10), 20, .seeds = 32});
+}
+
 /* ---- False alarms ---- */
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bit_covers_a_value_that_only_its_readers_use),
+        cmocka_unit_test(a_domain_is_tested_just_beyond_the_operands_bound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
