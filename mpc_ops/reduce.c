@@ -60,7 +60,7 @@ static trf_value mean_lower(trf_lowering *l, const trf_tensor *node) {
         x = trf_operand(l, 0);
     trf_value sum = trf_fx_scatter(l, x, node->attributes, node->count);
     sum = trf_fx_limit(l, sum, TRF_SHARE_RANGE - sum.frac);
-    return trf_fx_assume(trf_fx_scale(l, sum, share_of_each(node), l->format.frac), x.bound);
+    return trf_fx_bound_like(l, trf_fx_scale(l, sum, share_of_each(node), l->format.frac), x);
 }
 
 trf_tensor *trf_mean(trf_tensor *x, trf_axes axes, bool keep_dims) {

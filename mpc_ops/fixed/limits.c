@@ -113,6 +113,12 @@ trf_value trf_fx_limit_loosely(trf_lowering *l, trf_value x, int bound) {
     return x;
 }
 
+trf_value trf_fx_bound_like(trf_lowering *l, trf_value y, trf_value x) {
+    if (y.bound > x.bound && x.doubt && x.doubt->owed && !x.doubt->settled)
+        y.doubt = trf_doubt_owe(l, y, false);
+    return trf_fx_assume(y, x.bound);
+}
+
 trf_value trf_fx_confirm(trf_lowering *l, trf_value x) {
     return trf_doubt_settle(l, x, TRF_COARSE_ALONE);
 }

@@ -122,6 +122,9 @@ trf_value trf_fx_limit(trf_lowering *l, trf_value x, int bound);
 /* The same check, after which the bound is one more. It costs least if trf_fx_narrow follows. */
 trf_value trf_fx_limit_loosely(trf_lowering *l, trf_value x, int bound);
 
+/* y, which is no larger than x, with x's bound. If the guard has not confirmed that, it tests y. */
+trf_value trf_fx_bound_like(trf_lowering *l, trf_value y, trf_value x);
+
 /* x, with all that the guard owed for it done. Only such a value's share may be used directly. */
 trf_value trf_fx_confirm(trf_lowering *l, trf_value x);
 

@@ -51,6 +51,12 @@ static void the_bit_covers_a_value_that_only_its_readers_use(void **state) {
           (edge){3000, .right = -1});
 }
 
+static void a_mean_is_held_to_its_own_bound(void **state) {
+    (void)state;
+    trf_tensor *x = input_of(17), *thrice = trf_add(trf_add(x, x), x);
+    judge(trf_positive(trf_mean(thrice, TRF_ALL_AXES, true)), (edge){0.75 * 0x1p20, .right = 1});
+}
+
 static void a_domain_is_tested_just_beyond_the_operands_bound(void **state) {
     (void)state;
     trf_tensor *x = test_in_format(input_of(1), 12, 2);
@@ -62,6 +68,7 @@ static void a_domain_is_tested_just_beyond_the_operands_bound(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bit_covers_a_value_that_only_its_readers_use),
+        cmocka_unit_test(a_mean_is_held_to_its_own_bound),
         cmocka_unit_test(a_domain_is_tested_just_beyond_the_operands_bound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
