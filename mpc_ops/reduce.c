@@ -59,7 +59,7 @@ static trf_value mean_lower(trf_lowering *l, const trf_tensor *node) {
     if (x.frac > l->format.frac && x.frac + x.bound + growth > TRF_ROOM)
         x = trf_operand(l, 0);
     trf_value sum = trf_fx_scatter(l, x, node->attributes, node->count);
-    sum = trf_fx_limit(l, sum, TRF_SHARE_RANGE - sum.frac);
+    sum = trf_fx_limit(l, sum, TRF_ROOM - sum.frac);
     return trf_fx_bound_like(l, trf_fx_scale(l, sum, share_of_each(node), l->format.frac), x);
 }
 

@@ -65,11 +65,19 @@ static void a_domain_is_tested_just_beyond_the_operands_bound(void **state) {
 
 /* ---- False alarms ---- */
 
+static void plaintext_mode_refuses_a_long_mean_that_the_guard_reports(void **state) {
+    (void)state;
+    const double x = 0.45 * 0x1p40;
+    judge(trf_mean(input_of(MOST), TRF_ALL_AXES, true),
+          (edge){x, x, 1, .precision = 10, .seeds = 2});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bit_covers_a_value_that_only_its_readers_use),
         cmocka_unit_test(a_mean_is_held_to_its_own_bound),
         cmocka_unit_test(a_domain_is_tested_just_beyond_the_operands_bound),
+        cmocka_unit_test(plaintext_mode_refuses_a_long_mean_that_the_guard_reports),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
