@@ -52,6 +52,9 @@ trf_value trf_fx_power(trf_lowering *l, trf_value x, double power, int least, tr
     sizing s = size_tables(x, least, 2);
     double largest = power * (power < 0 ? s.lowest : exponent_of(&s, s.entries - 1));
     int bound = (int)fmin(ceil(largest), format.range) + 1;
+    /* The table stops at 2^bound, and what it gives beyond that could pass for a result. */
+    if (power < 0 && least == TRF_ANY_SIZE && largest > bound)
+        trf_fx_require(l, x, 1.5 * exp2(bound / power), INFINITY, NULL);
     /* Powers of two need only not vanish too early; their roots need digits. */
     int frac = format.frac + (power == -1 ? 2 : 12), room = TRF_ROOM - bound;
     int mantissa_bits =

@@ -57,6 +57,13 @@ static void a_mean_is_held_to_its_own_bound(void **state) {
     judge(trf_positive(trf_mean(thrice, TRF_ALL_AXES, true)), (edge){0.75 * 0x1p20, .right = 1});
 }
 
+static void a_reciprocal_beyond_its_table_is_reported(void **state) {
+    (void)state;
+    const double x = 31 * 0x1p-24;
+    judge(trf_scale(trf_reciprocal(input_of(1)), 0.3),
+          (edge){x, 0.3 / x, 0.003 / x, .precision = 24});
+}
+
 static void a_domain_is_tested_just_beyond_the_operands_bound(void **state) {
     (void)state;
     trf_tensor *x = test_in_format(input_of(1), 12, 2);
@@ -76,6 +83,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bit_covers_a_value_that_only_its_readers_use),
         cmocka_unit_test(a_mean_is_held_to_its_own_bound),
+        cmocka_unit_test(a_reciprocal_beyond_its_table_is_reported),
         cmocka_unit_test(a_domain_is_tested_just_beyond_the_operands_bound),
         cmocka_unit_test(plaintext_mode_refuses_a_long_mean_that_the_guard_reports),
     };
