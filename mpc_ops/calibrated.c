@@ -105,6 +105,16 @@ int trf_calibrated_product_range(const trf_lowering *l, trf_value x, trf_value y
     return l->narrow && x.frac + y.frac + proven <= TRF_ROOM ? proven : l->format.range;
 }
 
+/* A weight's owner refuses one that is out of range. */
+static bool is_within_bound(const trf_tensor *x) {
+    return x->values || (x->owner && !x->per_run);
+}
+
+int trf_calibrated_product_slack(const trf_lowering *l, int proven, int range) {
+    trf_tensor *const *factors = l->node->inputs;
+    return proven <= range && !is_within_bound(factors[0]) && !is_within_bound(factors[1]);
+}
+
 /* The factor's rounding moves the result by less than a step. */
 bool trf_calibrated_times(trf_lowering *l, trf_value *x, double factor) {
     int shift = larger(l->format.frac + x->bound, 1 - trf_bound_of(factor));

@@ -28,6 +28,10 @@ bool trf_calibrated_leave(trf_lowering *l, trf_value *value);
 /* The bound to give a product in the current node, which sums 2^depth_bits terms. */
 int trf_calibrated_product_range(const trf_lowering *l, trf_value x, trf_value y, int depth_bits);
 
+/* The bits to add to a product's `proven` bound: 1 if nothing tests that, and the guard may have
+ * passed both factors at nearly twice their bounds. */
+int trf_calibrated_product_slack(const trf_lowering *l, int proven, int range);
+
 /* x * factor, unfinished. False if that would not fit a narrow word. */
 bool trf_calibrated_times(trf_lowering *l, trf_value *x, double factor);
 

@@ -196,6 +196,7 @@ trf_value trf_lower_product(trf_lowering *l, const trf_contraction *axes) {
     }
     int range = trf_calibrated_product_range(l, x[0], x[1], depth_bits);
     trf_value product = trf_fx_multiply(l, x[0], x[1], axes, range);
+    product.bound += trf_calibrated_product_slack(l, x[0].bound + x[1].bound + depth_bits, range);
     product.nonnegative |= !axes && l->node->inputs[0] == l->node->inputs[1];
     return product;
 }

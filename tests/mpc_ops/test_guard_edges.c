@@ -70,6 +70,13 @@ static void a_domain_is_tested_just_beyond_the_operands_bound(void **state) {
     judge(test_in_format(trf_exp(x), 4, 12), (edge){10, exp(10), 20, .seeds = 32});
 }
 
+static void factors_that_are_a_little_too_large_do_not_add_up(void **state) {
+    (void)state;
+    trf_tensor *x = input_of(1), *small = trf_scale(trf_add(x, x), 0x1p-16);
+    trf_tensor *square = trf_mul(small, small), *fourth = trf_mul(square, square);
+    judge(trf_positive(fourth), (edge){0.625 * 0x1p20, .right = 1});
+}
+
 /* ---- False alarms ---- */
 
 static void plaintext_mode_refuses_a_long_mean_that_the_guard_reports(void **state) {
@@ -85,6 +92,7 @@ int main(void) {
         cmocka_unit_test(a_mean_is_held_to_its_own_bound),
         cmocka_unit_test(a_reciprocal_beyond_its_table_is_reported),
         cmocka_unit_test(a_domain_is_tested_just_beyond_the_operands_bound),
+        cmocka_unit_test(factors_that_are_a_little_too_large_do_not_add_up),
         cmocka_unit_test(plaintext_mode_refuses_a_long_mean_that_the_guard_reports),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
