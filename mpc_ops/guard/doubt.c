@@ -40,6 +40,7 @@ trf_doubt *trf_doubt_owe(trf_lowering *l, trf_value x, bool loosely) {
     bool anything =
         l->node->source || x.share.count < MANY || (doubt.owed && doubt.reach != LEAST_REACH);
     doubt.reach = !loosely ? 0 : anything ? MOST_REACH : LEAST_REACH;
+    doubt.past_half = false;
     doubt.owed = true;
     return kept(l, doubt);
 }
@@ -102,7 +103,7 @@ int trf_doubt_settle_narrow(trf_lowering *l, trf_value *x, int shift) {
     int size = x->frac + x->bound, needed = larger(doubt.size - size + 2, LEAST_REACH);
     int reach = smaller(smaller(doubt.reach, needed), WIDEST_TEST + 1 - size);
     bool exact = trf_share_protocol(l, x->share)->exact;
-    if (doubt.size <= size || reach < LEAST_REACH || exact) {
+    if (doubt.size <= size || reach < LEAST_REACH || doubt.past_half || exact) {
         *x = trf_doubt_settle(l, *x, exact ? TRF_COARSE_RESCALED : TRF_COARSE_ALONE);
         return size + 1;
     }
@@ -155,6 +156,11 @@ trf_doubt *trf_doubt_product(trf_lowering *l, trf_value product, trf_value x, tr
                                .product = trf_claim_product(l, x, y, axes)});
 }
 
+/* The log of x's largest size in a run that plaintext mode accepts. */
+static int accepted_bound(trf_value x, trf_doubt doubt) {
+    return x.bound - (doubt.owed && doubt.reach && !doubt.past_half);
+}
+
 trf_doubt *trf_doubt_sum(trf_lowering *l, trf_value x, trf_value y, bool subtract) {
     if (!l->guarded)
         return NULL;
@@ -162,7 +168,10 @@ trf_doubt *trf_doubt_sum(trf_lowering *l, trf_value x, trf_value y, bool subtrac
     trf_doubt a = doubt_of(x), b = doubt_of(y);
     trf_doubt sum = {.size = larger(a.size + frac - x.frac, b.size + frac - y.frac) + 1,
                      .owed = a.owed || b.owed,
-                     .reach = !a.owed ? b.reach : !b.owed || a.reach == b.reach ? a.reach : 0};
+                     .reach = !a.owed                         ? b.reach
+                              : !b.owed || a.reach == b.reach ? a.reach
+                                                              : 0};
+    sum.past_half = larger(accepted_bound(x, a), accepted_bound(y, b)) == larger(x.bound, y.bound);
     if (sum.size <= RING_SIZE)
         return kept(l, sum);
     a = shadowed(l, x, frac - x.frac);

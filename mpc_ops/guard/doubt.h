@@ -12,10 +12,11 @@
 #include "mpc_ops/guard/product.h"
 
 typedef struct trf_doubt {
-    int size;     /* that is proven */
-    bool owed;    /* the value's bound needs a test */
-    bool settled; /* and has had it */
-    int reach;    /* not 0: a loose test of half the bound will do, which should see so far */
+    int size;       /* that is proven */
+    bool owed;      /* the value's bound needs a test */
+    bool settled;   /* and has had it */
+    int reach;      /* not 0: a loose test of half the bound will do, which should see so far */
+    bool past_half; /* but not yet: a term has been added that may take the value beyond that */
 
     bool shadowed;
     trf_share shadow; /* without the product */

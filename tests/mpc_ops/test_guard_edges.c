@@ -79,6 +79,12 @@ static void factors_that_are_a_little_too_large_do_not_add_up(void **state) {
 
 /* ---- False alarms ---- */
 
+static void a_term_may_take_a_narrow_sum_past_half_its_bound(void **state) {
+    (void)state;
+    trf_tensor *x = test_in_format(input_of(64), 8, 3);
+    judge(test_in_format(trf_offset(x, 31), 8, 8), (edge){7, 38, 0.02, .accepted = true});
+}
+
 static void plaintext_mode_refuses_a_long_mean_that_the_guard_reports(void **state) {
     (void)state;
     const double x = 0.45 * 0x1p40;
@@ -93,6 +99,7 @@ int main(void) {
         cmocka_unit_test(a_reciprocal_beyond_its_table_is_reported),
         cmocka_unit_test(a_domain_is_tested_just_beyond_the_operands_bound),
         cmocka_unit_test(factors_that_are_a_little_too_large_do_not_add_up),
+        cmocka_unit_test(a_term_may_take_a_narrow_sum_past_half_its_bound),
         cmocka_unit_test(plaintext_mode_refuses_a_long_mean_that_the_guard_reports),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
