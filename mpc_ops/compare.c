@@ -20,9 +20,15 @@ static trf_value differ(trf_lowering *l, trf_value a, trf_value b) {
     return a;
 }
 
-/* Operands are compared as they would be read, so they are finished first. */
-static trf_value compared(trf_lowering *l, int i) {
-    return l->node->inputs[i]->values ? trf_clamped_operand(l, i) : trf_operand(l, i);
+/* Operands are compared as they would be read, so they are finished first. A huge constant is cut
+ * down, but stays beyond all that the other can be. */
+static void read_compared(trf_lowering *l, trf_value x[2]) {
+    int second = !l->node->inputs[0]->values, range = l->format.range;
+    x[!second] = trf_operand(l, !second);
+    l->format.range = (int)fmax(range, x[!second].bound + 1);
+    x[second] =
+        l->node->inputs[second]->values ? trf_clamped_operand(l, second) : trf_operand(l, second);
+    l->format.range = range;
 }
 
 static double compare_each(const trf_tensor *node, const double *x) {
@@ -32,7 +38,9 @@ static double compare_each(const trf_tensor *node, const double *x) {
 
 static trf_value compare_lower(trf_lowering *l, const trf_tensor *node) {
     int wanted = *(const int *)node->attributes, outcomes = wanted & BELOW ? ~wanted & 7 : wanted;
-    trf_value a = compared(l, 0), difference = trf_fx_sub(l, a, compared(l, 1));
+    trf_value x[2];
+    read_compared(l, x);
+    trf_value difference = trf_fx_sub(l, x[0], x[1]);
     trf_value bit = outcomes == ABOVE ? above_zero(l, difference)
                                       : trf_fx_at_least(l, difference, 0, difference.frac);
     if (outcomes == SAME)
@@ -246,7 +254,9 @@ static trf_tensor *extreme_gradient(trf_tensor *node, trf_tensor *upstream, int 
 }
 
 static trf_value extreme_lower(trf_lowering *l, const trf_tensor *node) {
-    trf_value a = compared(l, 0), b = compared(l, 1), difference = trf_fx_sub(l, a, b);
+    trf_value x[2];
+    read_compared(l, x);
+    trf_value a = x[0], b = x[1], difference = trf_fx_sub(l, a, b);
     trf_value y = is_maximum(node)
                       ? choose(l, trf_fx_at_least(l, difference, 0, difference.frac), a, b)
                       : choose(l, trf_fx_not(l, above_zero(l, difference)), a, b);

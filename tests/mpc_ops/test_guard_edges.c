@@ -77,6 +77,16 @@ static void factors_that_are_a_little_too_large_do_not_add_up(void **state) {
     judge(trf_positive(fourth), (edge){0.625 * 0x1p20, .right = 1});
 }
 
+static void a_huge_constant_stays_beyond_what_the_guard_passes(void **state) {
+    (void)state;
+    trf_tensor *x = input_of(1);
+    judge(trf_less(trf_add(x, x), trf_number(trf_tensor_graph(x), 1e30)),
+          (edge){0.6 * 0x1p20, .right = 1});
+    x = test_in_format(input_of(1), 8, 5);
+    judge(test_in_format(trf_minimum(x, trf_number(trf_tensor_graph(x), 6)), 8, 2),
+          (edge){30, 6, .allowed = 0.02});
+}
+
 /* ---- False alarms ---- */
 
 static void a_term_may_take_a_narrow_sum_past_half_its_bound(void **state) {
@@ -99,6 +109,7 @@ int main(void) {
         cmocka_unit_test(a_reciprocal_beyond_its_table_is_reported),
         cmocka_unit_test(a_domain_is_tested_just_beyond_the_operands_bound),
         cmocka_unit_test(factors_that_are_a_little_too_large_do_not_add_up),
+        cmocka_unit_test(a_huge_constant_stays_beyond_what_the_guard_passes),
         cmocka_unit_test(a_term_may_take_a_narrow_sum_past_half_its_bound),
         cmocka_unit_test(plaintext_mode_refuses_a_long_mean_that_the_guard_reports),
     };
