@@ -20,9 +20,15 @@ static trf_value differ(trf_lowering *l, trf_value a, trf_value b) {
     return a;
 }
 
-/* Operands are compared as they would be read, so they are finished first. */
-static trf_value compared(trf_lowering *l, int i) {
-    return l->node->inputs[i]->values ? trf_clamped_operand(l, i) : trf_operand(l, i);
+/* Operands are compared as they would be read, so they are finished first. A huge constant is cut
+ * down, but stays beyond all that the other can be. */
+static void read_compared(trf_lowering *l, trf_value x[2]) {
+    int second = !l->node->inputs[0]->values, range = l->format.range;
+    x[!second] = trf_operand(l, !second);
+    l->format.range = (int)fmax(range, x[!second].bound + 1);
+    x[second] =
+        l->node->inputs[second]->values ? trf_clamped_operand(l, second) : trf_operand(l, second);
+    l->format.range = range;
 }
 
 static double compare_each(const trf_tensor *node, const double *x) {
@@ -38,8 +44,11 @@ static trf_value difference_of(trf_lowering *l) {
         trf_long a = trf_long_operand(l, 0, true);
         return trf_long_cut(l, two ? trf_long_sub(l, a, trf_long_operand(l, 1, true)) : a).word;
     }
-    trf_value a = compared(l, 0);
-    return two ? trf_fx_sub(l, a, compared(l, 1)) : a;
+    if (!two)
+        return trf_operand(l, 0);
+    trf_value x[2];
+    read_compared(l, x);
+    return trf_fx_sub(l, x[0], x[1]);
 }
 
 /* A quotient within half a step of the other operand counts as equal to it. */
@@ -277,12 +286,13 @@ static trf_tensor *extreme_gradient(trf_tensor *node, trf_tensor *upstream, int 
 }
 
 static trf_value extreme_lower(trf_lowering *l, const trf_tensor *node) {
-    trf_value difference = difference_of(l);
+    trf_value difference = difference_of(l), x[2];
     trf_value first = is_maximum(node) ? trf_fx_at_least(l, difference, 0, difference.frac)
                                        : trf_fx_not(l, above_zero(l, difference));
     if (trf_is_long(l, node))
         return choose_long(l, first, 0, true);
-    trf_value a = compared(l, 0), b = compared(l, 1), y = trf_fx_choose(l, first, a, b);
+    read_compared(l, x);
+    trf_value a = x[0], b = x[1], y = trf_fx_choose(l, first, a, b);
     y.nonnegative |= is_maximum(node) && (a.nonnegative || b.nonnegative);
     return y;
 }

@@ -54,8 +54,8 @@ static trf_tensor *mean_gradient(trf_tensor *node, trf_tensor *upstream, int inp
 
 static trf_value mean_of(trf_lowering *l, const trf_tensor *node, trf_value x) {
     trf_value sum = trf_fx_scatter(l, x, node->attributes, node->count);
-    sum = trf_fx_limit(l, sum, TRF_SHARE_RANGE - sum.frac);
-    return trf_fx_assume(trf_fx_scale(l, sum, share_of_each(node), l->format.frac), x.bound);
+    sum = trf_fx_limit(l, sum, TRF_ROOM - sum.frac);
+    return trf_fx_bound_like(l, trf_fx_scale(l, sum, share_of_each(node), l->format.frac), x);
 }
 
 /* The sum may pass the range by far, so the terms first drop any extra fraction bits, or put them

@@ -81,7 +81,7 @@ void trf_fx_require(trf_lowering *l, trf_value x, double low, double high, const
     check(l, x, low, high, problem, l->format.range);
     if (!l->guarded)
         return;
-    double most = ldexp(1, x.bound);
+    double most = ldexp(2, x.bound); /* that the guard may have passed */
     if (low > (x.nonnegative ? 0 : -most))
         trf_guard_raise(l, trf_fx_not(l, reaches(l, x, low, -1)).share);
     if (high < most)
@@ -111,6 +111,12 @@ trf_value trf_fx_limit_loosely(trf_lowering *l, trf_value x, int bound) {
     x.doubt = trf_doubt_owe(l, x, true);
     x.bound = bound + 1;
     return x;
+}
+
+trf_value trf_fx_bound_like(trf_lowering *l, trf_value y, trf_value x) {
+    if (y.bound > x.bound && x.doubt && x.doubt->owed && !x.doubt->settled)
+        y.doubt = trf_doubt_owe(l, y, false);
+    return trf_fx_assume(y, x.bound);
 }
 
 trf_value trf_fx_confirm(trf_lowering *l, trf_value x) {

@@ -301,6 +301,11 @@ static trf_tensor *log_of_maximum(trf_tensor *a, trf_tensor *b) {
     return trf_log(trf_maximum(a, b));
 }
 
+/* As an exporter writes a clip that has no upper bound. */
+static trf_tensor *log_of_clip(trf_tensor *a, trf_tensor *b) {
+    return trf_log(trf_minimum(trf_maximum(a, b), trf_number(trf_tensor_graph(a), 3e38)));
+}
+
 static trf_tensor *log_of_choice(trf_tensor *a, trf_tensor *b) {
     return trf_log(trf_where(trf_greater(a, trf_number(trf_tensor_graph(a), 1e-9)), a, b));
 }
@@ -322,12 +327,14 @@ static void an_epsilon_keeps_a_divisor_from_zero(void **state) {
 static void an_epsilon_gives_its_own_logarithm(void **state) {
     (void)state;
     static const double epsilons[] = {1e-5, 1e-6, 1e-7, 1e-8, 1e-10, 1e-12, 1e-20, 1e-38};
-    ref a = ROW(0, 3e-8, 1e-7, 3e-6, 1e-3, 0.5, 1e6);
+    ref a = ROW(0, 3e-8, 1e-7, 3e-6, 1e-3, 0.5, 1.6e7);
     for (size_t i = 0; i < sizeof epsilons / sizeof *epsilons; i++) {
         ref epsilon = ref_number(epsilons[i]);
         expect((sample){log_of_sum, .a = a, epsilon, CONSTANT},
                ref_map(ref_zip(a, '+', epsilon), log));
         expect((sample){log_of_maximum, .a = a, epsilon, CONSTANT},
+               ref_map(ref_zip(a, 'M', epsilon), log));
+        expect((sample){log_of_clip, .a = a, epsilon, CONSTANT},
                ref_map(ref_zip(a, 'M', epsilon), log));
         expect((sample){log_of_choice, .a = a, epsilon, CONSTANT},
                ref_map(ref_where(ref_with(a, '>', 1e-9), a, epsilon), log));
