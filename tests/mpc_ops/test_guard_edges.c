@@ -47,7 +47,7 @@ static void the_bit_covers_a_value_that_only_its_readers_use(void **state) {
     (void)state;
     trf_tensor *x = input_of(1);
     trf_graph *g = trf_tensor_graph(x);
-    judge(trf_where(trf_overflowed(g), trf_number(g, -1), trf_mul(x, x)),
+    judge(trf_where(trf_overflowed(g), trf_number(g, -1), trf_mul(x, trf_abs(x))),
           (edge){3000, .right = -1});
 }
 
