@@ -94,6 +94,9 @@ static const char *advice_of(trf_checker *k, const trf_trial *trial) {
     if (k->verdict.precision)
         return trf_arena_format(arena, "use a precision of %d, at which these inputs agree",
                                 k->verdict.precision);
+    if (node->tensor->calibrated.given && overflows(node) && !node->tensor->per_run &&
+        node->tensor->owner)
+        return "calibrate again, since the weights have changed";
     if (node->tensor->calibrated.given && overflows(node))
         return "calibrate again, with more headroom or on data like this";
     if (node->tensor->calibrated.given && !trial->stop.status)

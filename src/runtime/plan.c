@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "plan/cost.h"
 #include "plan/privacy.h"
-#include "plan/widths.h"
+#include "plan/trim.h"
 
 /* Lays out every party's memory, for the cost, and keeps this party's. */
 static trf_status lay_out(trf_plan *plan, const trf_schedule *schedule) {
@@ -81,7 +81,7 @@ static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
     trf_circuit_open(&plan->circuit, error);
     TRF_TRY(error->status);
     TRF_TRY(trf_lower_graph(plan, sinks, count));
-    TRF_TRY(trf_circuit_narrow(&plan->circuit));
+    TRF_TRY(trf_circuit_trim(&plan->circuit));
     for (size_t i = 0; i < plan->ports.count; i++)
         plan->hash = hash_name(plan->hash, plan->ports.items[i].name);
     for (size_t i = 0; i < plan->parameters.count; i++)

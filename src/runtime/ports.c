@@ -121,7 +121,7 @@ static bool enters_at_setup(const trf_port *port) {
     return port->tensor->source ? port->tensor->source->once : !port->tensor->per_run;
 }
 
-static trf_status check_weight(const trf_port *port, trf_sizes sizes, trf_error *error) {
+static trf_status check_weight(const trf_port *port, trf_extent sizes, trf_error *error) {
     const trf_tensor *x = port->tensor, *root = root_of(x);
     const char *loss = trf_loss_of_weight(port, sizes);
     if (!loss)
@@ -158,8 +158,8 @@ trf_status trf_feed(trf_plan *plan, const char *name, trf_dtype dtype, const voi
     TRF_TRY(trf_port_reserve(port, error));
     trf_load_doubles(dtype, data, 0, count, port->data);
     TRF_TRY(check_values(port, port->data, 0, count, error));
-    trf_sizes sizes = {0};
-    trf_sizes_add(&sizes, port, port->data, count);
+    trf_extent sizes = {0};
+    trf_extent_add(&sizes, port, port->data, count);
     port->warning = trf_loss_of_input(port, sizes);
     port->ready = true;
     return TRF_OK;
@@ -222,8 +222,8 @@ static trf_status take_result(void *user, const trf_tensor *tensor, const double
         return TRF_OK;
     TRF_TRY(check_values(port, values, 0, (size_t)tensor->count, error));
     if (enters_at_setup(port)) {
-        trf_sizes sizes = {0};
-        trf_sizes_add(&sizes, port, values, (size_t)tensor->count);
+        trf_extent sizes = {0};
+        trf_extent_add(&sizes, port, values, (size_t)tensor->count);
         TRF_TRY(check_weight(port, sizes, error));
     }
     TRF_TRY(trf_port_reserve(port, error));
@@ -266,12 +266,12 @@ static trf_status load_weight(const trf_port *port, bool rest, uint64_t *words, 
     const trf_source *source = port->tensor->source;
     size_t count = (size_t)port->tensor->count;
     double values[BLOCK];
-    trf_sizes sizes = {0};
+    trf_extent sizes = {0};
     for (size_t first = 0; first < count; first += BLOCK) {
         size_t block = block_at(first, count);
         trf_load_doubles(source->dtype, source->data, first, block, values);
         TRF_TRY(check_values(port, values, first, block, error));
-        trf_sizes_add(&sizes, port, values, block);
+        trf_extent_add(&sizes, port, values, block);
         encode(port, rest, values, block, words + first);
     }
     return check_weight(port, sizes, error);

@@ -6,15 +6,15 @@
 #include "runtime/plan.h"
 
 /* Start one as {0}. */
-typedef struct trf_sizes {
+typedef struct trf_extent {
     double largest, largest_error; /* of a value, and of its rounding */
-} trf_sizes;
+} trf_extent;
 
 /* Takes in some more of a port's values, which are in range. */
-void trf_sizes_add(trf_sizes *sizes, const trf_port *port, const double *values, size_t count);
+void trf_extent_add(trf_extent *sizes, const trf_port *port, const double *values, size_t count);
 
 /* The trouble and its remedy, or NULL if there is none. */
-const char *trf_loss_of_weight(const trf_port *port, trf_sizes sizes);
-const char *trf_loss_of_input(const trf_port *port, trf_sizes sizes);
+const char *trf_loss_of_weight(const trf_port *port, trf_extent sizes);
+const char *trf_loss_of_input(const trf_port *port, trf_extent sizes);
 
 #endif

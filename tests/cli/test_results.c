@@ -28,7 +28,8 @@ static void put_product(double w, double odd_one) {
         succeeds("trefoil keygen --local keys");
 }
 
-/* With this weight, y leaves its range if x is above 150. */
+/* With this weight, y leaves its range if x is above 150. Without the guard, whose alarm would go
+ * to all recipients, only the reader of y notices. */
 #define PROBE (0x1p24 / 150)
 
 /* Party 1 ends as stated, and the others succeed. Party 0 reports to r.json. */
@@ -41,7 +42,7 @@ static void run_parties(const char *job, int status, const char *words) {
 
 static void the_others_see_the_same_job_whatever_the_result(void **state) {
     (void)state;
-    const char *job = INFER "--output y=out/y.csv --output z=out/z.npy --output z=z.npy@2";
+    const char *job = INFER "--no-guard --output y=out/y.csv --output z=out/z.npy --output z=z.npy@2";
     put_product(PROBE, 120);
     run_parties(job, 0, NULL);
     double bytes = reported("r.json", "bytes"), rounds = reported("r.json", "rounds");
@@ -57,7 +58,7 @@ static void the_others_see_the_same_job_whatever_the_result(void **state) {
 static void a_sharing_is_whole_though_a_recipient_fails(void **state) {
     (void)state;
     put_product(PROBE, 190);
-    run_parties(INFER "--output y=out/y.npy --output z=z.shares", 2, NO_RESULT);
+    run_parties(INFER "--no-guard --output y=out/y.npy --output z=z.shares", 2, NO_RESULT);
     assert_int_equal(count_files("out"), 0);
     succeeds("trefoil reveal z.shares z.npy --key keys/party1.key --key keys/party2.key");
     assert_close(get_npy("z.npy", "8,1") + 2, (double[]){120, 190, 120}, 3);
@@ -76,7 +77,7 @@ static void on_one_host_the_command_fails_and_the_others_write(void **state) {
     for (int i = 0; i < 2; i++) {
         fails(2, NO_RESULT,
               "trefoil infer m.onnx --input x.npy --output y=out/y.npy --output z=%s.csv@2 "
-              "--report out/r.json --mode %s",
+              "--no-guard --report out/r.json --mode %s",
               modes[i], modes[i]);
         assert_int_equal(count_files("out"), 0);
         assert_int_equal(strtol(succeeds("wc -l %s.csv", modes[i])->out, NULL, 10), MANY + 1);

@@ -37,11 +37,11 @@ static const extreme extremes[] = {
     {"sin", ANY(0x1p-8), 299}, {"cos", ANY(0x1p-8), 299},
     {"sum", EVENLY, {0.09, 1}, {0.099, 1}, 0}, {"mean", EVENLY, {0.9, 1}, {1, 1}, 0},
     {"max", NEAR_TOP(1), 0}, {"min", NEAR_TOP(1), 0}, {"argmax", NEAR_TOP(1), 0},
-    {"softmax", NEAR_TOP(1), 0}, {"softmax", ANY(1), 0}, {"log_softmax", NEAR_TOP(0.5), 0},
+    {"softmax", NEAR_TOP(1), 0}, {"softmax", ANY(1), 0}, {"log_softmax", NEAR_TOP(0.499), 0},
     {"masked_softmax", NEAR_TOP(0.99), 0}, {"max_pool", NEAR_TOP(1), 0},
     {"average_pool", NEAR_TOP(0.16), 0}, {"global_average_pool", NEAR_TOP(1), 0},
     {"standardize", EVENLY, {-1, 0.35}, {1, 0.35}, 0}, {"gather", NEAR_TOP(1), 0},
-    {"lookup_table_v2", NEAR_TOP(1), 0}, {"entropy_hard", NEAR_TOP(0.5), 0},
+    {"lookup_table_v2", NEAR_TOP(1), 0}, {"entropy_hard", NEAR_TOP(0.499), 0},
     {"mean_normalize", NEAR_TOP(0.5), 0}};
 /* clang-format on */
 

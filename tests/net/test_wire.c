@@ -1,4 +1,4 @@
-/* Version 2 of the control messages and of a link's keys, as docs/network.md states them.
+/* Version 3 of the control messages and of a link's keys, as docs/network.md states them.
  * Whatever makes these tests fail needs a new TRF_PROTOCOL_VERSION. */
 #include <sodium.h>
 #include <string.h>
@@ -15,7 +15,7 @@ static void a_hello_follows_the_format(void **state) {
     (void)state;
     trf_hello hello = {TRF_PROTOCOL_VERSION, 2, true, {{10}, {11}, {12}}, {13}, {14}};
     static const uint8_t expected[167] = {
-        'H', 2, [5] = 2, 1, 10, [39] = 11, [71] = 12, [103] = 13, [135] = 14};
+        'H', 3, [5] = 2, 1, 10, [39] = 11, [71] = 12, [103] = 13, [135] = 14};
     uint8_t message[TRF_MAX_MESSAGE];
     assert_int_equal(trf_hello_write(&hello, message), sizeof expected);
     assert_memory_equal(message, expected, sizeof expected);

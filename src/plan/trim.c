@@ -1,4 +1,4 @@
-#include "plan/widths.h"
+#include "plan/trim.h"
 
 #include <stdlib.h>
 
@@ -92,7 +92,7 @@ static void replace_input(trf_circuit *c, trf_vec v, uint32_t i, trf_vec input) 
     }
 }
 
-static void narrow_message(trf_circuit *c, const trf_message *m, uint64_t bits) {
+static void trim_message(trf_circuit *c, const trf_message *m, uint64_t bits) {
     trf_node *nodes = c->nodes.items;
     if (!bits || bits >= nodes[m->unpack].immediate)
         return;
@@ -103,7 +103,7 @@ static void narrow_message(trf_circuit *c, const trf_message *m, uint64_t bits) 
     replace_input(c, m->either, 1, m->unpack);
 }
 
-trf_status trf_circuit_narrow(trf_circuit *c) {
+trf_status trf_circuit_trim(trf_circuit *c) {
     uint8_t *widths = calloc(c->nodes.count, sizeof *widths);
     if (!widths)
         return trf_fail_memory(c->error);
@@ -113,7 +113,7 @@ trf_status trf_circuit_narrow(trf_circuit *c) {
     for (size_t i = 0; i < c->messages.count; i++)
         raise_width(&widths[messages[i].pack], widths[messages[i].either]);
     for (size_t i = 0; i < c->messages.count; i++)
-        narrow_message(c, &messages[i], widths[messages[i].pack]);
+        trim_message(c, &messages[i], widths[messages[i].pack]);
     for (size_t v = 0; v < c->nodes.count; v++) {
         trf_node *node = &c->nodes.items[v];
         if (node->kind == TRF_NODE_KERNEL && node->op == TRF_KERNEL_CONTRACT && widths[v] < 64)
