@@ -215,10 +215,10 @@ static trf_tensor *gather_gradient(trf_tensor *node, trf_tensor *upstream, int i
 }
 
 trf_tensor *trf_gather(trf_tensor *x, trf_tensor *indices, int axis) {
-    static const trf_op by_public = {"gather",        TRF_NARROW,           NULL, gather_evaluate,
-                                     gather_gradient, gather_lower};
-    static const trf_op by_secret = {"gather",        TRF_DEAR | TRF_NARROW,        NULL,
+    static const trf_op by_public = {"gather",        TRF_NARROW,      NULL,
                                      gather_evaluate, gather_gradient, gather_lower};
+    static const trf_op by_secret = {"gather",        TRF_DEAR | TRF_NARROW, NULL,
+                                     gather_evaluate, gather_gradient,       gather_lower};
     if (!TRF_USABLE(x, indices) || !trf_find_axis(x, "gather", &axis) ||
         !are_ids(indices, "gather", indices->secret ? x->shape.dims[axis] : 1))
         return NULL;

@@ -6,7 +6,13 @@
 #include "mpc_ops/ops.h"
 
 /* The mean square has its own format, wide enough for deviations from 0.002 to 16384. */
-enum { HIGH_BITS = 7, SQUARE_FRAC = 29, SQUARE_RANGE = 28, INVERSE_EXTRA = 12, MOST_INVERSE_FRAC = 36 };
+enum {
+    HIGH_BITS = 7,
+    SQUARE_FRAC = 29,
+    SQUARE_RANGE = 28,
+    INVERSE_EXTRA = 12,
+    MOST_INVERSE_FRAC = 36
+};
 
 static trf_lines rows_of(const trf_tensor *node) {
     return trf_lines_of(node->shape, node->shape.rank - 1);
@@ -84,7 +90,7 @@ static trf_value rms_lower(trf_lowering *l, const trf_tensor *node) {
 }
 
 static trf_value mean_square_lower(trf_lowering *l, const trf_tensor *node) {
-    return mean_square(l, trf_operand(l, 0),                       rows_of(node->inputs[0]));
+    return mean_square(l, trf_operand(l, 0), rows_of(node->inputs[0]));
 }
 
 trf_tensor *trf_mean_square(trf_tensor *x) {
@@ -100,7 +106,8 @@ bool trf_check_epsilon(trf_graph *graph, double epsilon) {
 }
 
 trf_tensor *trf_rms_divide(trf_tensor *t, trf_tensor *x, double epsilon) {
-    static const trf_op op = {"rms_divide", TRF_NARROW, NULL, rms_evaluate, rms_gradient, rms_lower};
+    static const trf_op op = {"rms_divide", TRF_NARROW,   NULL,
+                              rms_evaluate, rms_gradient, rms_lower};
     if (x && !trf_check_epsilon(x->graph, epsilon))
         return NULL;
     return trf_apply(&op, TRF_INPUTS(t, x), trf_tensor_shape(x), TRF_REAL, &epsilon,

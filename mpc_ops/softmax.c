@@ -44,7 +44,8 @@ static exponentials exponentials_of(trf_lowering *l, const trf_tensor *node) {
 
 static trf_value softmax_lower(trf_lowering *l, const trf_tensor *node) {
     exponentials e = exponentials_of(l, node);
-    int frac = (l->narrow ? e.each.frac : l->precision) + e.sum.bound, room = TRF_ROOM - e.each.frac;
+    int frac = (l->narrow ? e.each.frac : l->precision) + e.sum.bound,
+        room = TRF_ROOM - e.each.frac;
     trf_format format = {frac < room ? frac : room, 0};
     trf_value inverse = trf_fx_round(l, trf_fx_power(l, e.sum, -1, -1, format), format.frac);
     e.each = trf_fx_round(l, e.each, e.each.frac);

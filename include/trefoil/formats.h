@@ -70,10 +70,10 @@ typedef struct trf_calibration_options {
 /* Start one as {.size = sizeof(trf_calibration)}. */
 typedef struct trf_calibration {
     size_t size;
-    int bits;     /* a tensor's step is about its root mean square over 2^bits */
+    int bits;        /* a tensor's step is about its root mean square over 2^bits */
     int weight_bits; /* the same for weights */
-    int trials;   /* how many sets of formats were run on shares */
-    double error; /* the largest on shares, as a part of that output's largest value */
+    int trials;      /* how many sets of formats were run on shares */
+    double error;    /* the largest on shares, as a part of that output's largest value */
     /* Elements of integer outputs that differ from floating point's. The real values that decide
      * them are within the tolerance. */
     int64_t near_ties;

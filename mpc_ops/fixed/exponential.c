@@ -44,7 +44,8 @@ static trf_value narrow_exp(trf_lowering *l, trf_value x, int top, int frac, int
 }
 
 trf_value trf_fx_narrow_exp_small(trf_lowering *l, trf_value x, int frac, int relative) {
-    return frac > WIDEST_NARROW ? trf_fx_exp_small(l, x, frac) : narrow_exp(l, x, 1, frac, relative);
+    return frac > WIDEST_NARROW ? trf_fx_exp_small(l, x, frac)
+                                : narrow_exp(l, x, 1, frac, relative);
 }
 
 /* The entries need most of a word here, so e^t is found apart from them. */

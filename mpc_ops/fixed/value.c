@@ -28,7 +28,8 @@ uint64_t trf_encode(double x, int frac) {
 
 trf_value trf_fx_constant(trf_lowering *l, double x, int frac, int64_t count) {
     trf_share share = trf_share_public(trf_vec_word(l->c, trf_encode(x, frac)), count);
-    return (trf_value){share, frac, larger(trf_bound_of(x), -frac), .nonnegative = x >= 0, .finished = true};
+    return (trf_value){share, frac, larger(trf_bound_of(x), -frac), .nonnegative = x >= 0,
+                       .finished = true};
 }
 
 trf_value trf_fx_assume(trf_value x, int bound) {
@@ -108,10 +109,12 @@ static trf_value combine(trf_lowering *l, trf_value x, trf_value y, bool subtrac
     x = lift(l, x, frac);
     y = lift(l, y, frac);
     bool adds_zero = !y.share.secret && y.share.words == TRF_ZERO;
-    return (trf_value){(subtract ? trf_share_sub : trf_share_add)(l, x.share, y.share), frac,
+    return (trf_value){(subtract ? trf_share_sub : trf_share_add)(l, x.share, y.share),
+                       frac,
                        adds_zero ? x.bound : larger(x.bound, y.bound) + 1,
                        .nonnegative = (adds_zero || !subtract) && x.nonnegative && y.nonnegative,
-                       .finished = x.finished && y.finished, .doubt = doubt};
+                       .finished = x.finished && y.finished,
+                       .doubt = doubt};
 }
 
 trf_value trf_fx_add(trf_lowering *l, trf_value x, trf_value y) {

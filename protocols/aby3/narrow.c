@@ -55,7 +55,8 @@ static trf_halves product_of_bits(trf_circuit *c, trf_halves bits, int64_t count
         shown[p] = trf_show(c, bits, (trf_group){count, 1, true}, p);
         signs[p] = trf_vec_with(c, TRF_OP_OR, trf_vec_neg(c, shown[p].sent), 1);
     }
-    trf_halves y = trf_deal(c, trf_vec_and(c, shown[TRF_A].pad, shown[TRF_B].pad), trf_words(count));
+    trf_halves y =
+        trf_deal(c, trf_vec_and(c, shown[TRF_A].pad, shown[TRF_B].pad), trf_words(count));
     for (int p = TRF_A; p <= TRF_B; p++)
         y.of[p] = trf_vec_mul(c, y.of[p], signs[TRF_A]);
     y.of[TRF_B] = trf_vec_add(c, y.of[TRF_B], trf_vec_and(c, shown[TRF_A].sent, shown[TRF_B].pad));

@@ -50,7 +50,8 @@ static products polynomial(trf_circuit *c, const trf_halves *entries, int column
 
 /* ---- The exponential: e^(m - l) = e^(m - 1/2) * e^(1/2 - l) ---- */
 
-/* e^(sign * (fraction - offset)) with `bits` fraction bits, where the fraction is index / 2^scale. */
+/* e^(sign * (fraction - offset)) with `bits` fraction bits, where the fraction is index / 2^scale.
+ */
 static trf_vec exp_entry(trf_circuit *c, trf_vec index, int64_t count, int sign, int scale,
                          double offset, int bits) {
     uint64_t entries[1 << HALF_BITS];
@@ -126,17 +127,18 @@ trf_secret trf_aby3_piecewise(trf_circuit *c, trf_secret x, const trf_piecewise 
     int most = f->shape == TRF_PIECE_POLYNOMIAL ? POWER_BITS : FACTOR_BITS;
     int t_bits = f->t_bits && f->t_bits < most ? f->t_bits : most;
     if (f->shape == TRF_PIECE_POLYNOMIAL)
-        y = polynomial(c, row.entries, f->table.columns, field_of(c, masking, step, t_bits), t_bits);
+        y = polynomial(c, row.entries, f->table.columns, field_of(c, masking, step, t_bits),
+                       t_bits);
     else if (f->shape == TRF_PIECE_EXPONENTIAL)
         y = exponential(c, row.entries[0], x.count, masking, step, t_bits);
 
     trf_secret sum = trf_aby3_word(c, 0, x.count);
     for (int k = 0; k < f->table.columns; k++) {
         trf_secret product =
-            f->t_bits ? rough_product(c, y.terms[k], row.sign, y.weights[k], y.bits / 2,
-                                      needed_bits(f, k, t_bits), x.count)
-                      : trf_times_dealt(c, y.terms[k], trf_vec_mul(c, row.sign, y.weights[k]),
-                                        x.count);
+            f->t_bits
+                ? rough_product(c, y.terms[k], row.sign, y.weights[k], y.bits / 2,
+                                needed_bits(f, k, t_bits), x.count)
+                : trf_times_dealt(c, y.terms[k], trf_vec_mul(c, row.sign, y.weights[k]), x.count);
         sum = trf_aby3_combine(c, TRF_OP_ADD, sum, product);
     }
     *bits = y.bits;

@@ -21,7 +21,7 @@ enum trf_op_flags {
     TRF_DEAR = 64,      /* on shares it costs far more than sharing its result does */
     TRF_LATE = 128,     /* it is lowered after all that does not follow from it */
     TRF_NARROW = 256,   /* it can work in calibrated formats, as all that only move elements can */
-    TRF_MASKS = 512,    /* it keeps some elements, and puts a very low value in place of the others */
+    TRF_MASKS = 512, /* it keeps some elements, and puts a very low value in place of the others */
 };
 
 /* A composite op may leave out any of the functions; its expansion then serves instead. */

@@ -93,8 +93,10 @@ static trf_tensor *build_falling_sigmoid(trf_tensor *x) {
 static const struct function {
     double (*value)(double x);
     trf_tensor *(*build)(trf_tensor *x);
-} FUNCTIONS[] = {
-    {gelu, trf_gelu}, {gelu_tanh, trf_gelu_tanh}, {silu, trf_silu}, {falling_sigmoid, build_falling_sigmoid}};
+} FUNCTIONS[] = {{gelu, trf_gelu},
+                 {gelu_tanh, trf_gelu_tanh},
+                 {silu, trf_silu},
+                 {falling_sigmoid, build_falling_sigmoid}};
 
 /* The tolerance admits constants rounded to float16, and tells the two GELUs apart at 2.7. */
 static bool computes(const trf_call *call, const trf_onnx_value *x, const struct function *f) {

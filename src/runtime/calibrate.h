@@ -68,7 +68,7 @@ trf_status trf_calibrator_load(trf_calibrator *k, int64_t batch, const double **
 
 typedef struct trf_format_choice {
     int bits, weight_bits; /* below the typical size of a tensor that depends on an input, or not */
-    bool wary; /* uneven columns count inside the model too, not only at its two ends */
+    bool wary;             /* uneven columns count inside the model too, not only at its two ends */
 } trf_format_choice;
 
 /* The formats that follow from the sizes, or NULL. `tensors` becomes the number of keys. */

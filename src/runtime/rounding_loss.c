@@ -41,8 +41,7 @@ void trf_extent_add(trf_extent *sizes, const trf_port *port, const double *value
 }
 
 static bool too_small(const trf_port *port, trf_extent sizes) {
-    return sizes.largest < small_size(port) &&
-           sizes.largest_error > RELATIVE_LOSS * sizes.largest;
+    return sizes.largest < small_size(port) && sizes.largest_error > RELATIVE_LOSS * sizes.largest;
 }
 
 const char *trf_loss_of_weight(const trf_port *port, trf_extent sizes) {

@@ -142,7 +142,8 @@ static void a_network_meets_the_tolerance_on_other_data(void **state) {
     assert_int_equal(f->found.entries, 6);
     assert_holds(f, TRF_DEFAULT_CALIBRATION_TOLERANCE);
     trf_calibration usual = f->found;
-    assert_true(usual.trials <= 3 + 2 /* for the weights */ && usual.bytes < 0.75 * (double)usual.default_bytes);
+    assert_true(usual.trials <= 3 + 2 /* for the weights */ &&
+                usual.bytes < 0.75 * (double)usual.default_bytes);
     assert_true(usual.error > TRF_DEFAULT_CALIBRATION_TOLERANCE / 8);
 
     calibrate(f, TRF_CALIBRATION_OPTIONS(.tolerance = 32 * TRF_DEFAULT_CALIBRATION_TOLERANCE));

@@ -113,17 +113,26 @@ static void a_weight_that_has_outgrown_its_format_is_refused_to_its_owner(void *
 
 static void owners_hear_of_values_far_below_their_formats(void **state) {
     (void)state;
-    const char *job = "trefoil infer m.onnx --input x.npy --output y.npy --formats f.json --mode sim";
-    put_factor(770);
+    const char *job =
+        "trefoil infer m.onnx --input x.npy --output y.npy --formats f.json --mode sim";
+    put_factor(77);
     put_npy("x.npy", "2,1", (double[]){1, -2});
     succeeds(CALIBRATE " --save f.json");
     assert_null(strstr(succeeds("%s", job)->err, "too small"));
     put_npy("x.npy", "2,1", (double[]){1e-3, -2e-3});
     assert_contains(succeeds("%s", job)->err, "far too small for its format");
-    put_factor(0.77);
+    put_factor(0.3);
     fails(2, "'w': its values are far too small for its format", "%s", job);
     put_factor(7700);
     fails(2, "the weights have changed", "trefoil check m.onnx --input x.npy --formats f.json");
+}
+
+static void an_output_that_is_listed_twice_counts_once(void **state) {
+    (void)state;
+    onnx_output("y", ONNX_FLOAT, "N,2");
+    put_factor(0.75);
+    put_npy("x.npy", "2,1", (double[]){1, -2});
+    succeeds(CALIBRATE " --save f.json");
 }
 
 static void formats_of_another_model_or_party_are_refused(void **state) {
@@ -182,6 +191,7 @@ int main(void) {
         command_test(values_past_their_ranges_are_loud_and_get_a_remedy),
         command_test(a_weight_that_has_outgrown_its_format_is_refused_to_its_owner),
         command_test(owners_hear_of_values_far_below_their_formats),
+        command_test(an_output_that_is_listed_twice_counts_once),
         command_test(formats_of_another_model_or_party_are_refused),
         command_test(bad_usage_is_refused_and_overwrites_nothing),
         command_test(a_report_does_not_replace_the_formats),

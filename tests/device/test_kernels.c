@@ -141,11 +141,15 @@ static int close_device(void **state) {
 
 int main(void) {
     static const setting settings[] = {
-        {"portable", TRF_CPU_PORTABLE, 1}, {"portable, threads", TRF_CPU_PORTABLE, 3},
-        {"avx2", TRF_CPU_AVX2, 1},         {"avx2, threads", TRF_CPU_AVX2, 3},
+        {"portable", TRF_CPU_PORTABLE, 1},
+        {"portable, threads", TRF_CPU_PORTABLE, 3},
+        {"avx2", TRF_CPU_AVX2, 1},
+        {"avx2, threads", TRF_CPU_AVX2, 3},
         {"best", TRF_CPU_BEST, 1},
-        {"avx512", TRF_CPU_AVX512, 1},     {"avx512, threads", TRF_CPU_AVX512, 3},
-        {"ifma", TRF_CPU_IFMA, 1},         {"ifma, threads", TRF_CPU_IFMA, 3},
+        {"avx512", TRF_CPU_AVX512, 1},
+        {"avx512, threads", TRF_CPU_AVX512, 3},
+        {"ifma", TRF_CPU_IFMA, 1},
+        {"ifma, threads", TRF_CPU_IFMA, 3},
     };
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(chains),           cmocka_unit_test(scatters),

@@ -87,7 +87,8 @@ static uint64_t try_case(const narrow_case *c, int frac, uint64_t seed) {
                     .options = TRF_OPTIONS(.threads = 1, .seed = seed)};
     for (test_mode mode = TEST_PLAIN; mode <= TEST_SECURE; mode++) {
         test_run(mode, &job);
-        double steps = ldexp(ref_reduce(ref_map(ref_zip(got, '-', right), fabs), 'M', 3).v[0], grid);
+        double steps =
+            ldexp(ref_reduce(ref_map(ref_zip(got, '-', right), fabs), 'M', 3).v[0], grid);
         if (!(steps <= c->steps))
             fail_msg("%s is off by %.1f steps of 2^-%d in mode %d", c->name, steps, grid, mode);
     }

@@ -137,8 +137,8 @@ static bool is_tested(const trial *t, size_t i) {
 static void a_range_test_passes_and_fails_where_it_says(void **state) {
     trial *t = *state;
     static const trf_range_test tests[] = {
-        {8, true, 0, 0},  {8, true, 3, 6},    {42, true, 37, 15}, {45, true, 0, 14},
-        {60, true, 0, 0}, {60, true, 55, 0},  {5, false, 0, 6},   {38, false, 17, 6},
+        {8, true, 0, 0},    {8, true, 3, 6},   {42, true, 37, 15}, {45, true, 0, 14},
+        {60, true, 0, 0},   {60, true, 55, 0}, {5, false, 0, 6},   {38, false, 17, 6},
         {20, false, 0, 15}, {53, false, 30, 6}};
     for (size_t k = 0; k < LENGTH(tests); k++) {
         const trf_range_test *test = t->tables = &tests[k];

@@ -188,8 +188,8 @@ static bool looks_uniform(experiment e, size_t *received) {
     assert_true(e.view->length <= MOST_BYTES);
     for (int run = 0; run < RUNS; run++)
         assert_int_equal(e.view->lengths[run], e.view->length);
-    bool uniform = !e.view->length || (drop_filler(e.view) && bits_are_fair(e.view) && bytes_are_even(e.view) &&
-                                       changes_are_unrelated(e.view));
+    bool uniform = !e.view->length || (drop_filler(e.view) && bits_are_fair(e.view) &&
+                                       bytes_are_even(e.view) && changes_are_unrelated(e.view));
     free(e.view);
     return uniform;
 }

@@ -144,7 +144,8 @@ static void do_node(const interpreter *in, const trf_node *node, uint64_t *out) 
     case TRF_NODE_SEND: memcpy(out, in->values[node->inputs[0]], node->immediate); break;
     case TRF_NODE_LOAD:
         for (int64_t i = 0; i < node->count; i++)
-            out[i] = (uint64_t)ldexp(program_value(i), in->plan->ports.items[node->immediate / 3].format.frac);
+            out[i] = (uint64_t)ldexp(program_value(i),
+                                     in->plan->ports.items[node->immediate / 3].format.frac);
         break;
     case TRF_NODE_EITHER: do_either(in, node, out); break;
     default: assert_int_not_equal(node->kind, TRF_NODE_STATE);

@@ -59,9 +59,9 @@ static trf_share share_of(trf_lowering *l, const trial *t, int i) {
     if (t->source == DOUBLED)
         fed = trf_aby3_times(l->c, fed, trf_vec_word(l->c, 2));
     if (t->source == IN_THREE_PARTS)
-        fed = (trf_secret){TRF_PARTS,
-                           count,
-                           .c = {fed.c[0], trf_vec_neg(l->c, fed.c[2]), trf_vec_neg(l->c, fed.c[1])}};
+        fed =
+            (trf_secret){TRF_PARTS, count,
+                         .c = {fed.c[0], trf_vec_neg(l->c, fed.c[2]), trf_vec_neg(l->c, fed.c[1])}};
     if (t->source != FED)
         fed = trf_aby3_as(l->c, fed, TRF_PARTS);
     fed.doubled = t->source == DOUBLED;
