@@ -312,8 +312,9 @@ void trf_vec_hasten(trf_circuit *c, trf_vec *arrays, int count) {
     }
 }
 
-trf_vec trf_vec_send(trf_circuit *c, trf_vec v, int64_t count, int bits, int from, int to,
-                     bool in_round) {
+/* `send` gives the message's sender, holder, `in_round` and least round. */
+static trf_vec transfer(trf_circuit *c, trf_vec v, int64_t count, int bits, trf_node send) {
+    int from = send.sender, to = __builtin_ctz(send.holders);
     trf_parties holders = trf_node_of(c, v)->holders;
     trf_vec own = trf_vec_low(c, v, bits);
     if (holders & TRF_PARTY(to))
@@ -324,14 +325,13 @@ trf_vec trf_vec_send(trf_circuit *c, trf_vec v, int64_t count, int bits, int fro
     trf_message m;
     m.pack = trf_intern(c, (trf_node){LOCAL(TRF_NODE_ELEMENT, TRF_OP_PACK, count), INPUTS(v),
                                       .immediate = (uint64_t)bits});
-    m.send = trf_intern(c, (trf_node){.kind = TRF_NODE_SEND,
-                                      .holders = (uint8_t)TRF_PARTY(to),
-                                      .sender = (uint8_t)from,
-                                      .setup = true,
-                                      .in_round = in_round,
-                                      .count = (count * bits + 63) / 64,
-                                      .immediate = (uint64_t)(count * bits + 7) / 8,
-                                      INPUTS(bits < 64 ? m.pack : v)});
+    send.kind = TRF_NODE_SEND;
+    send.setup = true;
+    send.count = (count * bits + 63) / 64;
+    send.immediate = (uint64_t)(count * bits + 7) / 8;
+    send.inputs = bits < 64 ? &m.pack : &v;
+    send.input_count = 1;
+    m.send = trf_intern(c, send);
     m.unpack = trf_vec_unpack(c, m.send, count, bits);
     m.either = trf_intern(c, (trf_node){.kind = TRF_NODE_EITHER,
                                         .setup = true,
@@ -341,6 +341,24 @@ trf_vec trf_vec_send(trf_circuit *c, trf_vec v, int64_t count, int bits, int fro
     if ((size_t)m.either >= before)
         (void)TRF_PUSH(c->error, c->messages, m);
     return m.either;
+}
+
+static trf_node message(int from, int to, bool in_round) {
+    return (trf_node){
+        .holders = (uint8_t)TRF_PARTY(to), .sender = (uint8_t)from, .in_round = in_round};
+}
+
+trf_vec trf_vec_send(trf_circuit *c, trf_vec v, int64_t count, int bits, int from, int to,
+                     bool in_round) {
+    return transfer(c, v, count, bits, message(from, to, in_round));
+}
+
+trf_vec trf_vec_send_beside(trf_circuit *c, trf_vec v, int64_t count, int bits, int from, int to,
+                            trf_vec other) {
+    trf_node send = message(from, to, true);
+    if (trf_node_of(c, other)->setup == trf_node_of(c, v)->setup)
+        send.round = trf_node_of(c, other)->round;
+    return transfer(c, v, count, bits, send);
 }
 
 /* `node` gives the kind, op, holders, count and slot. */

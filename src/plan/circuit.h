@@ -174,6 +174,11 @@ void trf_vec_hasten(trf_circuit *c, trf_vec *arrays, int count);
 trf_vec trf_vec_send(trf_circuit *c, trf_vec v, int64_t count, int bits, int from, int to,
                      bool in_round);
 
+/* A message in a round, which goes no sooner than one that carries `other` could. Use it where the
+ * two are of no use apart: an earlier one would only bring the work for it forward. */
+trf_vec trf_vec_send_beside(trf_circuit *c, trf_vec v, int64_t count, int bits, int from, int to,
+                            trf_vec other);
+
 void trf_vec_save(trf_circuit *c, trf_result_kind kind, trf_vec v, int64_t count,
                   trf_parties parties, uint64_t slot);
 void trf_vec_commit(trf_circuit *c, trf_vec v, int64_t count, trf_parties parties, uint64_t slot);

@@ -121,6 +121,7 @@ static void owners_hear_of_values_far_below_their_formats(void **state) {
     assert_null(strstr(succeeds("%s", job)->err, "too small"));
     put_npy("x.npy", "2,1", (double[]){1e-3, -2e-3});
     assert_contains(succeeds("%s", job)->err, "far too small for its format");
+    put_npy("x.npy", "2,1", (double[]){1, -2});
     put_factor(0.3);
     fails(2, "'w': its values are far too small for its format", "%s", job);
     put_factor(7700);
