@@ -27,7 +27,10 @@ class Timed(NamedTuple):
 
 def in_turns(model: Path, inputs: dict[str, np.ndarray], variants: list[Variant]) -> list[Timed]:
     turns = [
-        [private.infer(model, inputs, "--batch=1", *v.options, program=[v.program]) for v in variants]
+        [
+            private.infer(model, inputs, "--batch=1", *v.options, program=[v.program])
+            for v in variants
+        ]
         for _ in range(TURNS)
     ]
     timed = []
@@ -35,5 +38,7 @@ def in_turns(model: Path, inputs: dict[str, np.ndarray], variants: list[Variant]
         output, report = runs[0]
         rows = len(output)
         seconds = statistics.median(each["seconds"] for _, each in runs)
-        timed.append(Timed(output, seconds / rows, report["bytes"] / rows, report["rounds"] // rows))
+        timed.append(
+            Timed(output, seconds / rows, report["bytes"] / rows, report["rounds"] // rows)
+        )
     return timed

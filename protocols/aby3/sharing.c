@@ -37,7 +37,7 @@ trf_shown trf_show(trf_circuit *c, trf_halves x, trf_group group, int party) {
     trf_vec pad = trf_vec_pad(c, with_dealer(party), group.count,
                               trf_purpose(TRF_FOR_OPEN, party, group), x.of[0], x.of[1]);
     trf_vec padded = trf_vec_op(c, addition_in(group), x.of[party], pad);
-    trf_vec sent = 
+    trf_vec sent =
         trf_vec_send_beside(c, padded, group.count, group.bits, party, !party, x.of[!party]);
     return (trf_shown){sent, trf_vec_low(c, pad, group.bits)};
 }

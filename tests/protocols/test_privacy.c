@@ -85,7 +85,7 @@ static trf_status watch(trf_party *party, void *user) {
     trf_status status = feed_program(party, plan);
     if (!status)
         status = trf_setup(plan);
-    bool watching = !status && party->number == e->watcher;
+    bool watching = plan && !status && party->number == e->watcher;
     if (watching) {
         trf_channel_watch(party->channel, record, e->view);
         e->view->filler = filler_bits(&plan->circuit, e->watcher);
