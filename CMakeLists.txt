@@ -60,6 +60,7 @@ add_subdirectory(src/package)
 
 if(TREFOIL_TESTS)
   enable_testing()
+  add_subdirectory(bench/relay)
   add_subdirectory(tests)
   add_subdirectory(examples)
 endif()

@@ -1,3 +1,5 @@
+target_link_libraries(bench_test_wire PRIVATE link_wire)
+
 find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME bench_test_compare COMMAND Python3::Interpreter -B
