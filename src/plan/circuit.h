@@ -80,6 +80,25 @@ static inline const trf_node *trf_node_of(const trf_circuit *c, trf_vec v) {
     return &c->nodes.items[v];
 }
 
+static inline bool trf_node_is_result(const trf_node *node) {
+    return node->kind == TRF_NODE_SAVE || node->kind == TRF_NODE_COMMIT;
+}
+
+/* Whether a node takes a step. The others only name what is there anyway. */
+static inline bool trf_node_is_work(const trf_node *node) {
+    return node->kind != TRF_NODE_WORD && node->kind != TRF_NODE_EITHER &&
+           node->kind != TRF_NODE_STATE;
+}
+
+/* The node that gives `party` the value v: v itself, unless that is an EITHER. */
+static inline trf_vec trf_resolve(const trf_circuit *c, trf_vec v, int party) {
+    while (trf_node_of(c, v)->kind == TRF_NODE_EITHER) {
+        const trf_vec *choices = trf_node_of(c, v)->inputs;
+        v = trf_node_of(c, choices[0])->holders & TRF_PARTY(party) ? choices[0] : choices[1];
+    }
+    return v;
+}
+
 /* The words that a node's result takes up. */
 int64_t trf_node_words(const trf_node *node);
 

@@ -80,8 +80,7 @@ trf_vec trf_intern(trf_circuit *c, trf_node node) {
         return TRF_ZERO;
     trf_parties wanted = node.holders;
     inherit(c, &node);
-    bool is_result = node.kind == TRF_NODE_SAVE || node.kind == TRF_NODE_COMMIT;
-    if (!node.holders || (is_result && node.holders != wanted)) {
+    if (!node.holders || (trf_node_is_result(&node) && node.holders != wanted)) {
         trf_record(c->error, TRF_ERROR_INTERNAL, "a protocol uses a value where it is not known");
         return TRF_ZERO;
     }

@@ -38,7 +38,7 @@ static bool is_cheap(const trf_layout *layout, trf_vec v) {
 
 static void store(trf_layout *layout, trf_vec v, bool kept) {
     trf_place *place = &layout->places[v];
-    if (trf_node_of(layout->circuit, v)->kind >= TRF_NODE_TABLE && place->region != TRF_REGION_KEPT)
+    if (trf_node_is_work(trf_node_of(layout->circuit, v)) && place->region != TRF_REGION_KEPT)
         place->region = kept ? TRF_REGION_KEPT : TRF_REGION_SCRATCH;
 }
 
@@ -129,7 +129,7 @@ trf_status trf_layout_make(const trf_schedule *schedule, int party, bool reuse, 
     for (size_t at = 0; at < layout->sequence.count; at++) {
         trf_vec v = layout->sequence.items[at];
         const trf_node *node = trf_node_of(layout->circuit, v);
-        if (node->kind >= TRF_NODE_SAVE && !node->setup)
+        if (trf_node_is_result(node) && !node->setup)
             layout->places[trf_layout_input(layout, v, 0)].last_step = INT32_MAX;
     }
     return trf_layout_allocate(layout, reuse, error);

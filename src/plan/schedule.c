@@ -1,209 +1,201 @@
+/* The schedule is made in four passes:
+ *
+ *  1. trf_goals_find says what is needed, and which goals each round has.
+ *  2. place_goals cuts each round into segments, and gives each goal the end of one as a deadline.
+ *  3. place_work goes from the last node to the first, and gives every input the latest deadline
+ *     that is early enough for all of its readers.
+ *  4. fill_timelines turns the deadlines into times, and sorts each party's nodes by them. */
 #include "plan/schedule.h"
 
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "plan/goals.h"
 
-/* Within a round, work is cut into segments whose results are about this many words, so that a
- * model's weights, say, pass through scratch memory one after another. */
+/* A segment's goals have about this many words, so that a model's weights, say, pass through
+ * scratch memory one after another. */
 enum { SEGMENT_WORDS = 1 << 18 };
 
-/* A time is its segment's number times this, less the node's distance from the segment's end. */
-#define SEGMENT ((int64_t)1 << 32)
+/* The last time of a segment is for the messages of a round, and the one before for its goals. */
+enum { MESSAGE_LEAD = 0, GOAL_LEAD = 1 };
 
-trf_vec trf_resolve(const trf_circuit *circuit, trf_vec v, int party) {
-    for (const trf_node *node; (node = trf_node_of(circuit, v))->kind == TRF_NODE_EITHER;)
-        v = node->inputs[trf_node_of(circuit, node->inputs[0])->holders & TRF_PARTY(party) ? 0 : 1];
-    return v;
+/* `lead` times before the last of a segment. */
+typedef struct deadline {
+    int32_t segment, lead;
+} deadline;
+
+typedef struct scheduler {
+    const trf_circuit *circuit;
+    const uint8_t *needed;
+    deadline (*deadlines)[3]; /* by node and party */
+    int32_t segment_count;
+    int32_t *longest_lead, *last_time; /* by segment */
+} scheduler;
+
+static bool is_before(deadline a, deadline b) {
+    return a.segment != b.segment ? a.segment < b.segment : a.lead > b.lead;
 }
 
-static bool is_result(const trf_node *node) {
-    return node->kind == TRF_NODE_SAVE || node->kind == TRF_NODE_COMMIT;
+static int receiver_of(const trf_node *message) {
+    return __builtin_ctz(message->holders);
 }
 
-static trf_parties needed_of_input(const trf_circuit *c, const trf_node *node, trf_parties needed,
-                                   uint32_t i) {
-    if (node->kind == TRF_NODE_SEND)
-        return TRF_PARTY(node->sender);
-    if (node->kind != TRF_NODE_EITHER)
-        return needed;
-    trf_parties own = trf_node_of(c, node->inputs[0])->holders;
-    return needed & (i ? ~own : own);
-}
-
-/* A goal is what a segment works towards: a result, a message of a round, an urgent value, or one
- * that the setup keeps for the runs. Its key holds its phase, the rounds before it, and its node.
- */
-static int64_t goal_key(const trf_circuit *c, trf_vec v) {
-    const trf_node *node = trf_node_of(c, v), *end = c->nodes.items + c->nodes.count;
-    int64_t round = node->round - node->in_round;
-    /* A result's dealt share could be taken first of all, but its receiver would wait for it. */
-    for (int step = -1; is_result(node) && step <= 1; step += 2)
-        for (const trf_node *near = node;
-             near < end && near > c->nodes.items && near->origin == node->origin; near += step)
-            if (is_result(near) && near->setup == node->setup && near->round > round)
-                round = near->round;
-    return (int64_t)!node->setup << 62 | round << 32 | v;
-}
-
-static int compare_keys(const void *a, const void *b) {
-    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
-
-/* Sets `needed`, and lists the goals' keys. Returns their number. The common times, which are not
- * yet in use, mark what the runs need of the setup. */
-static size_t find_goals(trf_schedule *s, int64_t *goals) {
-    const trf_circuit *c = s->circuit;
-    size_t count = 0;
-    for (trf_vec v = (trf_vec)c->nodes.count - 1; v > TRF_ZERO; v--) {
-        const trf_node *node = trf_node_of(c, v);
-        bool kept = s->common.time[v] != 0;
-        for (int party = 0; party < 3; party++)
-            s->of[party].time[v] = INT64_MAX;
-        if (is_result(node))
-            s->needed[v] = node->holders;
-        if (!s->needed[v])
-            continue;
-        if (is_result(node) || node->in_round || node->urgent || kept)
-            goals[count++] = goal_key(c, v);
-        for (uint32_t i = 0; i < node->input_count; i++) {
-            trf_vec input = node->inputs[i];
-            s->needed[input] |= (uint8_t)needed_of_input(c, node, s->needed[v], i);
-            s->common.time[input] |= !node->setup && trf_node_of(c, input)->setup;
-        }
-    }
-    return count;
-}
-
-static void no_later(trf_schedule *s, trf_vec v, trf_parties parties, int64_t time) {
+/* Has each of the parties make v by `due`, unless it must be even earlier. */
+static void require(scheduler *s, trf_vec v, trf_parties parties, deadline due) {
     for (int party = 0; party < 3; party++) {
-        int64_t *own = &s->of[party].time[trf_resolve(s->circuit, v, party)];
-        if (parties & TRF_PARTY(party) && time < *own)
-            *own = time;
+        if (!(parties & TRF_PARTY(party)))
+            continue;
+        deadline *own = &s->deadlines[trf_resolve(s->circuit, v, party)][party];
+        if (is_before(due, *own))
+            *own = due;
     }
+    if (due.lead > s->longest_lead[due.segment])
+        s->longest_lead[due.segment] = due.lead;
 }
 
-/* Times the goals of one round, whose messages all go after its last segment. */
-static int64_t place_round(trf_schedule *s, const int64_t *goals, size_t count, int64_t time) {
+/* ---- Placing the goals ---- */
+
+/* Goals that one graph node asked for stay in one segment, because they share most of their work.
+ */
+static void place_round(scheduler *s, const trf_goal *goals, size_t count) {
+    int32_t segment = s->segment_count++, origin = -1;
     int64_t words = 0;
-    int32_t origin = -1;
-    time += SEGMENT;
     for (size_t i = 0; i < count; i++) {
-        trf_vec v = (trf_vec)(goals[i] & INT32_MAX);
+        trf_vec v = goals[i].node;
         const trf_node *node = trf_node_of(s->circuit, v);
         if (words > SEGMENT_WORDS && node->origin != origin) {
-            time += SEGMENT;
+            segment = s->segment_count++;
             words = 0;
         }
         words += node->count;
         origin = node->origin;
         if (node->in_round)
-            no_later(s, node->inputs[0], TRF_PARTY(node->sender), time);
+            require(s, node->inputs[0], TRF_PARTY(node->sender), (deadline){segment, GOAL_LEAD});
         else
-            no_later(s, v, s->needed[v], time);
+            require(s, v, s->needed[v], (deadline){segment, GOAL_LEAD});
     }
-    time += SEGMENT;
     for (size_t i = 0; i < count; i++) {
-        trf_vec v = (trf_vec)(goals[i] & INT32_MAX);
+        trf_vec v = goals[i].node;
         if (trf_node_of(s->circuit, v)->in_round)
-            no_later(s, v, s->needed[v], time);
+            require(s, v, s->needed[v], (deadline){segment, MESSAGE_LEAD});
     }
-    return time;
 }
 
-/* Has `party` make the node's inputs in time for it. */
-static void place_inputs(trf_schedule *s, trf_vec v, int party) {
+static bool share_a_round(trf_goal a, trf_goal b) {
+    return a.setup == b.setup && a.round == b.round;
+}
+
+static void place_goals(scheduler *s, const trf_goals *goals) {
+    for (size_t v = 0; v < s->circuit->nodes.count; v++)
+        for (int party = 0; party < 3; party++)
+            s->deadlines[v][party] = (deadline){.segment = INT32_MAX};
+    for (size_t first = 0, end = 0; first < goals->count; first = end) {
+        while (end < goals->count && share_a_round(goals->items[first], goals->items[end]))
+            end++;
+        place_round(s, goals->items + first, end - first);
+    }
+}
+
+/* ---- Placing the work ---- */
+
+/* An input that can stay in a register of the node's chain is made at the same time. */
+static void place_inputs(scheduler *s, trf_vec v, int party) {
     const trf_node *node = trf_node_of(s->circuit, v);
     for (uint32_t i = 0; i < node->input_count; i++) {
         trf_vec input = trf_resolve(s->circuit, node->inputs[i], party);
-        bool fuses =
-            trf_node_streams(node, i) && trf_node_of(s->circuit, input)->kind == TRF_NODE_ELEMENT;
-        no_later(s, input, TRF_PARTY(party), s->of[party].time[v] - !fuses);
+        deadline due = s->deadlines[v][party];
+        if (!trf_node_streams(node, i) || trf_node_of(s->circuit, input)->kind != TRF_NODE_ELEMENT)
+            due.lead++;
+        require(s, input, TRF_PARTY(party), due);
     }
 }
 
-static void enlist(trf_timeline *line, trf_vec v) {
-    line->order[line->count++] = v;
-}
-
-static void place_work(trf_schedule *s) {
+/* Nodes come after their inputs, so a node's deadline is final when the walk reaches it. */
+static void place_work(scheduler *s) {
     for (trf_vec v = (trf_vec)s->circuit->nodes.count - 1; v > TRF_ZERO; v--) {
         const trf_node *node = trf_node_of(s->circuit, v);
-        if (!s->needed[v] || node->kind < TRF_NODE_TABLE)
+        if (!s->needed[v] || !trf_node_is_work(node))
             continue;
-        trf_parties readers = s->needed[v];
-        if (node->kind >= TRF_NODE_SEND) {
-            s->common.time[v] = s->of[__builtin_ctz(readers)].time[v];
-            enlist(&s->common, v);
-        }
         if (node->kind == TRF_NODE_SEND) {
-            readers = TRF_PARTY(node->sender);
-            s->of[node->sender].time[v] = s->common.time[v];
+            s->deadlines[v][node->sender] = s->deadlines[v][receiver_of(node)];
+            place_inputs(s, v, node->sender);
+            continue;
         }
-        for (int party = 0; party < 3; party++) {
-            if ((readers | s->needed[v]) & TRF_PARTY(party))
-                enlist(&s->of[party], v);
-            if (readers & TRF_PARTY(party))
+        for (int party = 0; party < 3; party++)
+            if (s->needed[v] & TRF_PARTY(party))
                 place_inputs(s, v, party);
-        }
     }
 }
 
-/* By time, and within a time so that each chain's and each exchange's nodes are adjacent. */
-static int compare_nodes(const void *a, const void *b, void *timeline) {
-    const trf_timeline *line = timeline;
-    trf_vec u = *(const trf_vec *)a, v = *(const trf_vec *)b;
-    if (line->time[u] != line->time[v])
-        return line->time[u] < line->time[v] ? -1 : 1;
-    const trf_node *x = trf_node_of(line->circuit, u), *y = trf_node_of(line->circuit, v);
-    if (x->kind != y->kind)
-        return x->kind - y->kind;
-    if (x->kind == TRF_NODE_ELEMENT && x->count != y->count)
-        return x->count < y->count ? -1 : 1;
-    return u - v;
+/* ---- Filling the timelines ---- */
+
+static int32_t time_of(const scheduler *s, trf_vec v, int party) {
+    deadline due = s->deadlines[v][party];
+    return s->last_time[due.segment] - due.lead;
 }
 
-static trf_timeline *timeline_of(trf_schedule *s, int i) {
-    return i < 3 ? &s->of[i] : &s->common;
-}
-
-trf_status trf_schedule_make(const trf_circuit *circuit, trf_schedule *s, trf_error *error) {
-    size_t size = circuit->nodes.count;
-    *s = (trf_schedule){.circuit = circuit, .needed = calloc(size, sizeof *s->needed)};
-    int64_t *goals = calloc(size, sizeof *goals), time = 0;
-    bool allocated = s->needed && goals;
-    for (int i = 0; i < 4; i++) {
-        trf_timeline *line = timeline_of(s, i);
-        *line = (trf_timeline){circuit, calloc(size, sizeof(int64_t)),
-                               calloc(size, sizeof(trf_vec)), 0};
-        allocated = allocated && line->time && line->order;
+static void fill_timelines(scheduler *s, trf_schedule *schedule) {
+    for (int32_t segment = 0, time = 0; segment < s->segment_count; segment++) {
+        time += s->longest_lead[segment] + 1;
+        s->last_time[segment] = time;
     }
-    if (!allocated) {
-        free(goals);
+    for (trf_vec v = TRF_ZERO + 1; v < (trf_vec)s->circuit->nodes.count; v++) {
+        const trf_node *node = trf_node_of(s->circuit, v);
+        if (!s->needed[v] || !trf_node_is_work(node))
+            continue;
+        bool is_message = node->kind == TRF_NODE_SEND;
+        trf_parties parties = s->needed[v] | (is_message ? TRF_PARTY(node->sender) : 0);
+        for (int party = 0; party < 3; party++)
+            if (parties & TRF_PARTY(party))
+                trf_timeline_add(&schedule->of[party], v, time_of(s, v, party));
+        if (is_message || trf_node_is_result(node))
+            trf_timeline_add(&schedule->common, v, time_of(s, v, __builtin_ctz(s->needed[v])));
+    }
+    for (int party = 0; party < 3; party++)
+        trf_timeline_sort(&schedule->of[party]);
+    trf_timeline_sort(&schedule->common);
+}
+
+static trf_status schedule_goals(trf_schedule *schedule, const trf_goals *goals, trf_error *error) {
+    size_t most_segments = goals->count + 1;
+    scheduler s = {.circuit = schedule->circuit,
+                   .needed = schedule->needed,
+                   .deadlines = calloc(schedule->circuit->nodes.count, sizeof *s.deadlines),
+                   .longest_lead = calloc(most_segments, sizeof *s.longest_lead),
+                   .last_time = calloc(most_segments, sizeof *s.last_time)};
+    bool allocated = s.deadlines && s.longest_lead && s.last_time;
+    if (allocated) {
+        place_goals(&s, goals);
+        place_work(&s);
+        fill_timelines(&s, schedule);
+    }
+    free(s.deadlines);
+    free(s.longest_lead);
+    free(s.last_time);
+    return allocated ? TRF_OK : trf_fail_memory(error);
+}
+
+trf_status trf_schedule_make(const trf_circuit *circuit, trf_schedule *schedule, trf_error *error) {
+    *schedule = (trf_schedule){.circuit = circuit,
+                               .needed = calloc(circuit->nodes.count, sizeof *schedule->needed)};
+    if (!schedule->needed)
         return trf_fail_memory(error);
-    }
-    size_t count = find_goals(s, goals);
-    qsort(goals, count, sizeof *goals, compare_keys);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && goals[end] >> 32 == goals[first] >> 32)
-            end++;
-        time = place_round(s, goals + first, end - first, time);
-    }
-    free(goals);
-    place_work(s);
-    for (int i = 0; i < 4; i++) {
-        trf_timeline *line = timeline_of(s, i);
-        qsort_r(line->order, line->count, sizeof *line->order, compare_nodes, line);
-    }
-    return TRF_OK;
+    for (int party = 0; party < 3; party++)
+        TRF_TRY(trf_timeline_open(&schedule->of[party], circuit, error));
+    TRF_TRY(trf_timeline_open(&schedule->common, circuit, error));
+
+    trf_goals goals = {0};
+    trf_status status = trf_goals_find(circuit, schedule->needed, &goals, error);
+    if (!status)
+        status = schedule_goals(schedule, &goals, error);
+    free(goals.items);
+    return status;
 }
 
 void trf_schedule_free(trf_schedule *schedule) {
     free(schedule->needed);
-    for (int i = 0; i < 4; i++) {
-        free(timeline_of(schedule, i)->time);
-        free(timeline_of(schedule, i)->order);
-    }
+    for (int party = 0; party < 3; party++)
+        trf_timeline_free(&schedule->of[party]);
+    trf_timeline_free(&schedule->common);
     *schedule = (trf_schedule){0};
 }

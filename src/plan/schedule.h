@@ -1,20 +1,12 @@
-/* When each party does each node of a circuit. A message has the same time at both of its ends, so
- * no party ever waits for one that is behind its own.
+/* When each party does each node of a circuit. All parties count time alike, and a message is sent
+ * before the time at which it is read, so no party ever waits for one that waits for it.
  *
  * Messages of a round go as early as they can. Everything else happens as late as it can, so that
  * values are made where they are used: in the same chain, or at least while still in the cache. */
 #ifndef TRF_PLAN_SCHEDULE_H
 #define TRF_PLAN_SCHEDULE_H
 
-#include "plan/circuit.h"
-
-/* Nodes of one time depend on each other only element by element. */
-typedef struct trf_timeline {
-    const trf_circuit *circuit;
-    int64_t *time;  /* by node */
-    trf_vec *order; /* the nodes that are work, the setup's first */
-    size_t count;
-} trf_timeline;
+#include "plan/timeline.h"
 
 typedef struct trf_schedule {
     const trf_circuit *circuit;
@@ -25,8 +17,5 @@ typedef struct trf_schedule {
 
 trf_status trf_schedule_make(const trf_circuit *circuit, trf_schedule *schedule, trf_error *error);
 void trf_schedule_free(trf_schedule *schedule);
-
-/* The node that gives `party` the value v. */
-trf_vec trf_resolve(const trf_circuit *circuit, trf_vec v, int party);
 
 #endif
