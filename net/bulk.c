@@ -8,11 +8,13 @@
 /* ZeroMQ copies a frame below this size, so that the buffer is free for the next. */
 #define COPY_BELOW ((size_t)16 << 10)
 
+#define WARM_BYTES ((size_t)16 << 20)
+
 /* ZeroMQ allocates every frame that it receives. Whenever a few are freed together, glibc would
  * return their pages to the kernel, and faulting them in again is a large part of a transfer's
  * cost. It keeps twice the largest block that has ever been freed: see mallopt(3). */
 static void keep_heap_warm(void) {
-    void *volatile block = malloc(TRF_WINDOW);
+    void *volatile block = malloc(WARM_BYTES);
     free(block);
 }
 

@@ -8,7 +8,7 @@
 #include "net/socket.h"
 
 #define TRF_MAX_SEALED (TRF_FRAME_BYTES + TRF_SEAL_OVERHEAD)
-#define TRF_POOL_BUFFERS (TRF_WINDOW / TRF_FRAME_BYTES + 2)
+#define TRF_POOL_BUFFERS (TRF_LARGEST_WINDOW / TRF_FRAME_BYTES + 2)
 
 /* A buffer is lent to ZeroMQ, whose I/O thread gives it back once the kernel has the frame. */
 typedef struct trf_frame_buffer {

@@ -18,6 +18,7 @@ typedef struct stream {
     size_t rest_bytes;
     double due_since; /* when a needed frame was first known to be on its way, or 0 */
     uint64_t sent_before_hiding, taken_before_hiding;
+    trf_flow_meter meter;
 } stream;
 
 struct trf_channel {
@@ -113,10 +114,8 @@ static trf_status open_frame(trf_channel *c, walk *w, size_t frame_bytes) {
     for (size_t bytes; (bytes = walk_take(w, s->rest_bytes, &data)); s->rest_bytes -= bytes)
         t->calls->read(t, w->peer, data, bytes);
     TRF_TRY(t->calls->verify(t, w->peer, &s->rest));
-    uint64_t *taken = &own(c)->taken[w->peer], steps = *taken / TRF_CREDIT_STEP;
-    *taken += frame_bytes + TRF_FRAME_CHARGE;
     /* The third party could count urgent heartbeats, so a hidden link waits for the regular one. */
-    if (*taken / TRF_CREDIT_STEP != steps)
+    if (trf_flow_take(own(c), w->peer, frame_bytes, &s->meter, t->round_trips[w->peer], trf_now()))
         share(c, !own(c)->hidden);
     return TRF_OK;
 }
@@ -340,6 +339,11 @@ void trf_channel_unhide(trf_channel *channel, int peer) {
 
 trf_channel_counters trf_channel_count(const trf_channel *channel) {
     return channel->counters;
+}
+
+double trf_channel_round_trip(trf_channel *channel, int peer) {
+    share(channel, false);
+    return channel->transport->round_trips[peer];
 }
 
 void trf_channel_watch(trf_channel *channel, trf_channel_tap *tap, void *user) {

@@ -64,6 +64,10 @@ void trf_channel_unhide(trf_channel *channel, int peer);
 
 trf_channel_counters trf_channel_count(const trf_channel *channel);
 
+/* The shortest round trip to `peer` that has been timed, in seconds; 0 between simulated parties.
+ */
+double trf_channel_round_trip(trf_channel *channel, int peer);
+
 /* For tests of privacy: calls `tap` with every payload byte that this party receives, in order. */
 typedef void trf_channel_tap(void *user, int peer, const void *data, size_t bytes);
 void trf_channel_watch(trf_channel *channel, trf_channel_tap *tap, void *user);

@@ -12,6 +12,8 @@
 #define FIRST_PAUSE 0.001
 #define LONGEST_PAUSE 0.25
 #define PROBE_SECONDS 2.0
+#define SHORT_ROUND_TRIP 0.0005
+#define MOST_LAPS 16
 
 void trf_link_blame(const trf_node *node, trf_link *link, trf_cause cause) {
     if (link->faulty)
@@ -164,6 +166,29 @@ static void hear(trf_link *link, double now) {
     link->excused = 0;
 }
 
+/* A busy host is slow to answer, so it takes several tries to know that a link is long. */
+static bool needs_lap(const trf_timing *timing) {
+    return timing->sent_at == 0 && timing->lap < MOST_LAPS &&
+           (!timing->lap || timing->round_trip > SHORT_ROUND_TRIP);
+}
+
+uint8_t trf_link_lap(trf_link *link) {
+    if (needs_lap(&link->timing)) {
+        link->timing.lap++;
+        link->timing.sent_at = trf_now();
+    }
+    return link->timing.lap;
+}
+
+static void take_echo(trf_timing *timing, uint8_t echo) {
+    if (timing->sent_at == 0 || echo != timing->lap)
+        return;
+    double seconds = trf_now() - timing->sent_at;
+    if (timing->round_trip == 0 || seconds < timing->round_trip)
+        timing->round_trip = seconds;
+    timing->sent_at = 0;
+}
+
 /* A heartbeat counts even without a hello, which may have gone to this party's twin. */
 static trf_status take_message(trf_node *node, trf_link *link, zmq_msg_t *message, double now) {
     void *data = zmq_msg_data(message);
@@ -182,7 +207,9 @@ static trf_status take_message(trf_node *node, trf_link *link, zmq_msg_t *messag
         sodium_memzero(&hello, sizeof hello);
         sodium_memzero(data, bytes);
     } else if (trf_heartbeat_read(data, bytes, &beat)) {
-        node->announce |= beat.stance.phase != link->heard.stance.phase;
+        take_echo(&link->timing, beat.echo);
+        node->announce |= beat.stance.phase != link->heard.stance.phase ||
+                          beat.lap != link->heard.lap || needs_lap(&link->timing);
         link->heard = beat;
         hear(link, now);
     } else if (link->stage != TRF_LINK_CALLING) {

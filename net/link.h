@@ -31,6 +31,14 @@ typedef struct trf_dialing {
     bool probing, curve_listens;
 } trf_dialing;
 
+/* Timing a link's round trip. Each try is a lap, and a heartbeat that starts one is answered at
+ * once. */
+typedef struct trf_timing {
+    uint8_t lap;       /* the latest one's number, from 1 */
+    double sent_at;    /* when that left; 0 once it has been answered */
+    double round_trip; /* the shortest so far, or 0 */
+} trf_timing;
+
 typedef struct trf_link {
     int peer;
     bool listens;
@@ -44,6 +52,7 @@ typedef struct trf_link {
     bool ticket_used;
     unsigned admitted; /* callers let in before a hello came; twins make it more than one */
 
+    trf_timing timing;
     trf_heartbeat heard;
     double heard_at, broken_at; /* broken: when either connection closed, or 0 */
     double excused;             /* how long this process has not run since heard_at */
@@ -78,6 +87,9 @@ trf_status trf_link_start(trf_node *node, trf_link *link);
 
 /* Handles whatever has come on the link's sockets and monitors, and dials if it is time. */
 trf_status trf_link_serve(trf_node *node, trf_link *link, double now);
+
+/* The lap for a heartbeat that is about to leave, which starts a new one if need be. */
+uint8_t trf_link_lap(trf_link *link);
 
 /* The opening handshake: a hello each way, and then a frame each way. */
 void trf_link_send_hello(const trf_node *node, trf_link *link);

@@ -26,6 +26,7 @@ typedef struct network {
 
     pthread_mutex_t lock; /* over all below */
     trf_stance stances[3];
+    double round_trips[3];
     bool urgent, closing;
 } network;
 
@@ -72,6 +73,7 @@ static void net_share(trf_transport *transport, trf_stance stances[3], bool urge
     n->stances[transport->self] = stances[transport->self];
     n->urgent |= urgent;
     memcpy(stances, n->stances, sizeof n->stances);
+    memcpy(transport->round_trips, n->round_trips, sizeof n->round_trips);
     pthread_mutex_unlock(&n->lock);
     if (urgent)
         eventfd_write(n->wake_keeper, 1);
@@ -108,7 +110,7 @@ static void *keep(void *user) {
     while (collect(n)) {
         trf_node_serve(&n->node);
         pthread_mutex_lock(&n->lock);
-        trf_node_peers(&n->node, n->stances);
+        trf_node_peers(&n->node, n->stances, n->round_trips);
         const trf_stance *own = &n->stances[n->base.self];
         bool waiting = own->needs_frames || own->needs_credit || own->phase == TRF_FINISHED;
         pthread_mutex_unlock(&n->lock);
@@ -170,7 +172,7 @@ static trf_status start(network *n, const trf_call *call) {
     TRF_TRY(take_over(n, &n->node.previous));
     n->base.keys = n->node.keys;
     n->stances[call->self] = n->node.stance;
-    trf_node_peers(&n->node, n->stances);
+    trf_node_peers(&n->node, n->stances, n->round_trips);
     int problem = start_keeper(n);
     if (problem)
         return trf_fail(&n->node.error, TRF_ERROR_SYSTEM, "cannot start a thread: %s",

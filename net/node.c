@@ -30,7 +30,9 @@ static void send_heartbeat(const trf_node *node, trf_link *link, const trf_link 
                           .seen = link->heard.stance.phase,
                           .third_closed = third->down && third->broken_at > 0 &&
                                           third->heard.stance.phase != TRF_FAILED,
-                          .third_quiet_ms = (uint32_t)fmin(quiet_ms, UINT32_MAX)};
+                          .third_quiet_ms = (uint32_t)fmin(quiet_ms, UINT32_MAX),
+                          .lap = trf_link_lap(link),
+                          .echo = link->heard.lap};
     uint8_t message[TRF_MAX_MESSAGE];
     size_t bytes = trf_heartbeat_write(&beat, message);
     /* A listener's socket deals messages to its callers in turn, and twins must both hear. */
@@ -119,7 +121,9 @@ static trf_stance stance_of(const trf_link *link) {
     return link->heard.stance;
 }
 
-void trf_node_peers(const trf_node *node, trf_stance stances[3]) {
+void trf_node_peers(const trf_node *node, trf_stance stances[3], double round_trips[3]) {
+    round_trips[node->next.peer] = node->next.timing.round_trip;
+    round_trips[node->previous.peer] = node->previous.timing.round_trip;
     stances[node->next.peer] = stance_of(&node->next);
     stances[node->previous.peer] = stance_of(&node->previous);
 }

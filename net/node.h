@@ -24,8 +24,9 @@ void trf_node_sleep(trf_node *node, int wake);
 /* Takes what has come, judges the peers' health and sends the heartbeats that are due. */
 void trf_node_serve(trf_node *node);
 
-/* Fills in the peers' stances. One that this party has found fault with counts as failed. */
-void trf_node_peers(const trf_node *node, trf_stance stances[3]);
+/* Fills in the peers' stances and round trips. One that this party has found fault with counts as
+ * failed. */
+void trf_node_peers(const trf_node *node, trf_stance stances[3], double round_trips[3]);
 
 /* Stays until the peers have acknowledged node->stance or cannot, and wipes the node. */
 void trf_node_close(trf_node *node);

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/error.h"
+#include "net/flow.h"
 
 trf_stance trf_stance_told(trf_stance stance, int peer) {
     for (int other = 0; other < 3; other++)
@@ -12,12 +13,6 @@ trf_stance trf_stance_told(trf_stance stance, int peer) {
             stance.needs_frames = stance.needs_credit = 0;
         }
     return stance;
-}
-
-/* Credit comes in whole steps, so that the taker knows when the sender must be told. */
-bool trf_has_credit(const trf_stance stances[3], int from, int to) {
-    uint64_t taken = stances[to].taken[from];
-    return stances[from].sent[to] < taken - taken % TRF_CREDIT_STEP + TRF_WINDOW;
 }
 
 /* Whether `party` needs something that `peer` has not yet provided. */

@@ -1,16 +1,9 @@
 /* What each party tells the others about itself, and what follows from the three accounts:
- * how much may be sent, whether everybody waits in vain, and who is to blame for a failure. */
+ * whether everybody waits in vain, and who is to blame for a failure. */
 #ifndef TRF_NET_STANCE_H
 #define TRF_NET_STANCE_H
 
 #include "trefoil/types.h"
-
-/* Flow is counted in a frame's payload plus a charge, which bounds the number of small frames.
- * Parties work out each other's credit, so these numbers belong to the protocol's version. */
-#define TRF_FRAME_BYTES ((size_t)256 << 10)
-#define TRF_FRAME_CHARGE 4096U
-#define TRF_WINDOW ((uint64_t)16 << 20)
-#define TRF_CREDIT_STEP (TRF_WINDOW / 4)
 
 /* These numbers and the phases' are sent between parties. */
 typedef enum trf_cause {
@@ -48,15 +41,13 @@ typedef struct trf_stance {
     trf_fault fault;                        /* why it has failed */
     trf_parties needs_frames, needs_credit; /* if any, it is blocked until one of these comes */
     uint64_t sent[3], taken[3];             /* flow to and from each party */
+    uint8_t doublings[3];                   /* of the window that it gives each party */
     trf_parties hidden; /* the peer whose link the third party is not told of; it is never sent */
 } trf_stance;
 
 /* What `peer` is told of a stance. To the third party, one that hides a link is busy and has not
  * used that link, from which no deadlock and no unread frame can follow. */
 trf_stance trf_stance_told(trf_stance stance, int peer);
-
-/* Whether `from` may start another frame to `to`. */
-bool trf_has_credit(const trf_stance stances[3], int from, int to);
 
 /* Whether `self` is blocked on, or has finished before, something that can never happen. */
 bool trf_waits_in_vain(const trf_stance stances[3], int self, trf_fault *fault);

@@ -3,7 +3,7 @@
 #define TRF_NET_TRANSPORT_H
 
 #include "net/channel.h"
-#include "net/stance.h"
+#include "net/flow.h"
 
 typedef struct trf_label {
     uint64_t tag, round;
@@ -39,7 +39,8 @@ typedef struct trf_transport_calls {
 struct trf_transport {
     const trf_transport_calls *calls;
     int self;
-    double timeout; /* how long a frame may be on its way */
+    double timeout;        /* how long a frame may be on its way */
+    double round_trips[3]; /* to each peer, in seconds, as of the last `share`; 0 in memory */
     trf_channel_keys keys;
     trf_fault fault;
     trf_error error;

@@ -57,9 +57,12 @@ size_t trf_heartbeat_write(const trf_heartbeat *beat, uint8_t message[TRF_MAX_ME
     for (int party = 0; party < 3; party++) {
         at = trf_put_number(at, stance->sent[party], 8);
         at = trf_put_number(at, stance->taken[party], 8);
+        *at++ = stance->doublings[party];
     }
     *at++ = (uint8_t)beat->seen;
     *at++ = beat->third_closed;
+    *at++ = beat->lap;
+    *at++ = beat->echo;
     return (size_t)(trf_put_number(at, beat->third_quiet_ms, 4) - message);
 }
 
@@ -77,9 +80,12 @@ bool trf_heartbeat_read(const void *message, size_t bytes, trf_heartbeat *beat) 
     for (int party = 0; party < 3; party++) {
         stance->sent[party] = trf_cursor_number(&cursor, 8);
         stance->taken[party] = trf_cursor_number(&cursor, 8);
+        stance->doublings[party] = (uint8_t)take_small(&cursor, TRF_MOST_DOUBLINGS);
     }
     beat->seen = (trf_phase)take_small(&cursor, TRF_FAILED);
     beat->third_closed = take_small(&cursor, 1);
+    beat->lap = (uint8_t)trf_cursor_number(&cursor, 1);
+    beat->echo = (uint8_t)trf_cursor_number(&cursor, 1);
     beat->third_quiet_ms = (uint32_t)trf_cursor_number(&cursor, 4);
     return !cursor.failed && !cursor.left;
 }

@@ -3,7 +3,7 @@
 #define TRF_NET_WIRE_H
 
 #include "net/cluster.h"
-#include "net/stance.h"
+#include "net/flow.h"
 
 #define TRF_PROTOCOL_VERSION 3U
 #define TRF_SEED_BYTES 32
@@ -25,6 +25,8 @@ typedef struct trf_heartbeat {
     trf_phase seen;          /* the receiver's phase, as far as the sender knows */
     bool third_closed;       /* the third party hung up on the sender without a reason */
     uint32_t third_quiet_ms; /* since the sender last heard the third party */
+    uint8_t lap,
+        echo; /* the number of the round trip that the sender is timing, and the receiver's */
 } trf_heartbeat;
 
 /* Each returns the message's length. */

@@ -88,9 +88,22 @@ TRF_API TRF_CHECKED trf_status trf_party_connect(trf_party *party);
 TRF_API TRF_CHECKED trf_status trf_party_announce(trf_party *party, int from, void *data,
                                                   size_t bytes);
 
+/* Together: each party tells the others `bytes` of public data, in the time of one announcement.
+ * `items` has room for three such, and party i's is the i-th. */
+TRF_API TRF_CHECKED trf_status trf_party_gather(trf_party *party, void *items, size_t bytes);
+
 /* Together: fails, naming `what` and the party, unless all three give the same public data. */
 TRF_API TRF_CHECKED trf_status trf_party_agree(trf_party *party, const char *what, const void *data,
                                                size_t bytes);
+
+/* The same, but it sends nothing yet. All that has been proposed is compared in one exchange, when
+ * the parties next do something together other than connecting; that call fails if they differ. */
+TRF_API TRF_CHECKED trf_status trf_party_propose(trf_party *party, const char *what,
+                                                 const void *data, size_t bytes);
+
+/* The seconds that a message takes one way on the longest of the three links, as measured by the
+ * parties' latest agreement. It is the same at all three, and 0 if there is no network. */
+TRF_API double trf_party_latency(const trf_party *party);
 
 /* Together: random bytes that are the same at all three parties, for shuffling and for ids. */
 TRF_API TRF_CHECKED trf_status trf_party_common_random(trf_party *party, void *data, size_t bytes);

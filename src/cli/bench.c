@@ -43,7 +43,7 @@ static bool prints(const cli_party *self, const bench_spec *spec) {
 }
 
 static trf_status barrier(cli_party *self) {
-    return cli_agree(self, "the benchmark's progress", "next");
+    return trf_party_agree(self->party, "the benchmark's progress", "", 0);
 }
 
 static trf_status measure_ceilings(cli_party *self, ceilings *c) {

@@ -38,13 +38,11 @@ static trf_status open_files(cli_party *self, const infer_spec *spec, cli_infere
 
 static trf_status agree(cli_party *self, cli_inference *job) {
     CLI_TRY(cli_connect(self, "infer"));
-    CLI_TRY(cli_model_agree(self, &job->model));
-    CLI_TRY(cli_sinks_agree(self, job->sinks, job->sink_count));
-    CLI_TRY(cli_agree(self, "--batch or --argmax", "%" PRId64 " %d", job->spec->batch,
-                      job->spec->argmax));
-    for (size_t i = 0; i < job->source_count; i++)
-        CLI_TRY(cli_source_settle(self, &job->sources[i]));
-    return TRF_OK;
+    CLI_TRY(cli_model_propose(self, &job->model));
+    CLI_TRY(cli_sinks_propose(self, job->sinks, job->sink_count));
+    CLI_TRY(cli_propose(self, "--batch or --argmax", "%" PRId64 " %d", job->spec->batch,
+                        job->spec->argmax));
+    return cli_sources_settle(self, job->sources, job->source_count);
 }
 
 static trf_status feed_batch(cli_party *self, void *job, int64_t batch) {

@@ -304,20 +304,20 @@ trf_status cli_launch(const cli_where *where, cli_program *program, const void *
     return status;
 }
 
-trf_status cli_agree(cli_party *self, const char *what, const char *format, ...) {
+trf_status cli_propose(cli_party *self, const char *what, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *text = cli_vformat(format, arguments);
     va_end(arguments);
-    return trf_party_agree(self->party, what, text, strlen(text));
+    return trf_party_propose(self->party, what, text, strlen(text));
 }
 
 trf_status cli_connect(cli_party *self, const char *command) {
     CLI_TRY(trf_party_connect(self->party));
-    CLI_TRY(cli_agree(self, "the command", "%s", command));
-    CLI_TRY(cli_agree(self, "the precision", "%d", self->options.precision));
-    CLI_TRY(cli_agree(self, "the rounding", "%s", cli_rounding_text(&self->options)));
-    return cli_agree(self, "the guard (--no-guard)", "%d", self->options.no_guard);
+    CLI_TRY(cli_propose(self, "the command", "%s", command));
+    CLI_TRY(cli_propose(self, "the precision", "%d", self->options.precision));
+    CLI_TRY(cli_propose(self, "the rounding", "%s", cli_rounding_text(&self->options)));
+    return cli_propose(self, "the guard (--no-guard)", "%d", self->options.no_guard);
 }
 
 trf_status cli_goodbye(cli_party *self) {

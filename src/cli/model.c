@@ -151,7 +151,7 @@ trf_status cli_model_open(cli_party *self, const cli_model_spec *spec, cli_model
     return check_shared_weights(self, model);
 }
 
-static trf_status agree_on_public_weights(cli_party *self, const cli_model *model) {
+static trf_status propose_public_weights(cli_party *self, const cli_model *model) {
     crypto_generichash_state hash;
     uint8_t digest[crypto_generichash_BYTES];
     crypto_generichash_init(&hash, NULL, 0, sizeof digest);
@@ -159,19 +159,19 @@ static trf_status agree_on_public_weights(cli_party *self, const cli_model *mode
     for (size_t index = 0; (weight = cli_next_weight(model->model, &index));)
         CLI_TRY(read_weight(self, model, weight, &hash));
     crypto_generichash_final(&hash, digest, sizeof digest);
-    return trf_party_agree(self->party, "the model's public weights", digest, sizeof digest);
+    return trf_party_propose(self->party, "the model's public weights", digest, sizeof digest);
 }
 
-trf_status cli_model_agree(cli_party *self, const cli_model *model) {
+trf_status cli_model_propose(cli_party *self, const cli_model *model) {
     const cli_model_spec *spec = model->spec;
     uint8_t digest[32];
     trf_model_digest(model->model, digest);
-    CLI_TRY(trf_party_agree(self->party, "the model", digest, sizeof digest));
-    CLI_TRY(trf_party_agree(self->party, "the owner of the weights", &spec->file.who,
-                            sizeof spec->file.who));
+    CLI_TRY(trf_party_propose(self->party, "the model", digest, sizeof digest));
+    CLI_TRY(trf_party_propose(self->party, "the owner of the weights", &spec->file.who,
+                              sizeof spec->file.who));
     if (model->shares)
-        return cli_sharing_agree(self, spec->file.path, model->shares);
-    return spec->file.who == TRF_PUBLIC ? agree_on_public_weights(self, model) : TRF_OK;
+        return cli_sharing_propose(self, spec->file.path, model->shares);
+    return spec->file.who == TRF_PUBLIC ? propose_public_weights(self, model) : TRF_OK;
 }
 
 static trf_tensor *shared_weight(void *user, trf_graph *graph, const trf_model_value *stored) {

@@ -52,8 +52,8 @@ typedef struct cli_model {
 /* Opens the party's copy, with the weights only if they are its own or public. It sends nothing. */
 trf_status cli_model_open(cli_party *self, const cli_model_spec *spec, cli_model *model);
 
-/* Together: fails unless the parties have the same model. */
-trf_status cli_model_agree(cli_party *self, const cli_model *model);
+/* Proposes the model, so that the job fails unless the parties have the same. */
+trf_status cli_model_propose(cli_party *self, const cli_model *model);
 
 /* Options for trf_model_build that take the weights from their owner or from their shares. */
 trf_import_options cli_model_import(const cli_model *model);

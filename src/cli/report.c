@@ -24,7 +24,7 @@ trf_status cli_setup(cli_meter *meter, trf_plan *plan) {
     double start = meter->plan_count ? cli_now() : meter->self->started;
     CLI_TRY(trf_setup(plan));
     /* A party that only sends would otherwise start its clock while the others still set up. */
-    CLI_TRY(cli_agree(meter->self, "the end of the setup", "ready"));
+    CLI_TRY(trf_party_agree(meter->self->party, "the end of the setup", "", 0));
     meter->setup_seconds += cli_now() - start;
 
     trf_cost cost = {.size = sizeof cost};
@@ -49,19 +49,20 @@ trf_status cli_run(cli_meter *meter, trf_plan *plan) {
 
 trf_status cli_finish(cli_meter *meter) {
     cli_party *self = meter->self;
-    struct {
+    struct figures {
         double setup_seconds, seconds;
         uint64_t bytes, rounds;
-    } told, own = {meter->setup_seconds, cli_now() - self->started - meter->setup_seconds,
-                   meter->bytes, meter->rounds};
+    } all[3] = {0};
+    all[self->number] =
+        (struct figures){meter->setup_seconds, cli_now() - self->started - meter->setup_seconds,
+                         meter->bytes, meter->rounds};
+    CLI_TRY(trf_party_gather(self->party, all, sizeof *all));
     meter->bytes = 0;
-    for (int from = 0; from < (self->mode == CLI_PLAIN ? 1 : 3); from++) {
-        told = own;
-        CLI_TRY(trf_party_announce(self->party, from, &told, sizeof told));
-        meter->setup_seconds = fmax(meter->setup_seconds, told.setup_seconds);
-        meter->seconds = fmax(meter->seconds, told.seconds);
-        meter->bytes += told.bytes;
-        meter->rounds = told.rounds > meter->rounds ? told.rounds : meter->rounds;
+    for (const struct figures *told = all; told < all + 3; told++) {
+        meter->setup_seconds = fmax(meter->setup_seconds, told->setup_seconds);
+        meter->seconds = fmax(meter->seconds, told->seconds);
+        meter->bytes += told->bytes;
+        meter->rounds = told->rounds > meter->rounds ? told->rounds : meter->rounds;
     }
     return cli_goodbye(self);
 }

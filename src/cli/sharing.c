@@ -38,10 +38,11 @@ trf_status cli_sharing_open(cli_party *self, const char *name, trf_share_reader 
     return TRF_OK;
 }
 
-trf_status cli_sharing_agree(cli_party *self, const char *name, const trf_share_reader *reader) {
+trf_status cli_sharing_propose(cli_party *self, const char *name, const trf_share_reader *reader) {
     const trf_sharing *sharing = trf_share_reader_sharing(reader);
-    return trf_party_agree(self->party, cli_format("which sharing the files of %s are from", name),
-                           sharing->id, sizeof sharing->id);
+    return trf_party_propose(self->party,
+                             cli_format("which sharing the files of %s are from", name),
+                             sharing->id, sizeof sharing->id);
 }
 
 trf_status cli_sharing_prepare(cli_party *self, const char *name, const char *seal_to,

@@ -11,8 +11,8 @@ trf_status cli_public_key_load(const char *path, trf_public_key *key, trf_error 
 /* Opens this party's file of a sharing, and keeps the reader. */
 trf_status cli_sharing_open(cli_party *self, const char *name, trf_share_reader **reader);
 
-/* Together: fails unless the three files are of one sharing. */
-trf_status cli_sharing_agree(cli_party *self, const char *name, const trf_share_reader *reader);
+/* Proposes the file's sharing, so that the job fails unless the three files are of one. */
+trf_status cli_sharing_propose(cli_party *self, const char *name, const trf_share_reader *reader);
 
 /* Checks that this party can write its file of a sharing, and gives the key to seal it to: the one
  * in the file `seal_to` or, if that is NULL, the party's own. */

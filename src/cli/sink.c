@@ -86,12 +86,12 @@ trf_status cli_sinks_check(cli_party *self, cli_sink *sinks, size_t count, const
     return TRF_OK;
 }
 
-trf_status cli_sinks_agree(cli_party *self, const cli_sink *sinks, size_t count) {
+trf_status cli_sinks_propose(cli_party *self, const cli_sink *sinks, size_t count) {
     const char *text = "";
     for (size_t i = 0; i < count; i++)
         text = cli_format("%s %zu:%u:%d", text, sinks[i].index, sinks[i].recipients,
                           sinks[i].sharing != NULL);
-    return cli_agree(self, "the outputs and their recipients", "%s", text);
+    return cli_propose(self, "the outputs and their recipients", "%s", text);
 }
 
 static const char *shares_name(const cli_sink *sink) {

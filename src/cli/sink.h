@@ -35,8 +35,8 @@ bool cli_writes(const cli_party *self, const cli_file *file);
 /* Checks that this party can write its files. It sends nothing. */
 trf_status cli_sinks_check(cli_party *self, cli_sink *sinks, size_t count, const char *seal_to);
 
-/* Together: fails unless the parties name the same recipients for the same outputs. */
-trf_status cli_sinks_agree(cli_party *self, const cli_sink *sinks, size_t count);
+/* Proposes the outputs and their recipients. */
+trf_status cli_sinks_propose(cli_party *self, const cli_sink *sinks, size_t count);
 
 /* Makes `x` this output of its graph. With `rows` above 0, the runs give that many rows in all. */
 void cli_sink_attach(cli_sink *sink, trf_tensor *x, int64_t rows);

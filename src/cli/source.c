@@ -218,36 +218,74 @@ trf_status cli_inputs_open(cli_party *self, const trf_model *model, const cli_in
 
 /* ---- Settling ---- */
 
-static trf_status settle_part(cli_party *self, cli_part *part) {
+static trf_status propose_part(cli_party *self, const cli_part *part) {
     if (part->shares)
-        return cli_sharing_agree(self, part->file.path, part->shares);
-    if (part->file.who == TRF_PUBLIC) {
-        CLI_TRY(cli_agree(self, cli_format("the shape of the public %s", part->file.path), "%s",
-                          trf_shape_text(part->shape).text));
-        return trf_party_agree(self->party, cli_format("what the public %s holds", part->file.path),
-                               part->digest, sizeof part->digest);
-    }
-    int owner = __builtin_ctz(part->file.who);
-    int64_t words[1 + TRF_MAX_RANK] = {part->shape.rank};
-    for (int i = 0; i < part->shape.rank; i++)
-        words[1 + i] = part->shape.dims[i];
-    CLI_TRY(trf_party_announce(self->party, owner, words, sizeof words));
-    part->shape.rank = (int)words[0];
-    for (int i = 0; i < TRF_MAX_RANK; i++)
-        part->shape.dims[i] = words[1 + i];
-    if (trf_shape_count(part->shape) < 0)
-        return cli_fail(self->error, TRF_ERROR_PEER, "party %d gave an impossible shape for %s",
-                        owner, part->file.path);
-    return TRF_OK;
+        return cli_sharing_propose(self, part->file.path, part->shares);
+    if (part->file.who != TRF_PUBLIC)
+        return TRF_OK;
+    CLI_TRY(cli_propose(self, cli_format("the shape of the public %s", part->file.path), "%s",
+                        trf_shape_text(part->shape).text));
+    return trf_party_propose(self->party, cli_format("what the public %s holds", part->file.path),
+                             part->digest, sizeof part->digest);
 }
 
-trf_status cli_source_settle(cli_party *self, cli_source *source) {
+static trf_status propose_source(cli_party *self, const cli_source *source) {
     char *owners = cli_alloc(source->part_count + 1, 1);
     for (size_t i = 0; i < source->part_count; i++)
         owners[i] = (char)('0' + source->parts[i].file.who);
-    CLI_TRY(cli_agree(self, cli_format("the owners of '%s' or their join", source->wanted.name),
-                      "%s %d", owners, source->part_count > 1 && source->by_columns));
+    CLI_TRY(cli_propose(self, cli_format("the owners of '%s' or their join", source->wanted.name),
+                        "%s %d", owners, source->part_count > 1 && source->by_columns));
     for (size_t i = 0; i < source->part_count; i++)
-        CLI_TRY(settle_part(self, &source->parts[i]));
-    return cli_source_join(source, self->error);
+        CLI_TRY(propose_part(self, &source->parts[i]));
+    return TRF_OK;
+}
+
+/* A shape as its owner tells it. */
+typedef struct told_shape {
+    int64_t rank, dims[TRF_MAX_RANK];
+} told_shape;
+
+static trf_status take_shape(cli_party *self, const told_shape *told, cli_part *part) {
+    part->shape.rank = (int)told->rank;
+    for (int i = 0; i < TRF_MAX_RANK; i++)
+        part->shape.dims[i] = told->dims[i];
+    if (trf_shape_count(part->shape) < 0)
+        return cli_fail(self->error, TRF_ERROR_PEER, "party %d gave an impossible shape for %s",
+                        __builtin_ctz(part->file.who), part->file.path);
+    return TRF_OK;
+}
+
+/* Each party has a row of shapes, in which it fills in those of its own files. */
+static trf_status gather_shapes(cli_party *self, cli_part **parts, size_t count) {
+    told_shape *told = cli_alloc(3 * count, sizeof *told);
+    told_shape *own = told + (size_t)self->number * count;
+    for (size_t i = 0; i < count; i++) {
+        own[i].rank = parts[i]->shape.rank;
+        for (int axis = 0; axis < parts[i]->shape.rank; axis++)
+            own[i].dims[axis] = parts[i]->shape.dims[axis];
+    }
+    CLI_TRY(trf_party_gather(self->party, told, count * sizeof *told));
+    for (size_t i = 0; i < count; i++) {
+        size_t owner = (size_t)__builtin_ctz(parts[i]->file.who);
+        if (!parts[i]->reader)
+            CLI_TRY(take_shape(self, &told[owner * count + i], parts[i]));
+    }
+    return TRF_OK;
+}
+
+trf_status cli_sources_settle(cli_party *self, cli_source *sources, size_t count) {
+    cli_part **owned = NULL;
+    size_t owned_count = 0;
+    for (cli_source *source = sources; source < sources + count; source++) {
+        CLI_TRY(propose_source(self, source));
+        for (cli_part *part = source->parts; part < source->parts + source->part_count; part++)
+            if (!part->shares && part->file.who != TRF_PUBLIC) {
+                owned = cli_grow(owned, owned_count, sizeof(cli_part *));
+                owned[owned_count++] = part;
+            }
+    }
+    CLI_TRY(gather_shapes(self, owned, owned_count));
+    for (size_t i = 0; i < count; i++)
+        CLI_TRY(cli_source_join(&sources[i], self->error));
+    return TRF_OK;
 }

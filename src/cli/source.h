@@ -49,8 +49,9 @@ trf_status cli_source_open(cli_party *self, const trf_model_value *wanted, cli_f
 trf_status cli_inputs_open(cli_party *self, const trf_model *model, const cli_inputs_spec *spec,
                            cli_source **sources, size_t *count);
 
-/* Together: compares who owns what, announces the shapes, and sets `shape`. */
-trf_status cli_source_settle(cli_party *self, cli_source *source);
+/* Together: compares who owns what, and all else that has been proposed, announces the shapes, and
+ * sets each `shape`. */
+trf_status cli_sources_settle(cli_party *self, cli_source *sources, size_t count);
 
 /* Sets `shape` from the parts' shapes, for a source that needs no announcement. */
 trf_status cli_source_join(cli_source *source, trf_error *error);

@@ -72,17 +72,15 @@ static trf_status agree(cli_training *job) {
     const cli_training_spec *spec = job->spec;
     cli_party *self = job->self;
     CLI_TRY(cli_connect(self, "train"));
-    CLI_TRY(cli_model_agree(self, &job->model));
-    CLI_TRY(cli_agree(self, "the loss, the optimizer, the batches or --freeze", "%s",
-                      step_settings(job)));
-    CLI_TRY(cli_agree(self, "--epochs", "%" PRId64, spec->epochs));
-    CLI_TRY(cli_agree(self, "who gets the trained model", "%u", spec->save.who));
-    CLI_TRY(cli_agree(self, "who learns the losses", "%u", job->losses.recipients));
-    CLI_TRY(cli_agree(self, "--checkpoint or --checkpoint-every", "%" PRId64,
-                      spec->checkpoint ? spec->checkpoint_every : 0));
-    for (size_t i = 0; i < job->source_count; i++)
-        CLI_TRY(cli_source_settle(self, &job->sources[i]));
-    return TRF_OK;
+    CLI_TRY(cli_model_propose(self, &job->model));
+    CLI_TRY(cli_propose(self, "the loss, the optimizer, the batches or --freeze", "%s",
+                        step_settings(job)));
+    CLI_TRY(cli_propose(self, "--epochs", "%" PRId64, spec->epochs));
+    CLI_TRY(cli_propose(self, "who gets the trained model", "%u", spec->save.who));
+    CLI_TRY(cli_propose(self, "who learns the losses", "%u", job->losses.recipients));
+    CLI_TRY(cli_propose(self, "--checkpoint or --checkpoint-every", "%" PRId64,
+                        spec->checkpoint ? spec->checkpoint_every : 0));
+    return cli_sources_settle(self, job->sources, job->source_count);
 }
 
 static trf_status feed_in_order(cli_party *self, void *training, int64_t batch) {

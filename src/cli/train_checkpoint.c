@@ -170,8 +170,7 @@ static trf_status save(cli_training *job, bool converted) {
     note saved = {.position = job->position, .converted = converted};
     CLI_TRY(trf_party_common_random(self->party, saved.salt, sizeof saved.salt));
     make_proof(job, saved.salt, saved.proofs[self->number]);
-    for (int from = 0; from < 3; from++)
-        CLI_TRY(trf_party_announce(self->party, from, saved.proofs[from], TAG_BYTES));
+    CLI_TRY(trf_party_gather(self->party, saved.proofs, sizeof *saved.proofs));
     CLI_TRY(trf_parameters_save(self->party, path_of(job, job->position.steps, tag_of(job)),
                                 self->key, &saved, sizeof saved));
     CLI_TRY(remove_files(job, true));
@@ -325,8 +324,7 @@ trf_status cli_checkpoint_resume(cli_training *job, const char *settings) {
     CLI_TRY(check_tags(job, settings, own));
     offer offers[3] = {0};
     offers[self->number] = make_offer(job, own);
-    for (int from = 0; from < 3; from++)
-        CLI_TRY(trf_party_announce(self->party, from, &offers[from], sizeof *offers));
+    CLI_TRY(trf_party_gather(self->party, offers, sizeof *offers));
     struct offered chosen;
     CLI_TRY(choose(job, offers, &chosen));
     if (!chosen.steps)

@@ -53,10 +53,10 @@ typedef struct cli_party {
     struct cli_outcomes *outcomes; /* of the parties that this command stands for */
 } cli_party;
 
-/* Together: fails, naming `what`, unless all three parties format the same text. */
-trf_status cli_agree(cli_party *self, const char *what, const char *format, ...) CLI_PRINTF(3);
+/* trf_party_propose for a formatted text. */
+trf_status cli_propose(cli_party *self, const char *what, const char *format, ...) CLI_PRINTF(3);
 
-/* Together, once the party's own files have passed: connects, and compares the command, the
+/* Together, once the party's own files have passed: connects, and proposes the command, the
  * precision, the rounding and the guard. */
 trf_status cli_connect(cli_party *self, const char *command);
 

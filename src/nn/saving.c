@@ -27,13 +27,13 @@ _Static_assert(sizeof(head) == 16 && sizeof(attributes) == 32, "they are stored 
 static trf_status settle(trf_party *party, const char *what) {
     trf_error own = party->error;
     int failed = -1;
-    for (int from = 0; from < 3; from++) {
-        uint8_t status = (uint8_t)own.status;
-        trf_status told = trf_party_announce(party, from, &status, 1);
-        if (told && !own.status)
-            return told;
-        failed = status ? from : failed;
-    }
+    uint8_t statuses[3] = {0};
+    statuses[party->number] = (uint8_t)own.status;
+    trf_status told = trf_party_gather(party, statuses, 1);
+    if (told && !own.status)
+        return told;
+    for (int from = 0; from < 3; from++)
+        failed = statuses[from] ? from : failed;
     party->error = own;
     if (failed >= 0)
         trf_record(&party->error, TRF_ERROR_PEER, "party %d could not %s its parameters", failed,

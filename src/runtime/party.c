@@ -146,6 +146,7 @@ void trf_party_free(trf_party *party) {
     trf_channel_close(party->channel);
     trf_store_free(&party->store, party->device);
     party->device->ops->close(party->device);
+    free(party->proposals.items);
     trf_cluster_free(party->cluster);
     trf_key_free(party->key);
     trf_free_secret(party, sizeof *party);

@@ -2,10 +2,19 @@
 #ifndef TRF_RUNTIME_PARTY_H
 #define TRF_RUNTIME_PARTY_H
 
+#include "base/arena.h"
 #include "device/device.h"
 #include "net/channel.h"
 #include "runtime/store.h"
 #include "trefoil/party.h"
+
+enum { TRF_DIGEST_BYTES = 32 };
+
+/* Something that the parties have yet to compare. */
+typedef struct trf_proposal {
+    char what[sizeof((trf_error){0}.message)];
+    uint8_t digest[TRF_DIGEST_BYTES];
+} trf_proposal;
 
 struct trf_party {
     trf_options options; /* with the defaults filled in */
@@ -22,6 +31,8 @@ struct trf_party {
     bool keyed;
     trf_error failure; /* what cut it off from its peers, for good */
     uint64_t runs;     /* counts all that is done together, so that no randomness is used twice */
+    TRF_LIST(trf_proposal) proposals;
+    double latency; /* see trf_party_latency */
 
     trf_store store;
 };
@@ -33,7 +44,8 @@ void trf_party_use_device(trf_party *party, trf_device *device);
 trf_error *trf_party_call(trf_party *party);
 
 /* Starts something that all parties do together, and that `tag` tells from anything else. It
- * connects if need be, and gives the run a number of its own in party->runs. */
+ * connects if need be, compares what has been proposed, and gives the run a number of its own in
+ * party->runs. */
 trf_status trf_party_begin(trf_party *party, uint64_t tag);
 
 /* Passes on the status of something done together. A failure there leaves the parties out of

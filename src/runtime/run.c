@@ -68,7 +68,7 @@ static trf_status share_weights(trf_plan *plan) {
 
 /* Two sets of formats may give the same steps, with other limits. So the plan's hash will not do.
  */
-static trf_status agree_on_formats(trf_plan *plan) {
+static trf_status propose_formats(trf_plan *plan) {
     const trf_graph *graph = plan->graph;
     trf_order order = {0};
     trf_status status = trf_order_sinks(graph, graph->sinks.items, graph->sinks.count, TRF_TO_LOWER,
@@ -82,7 +82,7 @@ static trf_status agree_on_formats(trf_plan *plan) {
     }
     free(order.items);
     TRF_TRY(status);
-    return trf_party_agree(plan->party, "the tensors' formats (--formats)", &hash, sizeof hash);
+    return trf_party_propose(plan->party, "the tensors' formats (--formats)", &hash, sizeof hash);
 }
 
 /* Nothing that follows from a secret is sent before the parties agree on all of this. */
@@ -91,19 +91,16 @@ static trf_status agree(trf_plan *plan, const sink_list *missing, uint64_t publi
     uint64_t held = 0;
     for (size_t i = 0; i < missing->count; i++)
         held = trf_fingerprint(held, &missing->items[i].parameter->count, sizeof(int64_t));
-    TRF_TRY(trf_party_agree(party, "the precision", &party->options.precision, sizeof(int)));
-    TRF_TRY(trf_party_agree(party, "the rounding", &party->options.rounding, sizeof(trf_rounding)));
+    TRF_TRY(trf_party_propose(party, "the precision", &party->options.precision, sizeof(int)));
     TRF_TRY(
-        trf_party_agree(party, "the guard (--no-guard)", &party->options.no_guard, sizeof(bool)));
-    TRF_TRY(agree_on_formats(plan));
-    TRF_TRY(trf_party_agree(party, "the plan: the model, its shapes, or who owns what", &plan->hash,
-                            sizeof plan->hash));
-    if (public_weights)
-        TRF_TRY(
-            trf_party_agree(party, "the public weights", &public_weights, sizeof public_weights));
-    if (plan->parameters.count)
-        TRF_TRY(trf_party_agree(party, "which parameters have values", &held, sizeof held));
-    return TRF_OK;
+        trf_party_propose(party, "the rounding", &party->options.rounding, sizeof(trf_rounding)));
+    TRF_TRY(
+        trf_party_propose(party, "the guard (--no-guard)", &party->options.no_guard, sizeof(bool)));
+    TRF_TRY(propose_formats(plan));
+    TRF_TRY(trf_party_propose(party, "the plan: the model, its shapes, or who owns what",
+                              &plan->hash, sizeof plan->hash));
+    TRF_TRY(trf_party_propose(party, "the public weights", &public_weights, sizeof public_weights));
+    return trf_party_agree(party, "which parameters have values", &held, sizeof held);
 }
 
 static trf_status set_up(trf_plan *plan, bool initializing);

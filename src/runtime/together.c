@@ -1,11 +1,13 @@
 /* What parties do together apart from running plans: connecting, comparing notes and parting. */
+#include <math.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "runtime/party.h"
 
-enum { ANNOUNCE = 1, AGREE, DRAW };
+enum { ANNOUNCE = 1, AGREE, DRAW, GATHER };
 
 uint64_t trf_fingerprint(uint64_t hash, const void *data, size_t bytes) {
     const uint64_t key[2] = {hash, bytes};
@@ -42,7 +44,7 @@ static trf_status connect_once(trf_party *party) {
     return status;
 }
 
-trf_status trf_party_begin(trf_party *party, uint64_t tag) {
+static trf_status begin(trf_party *party, uint64_t tag) {
     TRF_TRY(trf_party_end(party, connect_once(party)));
     if (++party->runs >> (64 - TRF_STREAM_BITS))
         return trf_party_end(party,
@@ -51,6 +53,122 @@ trf_status trf_party_begin(trf_party *party, uint64_t tag) {
     if (party->channel)
         trf_channel_begin(party->channel, trf_fingerprint(tag, &party->runs, sizeof party->runs));
     return TRF_OK;
+}
+
+/* Sends this party's one of the three items of `bytes` to its peers, and receives theirs. */
+static trf_status swap_items(trf_party *party, void *items, size_t bytes) {
+    trf_piece sends[2], receives[2];
+    for (int i = 0; i < 2; i++) {
+        int peer = (party->number + 1 + i) % 3;
+        sends[i] = (trf_piece){peer, (char *)items + (size_t)party->number * bytes, bytes};
+        receives[i] = (trf_piece){peer, (char *)items + (size_t)peer * bytes, bytes};
+    }
+    return trf_party_end(
+        party, trf_channel_exchange(party->channel, sends, 2, receives, 2, false, &party->error));
+}
+
+/* ---- Agreeing ---- */
+
+/* What each party says in an agreement. */
+typedef struct ballot {
+    uint8_t digest[TRF_DIGEST_BYTES];
+    uint32_t round_trips[3]; /* to each party, in microseconds */
+} ballot;
+
+/* Noise only adds to a time, so of a link's two ends the one with the shorter is right. */
+static double longest_delay(const ballot ballots[3]) {
+    double longest = 0;
+    for (int a = 0; a < 3; a++) {
+        int b = (a + 1) % 3;
+        longest = fmax(longest, fmin(ballots[a].round_trips[b], ballots[b].round_trips[a]));
+    }
+    return longest / 2e6;
+}
+
+/* Finds the peers whose digest is another. Unless all three are the same, each party finds one. */
+static trf_status compare(trf_party *party, const uint8_t *digest, trf_parties *differing) {
+    TRF_TRY(begin(party, AGREE));
+    ballot ballots[3] = {0}, *own = &ballots[party->number];
+    memcpy(own->digest, digest, sizeof own->digest);
+    for (int peer = 0; peer < 3; peer++)
+        own->round_trips[peer] =
+            (uint32_t)fmin(1e6 * trf_channel_round_trip(party->channel, peer), UINT32_MAX);
+    TRF_TRY(swap_items(party, ballots, sizeof *own));
+    party->latency = longest_delay(ballots);
+    *differing = 0;
+    for (int peer = 0; peer < 3; peer++)
+        if (memcmp(digest, ballots[peer].digest, sizeof own->digest) != 0)
+            *differing |= TRF_PARTY(peer);
+    return TRF_OK;
+}
+
+static trf_status disagree(trf_party *party, trf_parties differing, const char *what) {
+    int first = __builtin_ctz(differing);
+    trf_parties second = differing & ~TRF_PARTY(first);
+    if (second)
+        trf_record(&party->error, TRF_ERROR_PEER, "parties %d and %d disagree with party %d on %s",
+                   first, __builtin_ctz(second), party->number, what);
+    else
+        trf_record(&party->error, TRF_ERROR_PEER, "party %d disagrees with party %d on %s", first,
+                   party->number, what);
+    return trf_party_end(party, TRF_ERROR_PEER);
+}
+
+/* One exchange compares all proposals. Only if that fails are they gone through, to name one. */
+static trf_status compare_proposals(trf_party *party) {
+    static const trf_proposal past_the_end = {.what = "what there is to agree on"};
+    size_t count = party->proposals.count;
+    uint8_t all[TRF_DIGEST_BYTES];
+    crypto_generichash_state hash;
+    crypto_generichash_init(&hash, NULL, 0, sizeof all);
+    for (size_t i = 0; i < count; i++)
+        crypto_generichash_update(&hash, party->proposals.items[i].digest, sizeof all);
+    crypto_generichash_final(&hash, all, sizeof all);
+    trf_parties differing;
+    TRF_TRY(compare(party, all, &differing));
+    if (!differing)
+        return TRF_OK;
+    for (size_t i = 0; i < count; i++) {
+        trf_parties here;
+        TRF_TRY(compare(party, party->proposals.items[i].digest, &here));
+        if (here)
+            return disagree(party, here, party->proposals.items[i].what);
+    }
+    /* A peer has more, and must get an answer to its next. */
+    TRF_TRY(compare(party, past_the_end.digest, &(trf_parties){0}));
+    return disagree(party, differing, past_the_end.what);
+}
+
+static trf_status settle_proposals(trf_party *party) {
+    trf_status status = party->proposals.count ? compare_proposals(party) : TRF_OK;
+    party->proposals.count = 0;
+    return status;
+}
+
+trf_status trf_party_propose(trf_party *party, const char *what, const void *data, size_t bytes) {
+    if (!party)
+        return TRF_ERROR_INPUT;
+    trf_error *error = trf_party_call(party);
+    trf_proposal proposal;
+    (void)snprintf(proposal.what, sizeof proposal.what, "%s", what);
+    crypto_generichash(proposal.digest, sizeof proposal.digest, data, bytes, NULL, 0);
+    return party->plain || TRF_PUSH(error, party->proposals, proposal) ? TRF_OK : TRF_ERROR_MEMORY;
+}
+
+trf_status trf_party_agree(trf_party *party, const char *what, const void *data, size_t bytes) {
+    TRF_TRY(trf_party_propose(party, what, data, bytes));
+    return settle_proposals(party);
+}
+
+double trf_party_latency(const trf_party *party) {
+    return party ? party->latency : 0;
+}
+
+/* ---- All else ---- */
+
+trf_status trf_party_begin(trf_party *party, uint64_t tag) {
+    TRF_TRY(settle_proposals(party));
+    return begin(party, tag);
 }
 
 trf_status trf_party_connect(trf_party *party) {
@@ -64,6 +182,7 @@ trf_status trf_party_finish(trf_party *party) {
     TRF_TRY(trf_party_connect(party));
     if (party->plain)
         return TRF_OK;
+    TRF_TRY(settle_proposals(party));
     TRF_TRY(trf_party_end(party, trf_channel_goodbye(party->channel, &party->error)));
     trf_channel_close(party->channel);
     party->channel = NULL;
@@ -87,29 +206,12 @@ trf_status trf_party_announce(trf_party *party, int from, void *data, size_t byt
                                                      false, error));
 }
 
-trf_status trf_party_agree(trf_party *party, const char *what, const void *data, size_t bytes) {
+trf_status trf_party_gather(trf_party *party, void *items, size_t bytes) {
     if (!party)
         return TRF_ERROR_INPUT;
-    trf_error *error = trf_party_call(party);
-    TRF_TRY(trf_party_begin(party, AGREE));
-    if (party->plain)
-        return TRF_OK;
-    uint8_t own[32], theirs[2][32];
-    crypto_generichash(own, sizeof own, data, bytes, NULL, 0);
-    const int peers[] = {party->number == 0, party->number == 2 ? 1 : 2};
-    const trf_piece sends[] = {{peers[0], own, sizeof own}, {peers[1], own, sizeof own}};
-    const trf_piece receives[] = {{peers[0], theirs[0], sizeof own},
-                                  {peers[1], theirs[1], sizeof own}};
-    trf_status status = trf_channel_exchange(party->channel, sends, 2, receives, 2, false, error);
-    bool first = !status && memcmp(own, theirs[0], sizeof own) != 0;
-    bool second = !status && memcmp(own, theirs[1], sizeof own) != 0;
-    if (first && second)
-        status = trf_fail(error, TRF_ERROR_PEER, "parties %d and %d disagree with party %d on %s",
-                          peers[0], peers[1], party->number, what);
-    else if (first || second)
-        status = trf_fail(error, TRF_ERROR_PEER, "party %d disagrees with party %d on %s",
-                          peers[second], party->number, what);
-    return trf_party_end(party, status);
+    trf_party_call(party);
+    TRF_TRY(trf_party_begin(party, GATHER + (bytes << 8)));
+    return party->plain ? TRF_OK : swap_items(party, items, bytes);
 }
 
 trf_status trf_party_common_random(trf_party *party, void *data, size_t bytes) {

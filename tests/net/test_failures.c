@@ -135,10 +135,14 @@ static void a_busy_party_is_waited_for_in_bounded_memory(void **state) {
 }
 
 static trf_status pass_a_megabyte(player *self) {
-    return pass_round(self, 1 << 20, 3);
+    TRF_TRY(pass_round(self, 1 << 20, 3));
+    /* The proxy, between parties 0 and 1, holds each message for 20 ms. */
+    if (self->number < 2)
+        REQUIRE(self, trf_channel_round_trip(self->channel, 1 - self->number) >= 0.04);
+    return TRF_OK;
 }
 
-static void a_slow_link_only_takes_longer(void **state) {
+static void a_slow_link_only_takes_longer_and_is_timed(void **state) {
     proxy *p = proxy_start(*state);
     p->mode[CONTROL_PORT] = p->mode[BULK_PORT] = PROXY_SLOW;
     job_run(*state, pass_a_megabyte);
@@ -287,7 +291,7 @@ int main(void) {
         cmocka_unit_test(a_stall_of_its_own_changes_no_verdict),
         cmocka_unit_test(a_stall_of_its_own_loses_no_frame),
         JOB_TEST(a_busy_party_is_waited_for_in_bounded_memory),
-        JOB_TEST(a_slow_link_only_takes_longer),
+        JOB_TEST(a_slow_link_only_takes_longer_and_is_timed),
         JOB_TEST(signals_interrupt_nothing),
         JOB_TEST(a_cut_link_is_told_from_a_stopped_party),
         JOB_TEST(frames_that_stop_coming_end_the_job_despite_heartbeats),

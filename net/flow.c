@@ -1,0 +1,31 @@
+#include "net/flow.h"
+
+enum { STEPS_IN_A_WINDOW = 4 };
+
+static uint64_t window_of(const trf_stance *receiver, int sender) {
+    return TRF_FIRST_WINDOW << receiver->doublings[sender];
+}
+
+/* Credit comes in whole steps, so that the receiver knows when the sender must be told. */
+static uint64_t credit_of(const trf_stance *receiver, int sender) {
+    uint64_t taken = receiver->taken[sender], window = window_of(receiver, sender);
+    return taken - taken % (window / STEPS_IN_A_WINDOW) + window;
+}
+
+bool trf_has_credit(const trf_stance stances[3], int from, int to) {
+    return stances[from].sent[to] < credit_of(&stances[to], from);
+}
+
+bool trf_flow_take(trf_stance *own, int peer, size_t bytes, trf_flow_meter *meter,
+                   double round_trip, double now) {
+    uint64_t before = credit_of(own, peer), flow = bytes + TRF_FRAME_CHARGE;
+    own->taken[peer] += flow;
+    if (now - meter->started >= round_trip)
+        *meter = (trf_flow_meter){.started = now};
+    /* The third party hears the window, so a hidden link's traffic must leave no mark on it. */
+    if (!own->hidden)
+        meter->taken += flow;
+    if (meter->taken > window_of(own, peer) / 2 && own->doublings[peer] < TRF_MOST_DOUBLINGS)
+        own->doublings[peer]++;
+    return credit_of(own, peer) != before;
+}
