@@ -20,11 +20,11 @@ typedef struct cost_spec {
     const char *report;
 } cost_spec;
 
-/* A plan's cost, times the number of batches. */
+/* A plan's cost, times the number of runs. */
 typedef struct totals {
     trf_cost run;
-    trf_privacy privacy; /* of one batch */
-    uint64_t batches, bytes, rounds;
+    trf_privacy privacy; /* of one run */
+    uint64_t runs, bytes, rounds;
     double waiting, sending, computing; /* estimated seconds */
 } totals;
 
@@ -96,14 +96,17 @@ static trf_status compile(const cost_spec *spec, cli_inference *job, trf_error *
 
 /* A party computes between its messages, so the three kinds of time add up. */
 static totals add_up(const cost_spec *spec, const cli_inference *job) {
-    totals sum = {.run = {.size = sizeof sum.run}, .batches = (uint64_t)job->batches.count};
+    totals sum = {.run = {.size = sizeof sum.run},
+                  .runs = (uint64_t)cli_runs(job->plan, job->batches.count)};
     sum.privacy.size = sizeof sum.privacy;
     trf_plan_cost(job->plan, &sum.run);
     trf_plan_privacy(job->plan, &sum.privacy);
     const trf_cost *run = &sum.run;
-    sum.bytes = sum.batches * run->bytes;
-    sum.rounds = sum.batches * run->rounds;
-    double batches = (double)sum.batches, rate = spec->bandwidth * 1e6 / 8;
+    trf_cost tally = {.size = sizeof tally};
+    trf_plan_cost(job->tally.plan, &tally);
+    sum.bytes = sum.runs * run->bytes + tally.bytes;
+    sum.rounds = sum.runs * run->rounds + tally.rounds;
+    double batches = (double)sum.runs, rate = spec->bandwidth * 1e6 / 8;
     sum.waiting = (double)sum.rounds * spec->latency / 1e3;
     for (int i = 0; i < 3; i++) {
         double work = (double)run->multiply_adds[i] / (spec->gemm_rate * 1e9) +
@@ -187,8 +190,9 @@ static void print_layers(const cli_inference *job, uint64_t batches) {
 static void print_totals(const cost_spec *spec, const cli_inference *job, const totals *sum) {
     const trf_cost *run = &sum->run;
     printf("\nCost, with bytes summed over the three parties\n");
-    if (sum->batches > 1)
-        printf("  batches %" PRIu64 " of %" PRId64 " rows\n", sum->batches, job->batches.size);
+    if (job->batches.count > 1)
+        printf("  batches %" PRId64 " of %" PRId64 " rows, %" PRId64 " in flight\n",
+               job->batches.count, job->batches.size, trf_plan_in_flight(job->plan));
     printf("  bytes   %" PRIu64 " (%s)\n", sum->bytes, cli_bytes_text((double)sum->bytes));
     printf("  rounds  %" PRIu64 "\n", sum->rounds);
     printf("  memory  %s, %s and %s at parties 0, 1 and 2\n",
@@ -220,16 +224,18 @@ static trf_status write_report(const cost_spec *spec, const cli_inference *job, 
                                trf_error *error) {
     const trf_cost *run = &sum->run;
     json_t *layers = json_array(), *report;
-    cli_report_layers(layers, job->plan, job->batches.count);
+    cli_report_layers(layers, job->plan, (json_int_t)sum->runs);
+    cli_report_layers(layers, job->tally.plan, 1);
     report = json_pack("{s:s, s:s, s:i, s:I, s:I, s:I, s:I, s:I, s:[I,I,I], s:f, s:o}", "version",
                        trf_version(), "command", "cost", "precision", spec->options.precision,
                        "setup_bytes", (json_int_t)run->setup_bytes, "setup_rounds",
                        (json_int_t)run->setup_rounds, "bytes", (json_int_t)sum->bytes, "rounds",
-                       (json_int_t)sum->rounds, "batches", (json_int_t)sum->batches, "memory",
+                       (json_int_t)sum->rounds, "batches", (json_int_t)job->batches.count, "memory",
                        (json_int_t)run->memory[0], (json_int_t)run->memory[1],
                        (json_int_t)run->memory[2], "estimated_seconds",
                        sum->waiting + sum->sending + sum->computing, "layers", layers);
     CLI_TRY(CLI_KEEP(report, json_delete, error));
+    json_object_set_new(report, "in_flight", json_integer(trf_plan_in_flight(job->plan)));
     json_object_set_new(report, "rounding", json_string(cli_rounding_text(&spec->options)));
     json_object_set_new(report, "guard", json_boolean(!spec->options.no_guard));
     json_object_set_new(report, "privacy", privacy_json(job, &sum->privacy));
@@ -240,6 +246,7 @@ static void add_options(cli_syntax *syntax, cost_spec *spec) {
     cli_option(syntax, "shape", "[NAME=]2x3[@WHO]", "an input's shape, in place of its file",
                cli_parse_files, &spec->shapes);
     cli_inference_options(syntax, &spec->inference);
+    cli_flight_options(syntax, &spec->inference);
     cli_formats_option(syntax, &spec->inference);
     cli_number_options(syntax, &spec->options);
     cli_report_option(syntax, &spec->report);
@@ -271,13 +278,13 @@ trf_status cli_cost(int argc, char **argv, trf_error *error) {
     CLI_TRY(cli_inference_check_report(&spec.inference, spec.report, error));
     spec.options.threads = 1;
 
-    cli_inference job = {.spec = &spec.inference};
+    cli_inference job = {.spec = &spec.inference, .latency = spec.latency / 1e3};
     CLI_TRY(compile(&spec, &job, error));
     totals sum = add_up(&spec, &job);
     if (!spec.report || strcmp(spec.report, "-") != 0) {
         print_knowledge(&job);
         print_privacy(&job, &sum.privacy);
-        print_layers(&job, sum.batches);
+        print_layers(&job, sum.runs);
         print_totals(&spec, &job, &sum);
     }
     return write_report(&spec, &job, &sum, error);

@@ -42,49 +42,73 @@ static trf_status agree(cli_party *self, cli_inference *job) {
     CLI_TRY(cli_sinks_propose(self, job->sinks, job->sink_count));
     CLI_TRY(cli_propose(self, "--batch or --argmax", "%" PRId64 " %d", job->spec->batch,
                         job->spec->argmax));
-    return cli_sources_settle(self, job->sources, job->source_count);
+    CLI_TRY(cli_propose(self, "--in-flight or --flight-memory", "%" PRId64 " %" PRId64,
+                        job->spec->in_flight, job->spec->flight_megabytes));
+    CLI_TRY(cli_sources_settle(self, job->sources, job->source_count));
+    job->latency = trf_party_latency(self->party);
+    return TRF_OK;
 }
 
 static trf_status feed_batch(cli_party *self, void *job, int64_t batch) {
     return cli_inference_feed(self, job, batch);
 }
 
-/* Plaintext mode stops at the node, but cannot say that the formats gave it its range. */
-static trf_status run_plan(cli_meter *meter, const cli_inference *job) {
-    cli_party *self = meter->self;
-    trf_status status = cli_run(meter, job->plan);
-    if (status != TRF_ERROR_RANGE || !job->formats || self->mode != CLI_PLAIN)
-        return status;
-    return cli_fail(self->error, status, "%s. For a wider range than %s gives, " CALIBRATE_AGAIN,
-                    trf_party_error(self->party)->message, job->spec->formats);
+/* A job while its batches run. */
+typedef struct progress {
+    cli_party *self;
+    cli_inference *job;
+    bool shows;
+    double started, shown;
+    bool running; /* and not feeding or reading */
+} progress;
+
+static void show(progress *p, int64_t done) {
+    if (!p->shows || cli_now() < p->shown + 0.5)
+        return;
+    int64_t count = p->job->batches.count;
+    p->shown = cli_now();
+    (void)fprintf(stderr, "\033[Kbatch %" PRId64 " of %" PRId64 ", about %.0f s left\r", done + 1,
+                  count, (p->shown - p->started) * (double)(count - done) / (double)done);
 }
 
-static trf_status run_batch(cli_meter *meter, cli_inference *job, int64_t batch) {
-    const cli_batches *batches = &job->batches;
-    int64_t first = batch * batches->size;
-    CLI_TRY(cli_inference_feed(meter->self, job, batch));
-    CLI_TRY(run_plan(meter, job));
-    int64_t kept = batches->rows - first < batches->size ? batches->rows - first : batches->size;
+static trf_status feed_next(void *user, trf_plan *plan, int64_t batch) {
+    progress *p = user;
+    if (batch && batch % trf_plan_in_flight(plan) == 0)
+        show(p, batch);
+    trf_status status = cli_inference_feed(p->self, p->job, batch);
+    p->running = status == TRF_OK;
+    return status;
+}
+
+static trf_status write_next(void *user, trf_plan *plan, int64_t batch) {
+    progress *p = user;
+    cli_inference *job = p->job;
+    int64_t left = job->batches.rows - batch * job->batches.size;
+    p->running = false;
     for (size_t i = 0; i < job->sink_count; i++)
-        CLI_TRY(cli_sink_write(meter->self, &job->sinks[i], job->plan, kept));
-    return TRF_OK;
+        CLI_TRY(cli_sink_write(p->self, &job->sinks[i], plan,
+                               left < job->batches.size ? left : job->batches.size));
+    return job->tally.plan ? cli_overflow_tally_add(&job->tally, plan) : TRF_OK;
 }
 
 static trf_status run_batches(cli_meter *meter, cli_inference *job, bool show_progress) {
-    int64_t count = job->batches.count;
-    double start = cli_now(), shown = start;
-    trf_status status = TRF_OK;
-    for (int64_t done = 0; done < count && status == TRF_OK; done++) {
-        if (show_progress && cli_now() > shown + 0.5) {
-            shown = cli_now();
-            (void)fprintf(stderr, "\033[Kbatch %" PRId64 " of %" PRId64 ", about %.0f s left\r",
-                          done + 1, count, (shown - start) * (double)(count - done) / (double)done);
-        }
-        status = run_batch(meter, job, done);
-    }
-    if (shown > start)
+    cli_party *self = meter->self;
+    double now = cli_now();
+    progress p = {self, job, show_progress, .started = now, .shown = now};
+    trf_status status =
+        cli_run_batches(meter, job->plan, job->batches.count, feed_next, write_next, &p);
+    if (p.shown > p.started)
         (void)fputs("\033[K", stderr);
-    return status;
+    /* Plaintext mode stops at the node, but cannot say that the formats gave it its range. */
+    if (status == TRF_ERROR_RANGE && p.running && job->formats && self->mode == CLI_PLAIN)
+        return cli_fail(self->error, status,
+                        "%s. For a wider range than %s gives, " CALIBRATE_AGAIN,
+                        trf_party_error(self->party)->message, job->spec->formats);
+    CLI_TRY(status);
+    if (job->tally.plan)
+        CLI_TRY(cli_overflow_tally_run(&job->tally, meter));
+    return cli_sinks_end(self, job->sinks, job->sink_count,
+                         job->tally.plan ? job->tally.plan : job->plan);
 }
 
 static trf_status report(const cli_meter *meter, const infer_spec *spec, const cli_inference *job) {
@@ -96,6 +120,7 @@ static trf_status report(const cli_meter *meter, const infer_spec *spec, const c
                       meter->setup_seconds, cli_bytes_text((double)meter->setup_bytes));
     json_t *figures = cli_report(meter, "infer");
     json_object_set_new(figures, "batches", json_integer(job->batches.count));
+    json_object_set_new(figures, "in_flight", json_integer(trf_plan_in_flight(job->plan)));
     return cli_report_write(figures, spec->report, meter->self->error);
 }
 
@@ -113,8 +138,9 @@ static trf_status infer(cli_party *self, const void *argument) {
     CLI_TRY(cli_model_feed(self, &job.model, job.plan));
     CLI_TRY(cli_sources_feed_overflow(job.sources, job.source_count, job.plan));
     CLI_TRY(cli_setup(&meter, job.plan));
+    if (job.tally.plan)
+        CLI_TRY(cli_setup(&meter, job.tally.plan));
     CLI_TRY(run_batches(&meter, &job, self->speaks && !spec->quiet && isatty(STDERR_FILENO)));
-    CLI_TRY(cli_sinks_end(self, job.sinks, job.sink_count, job.plan));
     CLI_TRY(cli_finish(&meter));
     CLI_TRY(cli_sinks_commit(self, job.sinks, job.sink_count));
     return cli_reports_success(self) ? report(&meter, spec, &job) : TRF_OK;
@@ -132,6 +158,7 @@ trf_status cli_infer(int argc, char **argv, trf_error *error) {
             "unless MODEL has a WHO or is MODEL.shares.",
         .operands = {.least = 1, .most = 1}};
     cli_inference_options(&syntax, &spec.inference);
+    cli_flight_options(&syntax, &spec.inference);
     cli_formats_option(&syntax, &spec.inference);
     cli_option(&syntax, "seal-to", "NAME.pub", "seal shared outputs to this key, not the party's",
                cli_parse_text, &spec.seal_to);

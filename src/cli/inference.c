@@ -4,6 +4,7 @@
 
 #include "cli/overflow.h"
 #include "cli/report.h"
+#include "trefoil/batch.h"
 #include "trefoil/ops.h"
 
 void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec) {
@@ -13,9 +14,20 @@ void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec) {
                &spec->outputs);
     cli_option(syntax, "argmax", NULL, "reveal only the class: where the last axis is largest",
                cli_parse_flag, &spec->argmax);
-    cli_option(syntax, "batch", "N", "rows in one run (default: as many as bounded memory allows)",
+    cli_option(syntax, "batch", "N", "rows in a batch (default: as many as bounded memory allows)",
                cli_parse_count, &spec->batch);
     cli_secrecy_options(syntax, &spec->model);
+}
+
+static trf_status parse_megabytes(const char *text, void *target, trf_error *error) {
+    return cli_integer(text, 1, 1000000000, target, error);
+}
+
+void cli_flight_options(cli_syntax *syntax, cli_inference_spec *spec) {
+    cli_option(syntax, "in-flight", "N", "at most N batches at once (default: as suits the links)",
+               cli_parse_count, &spec->in_flight);
+    cli_option(syntax, "flight-memory", "MB", "what those may take at a party (default 1000)",
+               parse_megabytes, &spec->flight_megabytes);
 }
 
 void cli_formats_option(cli_syntax *syntax, cli_inference_spec *spec) {
@@ -89,8 +101,8 @@ static int64_t rows_a_run(const cli_inference *job, size_t source) {
     return job->batches.cut[source] ? job->batches.size : cli_rows(job->sources[source].shape);
 }
 
-/* A recipient hears of an overflow run by run. A sharing needs one bit for all of the runs. */
-static void carry_overflow(const cli_party *self, cli_inference *job, trf_graph *graph) {
+/* A recipient hears of an overflow batch by batch. A sharing needs one bit for all of them. */
+static trf_status carry_overflow(cli_party *self, cli_inference *job, trf_graph *graph) {
     cli_model_inherit_overflow(&job->model, graph);
     bool guarded = self->mode != CLI_PLAIN &&
                    (!self->options.no_guard ||
@@ -100,8 +112,19 @@ static void carry_overflow(const cli_party *self, cli_inference *job, trf_graph 
         job->sinks[i].guarded = guarded && job->sinks[i].sharing;
         needed |= job->sinks[i].guarded;
     }
+    trf_graph_layer(graph, "guard");
     if (needed)
-        cli_overflow_hand_out(cli_overflow_keep(graph));
+        cli_overflow_hand_out(trf_overflowed(graph));
+    return needed && job->batches.count > 1 ? cli_overflow_tally_open(self, &job->tally) : TRF_OK;
+}
+
+static trf_status compile_batches(cli_party *self, cli_inference *job, trf_graph *graph) {
+    job->plan = trf_compile_batches(
+        self->party, graph,
+        TRF_FLIGHT_OPTIONS(.batches = job->batches.count, .in_flight = job->spec->in_flight,
+                           .memory = 1000000 * (uint64_t)job->spec->flight_megabytes,
+                           .latency = job->latency));
+    return cli_keep_plan(self, job->plan);
 }
 
 trf_status cli_inference_compile(cli_party *self, cli_inference *job) {
@@ -128,13 +151,13 @@ trf_status cli_inference_compile(cli_party *self, cli_inference *job) {
             sink->dtype = TRF_I64;
         cli_sink_attach(sink, results[i], batches->rows);
     }
-    carry_overflow(self, job, graph);
+    CLI_TRY(carry_overflow(self, job, graph));
     if (trf_formats_entry(job->formats, 0) && !trf_graph_use_formats(graph, job->formats)) {
         CLI_TRY(graph_status(graph, self->error));
         return cli_refuse(self->error, "%s names no tensor of %s", job->spec->formats,
                           job->spec->model.file.path);
     }
-    return cli_compile(self, graph, &job->plan);
+    return compile_batches(self, job, graph);
 }
 
 trf_status cli_inference_alone(cli_party *self, cli_inference *job) {

@@ -2,6 +2,7 @@
 #ifndef TRF_CLI_INFERENCE_H
 #define TRF_CLI_INFERENCE_H
 
+#include "cli/overflow.h"
 #include "cli/sink.h"
 #include "cli/source.h"
 #include "trefoil/formats.h"
@@ -10,13 +11,17 @@ typedef struct cli_inference_spec {
     cli_model_spec model;
     cli_inputs_spec inputs;
     cli_files outputs;
-    int64_t batch; /* 0 for the default */
+    int64_t batch;                       /* 0 for the default */
+    int64_t in_flight, flight_megabytes; /* likewise */
     bool argmax;
     const char *formats; /* or NULL */
 } cli_inference_spec;
 
 /* Adds --input, --join, --output, --argmax, --batch, --public and --secret. */
 void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec);
+
+/* Adds --in-flight and --flight-memory. */
+void cli_flight_options(cli_syntax *syntax, cli_inference_spec *spec);
 
 /* Adds --formats. */
 void cli_formats_option(cli_syntax *syntax, cli_inference_spec *spec);
@@ -44,7 +49,9 @@ typedef struct cli_inference {
     cli_sink *sinks;
     size_t source_count, sink_count;
     cli_batches batches;
+    double latency; /* of the links, in seconds */
     trf_plan *plan;
+    cli_overflow_tally tally; /* with a plan only if several batches go into a guarded sharing */
 } cli_inference;
 
 /* Once the model is open: loads the file of --formats, if there is one. It must be this model's. */
@@ -53,7 +60,8 @@ trf_status cli_inference_load_formats(cli_inference *job, trf_error *error);
 /* Opens and compiles a job at a plaintext party that has all of its files, and writes none. */
 trf_status cli_inference_alone(cli_party *self, cli_inference *job);
 
-/* Sets `batches` and `plan`, from the model, the settled sources and the sinks. */
+/* Sets `batches`, `plan` and `tally`, from the model, the settled sources, the sinks and `latency`.
+ */
 trf_status cli_inference_compile(cli_party *self, cli_inference *job);
 
 /* Feeds the plan with the batch of this number. */

@@ -5,6 +5,7 @@
 /* Stored checkpoints have this parameter, and in the oldest it is a count. */
 #define PARAMETER "train:overflows"
 #define OUTPUT "#overflowed"
+#define COUNT "#overflows"
 
 trf_tensor *cli_overflow_keep(trf_graph *graph) {
     trf_graph_layer(graph, "guard");
@@ -34,6 +35,29 @@ trf_status cli_overflow_feed(trf_plan *plan, const char *name, const trf_share_r
     if (!reader || !trf_share_reader_overflow(reader, &words[0], &words[1]))
         return TRF_OK;
     return trf_feed_shares(plan, input_name(name), &words[0], &words[1], 1);
+}
+
+trf_status cli_overflow_tally_open(cli_party *self, cli_overflow_tally *tally) {
+    trf_graph *graph;
+    CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, self->error));
+    trf_graph_layer(graph, "guard");
+    trf_tensor *count = trf_input_shared(graph, COUNT, TRF_SHAPE(1), TRF_INTEGER, 0, false);
+    cli_overflow_hand_out(trf_greater(count, trf_integer(graph, 0)));
+    tally->count = cli_alloc(4, sizeof *tally->count); /* with room for a batch's bit */
+    return cli_compile(self, graph, &tally->plan);
+}
+
+trf_status cli_overflow_tally_add(cli_overflow_tally *tally, trf_plan *batch) {
+    uint64_t *bit = tally->count + 2;
+    CLI_TRY(trf_read_shares(batch, OUTPUT, &bit[0], &bit[1], 1, NULL));
+    tally->count[0] += bit[0];
+    tally->count[1] += bit[1];
+    return TRF_OK;
+}
+
+trf_status cli_overflow_tally_run(cli_overflow_tally *tally, cli_meter *meter) {
+    CLI_TRY(trf_feed_shares(tally->plan, COUNT, &tally->count[0], &tally->count[1], 1));
+    return cli_run(meter, tally->plan);
 }
 
 void cli_overflow_hand_out(trf_tensor *bit) {

@@ -13,11 +13,15 @@ struct cli_metered {
     json_int_t runs;
 };
 
+trf_status cli_keep_plan(cli_party *self, trf_plan *plan) {
+    if (!plan)
+        *self->error = *trf_party_error(self->party);
+    return CLI_KEEP(plan, trf_plan_free, self->error);
+}
+
 trf_status cli_compile(cli_party *self, trf_graph *graph, trf_plan **plan) {
     *plan = trf_compile(self->party, graph);
-    if (!*plan)
-        *self->error = *trf_party_error(self->party);
-    return CLI_KEEP(*plan, trf_plan_free, self->error);
+    return cli_keep_plan(self, *plan);
 }
 
 trf_status cli_setup(cli_meter *meter, trf_plan *plan) {
@@ -36,14 +40,30 @@ trf_status cli_setup(cli_meter *meter, trf_plan *plan) {
     return TRF_OK;
 }
 
-trf_status cli_run(cli_meter *meter, trf_plan *plan) {
-    CLI_TRY(trf_run(plan));
+int64_t cli_runs(const trf_plan *plan, int64_t batches) {
+    return (batches - 1) / trf_plan_in_flight(plan) + 1;
+}
+
+static void count_traffic(cli_meter *meter, const trf_plan *plan, int64_t runs) {
     uint64_t bytes, rounds;
     trf_plan_traffic(plan, &bytes, &rounds);
     meter->bytes += bytes;
     meter->rounds += rounds;
     for (size_t i = 0; i < meter->plan_count; i++)
-        meter->plans[i].runs += meter->plans[i].plan == plan;
+        if (meter->plans[i].plan == plan)
+            meter->plans[i].runs += runs;
+}
+
+trf_status cli_run(cli_meter *meter, trf_plan *plan) {
+    CLI_TRY(trf_run(plan));
+    count_traffic(meter, plan, 1);
+    return TRF_OK;
+}
+
+trf_status cli_run_batches(cli_meter *meter, trf_plan *plan, int64_t batches, trf_batch_call *feed,
+                           trf_batch_call *read, void *user) {
+    CLI_TRY(trf_run_batches(plan, batches, feed, read, user));
+    count_traffic(meter, plan, cli_runs(plan, batches));
     return TRF_OK;
 }
 

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "cli/where.h"
-#include "trefoil/plan.h"
+#include "trefoil/batch.h"
 
 /* Start one as {.self = self}. After cli_finish it is the same at all three parties. */
 typedef struct cli_meter {
@@ -16,12 +16,21 @@ typedef struct cli_meter {
     size_t plan_count;
 } cli_meter;
 
+/* Keeps a plan that has just been compiled or, if that is NULL, gives the reason. */
+trf_status cli_keep_plan(cli_party *self, trf_plan *plan);
+
+/* How many runs of the plan these batches take. */
+int64_t cli_runs(const trf_plan *plan, int64_t batches);
+
 /* Compiles a graph and keeps the plan. */
 trf_status cli_compile(cli_party *self, trf_graph *graph, trf_plan **plan);
 
-/* Together: trf_setup, trf_run and cli_goodbye, with their time and traffic counted. */
+/* Together: trf_setup, trf_run, trf_run_batches and cli_goodbye, with their time and traffic
+ * counted. */
 trf_status cli_setup(cli_meter *meter, trf_plan *plan);
 trf_status cli_run(cli_meter *meter, trf_plan *plan);
+trf_status cli_run_batches(cli_meter *meter, trf_plan *plan, int64_t batches, trf_batch_call *feed,
+                           trf_batch_call *read, void *user);
 trf_status cli_finish(cli_meter *meter);
 
 /* Adds --report. */

@@ -12,7 +12,7 @@
 
 /* An array of words, or a constant word that stands for an array of any length. */
 typedef int32_t trf_vec;
-enum { TRF_ZERO = 0 };
+enum { TRF_ZERO = 0, TRF_MAX_CIRCUIT_NODES = 1 << 25 };
 
 typedef enum trf_node_kind {
     TRF_NODE_WORD,    /* the constant `immediate` */

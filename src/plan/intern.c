@@ -5,8 +5,6 @@
 
 #include "base/error.h"
 
-enum { MAX_NODES = 1 << 25 };
-
 static uint64_t mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
     return hash ^ hash >> 29;
@@ -87,8 +85,9 @@ trf_vec trf_intern(trf_circuit *c, trf_node node) {
     trf_vec *place = place_of(c, &node);
     if (*place >= 0)
         return *place;
-    if (c->nodes.count == MAX_NODES) {
-        trf_record(c->error, TRF_ERROR_INPUT, "the plan has more than %d steps", MAX_NODES);
+    if (c->nodes.count == TRF_MAX_CIRCUIT_NODES) {
+        trf_record(c->error, TRF_ERROR_INPUT, "the plan has more than %d steps",
+                   TRF_MAX_CIRCUIT_NODES);
         return TRF_ZERO;
     }
     if (node.kind == TRF_NODE_ELEMENT && node.op == TRF_OP_RANDOM)
@@ -102,7 +101,8 @@ trf_vec trf_intern(trf_circuit *c, trf_node node) {
     return *place = (trf_vec)c->nodes.count - 1;
 }
 
-_Static_assert(MAX_NODES <= 1 << TRF_STREAM_BITS, "every pad needs a stream of its own");
+_Static_assert(TRF_MAX_CIRCUIT_NODES <= 1 << TRF_STREAM_BITS,
+               "every pad needs a stream of its own");
 
 void trf_circuit_open(trf_circuit *c, trf_error *error) {
     *c = (trf_circuit){.arena = {.error = error}, .error = error};

@@ -38,9 +38,10 @@ trf_status trf_ports_check(trf_plan *plan) {
 }
 
 static bool is_alarmed(const trf_plan *plan) {
-    for (size_t i = plan->ports.count; i-- > 0;)
-        if (plan->ports.items[i].kind == TRF_PORT_ALARM)
-            return *plan->ports.items[i].results[0];
+    const trf_port *ports = trf_current_ports(plan);
+    for (size_t i = plan->ports_a_copy; i-- > 0;)
+        if (ports[i].kind == TRF_PORT_ALARM)
+            return *ports[i].results[0];
     return false;
 }
 

@@ -22,6 +22,8 @@ static trf_status lay_out(trf_plan *plan, const trf_schedule *schedule) {
         int64_t scratch =
             layout->setup_words > layout->run_words ? layout->setup_words : layout->run_words;
         plan->cost.memory[p] = 8 * (parameter_words + (uint64_t)(layout->kept_words + scratch));
+        if (layout->run_words > plan->most_run_words)
+            plan->most_run_words = layout->run_words;
         if (layout == &other)
             trf_layout_free(layout);
         TRF_TRY(status);
@@ -76,12 +78,20 @@ static uint64_t hash_name(uint64_t hash, const char *name) {
     return name ? trf_fingerprint(hash, name, strlen(name)) : hash;
 }
 
-static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
+static void forget_arrangement(trf_plan *plan) {
+    trf_layout_free(&plan->layout);
+    free(plan->layers);
+    plan->layers = NULL;
+    plan->layer_count = 0;
+    plan->hash = 0;
+    plan->most_run_words = 0;
+    plan->cost = (trf_cost){0};
+    plan->privacy = (trf_privacy){0};
+}
+
+trf_status trf_plan_arrange(trf_plan *plan) {
     trf_error *error = &plan->party->error;
-    trf_circuit_open(&plan->circuit, error);
-    TRF_TRY(error->status);
-    TRF_TRY(trf_lower_graph(plan, sinks, count));
-    TRF_TRY(trf_circuit_trim(&plan->circuit));
+    forget_arrangement(plan);
     for (size_t i = 0; i < plan->ports.count; i++)
         plan->hash = hash_name(plan->hash, plan->ports.items[i].name);
     for (size_t i = 0; i < plan->parameters.count; i++)
@@ -92,6 +102,17 @@ static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
         (void)lay_out(plan, &schedule);
     trf_schedule_free(&schedule);
     return error->status;
+}
+
+static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
+    trf_error *error = &plan->party->error;
+    trf_circuit_open(&plan->circuit, error);
+    TRF_TRY(error->status);
+    TRF_TRY(trf_lower_graph(plan, sinks, count));
+    TRF_TRY(trf_circuit_trim(&plan->circuit));
+    plan->copies = 1;
+    plan->ports_a_copy = plan->ports.count;
+    return trf_plan_arrange(plan);
 }
 
 trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *sinks,

@@ -53,6 +53,10 @@ struct trf_plan {
     trf_layout layout;
     TRF_LIST(trf_port) ports;
     TRF_LIST(const trf_tensor *) parameters;
+    int64_t copies;         /* of the graph, one for each batch in flight */
+    size_t ports_a_copy;    /* the copies' ports follow one another; the setup uses the first's */
+    int64_t current;        /* the copy that is being fed or read */
+    int64_t most_run_words; /* a run's scratch memory, at the party that needs most */
     uint64_t hash;
     trf_cost cost;
     trf_privacy privacy;
@@ -72,6 +76,16 @@ struct trf_plan {
 trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *sinks,
                             size_t count);
 
+/* Schedules the circuit, checks it and lays it out, in place of what an earlier call did. */
+trf_status trf_plan_arrange(trf_plan *plan);
+
+/* ---- run.c ---- */
+
+void trf_mark_outputs(trf_plan *plan, bool ready);
+
+/* The rest of a run, once trf_ports_prepare has given `tag` for all of the copies. */
+trf_status trf_run_prepared(trf_plan *plan, uint64_t tag);
+
 /* ---- compile.c ---- */
 
 /* Fills in the circuit, the ports and the parameters. */
@@ -80,7 +94,16 @@ trf_status trf_lower_graph(trf_plan *plan, const trf_sink *sinks, size_t count);
 /* Which of a party's two shares slot k is. */
 int trf_share_of_slot(const trf_party *party, bool secret, int k);
 
-/* ---- ports.c ---- */
+/* ---- ports.c, whose calls are about the current copy unless they name a slot ---- */
+
+static inline trf_port *trf_current_ports(const trf_plan *plan) {
+    return plan->ports.items + (size_t)plan->current * plan->ports_a_copy;
+}
+
+bool trf_port_enters_at_setup(const trf_port *port);
+
+/* The size of a port's data. */
+size_t trf_port_words(const trf_port *port);
 
 /* Checks that the inputs of the setup or of a run are there, computes what follows from those of a
  * run, and mixes the public ones into `tag`. */

@@ -24,9 +24,13 @@ void trf_port_clear(trf_port *port) {
     port->ready = false;
 }
 
-trf_status trf_port_reserve(trf_port *port, trf_error *error) {
+size_t trf_port_words(const trf_port *port) {
     bool two = port->kind == TRF_PORT_FED_SHARES || port->kind == TRF_PORT_SHARES;
-    port->data_bytes = (size_t)(port->words ? port->words : port->tensor->count << two) * 8;
+    return (size_t)(port->words ? port->words : port->tensor->count << two);
+}
+
+trf_status trf_port_reserve(trf_port *port, trf_error *error) {
+    port->data_bytes = 8 * trf_port_words(port);
     if (!port->data)
         port->data = calloc(1, port->data_bytes);
     return port->data ? TRF_OK : trf_fail_memory(error);
@@ -41,8 +45,8 @@ trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind ki
     if (!plan)
         return TRF_ERROR_INPUT;
     trf_error *error = trf_party_call(plan->party);
-    for (size_t i = 0; name && i < plan->ports.count; i++) {
-        trf_port *port = *found = &plan->ports.items[i];
+    for (size_t i = 0; name && i < plan->ports_a_copy; i++) {
+        trf_port *port = *found = &trf_current_ports(plan)[i];
         if (port->kind != kind || strcmp(port->name, name) != 0)
             continue;
         if (!trf_party_is(plan->party, port->parties))
@@ -117,7 +121,7 @@ static trf_status check_values(const trf_port *port, const double *values, size_
     return TRF_OK;
 }
 
-static bool enters_at_setup(const trf_port *port) {
+bool trf_port_enters_at_setup(const trf_port *port) {
     return port->tensor->source ? port->tensor->source->once : !port->tensor->per_run;
 }
 
@@ -139,7 +143,7 @@ static void encode(const trf_port *port, bool rest, const double *values, size_t
                    uint64_t *words) {
     int frac = port->format.frac;
     double scale = ldexp(1, frac);
-    double finer = ldexp(1, trf_rest_frac(frac, enters_at_setup(port)) - frac);
+    double finer = ldexp(1, trf_rest_frac(frac, trf_port_enters_at_setup(port)) - frac);
     for (size_t i = 0; !rest && i < count; i++)
         words[i] = (uint64_t)nearest(values[i] * scale);
     for (size_t i = 0; rest && i < count; i++)
@@ -166,8 +170,8 @@ trf_status trf_feed(trf_plan *plan, const char *name, trf_dtype dtype, const voi
 }
 
 const char *trf_input_warning(const trf_plan *plan, const char *name) {
-    for (size_t i = 0; plan && name && i < plan->ports.count; i++) {
-        const trf_port *port = &plan->ports.items[i];
+    for (size_t i = 0; plan && name && i < plan->ports_a_copy; i++) {
+        const trf_port *port = &trf_current_ports(plan)[i];
         if (port->kind == TRF_PORT_FED && port->ready && !strcmp(port->name, name))
             return port->warning;
     }
@@ -202,7 +206,7 @@ typedef struct owner_work {
 
 trf_status trf_port_supply(const trf_plan *plan, const trf_tensor *source, double *values,
                            trf_error *error) {
-    const trf_port *port = plan->ports.items;
+    const trf_port *port = trf_current_ports(plan);
     while (port->tensor != source)
         port++;
     if (!port->ready)
@@ -221,7 +225,7 @@ static trf_status take_result(void *user, const trf_tensor *tensor, const double
     if (tensor != trf_stand_in(port->tensor, TRF_TO_EVALUATE))
         return TRF_OK;
     TRF_TRY(check_values(port, values, 0, (size_t)tensor->count, error));
-    if (enters_at_setup(port)) {
+    if (trf_port_enters_at_setup(port)) {
         trf_extent sizes = {0};
         trf_extent_add(&sizes, port, values, (size_t)tensor->count);
         TRF_TRY(check_weight(port, sizes, error));
@@ -239,10 +243,10 @@ static trf_status compute(trf_plan *plan, trf_port *port) {
 
 trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag) {
     trf_error *error = &plan->party->error;
-    for (size_t i = 0; i < plan->ports.count; i++) {
-        trf_port *port = &plan->ports.items[i];
+    for (size_t i = 0; i < plan->ports_a_copy; i++) {
+        trf_port *port = &trf_current_ports(plan)[i];
         const trf_source *source = port->tensor->source;
-        if (!port->used || enters_at_setup(port) != setup ||
+        if (!port->used || trf_port_enters_at_setup(port) != setup ||
             !trf_party_is(plan->party, port->parties))
             continue;
         if (port->kind != TRF_PORT_KNOWN && !port->ready)
@@ -291,7 +295,7 @@ trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words) {
     if (!port->data)
         TRF_TRY(compute(plan, port));
     encode(port, rest, port->data, count, words);
-    if (enters_at_setup(port))
+    if (trf_port_enters_at_setup(port))
         trf_port_clear(port);
     return TRF_OK;
 }

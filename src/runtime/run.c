@@ -158,21 +158,28 @@ trf_status trf_check_inputs(trf_plan *plan) {
     return trf_ports_prepare(plan, false, &(uint64_t){0});
 }
 
-static void mark_outputs(trf_plan *plan, bool ready) {
+void trf_mark_outputs(trf_plan *plan, bool ready) {
     for (size_t i = 0; i < plan->ports.count; i++)
         if (plan->ports.items[i].kind >= TRF_PORT_REVEALED)
             plan->ports.items[i].ready = ready;
 }
 
+trf_status trf_run_prepared(trf_plan *plan, uint64_t tag) {
+    TRF_TRY(trf_setup(plan));
+    TRF_TRY(do_phase(plan, &plan->run, tag));
+    trf_mark_outputs(plan, true);
+    return TRF_OK;
+}
+
 trf_status trf_run(trf_plan *plan) {
     if (!plan)
         return TRF_ERROR_INPUT;
-    trf_party_call(plan->party);
-    mark_outputs(plan, false);
+    trf_error *error = trf_party_call(plan->party);
+    if (plan->copies > 1)
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "a plan with several batches in flight is run by trf_run_batches");
+    trf_mark_outputs(plan, false);
     uint64_t tag = plan->hash;
     TRF_TRY(trf_ports_prepare(plan, false, &tag));
-    TRF_TRY(trf_setup(plan));
-    TRF_TRY(do_phase(plan, &plan->run, tag));
-    mark_outputs(plan, true);
-    return TRF_OK;
+    return trf_run_prepared(plan, tag);
 }

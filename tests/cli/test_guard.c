@@ -1,7 +1,7 @@
 /* An overflow on shares, as recipients, sharings and checkpoints carry it. */
 #include "cli/samples.h"
 
-#define INFER "trefoil infer m.onnx --batch 1 --keys keys --input "
+#define INFER "trefoil infer m.onnx --batch 1 --in-flight 3 --keys keys --input "
 #define TRAIN "trefoil train --labels t.csv --loss mse --lr 1e-9 --batch 1 --no-shuffle --quiet "
 #define REVEAL "trefoil reveal --key keys/party0.key --key keys/party2.key "
 #define NO_RESULT "is not a result"
@@ -25,7 +25,8 @@ static void put_model(void) {
 static void the_recipient_alone_hears_and_gets_remedies(void **state) {
     (void)state;
     put_model();
-    const char *job = "trefoil infer m.onnx --input bad.csv@0 --batch 1 --output out/y.csv@1";
+    const char *job =
+        "trefoil infer m.onnx --input bad.csv@0 --batch 1 --in-flight 3 --output out/y.csv@1";
     process *zero = start_party(0, "%s", job), *two = start_party(2, "%s", job);
     assert_contains(ends(start_party(1, "%s", job), 2, "'y' " NO_RESULT)->err, "trefoil check");
     ends(zero, 0, NULL);
@@ -46,6 +47,9 @@ static void a_sharing_carries_the_bit_into_reveal_and_later_jobs(void **state) {
     fails(2, NO_RESULT, REVEAL "bad.shares out/y --paddle");
     succeeds("trefoil cost m.onnx --batch 1 --input bad.csv --output y.shares --report c.json");
     assert_int_equal(reported("c.json", "bytes"), reported("r.json", "bytes"));
+
+    succeeds(INFER "bad.csv --input bad.csv --input good.csv --output early.shares");
+    fails(2, NO_RESULT, REVEAL "early.shares out/y.npy");
 
     fails(2, "the job that wrote a sharing", INFER "bad.shares --output out/y.npy");
     succeeds(INFER "bad.shares --output next.shares --no-guard");

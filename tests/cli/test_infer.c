@@ -174,6 +174,30 @@ static void data_streams_in_batches(void **state) {
     fails(2, "only batches of 8", INFER " --batch 5");
 }
 
+static void batches_in_flight_change_the_rounds_and_no_bit(void **state) {
+    (void)state;
+    put_job(58);
+    const char *job = "m.onnx --input x.npy --rounding exact --batch 3 --report r.json";
+    succeeds("trefoil infer %s --output plain.csv --mode plain --in-flight 4", job);
+    succeeds("trefoil cost %s", job);
+    double rounds = reported("r.json", "rounds") / 20;
+    static const int cases[][2] = {{1, 20}, {2, 10}, {3, 7}, {20, 1}}; /* in flight, and runs */
+    for (int i = 0; i < 4; i++) {
+        succeeds("trefoil cost %s --in-flight %d", job, cases[i][0]);
+        double bytes = reported("r.json", "bytes");
+        succeeds("trefoil infer %s --output y.csv --in-flight %d", job, cases[i][0]);
+        assert_string_equal(get_file("y.csv", NULL), get_file("plain.csv", NULL));
+        assert_int_equal(reported("r.json", "batches"), 20);
+        assert_int_equal(reported("r.json", "in_flight"), cases[i][0]);
+        assert_int_equal(reported("r.json", "rounds"), rounds * cases[i][1]);
+        assert_int_equal(reported("r.json", "bytes"), bytes);
+    }
+    succeeds("trefoil cost %s --latency 20", job);
+    assert_int_equal(reported("r.json", "in_flight"), 20);
+    succeeds("trefoil cost %s --latency 20 --flight-memory 5", job);
+    assert_in_range(reported("r.json", "in_flight"), 2, 10);
+}
+
 static void the_default_batch_bounds_memory(void **state) {
     (void)state;
     put_network("m.onnx", "N", 0);
@@ -263,7 +287,7 @@ static double layer_bytes(const char *path) {
 static void cost_equals_what_the_channels_count(void **state) {
     (void)state;
     put_job(50);
-    succeeds(INFER " --batch 20 --report run.json");
+    succeeds(INFER " --batch 20 --in-flight 1 --report run.json");
     succeeds("trefoil strip m.onnx stripped.onnx");
     succeeds("trefoil cost stripped.onnx --shape x=50x4 --batch 20 --report cost.json");
     static const char *const keys[] = {"bytes", "rounds", "setup_bytes"};
@@ -274,7 +298,8 @@ static void cost_equals_what_the_channels_count(void **state) {
     assert_int_equal(layer_bytes("run.json"), reported("run.json", "bytes"));
     assert_true(reported("run.json", "seconds") > 0 && reported("run.json", "setup_seconds") > 0);
 
-    succeeds("trefoil cost m.onnx --input x.npy --batch 20 --latency 20.1 --report far.json");
+    succeeds("trefoil cost m.onnx --input x.npy --batch 20 --latency 20.1 --in-flight 1 --report "
+             "far.json");
     assert_float_equal(reported("far.json", "estimated_seconds") -
                            reported("cost.json", "estimated_seconds"),
                        0.02 * reported("run.json", "rounds"), 1e-6);
@@ -316,6 +341,7 @@ int main(void) {
         command_test(owners_join_named_columns),
         command_test(rows_of_a_table_take_the_inputs_shape),
         command_test(data_streams_in_batches),
+        command_test(batches_in_flight_change_the_rounds_and_no_bit),
         command_test(the_default_batch_bounds_memory),
         command_test(a_model_that_combines_rows_is_never_cut),
         command_test(rows_that_look_each_other_up_are_not_cut),

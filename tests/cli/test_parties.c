@@ -68,6 +68,8 @@ static void the_parties_type_different_jobs(void **state) {
     disagree(INFER, INFER " --public b", "the model");
     disagree(INFER, INFER " --output out/mine.npy@2", "recipients");
     disagree(INFER, INFER " --argmax", "--argmax");
+    disagree(INFER, INFER " --in-flight 2", "--in-flight");
+    disagree(INFER, INFER " --flight-memory 5", "--flight-memory");
     disagree(INFER, "trefoil infer m.onnx --input x.npy@2 --output out/y.npy", "owners of 'x'");
     disagree(INFER, "trefoil infer m.onnx@2 --input x.npy --output out/y.npy", "of the weights");
 }

@@ -4,7 +4,7 @@
 
 #include "cli/samples.h"
 
-#define INFER "trefoil infer m.onnx --input x.npy --batch 20"
+#define INFER "trefoil infer m.onnx --input x.npy --batch 20 --in-flight 3"
 #define TRAIN                                                                                      \
     "trefoil train m.onnx --input x.npy --labels y.npy@2 --loss mse --optimizer adam --batch 5 "   \
     "--shuffle-seed 1"

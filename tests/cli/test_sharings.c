@@ -20,7 +20,7 @@ static void nobody_at_the_parties_sees_anything(void **state) {
     succeeds("trefoil share m.onnx m.shares --cluster keys/cluster.ini");
     succeeds("rm m.onnx x.npy");
     succeeds("trefoil infer m.shares --input x.shares --output out/y.shares --seal-to analyst.pub "
-             "--keys keys --batch 3");
+             "--keys keys --batch 3 --in-flight 2");
     assert_int_equal(count_files("out"), 3);
     succeeds("trefoil reveal out/y.shares y.npy --key analyst.key");
     check_result("y.npy", ROWS);

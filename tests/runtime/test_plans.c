@@ -103,10 +103,12 @@ static void misuse_is_named_and_can_be_mended(void **state) {
 }
 
 typedef struct quarrel {
-    enum { OTHER_PLAN, OTHER_PRECISION, OTHER_PUBLIC_INPUT } about;
+    enum { OTHER_PLAN, OTHER_PRECISION, OTHER_PUBLIC_INPUT, OTHER_THIRD, ONE_MORE, NOTHING } about;
     trf_error errors[3];
     size_t received[3];
 } quarrel;
+
+enum { BALLOT_BYTES = 32 + 3 * 4 }; /* a digest and the round trips */
 
 static void count_bytes(void *user, int peer, const void *data, size_t bytes) {
     (void)peer, (void)data;
@@ -142,12 +144,50 @@ static void parties_that_differ_say_how_before_any_share_is_sent(void **state) {
     assert_int_equal(test_parties(TEST_SECURE, NULL, disagree, &q, &error), TRF_ERROR_PEER);
     assert_error(&q.errors[1], TRF_ERROR_PEER, "party 2 disagrees with party 1 on the plan");
     assert_error(&q.errors[2], TRF_ERROR_PEER, "parties 0 and 1 disagree with party 2 on the plan");
-    /* the precision, the rounding, the guard, the formats and the plan */
-    assert_int_equal(q.received[1], 2 * 5 * 32);
+    /* all at once, and then the precision, the rounding, the guard, the formats and the plan */
+    assert_int_equal(q.received[1], 2 * 6 * BALLOT_BYTES);
 
     q = (quarrel){.about = OTHER_PRECISION};
     assert_int_equal(test_parties(TEST_SECURE, NULL, disagree, &q, &error), TRF_ERROR_PEER);
     assert_error(&q.errors[0], TRF_ERROR_PEER, "party 2 disagrees with party 0 on the precision");
+}
+
+/* The third of four proposals differs at party 0, or party 0 has a fifth, or neither. */
+static trf_status propose_some(trf_party *party, void *user) {
+    quarrel *q = user;
+    int self = trf_party_number(party), numbers[3] = {0};
+    static const char *const names[] = {"one", "two", "three", "four", "five"};
+    trf_channel_watch(party->channel, count_bytes, &q->received[self]);
+    trf_status status = TRF_OK;
+    for (int i = 0; !status && i < 4 + (q->about == ONE_MORE && !self); i++) {
+        int value = i + (q->about == OTHER_THIRD && !self && i == 2);
+        status = trf_party_propose(party, names[i], &value, sizeof value);
+    }
+    numbers[self] = 10 + self;
+    if (!status)
+        status = trf_party_gather(party, numbers, sizeof *numbers);
+    q->errors[self] = *trf_party_error(party);
+    if (!status && memcmp(numbers, (int[]){10, 11, 12}, sizeof numbers) != 0)
+        status = TRF_ERROR_INTERNAL;
+    return status ? status : trf_party_finish(party);
+}
+
+static void proposals_take_one_exchange_before_the_next_step(void **state) {
+    (void)state;
+    static quarrel q = {.about = NOTHING};
+    trf_error error = {0};
+    assert_int_equal(test_parties(TEST_SECURE, NULL, propose_some, &q, &error), TRF_OK);
+    assert_int_equal(q.received[1], 2 * (BALLOT_BYTES + sizeof(int)));
+
+    q = (quarrel){.about = OTHER_THIRD};
+    assert_int_equal(test_parties(TEST_SECURE, NULL, propose_some, &q, &error), TRF_ERROR_PEER);
+    assert_error(&q.errors[0], TRF_ERROR_PEER, "parties 1 and 2 disagree with party 0 on three");
+    assert_error(&q.errors[2], TRF_ERROR_PEER, "party 0 disagrees with party 2 on three");
+
+    q = (quarrel){.about = ONE_MORE};
+    assert_int_equal(test_parties(TEST_SECURE, NULL, propose_some, &q, &error), TRF_ERROR_PEER);
+    assert_error(&q.errors[0], TRF_ERROR_PEER, "disagree with party 0 on five");
+    assert_error(&q.errors[1], TRF_ERROR_PEER, "party 0 disagrees with party 1 on what there is");
 }
 
 static void a_public_input_that_differs_fails_the_run(void **state) {
@@ -305,6 +345,7 @@ int main(void) {
         cmocka_unit_test(plain_mode_names_the_node_that_overflows),
         cmocka_unit_test(misuse_is_named_and_can_be_mended),
         cmocka_unit_test(parties_that_differ_say_how_before_any_share_is_sent),
+        cmocka_unit_test(proposals_take_one_exchange_before_the_next_step),
         cmocka_unit_test(a_public_input_that_differs_fails_the_run),
         cmocka_unit_test(options_past_their_limits_are_refused),
         cmocka_unit_test(shorter_structs_are_read_and_written_within_their_size),

@@ -1,0 +1,204 @@
+/* Plans that hold several batches in flight: how many, and taking data through them. */
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "plan/repeat.h"
+#include "runtime/plan.h"
+#include "trefoil/batch.h"
+
+/* What one node takes: while it is compiled, and in the steps that a party keeps. */
+enum { NODE_BYTES = 320 };
+#define NODE_COMPILE_SECONDS 1e-6
+
+/* Rough rates of one core. They only weigh a wasted copy against the waiting that it saves. */
+#define MULTIPLY_ADDS_A_SECOND 20e9
+#define WORDS_A_SECOND 2e9
+
+/* ---- How many ---- */
+
+static int64_t divided_up(int64_t a, int64_t b) {
+    return a / b + (a % b != 0);
+}
+
+static size_t nodes_of_a_run(const trf_circuit *c) {
+    size_t count = 0;
+    for (size_t v = 0; v < c->nodes.count; v++)
+        count += !c->nodes.items[v].setup;
+    return count;
+}
+
+static bool assigns_parameters(const trf_circuit *c) {
+    for (size_t v = 0; v < c->nodes.count; v++)
+        if (c->nodes.items[v].kind == TRF_NODE_COMMIT)
+            return true;
+    return false;
+}
+
+/* The most that a party needs for all of a run: its values, its ports and its steps. */
+static uint64_t memory_of_a_run(const trf_plan *plan) {
+    uint64_t words = (uint64_t)plan->most_run_words;
+    for (size_t i = 0; i < plan->ports.count; i++) {
+        const trf_port *port = &plan->ports.items[i];
+        if (port->kind >= TRF_PORT_REVEALED || !trf_port_enters_at_setup(port))
+            words += trf_port_words(port);
+    }
+    return 8 * words + NODE_BYTES * nodes_of_a_run(&plan->circuit);
+}
+
+/* The nearest power of two in milliseconds, so that two measurements seldom choose differently.
+ * Below one millisecond, a measurement says more of the hosts' load than of the link. */
+static double coarse_latency(double seconds) {
+    return seconds < 1e-3 ? 0 : 1e-3 * exp2(round(log2(seconds * 1e3)));
+}
+
+/* Each copy has to be compiled, and those that the last run has no batch for are wasted work. */
+static int64_t fastest_count(const trf_plan *single, int64_t batches, int64_t most,
+                             double latency) {
+    const trf_cost *cost = &single->cost;
+    double wait = (double)cost->rounds * coarse_latency(latency), work = 0;
+    for (int p = 0; p < 3; p++)
+        work = fmax(work, (double)cost->multiply_adds[p] / MULTIPLY_ADDS_A_SECOND +
+                              (double)cost->word_operations[p] / WORDS_A_SECOND);
+    double compile = NODE_COMPILE_SECONDS * (double)nodes_of_a_run(&single->circuit);
+    int64_t best = 1;
+    double least = (double)batches * (wait + work);
+    for (int64_t count = 2; count <= most; count++) {
+        double runs = (double)divided_up(batches, count);
+        double seconds = (double)count * compile + runs * (wait + (double)count * work);
+        if (seconds < least) {
+            least = seconds;
+            best = count;
+        }
+    }
+    return best;
+}
+
+static int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static int64_t choose_count(const trf_plan *single, const trf_flight_options *options) {
+    const trf_circuit *c = &single->circuit;
+    if (options->batches <= 1 || single->party->plain || assigns_parameters(c))
+        return 1;
+    int64_t most = smaller(options->batches, (int64_t)(options->memory / memory_of_a_run(single)));
+    most = smaller(most, TRF_MAX_CIRCUIT_NODES / (int64_t)c->nodes.count);
+    return options->in_flight ? smaller(options->in_flight, most)
+                              : fastest_count(single, options->batches, most, options->latency);
+}
+
+/* ---- Compiling ---- */
+
+static trf_status add_copy(trf_plan *plan, size_t nodes) {
+    trf_error *error = &plan->party->error;
+    TRF_TRY(trf_circuit_repeat(&plan->circuit, nodes, 3 * plan->ports.count));
+    for (size_t i = 0; i < plan->ports_a_copy; i++)
+        if (!TRF_PUSH(error, plan->ports, plan->ports.items[i]))
+            return error->status;
+    plan->copies++;
+    return TRF_OK;
+}
+
+/* Copies may lie less well in memory than one alone, and then fewer have to do. */
+static trf_status widen(trf_plan *plan, const trf_flight_options *options) {
+    size_t nodes = plan->circuit.nodes.count;
+    uint32_t streams = plan->circuit.streams;
+    int64_t count = choose_count(plan, options);
+    while (count > 1 || plan->copies > 1) {
+        plan->circuit.nodes.count = nodes;
+        plan->circuit.streams = streams;
+        plan->ports.count = plan->ports_a_copy;
+        plan->copies = 1;
+        /* The fewest that need no more runs. */
+        count = divided_up(options->batches, divided_up(options->batches, count > 1 ? count : 1));
+        while (plan->copies < count)
+            TRF_TRY(add_copy(plan, nodes));
+        TRF_TRY(trf_plan_arrange(plan));
+        double share = (double)options->memory / (double)memory_of_a_run(plan);
+        if (share >= 1)
+            break;
+        count = (int64_t)((double)count * share);
+    }
+    return TRF_OK;
+}
+
+trf_plan *trf_compile_batches(trf_party *party, trf_graph *graph, const trf_flight_options *given) {
+    trf_flight_options options = {0};
+    if (given)
+        memcpy(&options, given, given->size < sizeof options ? given->size : sizeof options);
+    if (!options.memory)
+        options.memory = TRF_DEFAULT_FLIGHT_MEMORY;
+    if (party && (options.batches < 0 || options.in_flight < 0 || !(options.latency >= 0))) {
+        trf_record(trf_party_call(party), TRF_ERROR_INPUT,
+                   "the batches, those in flight and the latency cannot be negative");
+        return NULL;
+    }
+    trf_plan *plan = trf_compile(party, graph);
+    if (!plan || !widen(plan, &options))
+        return plan;
+    trf_plan_free(plan);
+    return NULL;
+}
+
+int64_t trf_plan_in_flight(const trf_plan *plan) {
+    return plan ? plan->copies : 0;
+}
+
+/* ---- Running ---- */
+
+/* Gives the current copy the inputs of the one before it. */
+static trf_status feed_again(trf_plan *plan) {
+    trf_port *ports = trf_current_ports(plan);
+    for (trf_port *port = ports; port < ports + plan->ports_a_copy; port++) {
+        const trf_port *before = port - plan->ports_a_copy;
+        if ((port->kind != TRF_PORT_FED && port->kind != TRF_PORT_FED_SHARES) || !before->ready ||
+            trf_port_enters_at_setup(port))
+            continue;
+        TRF_TRY(trf_port_reserve(port, &plan->party->error));
+        memcpy(port->data, before->data, port->data_bytes);
+        port->ready = true;
+    }
+    return TRF_OK;
+}
+
+/* One run, for the `count` batches from `first` on. */
+static trf_status fly(trf_plan *plan, int64_t first, int64_t count, trf_batch_call *feed,
+                      trf_batch_call *read, void *user) {
+    uint64_t tag = plan->hash;
+    trf_mark_outputs(plan, false);
+    for (int64_t copy = 0; copy < plan->copies; copy++) {
+        plan->current = copy;
+        TRF_TRY(copy < count ? feed(user, plan, first + copy) : feed_again(plan));
+        trf_party_call(plan->party);
+        TRF_TRY(trf_ports_prepare(plan, false, &tag));
+    }
+    plan->current = 0;
+    TRF_TRY(trf_run_prepared(plan, tag));
+    for (int64_t copy = 0; copy < count; copy++) {
+        plan->current = copy;
+        TRF_TRY(read(user, plan, first + copy));
+    }
+    return TRF_OK;
+}
+
+trf_status trf_run_batches(trf_plan *plan, int64_t batches, trf_batch_call *feed,
+                           trf_batch_call *read, void *user) {
+    if (!plan)
+        return TRF_ERROR_INPUT;
+    trf_error *error = trf_party_call(plan->party);
+    if (batches < 0 || !feed || !read)
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "running batches needs their number, and calls to feed and read them");
+    trf_channel_counters all = {0};
+    trf_status status = TRF_OK;
+    for (int64_t done = 0, count; !status && done < batches; done += count) {
+        count = smaller(plan->copies, batches - done);
+        status = fly(plan, done, count, feed, read, user);
+        all.sent += plan->traffic.sent;
+        all.rounds += plan->traffic.rounds;
+    }
+    plan->traffic = all;
+    plan->current = 0;
+    return status;
+}
