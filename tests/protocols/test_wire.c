@@ -11,8 +11,8 @@
 #include "support/parties.h"
 #include "support/testing.h"
 
-/* The setup and two runs. Before its messages, the setup compares three hashes. */
-enum { PHASES = 3, AGREEMENT_BYTES = 5 * 32, MOST_BYTES = 1 << 20 };
+/* The setup and two runs. Before its messages, the setup swaps a hash and three round trips. */
+enum { PHASES = 3, AGREEMENT_BYTES = 32 + 3 * 4, MOST_BYTES = 1 << 20 };
 
 typedef struct stream {
     uint8_t bytes[MOST_BYTES];
