@@ -12,8 +12,8 @@
  * Parties work out each other's credit, so these numbers belong to the protocol's version. */
 #define TRF_FRAME_BYTES ((size_t)256 << 10)
 #define TRF_FRAME_CHARGE 4096U
-#define TRF_FIRST_WINDOW ((uint64_t)2 << 20)
-#define TRF_MOST_DOUBLINGS 5
+#define TRF_FIRST_WINDOW ((uint64_t)4 << 20)
+#define TRF_MOST_DOUBLINGS 4
 #define TRF_LARGEST_WINDOW (TRF_FIRST_WINDOW << TRF_MOST_DOUBLINGS)
 
 /* What a receiver has taken from one peer in the current round trip. Start it as {0}. */

@@ -27,7 +27,7 @@ TRF_API TRF_CHECKED trf_status trf_choose_batch(trf_rows_builder *build, void *u
 typedef struct trf_flight_options {
     size_t size;
     int64_t batches;   /* how many there are to run */
-    int64_t in_flight; /* at most so many at once; 0 for the number that `latency` makes fastest */
+    int64_t in_flight; /* at most so many at once; 0 for as many as pay at this `latency` */
     uint64_t memory;   /* bytes that they may take together at a party; 0 for the default */
     double latency;    /* in seconds, as trf_party_latency gives it */
 } trf_flight_options;

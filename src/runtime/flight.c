@@ -11,6 +11,9 @@
 enum { NODE_BYTES = 320 };
 #define NODE_COMPILE_SECONDS 1e-6
 
+/* What a round takes on one host: sealing, system calls and waking threads. */
+#define SHORTEST_ROUND_SECONDS 6e-5
+
 /* Rough rates of one core. They only weigh a wasted copy against the waiting that it saves. */
 #define MULTIPLY_ADDS_A_SECOND 20e9
 #define WORDS_A_SECOND 2e9
@@ -49,29 +52,39 @@ static uint64_t memory_of_a_run(const trf_plan *plan) {
 /* The nearest power of two in milliseconds, so that two measurements seldom choose differently.
  * Below one millisecond, a measurement says more of the hosts' load than of the link. */
 static double coarse_latency(double seconds) {
-    return seconds < 1e-3 ? 0 : 1e-3 * exp2(round(log2(seconds * 1e3)));
+    return seconds < 1e-3 ? SHORTEST_ROUND_SECONDS : 1e-3 * exp2(round(log2(seconds * 1e3)));
+}
+
+/* In seconds, for one batch. */
+typedef struct batch_times {
+    double compile, wait, work;
+} batch_times;
+
+static batch_times times_of(const trf_plan *single, double latency) {
+    const trf_cost *cost = &single->cost;
+    batch_times times = {NODE_COMPILE_SECONDS * (double)nodes_of_a_run(&single->circuit),
+                         (double)cost->rounds * coarse_latency(latency), 0};
+    for (int p = 0; p < 3; p++)
+        times.work = fmax(times.work, (double)cost->multiply_adds[p] / MULTIPLY_ADDS_A_SECOND +
+                                          (double)cost->word_operations[p] / WORDS_A_SECOND);
+    return times;
 }
 
 /* Each copy has to be compiled, and those that the last run has no batch for are wasted work. */
-static int64_t fastest_count(const trf_plan *single, int64_t batches, int64_t most,
-                             double latency) {
-    const trf_cost *cost = &single->cost;
-    double wait = (double)cost->rounds * coarse_latency(latency), work = 0;
-    for (int p = 0; p < 3; p++)
-        work = fmax(work, (double)cost->multiply_adds[p] / MULTIPLY_ADDS_A_SECOND +
-                              (double)cost->word_operations[p] / WORDS_A_SECOND);
-    double compile = NODE_COMPILE_SECONDS * (double)nodes_of_a_run(&single->circuit);
-    int64_t best = 1;
-    double least = (double)batches * (wait + work);
-    for (int64_t count = 2; count <= most; count++) {
-        double runs = (double)divided_up(batches, count);
-        double seconds = (double)count * compile + runs * (wait + (double)count * work);
-        if (seconds < least) {
-            least = seconds;
-            best = count;
-        }
-    }
-    return best;
+static double job_seconds(batch_times one, int64_t batches, int64_t count) {
+    double copies = (double)count, runs = (double)divided_up(batches, count);
+    return (count > 1 ? copies * one.compile : 0) + runs * (one.wait + copies * one.work);
+}
+
+/* The fewest copies that are nearly as fast as any number up to `most`. */
+static int64_t fast_enough(batch_times one, int64_t batches, int64_t most) {
+    double least = INFINITY;
+    for (int64_t count = 1; count <= most; count++)
+        least = fmin(least, job_seconds(one, batches, count));
+    int64_t count = 1;
+    while (count < most && job_seconds(one, batches, count) > 1.1 * least)
+        count++;
+    return count;
 }
 
 static int64_t smaller(int64_t a, int64_t b) {
@@ -84,8 +97,9 @@ static int64_t choose_count(const trf_plan *single, const trf_flight_options *op
         return 1;
     int64_t most = smaller(options->batches, (int64_t)(options->memory / memory_of_a_run(single)));
     most = smaller(most, TRF_MAX_CIRCUIT_NODES / (int64_t)c->nodes.count);
-    return options->in_flight ? smaller(options->in_flight, most)
-                              : fastest_count(single, options->batches, most, options->latency);
+    return options->in_flight
+               ? smaller(options->in_flight, most)
+               : fast_enough(times_of(single, options->latency), options->batches, most);
 }
 
 /* ---- Compiling ---- */

@@ -179,7 +179,7 @@ static void batches_in_flight_change_the_rounds_and_no_bit(void **state) {
     put_job(58);
     const char *job = "m.onnx --input x.npy --rounding exact --batch 3 --report r.json";
     succeeds("trefoil infer %s --output plain.csv --mode plain --in-flight 4", job);
-    succeeds("trefoil cost %s", job);
+    succeeds("trefoil cost %s --in-flight 1", job);
     double rounds = reported("r.json", "rounds") / 20;
     static const int cases[][2] = {{1, 20}, {2, 10}, {3, 7}, {20, 1}}; /* in flight, and runs */
     for (int i = 0; i < 4; i++) {
@@ -289,7 +289,8 @@ static void cost_equals_what_the_channels_count(void **state) {
     put_job(50);
     succeeds(INFER " --batch 20 --in-flight 1 --report run.json");
     succeeds("trefoil strip m.onnx stripped.onnx");
-    succeeds("trefoil cost stripped.onnx --shape x=50x4 --batch 20 --report cost.json");
+    succeeds(
+        "trefoil cost stripped.onnx --shape x=50x4 --batch 20 --in-flight 1 --report cost.json");
     static const char *const keys[] = {"bytes", "rounds", "setup_bytes"};
     for (int i = 0; i < 3; i++) {
         assert_true(reported("run.json", keys[i]) > 0);

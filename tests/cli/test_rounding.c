@@ -21,7 +21,8 @@ static void exact_inference_writes_plaintext_modes_file(void **state) {
     assert_string_not_equal(get_file("random.csv", NULL), get_file("plain.csv", NULL));
     assert_contains(get_file("exact.json", NULL), "\"rounding\": \"exact\"");
 
-    succeeds("trefoil cost m.onnx --input x.npy --batch 20 --rounding exact --report cost.json");
+    succeeds("trefoil cost m.onnx --input x.npy --batch 20 --in-flight 3 --rounding exact --report "
+             "cost.json");
     assert_int_equal(reported("cost.json", "bytes"), reported("exact.json", "bytes"));
     fails(2, "random", INFER " --rounding nearest --output y.npy");
 }

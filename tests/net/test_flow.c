@@ -48,8 +48,8 @@ static void the_window_fills_each_link_and_is_no_larger_than_need_be(void **stat
     static const struct {
         double rate, round_trip;
         uint64_t window;
-    } links[] = {{2e9, 1e-4, 2 * MIB},
-                 {1.25e6, 0.04, 2 * MIB},
+    } links[] = {{2e9, 1e-4, 4 * MIB},
+                 {1.25e6, 0.04, 4 * MIB},
                  {1.25e8, 0.04, 16 * MIB},
                  {1.25e8, 0.2, 64 * MIB},
                  {1e9, 0.04, 64 * MIB}};

@@ -27,7 +27,7 @@ static void a_heartbeat_follows_the_format(void **state) {
     (void)state;
     trf_heartbeat beat = {
         .stance =
-            {TRF_FAILED, {TRF_CAUSE_CUT, 1, 2}, 5, 6, {0x0110, 11, 12}, {20, 21, 22}, {3, 4, 5}, 0},
+            {TRF_FAILED, {TRF_CAUSE_CUT, 1, 2}, 5, 6, {0x0110, 11, 12}, {20, 21, 22}, {3, 4, 2}, 0},
         .seen = TRF_FINISHED,
         .third_closed = true,
         .third_quiet_ms = 0x0302,
@@ -35,7 +35,7 @@ static void a_heartbeat_follows_the_format(void **state) {
         .echo = 8};
     static const uint8_t expected[66] = {
         'B',       2,        4,  1,         2,        5, 6, 0x10, 1, [15] = 20, [23] = 3, 11,
-        [32] = 21, [40] = 4, 12, [49] = 22, [57] = 5, 1, 1, 7,    8, 2,         3};
+        [32] = 21, [40] = 4, 12, [49] = 22, [57] = 2, 1, 1, 7,    8, 2,         3};
     uint8_t message[TRF_MAX_MESSAGE];
     assert_int_equal(trf_heartbeat_write(&beat, message), sizeof expected);
     assert_memory_equal(message, expected, sizeof expected);
@@ -48,7 +48,7 @@ static void the_shared_numbers_stay(void **state) {
     (void)state;
     assert_int_equal(TRF_FRAME_BYTES, 256 << 10);
     assert_int_equal(TRF_FRAME_CHARGE, 4096);
-    assert_int_equal(TRF_FIRST_WINDOW, 2 << 20);
+    assert_int_equal(TRF_FIRST_WINDOW, 4 << 20);
     assert_int_equal(TRF_LARGEST_WINDOW, 64 << 20);
     static const trf_cause causes[] = {TRF_CAUSE_GAVE_UP,
                                        TRF_CAUSE_ABSENT,

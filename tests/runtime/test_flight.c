@@ -200,10 +200,10 @@ static int64_t copies(trf_graph *g, const trf_flight_options *options, trf_cost 
 static void memory_bounds_the_copies_whatever_the_data(void **state) {
     (void)state;
     trf_graph *g = trf_graph_new();
-    trf_output(trf_relu(trf_input(g, "x", TRF_SHAPE(50000), TRF_PARTY(1))), "y", TRF_PARTY(1));
+    trf_output(trf_relu(trf_input(g, "x", TRF_SHAPE(500000), TRF_PARTY(1))), "y", TRF_PARTY(1));
     trf_cost cost;
     int64_t before = 0;
-    for (uint64_t memory = 1000000; memory < 100000000; memory *= 3) {
+    for (uint64_t memory = 10000000; memory < 1000000000; memory *= 3) {
         int64_t count =
             copies(g, TRF_FLIGHT_OPTIONS(.batches = INT64_MAX, .in_flight = 1000, .memory = memory),
                    &cost);
@@ -213,15 +213,19 @@ static void memory_bounds_the_copies_whatever_the_data(void **state) {
         before = count;
     }
     assert_in_range(before, 10, 999);
+    /* On one host, a batch of this size has too little to gain. */
+    assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 100000), &cost), 1);
     trf_graph_free(g);
 }
 
-static void only_a_long_link_and_independent_runs_get_copies(void **state) {
+static void copies_follow_the_latency_and_need_independent_runs(void **state) {
     (void)state;
     trf_graph *g = model();
     trf_cost cost;
     assert_int_equal(copies(g, NULL, &cost), 1);
-    assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 20, .latency = 0.0009), &cost), 1);
+    int64_t near = copies(g, TRF_FLIGHT_OPTIONS(.batches = 20), &cost);
+    assert_in_range(near, 1, 10);
+    assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 20, .latency = 0.0009), &cost), near);
     assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 20, .latency = 0.02), &cost), 20);
     assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 20, .in_flight = -1), &cost), 0);
     trf_tensor *steps =
@@ -238,7 +242,7 @@ int main(void) {
         cmocka_unit_test(an_overflow_spoils_only_its_own_batch),
         cmocka_unit_test(equal_batches_send_different_words),
         cmocka_unit_test(memory_bounds_the_copies_whatever_the_data),
-        cmocka_unit_test(only_a_long_link_and_independent_runs_get_copies),
+        cmocka_unit_test(copies_follow_the_latency_and_need_independent_runs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
