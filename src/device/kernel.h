@@ -129,6 +129,27 @@ static inline int64_t trf_point_words(uint32_t bits) {
     return 2 * (int64_t)TRF_POINT_LEVELS(bits) + 1 + TRF_LEAF_POINTS;
 }
 
+/* Two-party comparison keys, `count` of them, each for a threshold and a payload of two words.
+ * A seed is two words. All of a key looks uniform to the holder of either seed. */
+typedef struct trf_comparison_deal {
+    uint64_t *keys;
+    const uint64_t *secrets; /* the thresholds, the payloads' first words, and their second words */
+    const uint64_t *seeds[2];
+    int64_t count;
+    uint32_t bits; /* 1 to 64: thresholds and points are taken modulo 2^bits */
+} trf_comparison_deal;
+
+/* Key f is read at `each` points. For i = f * each + j, out[w * count * each + i] is side `side`'s
+ * additive part of [points[i] < the threshold] times word w of the payload. */
+typedef struct trf_comparison_walk {
+    uint64_t *out;
+    const uint64_t *keys, *seeds, *points;
+    int64_t count, each;
+    uint32_t bits, side;
+} trf_comparison_walk;
+
+#define TRF_COMPARISON_WORDS(bits) (4 * (int64_t)(bits)-2)
+
 typedef struct trf_kernel {
     enum trf_kernel_kind {
         TRF_KERNEL_CHAIN,
@@ -136,7 +157,9 @@ typedef struct trf_kernel {
         TRF_KERNEL_CONTRACT,
         TRF_KERNEL_PLANES,
         TRF_KERNEL_POINT_DEAL,
-        TRF_KERNEL_POINT_EXPAND
+        TRF_KERNEL_POINT_EXPAND,
+        TRF_KERNEL_COMPARISON_DEAL,
+        TRF_KERNEL_COMPARISON_WALK
     } kind;
     union {
         trf_chain chain;
@@ -145,6 +168,8 @@ typedef struct trf_kernel {
         trf_planes planes;
         trf_point_deal point_deal;
         trf_point_expand point_expand;
+        trf_comparison_deal comparison_deal;
+        trf_comparison_walk comparison_walk;
     };
 } trf_kernel;
 

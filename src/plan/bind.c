@@ -112,22 +112,42 @@ trf_status trf_bind_kernel(const trf_binding *binding, const trf_step *step, trf
     for (uint32_t i = 0; i < node->input_count; i++)
         in[i] = input_address(binding, v, i);
     int64_t count = trf_node_of(layout->circuit, node->inputs[0])->count;
-    const trf_point_shape *shape = node->data;
-    if (kernel->kind == TRF_KERNEL_CONTRACT)
-        kernel->contract = (trf_contract){out, in[0], in[1], node->data, (uint32_t)node->immediate};
-    else if (kernel->kind == TRF_KERNEL_PLANES)
+    uint32_t bits = (uint32_t)node->immediate;
+    const trf_point_shape *point = node->data;
+    const trf_walk_shape *walk = node->data;
+    switch (kernel->kind) {
+    case TRF_KERNEL_CONTRACT:
+        kernel->contract = (trf_contract){out, in[0], in[1], node->data, bits};
+        break;
+    case TRF_KERNEL_PLANES:
         kernel->planes = (trf_planes){out, in[0], count, (uint32_t)node->data_bytes, node->data};
-    else if (kernel->kind == TRF_KERNEL_POINT_DEAL)
-        kernel->point_deal =
-            (trf_point_deal){out, in[0], {in[1], in[2]}, count, (uint32_t)node->immediate};
-    else
+        break;
+    case TRF_KERNEL_POINT_DEAL:
+        kernel->point_deal = (trf_point_deal){out, in[0], {in[1], in[2]}, count, bits};
+        break;
+    case TRF_KERNEL_POINT_EXPAND:
         kernel->point_expand = (trf_point_expand){out,
                                                   in[0],
                                                   in[1],
                                                   in[2],
-                                                  shape->count,
-                                                  shape->rows,
-                                                  (uint32_t)shape->bits,
-                                                  (uint32_t)shape->side};
+                                                  point->count,
+                                                  point->rows,
+                                                  (uint32_t)point->bits,
+                                                  (uint32_t)point->side};
+        break;
+    case TRF_KERNEL_COMPARISON_DEAL:
+        kernel->comparison_deal =
+            (trf_comparison_deal){out, in[0], {in[1], in[2]}, count / 3, bits};
+        break;
+    default:
+        kernel->comparison_walk = (trf_comparison_walk){out,
+                                                        in[0],
+                                                        in[1],
+                                                        in[2],
+                                                        walk->count,
+                                                        walk->each,
+                                                        (uint32_t)walk->bits,
+                                                        (uint32_t)walk->side};
+    }
     return TRF_OK;
 }

@@ -293,6 +293,24 @@ trf_vec trf_vec_point_expand(trf_circuit *c, trf_vec corrections, trf_vec seeds,
                    INPUTS(corrections, seeds, shifts), .data = &shape, .data_bytes = sizeof shape});
 }
 
+trf_vec trf_vec_comparison_deal(trf_circuit *c, trf_vec secrets, const trf_vec seeds[2], int bits) {
+    int64_t count = trf_node_of(c, seeds[0])->count / 2;
+    secrets = filled_in(c, true, secrets, 3 * count); /* so that the keys have their seeds' phase */
+    return trf_intern(c,
+                      (trf_node){LOCAL(TRF_NODE_KERNEL, TRF_KERNEL_COMPARISON_DEAL,
+                                       count * TRF_COMPARISON_WORDS(bits)),
+                                 INPUTS(secrets, seeds[0], seeds[1]), .immediate = (uint64_t)bits});
+}
+
+trf_vec trf_vec_comparison_walk(trf_circuit *c, trf_vec keys, trf_vec seeds, trf_vec points,
+                                trf_walk_shape shape) {
+    int64_t count = shape.count * shape.each;
+    points = filled(c, points, count);
+    return trf_intern(c, (trf_node){LOCAL(TRF_NODE_KERNEL, TRF_KERNEL_COMPARISON_WALK, 2 * count),
+                                    INPUTS(keys, seeds, points), .data = &shape,
+                                    .data_bytes = sizeof shape});
+}
+
 void trf_vec_hasten(trf_circuit *c, trf_vec *arrays, int count) {
     bool setup = true;
     int32_t round = 0;

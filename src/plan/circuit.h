@@ -181,6 +181,16 @@ typedef struct trf_point_shape {
 trf_vec trf_vec_point_expand(trf_circuit *c, trf_vec corrections, trf_vec seeds, trf_vec shifts,
                              trf_point_shape shape);
 
+/* `secrets` has three words for each key, and the seeds two. */
+trf_vec trf_vec_comparison_deal(trf_circuit *c, trf_vec secrets, const trf_vec seeds[2], int bits);
+
+/* What TRF_KERNEL_COMPARISON_WALK keeps in a node's data. */
+typedef struct trf_walk_shape {
+    int64_t count, each, bits, side;
+} trf_walk_shape;
+trf_vec trf_vec_comparison_walk(trf_circuit *c, trf_vec keys, trf_vec seeds, trf_vec points,
+                                trf_walk_shape shape);
+
 /* Replaces `count` short arrays by copies that are made in the first round that allows all of them,
  * so that what they are made from need not be kept until they are used. */
 void trf_vec_hasten(trf_circuit *c, trf_vec *arrays, int count);

@@ -147,14 +147,16 @@ static const char *check_padded(checker *k, const trf_node *send, trf_vec value)
     return claim(k, send, node->inputs[pad], node->inputs[!pad], node->count);
 }
 
-/* The inputs of `keys` are the points and two seeds, of which the receiver has one. */
+/* The inputs of `keys` are what they hide and two seeds, of which the receiver has one. A point
+ * function hides one word, and a comparison key three. */
 static const char *check_point_keys(checker *k, const trf_node *send, const trf_node *keys) {
     int own = trf_node_of(k->c, keys->inputs[1])->holders & send->holders ? 1 : 2;
-    trf_vec points = keys->inputs[0], seed = keys->inputs[3 - own];
+    trf_vec hidden = keys->inputs[0], seed = keys->inputs[3 - own];
     const trf_node *own_seed = trf_node_of(k->c, keys->inputs[own]);
     if (!is_element(own_seed, TRF_OP_RANDOM) || !(own_seed->holders & send->holders))
         return "has point keys, but no random seed of its own";
-    return claim(k, send, seed, points, 2 * trf_node_of(k->c, points)->count);
+    int64_t count = trf_node_of(k->c, hidden)->count / (keys->op == TRF_KERNEL_POINT_DEAL ? 1 : 3);
+    return claim(k, send, seed, hidden, 2 * count);
 }
 
 static const char *check_message(checker *k, trf_vec v, trf_message_counts *counts) {
@@ -168,7 +170,8 @@ static const char *check_message(checker *k, trf_vec v, trf_message_counts *coun
         counts->reveals++;
         return NULL;
     }
-    if (value->kind == TRF_NODE_KERNEL && value->op == TRF_KERNEL_POINT_DEAL) {
+    if (value->kind == TRF_NODE_KERNEL &&
+        (value->op == TRF_KERNEL_POINT_DEAL || value->op == TRF_KERNEL_COMPARISON_DEAL)) {
         counts->point_keys++;
         return check_point_keys(k, send, value);
     }

@@ -38,7 +38,9 @@ static int read_by_instruction(const trf_circuit *c, const trf_node *node, uint3
     }
 }
 
-static int read_by_kernel(const trf_node *node, int bits) {
+static int read_by_kernel(const trf_node *node, uint32_t i, int bits) {
+    if (node->op == TRF_KERNEL_COMPARISON_WALK && i == 2)
+        return (int)((const trf_walk_shape *)node->data)->bits;
     if (node->op == TRF_KERNEL_SCATTER || node->op == TRF_KERNEL_CONTRACT)
         return bits;
     if (node->op != TRF_KERNEL_PLANES)
@@ -53,7 +55,7 @@ static int read_by_kernel(const trf_node *node, int bits) {
 static int read_by(const trf_circuit *c, const trf_node *node, uint32_t i, int bits) {
     switch (node->kind) {
     case TRF_NODE_ELEMENT: return read_by_instruction(c, node, i, bits);
-    case TRF_NODE_KERNEL: return read_by_kernel(node, bits);
+    case TRF_NODE_KERNEL: return read_by_kernel(node, i, bits);
     case TRF_NODE_EITHER: return bits;
     case TRF_NODE_SEND: return 0;
     default: return 64;

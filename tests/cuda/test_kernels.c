@@ -33,6 +33,8 @@ CASES(scatters, SHAPE, 0, SCATTER, 100)
 CASES(planes, SHAPE, 0, PLANES, 50)
 CASES(point_deals, SHAPE, 0, POINT_DEAL, 30)
 CASES(point_expansions, SHAPE, 0, POINT_EXPAND, 30)
+CASES(comparison_deals, SHAPE, 0, COMPARISON_DEAL, 20)
+CASES(comparison_walks, SHAPE, 0, COMPARISON_WALK, 20)
 CASES(contractions, SHAPE, 0, CONTRACT, 60)
 CASES(contractions_by_sums, SUMS, 0, CONTRACT, 40)
 CASES(contractions_by_tiles, TILES, 0, CONTRACT, 30)
@@ -100,6 +102,8 @@ int main(int count, char **arguments) {
                                        cmocka_unit_test(scatters),
                                        cmocka_unit_test(planes),
                                        cmocka_unit_test(point_deals),
+                                       cmocka_unit_test(comparison_deals),
+                                       cmocka_unit_test(comparison_walks),
                                        cmocka_unit_test(point_expansions),
                                        cmocka_unit_test(contractions),
                                        cmocka_unit_test(contractions_by_sums),

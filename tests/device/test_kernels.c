@@ -31,6 +31,8 @@ KIND_TEST(contractions, TRF_KERNEL_CONTRACT, 150)
 KIND_TEST(planes, TRF_KERNEL_PLANES, 40)
 KIND_TEST(point_deals, TRF_KERNEL_POINT_DEAL, 30)
 KIND_TEST(point_expansions, TRF_KERNEL_POINT_EXPAND, 30)
+KIND_TEST(comparison_deals, TRF_KERNEL_COMPARISON_DEAL, 20)
+KIND_TEST(comparison_walks, TRF_KERNEL_COMPARISON_WALK, 20)
 
 /* In all four layouts. */
 static void matrix_product(int64_t batch, int64_t m, int64_t k, int64_t n) {
@@ -156,6 +158,7 @@ int main(void) {
         cmocka_unit_test(contractions),     cmocka_unit_test(matrix_products),
         cmocka_unit_test(convolutions),     cmocka_unit_test(window_sums),
         cmocka_unit_test(planes),           cmocka_unit_test(point_deals),
+        cmocka_unit_test(comparison_deals), cmocka_unit_test(comparison_walks),
         cmocka_unit_test(point_expansions),
     };
     int failures = 0;

@@ -114,6 +114,13 @@ static void do_kernel(const interpreter *in, const trf_node *node, uint64_t *out
         k.planes = (trf_planes){out, x[0], count, (uint32_t)node->data_bytes, node->data};
     } else if (k.kind == TRF_KERNEL_POINT_DEAL) {
         k.point_deal = (trf_point_deal){out, x[0], {x[1], x[2]}, count, (uint32_t)node->immediate};
+    } else if (k.kind == TRF_KERNEL_COMPARISON_DEAL) {
+        k.comparison_deal =
+            (trf_comparison_deal){out, x[0], {x[1], x[2]}, count / 3, (uint32_t)node->immediate};
+    } else if (k.kind == TRF_KERNEL_COMPARISON_WALK) {
+        const trf_walk_shape *s = node->data;
+        k.comparison_walk = (trf_comparison_walk){
+            out, x[0], x[1], x[2], s->count, s->each, (uint32_t)s->bits, (uint32_t)s->side};
     } else {
         const trf_point_shape *s = node->data;
         k.point_expand = (trf_point_expand){

@@ -278,6 +278,28 @@ static void some_expand(sample *s) {
     k->shifts = array(s, k->count);
 }
 
+static void some_comparison_deal(sample *s) {
+    trf_comparison_deal *k = &s->kernel.comparison_deal;
+    k->count = some_count(s, 70, 500);
+    k->bits = 1 + (uint32_t)below(s, 64);
+    k->keys = array(s, k->count * TRF_COMPARISON_WORDS(k->bits));
+    k->secrets = array(s, 3 * k->count);
+    k->seeds[0] = array(s, 2 * k->count);
+    k->seeds[1] = array(s, 2 * k->count);
+}
+
+static void some_comparison_walk(sample *s) {
+    trf_comparison_walk *k = &s->kernel.comparison_walk;
+    k->count = some_count(s, 10, 40);
+    k->each = some_count(s, 30, 64);
+    k->bits = 1 + (uint32_t)below(s, 64);
+    k->side = (uint32_t)below(s, 2);
+    k->out = array(s, 2 * k->count * k->each);
+    k->keys = array(s, k->count * TRF_COMPARISON_WORDS(k->bits));
+    k->seeds = array(s, 2 * k->count);
+    k->points = array(s, k->count * k->each);
+}
+
 static void build(sample *s, enum trf_kernel_kind kind, const trf_contraction *given, uint64_t seed,
                   uint64_t *base) {
     s->state = seed;
@@ -292,6 +314,8 @@ static void build(sample *s, enum trf_kernel_kind kind, const trf_contraction *g
     case TRF_KERNEL_PLANES: some_planes(s); break;
     case TRF_KERNEL_POINT_DEAL: some_deal(s); break;
     case TRF_KERNEL_POINT_EXPAND: some_expand(s); break;
+    case TRF_KERNEL_COMPARISON_DEAL: some_comparison_deal(s); break;
+    case TRF_KERNEL_COMPARISON_WALK: some_comparison_walk(s); break;
     }
 }
 

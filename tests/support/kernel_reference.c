@@ -209,14 +209,77 @@ static void expand(EVP_CIPHER_CTX *cipher, const trf_point_expand *k, int64_t f)
     }
 }
 
-static void points(const trf_kernel *k) {
+/* Comparison keys. Their seeds leave two bits free, for what is hashed: a child, or the output. */
+static wide branch(EVP_CIPHER_CTX *cipher, node n, unsigned use) {
+    wide input = (n.s >> 2 << 2) + use;
+    return aes(cipher, input) ^ input;
+}
+
+static node descend(EVP_CIPHER_CTX *cipher, node parent, const uint64_t *words, unsigned way) {
+    wide hash = branch(cipher, parent, way);
+    node next = {hash, (unsigned)(hash & 1)};
+    if (parent.t) {
+        next.s ^= seed_at(words + 2);
+        next.t ^= (unsigned)get_bit(words + 2, way);
+    }
+    return next;
+}
+
+static void deal_key(EVP_CIPHER_CTX *cipher, const trf_comparison_deal *k, int64_t f) {
+    uint64_t *words = k->keys + f * (4 * (int64_t)k->bits - 2);
+    node n[2] = {{seed_at(k->seeds[0] + 2 * f), 0}, {seed_at(k->seeds[1] + 2 * f), 1}};
+    for (int place = (int)k->bits - 1;; place--, words += 4) {
+        unsigned keep = k->secrets[f] >> place & 1;
+        for (int w = 0; w < 2; w++) {
+            uint64_t gap = (keep ? k->secrets[(1 + w) * k->count + f] : 0) -
+                           (uint64_t)(branch(cipher, n[0], 2) >> 64 * w) +
+                           (uint64_t)(branch(cipher, n[1], 2) >> 64 * w);
+            words[w] = n[1].t ? 0 - gap : gap;
+        }
+        if (!place)
+            break;
+        wide gaps[2];
+        for (unsigned way = 0; way < 2; way++)
+            gaps[way] = branch(cipher, n[0], way) ^ branch(cipher, n[1], way);
+        words[2] = (uint64_t)gaps[!keep] >> 2 << 2;
+        words[3] = (uint64_t)(gaps[!keep] >> 64);
+        for (unsigned way = 0; way < 2; way++)
+            words[2] |= ((uint64_t)(gaps[way] & 1) ^ (way == keep)) << way;
+        for (int side = 0; side < 2; side++)
+            n[side] = descend(cipher, n[side], words, keep);
+    }
+}
+
+static void walk(EVP_CIPHER_CTX *cipher, const trf_comparison_walk *k, int64_t i) {
+    const int64_t f = i / k->each;
+    node n = {seed_at(k->seeds + 2 * f), k->side};
+    uint64_t sums[2] = {0};
+    for (int64_t level = 0; level < k->bits; level++) {
+        const uint64_t *words = k->keys + f * (4 * (int64_t)k->bits - 2) + 4 * level;
+        unsigned way = k->points[i] >> (k->bits - 1 - level) & 1;
+        for (int w = 0; w < 2 && !way; w++)
+            sums[w] += (uint64_t)(branch(cipher, n, 2) >> 64 * w) + n.t * words[w];
+        if (level + 1 < k->bits)
+            n = descend(cipher, n, words, way);
+    }
+    for (int w = 0; w < 2; w++)
+        k->out[w * k->count * k->each + i] = k->side ? 0 - sums[w] : sums[w];
+}
+
+static void trees(const trf_kernel *k) {
     EVP_CIPHER_CTX *cipher = new_cipher((const uint8_t *)"Trefoil point fn");
     if (k->kind == TRF_KERNEL_POINT_DEAL)
         for (int64_t f = 0; f < k->point_deal.count; f++)
             deal(cipher, &k->point_deal, f);
-    else
+    else if (k->kind == TRF_KERNEL_POINT_EXPAND)
         for (int64_t f = 0; f < k->point_expand.count; f++)
             expand(cipher, &k->point_expand, f);
+    else if (k->kind == TRF_KERNEL_COMPARISON_DEAL)
+        for (int64_t f = 0; f < k->comparison_deal.count; f++)
+            deal_key(cipher, &k->comparison_deal, f);
+    else
+        for (int64_t i = 0; i < k->comparison_walk.count * k->comparison_walk.each; i++)
+            walk(cipher, &k->comparison_walk, i);
     EVP_CIPHER_CTX_free(cipher);
 }
 
@@ -227,6 +290,6 @@ void reference_kernel(const trf_kernel *kernel, const uint8_t keys[TRF_RANDOM_KE
     case TRF_KERNEL_SCATTER: scatter(&kernel->scatter); break;
     case TRF_KERNEL_CONTRACT: contract(&kernel->contract); break;
     case TRF_KERNEL_PLANES: planes(&kernel->planes); break;
-    default: points(kernel); break;
+    default: trees(kernel); break;
     }
 }

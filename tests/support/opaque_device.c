@@ -180,6 +180,14 @@ static void uncover_kernel(trf_kernel *k, trf_arena *arena) {
         UNCOVER(point_expand.out), UNCOVER(point_expand.corrections);
         UNCOVER(point_expand.seeds), UNCOVER(point_expand.shifts);
         break;
+    case TRF_KERNEL_COMPARISON_DEAL:
+        UNCOVER(comparison_deal.keys), UNCOVER(comparison_deal.secrets);
+        UNCOVER(comparison_deal.seeds[0]), UNCOVER(comparison_deal.seeds[1]);
+        break;
+    case TRF_KERNEL_COMPARISON_WALK:
+        UNCOVER(comparison_walk.out), UNCOVER(comparison_walk.keys);
+        UNCOVER(comparison_walk.seeds), UNCOVER(comparison_walk.points);
+        break;
     }
 }
 

@@ -76,6 +76,15 @@ bool trf_job_prepare(trf_arena *arena, const trf_level *level, int threads,
                   (double)kernel->point_expand.count *
                       (4 * (double)kernel->point_expand.rows + 500));
         break;
+    case TRF_KERNEL_COMPARISON_DEAL:
+        share_out(job, threads, kernel->comparison_deal.count,
+                  50 * (double)kernel->comparison_deal.count * kernel->comparison_deal.bits);
+        break;
+    case TRF_KERNEL_COMPARISON_WALK: {
+        int64_t points = kernel->comparison_walk.count * kernel->comparison_walk.each;
+        share_out(job, threads, points, 15 * (double)points * kernel->comparison_walk.bits);
+        break;
+    }
     }
     return true;
 }

@@ -82,9 +82,9 @@ typedef struct trf_arithmetic {
 
 typedef struct trf_level {
     const char *name;
-    int lanes;                                    /* words in a vector */
-    int tile_rows, tile_vectors;                  /* the register tile of unpacked products */
-    trf_task *tasks[TRF_KERNEL_POINT_EXPAND + 1]; /* by kind of kernel */
+    int lanes;                                       /* words in a vector */
+    int tile_rows, tile_vectors;                     /* the register tile of unpacked products */
+    trf_task *tasks[TRF_KERNEL_COMPARISON_WALK + 1]; /* by kind of kernel */
     const trf_codecs *codecs;
     const trf_arithmetic *halves, *narrow, *words; /* by rising width; the first two may be NULL */
 } trf_level;

@@ -28,7 +28,9 @@ enum {
     X(split, TRF_GPU_THREADS)                                                                      \
     X(combine, TRF_GPU_THREADS)                                                                    \
     X(point_deal, TRF_GPU_AES_THREADS)                                                             \
-    X(point_expand, TRF_GPU_AES_THREADS)
+    X(point_expand, TRF_GPU_AES_THREADS)                                                           \
+    X(comparison_deal, TRF_GPU_AES_THREADS)                                                        \
+    X(comparison_walk, TRF_GPU_AES_THREADS)
 
 typedef enum trf_gpu_kernel {
 #define TRF_NAME(name, threads) trf_gpu_kernel_##name,
@@ -159,6 +161,8 @@ typedef struct trf_gpu_launch {
         trf_gpu_split split;
         trf_gpu_combine combine;
         trf_gpu_points points;
+        trf_comparison_deal comparison_deal;
+        trf_comparison_walk comparison_walk;
     };
 } trf_gpu_launch;
 

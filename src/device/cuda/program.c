@@ -116,6 +116,18 @@ static void add_point_expand(trf_gpu_program *program, const trf_point_expand *e
                        TRF_CEILING(expand->count * expand->rows, TRF_GPU_AES_THREADS));
 }
 
+static void add_comparison_deal(trf_gpu_program *program, const trf_comparison_deal *deal) {
+    trf_gpu_launch launch = {trf_gpu_kernel_comparison_deal, .shared_bytes = TRF_GPU_AES_BYTES,
+                             .comparison_deal = *deal};
+    trf_gpu_add_launch(program, launch, TRF_CEILING(deal->count, TRF_GPU_AES_THREADS));
+}
+
+static void add_comparison_walk(trf_gpu_program *program, const trf_comparison_walk *walk) {
+    trf_gpu_launch launch = {trf_gpu_kernel_comparison_walk, .shared_bytes = TRF_GPU_AES_BYTES,
+                             .comparison_walk = *walk};
+    trf_gpu_add_launch(program, launch, TRF_CEILING(walk->count * walk->each, TRF_GPU_AES_THREADS));
+}
+
 void trf_gpu_add_kernel(trf_gpu_program *program, const trf_kernel *kernel) {
     switch (kernel->kind) {
     case TRF_KERNEL_CHAIN: add_chain(program, &kernel->chain); break;
@@ -124,5 +136,7 @@ void trf_gpu_add_kernel(trf_gpu_program *program, const trf_kernel *kernel) {
     case TRF_KERNEL_PLANES: add_planes(program, &kernel->planes); break;
     case TRF_KERNEL_POINT_DEAL: add_point_deal(program, &kernel->point_deal); break;
     case TRF_KERNEL_POINT_EXPAND: add_point_expand(program, &kernel->point_expand); break;
+    case TRF_KERNEL_COMPARISON_DEAL: add_comparison_deal(program, &kernel->comparison_deal); break;
+    case TRF_KERNEL_COMPARISON_WALK: add_comparison_walk(program, &kernel->comparison_walk); break;
     }
 }

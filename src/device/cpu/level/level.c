@@ -13,6 +13,8 @@ const trf_level LEVEL(level) = {
             [TRF_KERNEL_PLANES] = LEVEL(planes),
             [TRF_KERNEL_POINT_DEAL] = LEVEL(point_deal),
             [TRF_KERNEL_POINT_EXPAND] = LEVEL(point_expand),
+            [TRF_KERNEL_COMPARISON_DEAL] = LEVEL(comparison_deal),
+            [TRF_KERNEL_COMPARISON_WALK] = LEVEL(comparison_walk),
         },
     .codecs = &LEVEL(codecs),
 #if LANES > 1

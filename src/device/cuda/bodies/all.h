@@ -3,6 +3,7 @@
 #define TRF_DEVICE_CUDA_BODIES_ALL_H
 
 #include "device/cuda/bodies/chain.h"
+#include "device/cuda/bodies/comparisons.h"
 #include "device/cuda/bodies/limbs.h"
 #include "device/cuda/bodies/points.h"
 #include "device/cuda/bodies/products.h"
