@@ -16,6 +16,10 @@
 #define TRF_SHARE_RANGE 61
 #define TRF_MAX_SHIFT 61
 
+/* Where there are two ways, a round is taken to cost as much as sending so many bytes. On one host
+ * it costs a fifth of that, and with 20 ms of delay at 1 Gbit/s ten times as much. */
+#define TRF_ROUND_BYTES ((int64_t)1 << 19)
+
 /* An array of integers, in whatever way its protocol holds them. */
 typedef struct trf_share {
     int64_t count;
@@ -34,6 +38,7 @@ static inline trf_share trf_share_public(trf_vec words, int64_t count) {
 
 #define TRF_MAX_COLUMNS 8
 #define TRF_MAX_ROWS 64
+#define TRF_MAX_ANDED 6
 
 /* Public integers, of which a primitive reads one row at a secret place. */
 typedef struct trf_table {
@@ -141,8 +146,8 @@ typedef struct trf_protocol {
      * It reads x - bound modulo 2^width.
      * Needs |x - bound| + 2^low <= 2^(width - 1), and low + 2 <= width <= 64. */
     trf_share (*at_least)(trf_circuit *, trf_share x, int64_t bound, int low, int width);
-    /* The AND of two secret bits, and a secret bit times x. */
-    trf_share (*and_bits)(trf_circuit *, trf_share bit, trf_share other);
+    /* The AND of 2 to TRF_MAX_ANDED secret bits, and a secret bit times x. */
+    trf_share (*and_bits)(trf_circuit *, const trf_share *bits, int count);
     trf_share (*select)(trf_circuit *, trf_share bit, trf_share x);
 
     /* Sets `columns` to the table's row `index`, modulo 2^row_bits. */
@@ -150,7 +155,8 @@ typedef struct trf_protocol {
                      trf_share *columns);
     /* As protocols/piecewise.h evaluates it; inexact: either row next to x, and other last bits. */
     trf_scaled (*piecewise)(trf_circuit *, trf_share x, const trf_piecewise *);
-    /* Sets `columns` to the row for x; inexact: or to the next, unless x is 0 or a power of two. */
+    /* Sets `columns` to the row for x; inexact: or to the next, unless x is 0 or a power of two.
+     * The first of them is multiplied by x. */
     void (*leading_one)(trf_circuit *, trf_share x, const trf_size_table *, trf_share *columns);
 
     /* Contracts the [index.count, rows] one-hot matrix of a secret index, as operand a, with x.

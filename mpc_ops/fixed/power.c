@@ -29,9 +29,7 @@ static sizing size_tables(trf_value x, int least, int columns) {
 /* Reads the tables into `columns`, and returns the mantissa. */
 static trf_value mantissa_of(trf_lowering *l, trf_value x, const sizing *s, trf_share *columns) {
     trf_share_leading_one(l, x.share, &s->sizes, columns);
-    trf_value mantissa = {.share = trf_share_multiply(l, x.share, columns[0], NULL),
-                          .frac = s->sizes.width,
-                          .bound = 1};
+    trf_value mantissa = {.share = columns[0], .frac = s->sizes.width, .bound = 1};
     return mantissa.frac < MANTISSA_BITS ? trf_fx_round(l, mantissa, MANTISSA_BITS) : mantissa;
 }
 

@@ -21,8 +21,7 @@ static trf_value mantissa_of(trf_lowering *l, trf_value word, trf_table table, t
         sizes.table.entries[0][place + 1] = (uint64_t)1 << (TRF_ROOM - place);
     word = trf_fx_round(l, word, 2 * l->precision);
     trf_share_leading_one(l, word.share, &sizes, columns);
-    trf_value mantissa = {trf_share_multiply(l, word.share, columns[0], NULL), TRF_ROOM, 1,
-                          .nonnegative = true};
+    trf_value mantissa = {columns[0], TRF_ROOM, 1, .nonnegative = true};
     return trf_fx_round(l, mantissa, MANTISSA_BITS);
 }
 

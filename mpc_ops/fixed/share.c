@@ -76,9 +76,18 @@ trf_share trf_share_select(trf_lowering *l, trf_share bit, trf_share x) {
     return from(trf_share_protocol(l, x)->times(l->c, x, trf_vec_low(l->c, bit.words, 1)), x);
 }
 
+trf_share trf_share_all(trf_lowering *l, const trf_share *bits, int count) {
+    if (count == 1)
+        return *bits;
+    trf_share all = trf_share_protocol(l, *bits)->and_bits(l->c, bits, count);
+    for (int i = 0; i < count; i++)
+        all = from(all, bits[i]);
+    return all;
+}
+
 trf_share trf_share_and(trf_lowering *l, trf_share bit, trf_share other) {
     if (bit.secret && other.secret)
-        return from(from(l->protocol->and_bits(l->c, bit, other), bit), other);
+        return trf_share_all(l, (trf_share[]){bit, other}, 2);
     return bit.secret ? trf_share_select(l, other, bit) : trf_share_select(l, bit, other);
 }
 

@@ -36,6 +36,8 @@ trf_share trf_share_narrow(struct trf_lowering *l, trf_share x, int shift, int s
 trf_share trf_share_at_least(struct trf_lowering *l, trf_share x, int64_t bound, int low,
                              int width);
 trf_share trf_share_and(struct trf_lowering *l, trf_share bit, trf_share other);
+/* The AND of up to TRF_MAX_ANDED bits, of which all or none are secret. */
+trf_share trf_share_all(struct trf_lowering *l, const trf_share *bits, int count);
 trf_share trf_share_select(struct trf_lowering *l, trf_share bit, trf_share x);
 
 trf_scaled trf_share_piecewise(struct trf_lowering *l, trf_share x, const trf_piecewise *function);

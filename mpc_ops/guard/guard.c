@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    SUMS = 4,           /* a power of two */
+    SUMS = 4,
     LONGEST_ROW = 4096, /* a longer array is summed as a matrix, which needs fewer coefficients */
     ALARM_BITS = 63 - TRF_ALARM_SHIFT,
     RESIDUAL_REACH = 59 - TRF_RESIDUAL_SIZE
@@ -103,11 +103,10 @@ trf_value trf_guard_alarm(trf_lowering *l) {
     trf_value zero = bits_at_least(l, l->guard->sums, 0);
     trf_value below_one = trf_fx_not(l, bits_at_least(l, l->guard->sums, 1));
     zero.share = trf_share_and(l, zero.share, below_one.share);
-    for (int64_t half = SUMS / 2; half; half /= 2) {
-        trf_share first = trf_share_gather(l, zero.share, &(trf_view){1, 0, {{half, 1}}});
-        trf_share second = trf_share_gather(l, zero.share, &(trf_view){1, half, {{half, 1}}});
-        zero.share = trf_share_and(l, first, second);
-    }
+    trf_share each[SUMS];
+    for (int i = 0; i < SUMS; i++)
+        each[i] = trf_share_gather(l, zero.share, &(trf_view){1, i, {{1, 1}}});
+    zero.share = trf_share_all(l, each, SUMS);
     zero.share.mask_dependent = false; /* the bits that the comparisons left out are zeros */
     return trf_fx_not(l, zero);
 }

@@ -3,37 +3,60 @@
  * The sign of x = m - l is m's top bit xor l's top bit xor [l > m on the bits below]. Those bits
  * are cut into blocks. For each block D deals [l > v] for every v, and A and B pick the entries at
  * m, which are halves of "greater" and "equal". A tree of ANDs then joins neighbouring blocks, and
- * opens only what an AND reads. */
+ * opens only what an AND reads. The shorter the array, the more blocks are joined at once, and the
+ * shortest take comparison keys instead. */
 #include "protocols/aby3/aby3.h"
 
-enum { MAX_BLOCK = 4 };
+enum { MAX_BLOCK = 4, MAX_JOIN = 5, MAX_LEVELS = 5 };
 
-trf_halves trf_bit_halves(trf_circuit *c, trf_secret x) {
-    return (trf_halves){{trf_vec_xor(c, x.c[0], x.c[1]), x.c[2]}};
+/* ---- The shape of the tree ---- */
+
+typedef struct tree {
+    int block_bits;
+    int joins[MAX_LEVELS]; /* how many blocks each level makes into one */
+    int64_t cost;          /* in bits, with the rounds' */
+} tree;
+
+/* What an element sends to join `size` blocks: the openings, and the sets of masks that D deals. */
+static int64_t join_bits(int size, bool with_equal) {
+    const int64_t sets = (int64_t)1 << (size - 1);
+    return 4 * (size - 1) + 3 * sets - 2 * size - 1 + (with_equal ? sets + 1 : 0);
 }
 
-trf_halves trf_xor_halves(trf_circuit *c, trf_halves x, trf_halves y) {
-    for (int p = TRF_A; p <= TRF_B; p++)
-        x.of[p] = trf_vec_xor(c, x.of[p], y.of[p]);
-    return x;
-}
-
-/* D deals the AND of the two masks; the other three terms are local. */
-trf_halves trf_and_halves(trf_circuit *c, trf_secret x, trf_secret y, trf_group group) {
-    trf_vec x_mask = trf_vec_xor(c, x.c[1], x.c[2]), y_mask = trf_vec_xor(c, y.c[1], y.c[2]);
-    trf_halves z = trf_deal(c, trf_vec_and(c, x_mask, y_mask), group), ys = trf_bit_halves(c, y);
-    for (int p = TRF_A; p <= TRF_B; p++) {
-        z.of[p] = trf_vec_xor(c, z.of[p], trf_vec_and(c, x.c[0], ys.of[p]));
-        z.of[p] = trf_vec_xor(c, z.of[p], trf_vec_and(c, y.c[0], x.c[1 + p]));
+/* The cheapest way on from `level`, where `blocks` are left. */
+static tree finish_tree(tree t, int level, int64_t blocks, int64_t count) {
+    if (blocks == 1)
+        return t;
+    tree best = {.cost = INT64_MAX};
+    for (int size = 2; level < MAX_LEVELS && size <= MAX_JOIN && size <= blocks; size++) {
+        const int64_t groups = blocks / size;
+        tree next = t;
+        next.joins[level] = size;
+        next.cost += 8 * TRF_ROUND_BYTES +
+                     count * (join_bits(size, false) + (groups - 1) * join_bits(size, true));
+        next = finish_tree(next, level + 1, groups + blocks % size, count);
+        best = next.cost < best.cost ? next : best;
     }
-    return z;
+    return best;
 }
 
-trf_secret trf_aby3_and_bits(trf_circuit *c, trf_secret bit, trf_secret other) {
-    trf_group group = {bit.count, 1, true};
-    bit = trf_settle(c, bit);
-    return trf_open(c, trf_and_halves(c, bit, trf_settle(c, other), group), group);
+/* Past 60 bits, blocks of four would need more planes than the kernel makes. */
+static tree cheapest_tree(int bits, int64_t count) {
+    tree best = {.cost = INT64_MAX};
+    for (int size = bits < 3 ? bits : 3; size <= (bits <= 60 ? MAX_BLOCK : 3); size++) {
+        const int64_t blocks = (bits + size - 1) / size;
+        tree t = {size, .cost = count * blocks * ((1 << size) - 1)};
+        t = finish_tree(t, 0, blocks, count);
+        best = t.cost < best.cost ? t : best;
+    }
+    return best;
 }
+
+static bool keys_pay(int bits, int64_t count) {
+    return 8 * count * trf_key_bytes(bits) < cheapest_tree(bits, count).cost;
+}
+
+/* ---- Blocks ---- */
 
 /* For each of `count` blocks, lowest first, `words` words of [l > m] and of [l == m]. Nothing reads
  * the lowest block's equality, so `equal` starts at block 1. */
@@ -87,51 +110,49 @@ static void compare_blocks(trf_circuit *c, const trf_vec *m, const trf_vec *l, i
     b->equal = some_blocks(c, b, equal, 1, b->count - 1, 1);
 }
 
-/* `count` joined blocks, followed by the last of `all` if that had no neighbour. */
+/* `count` joined blocks, followed by the `left` blocks of `all` from `first` on. */
 static trf_halves with_leftover(trf_circuit *c, const blocks *b, trf_halves joined, int64_t count,
-                                trf_halves all) {
-    if (b->count % 2 == 0)
+                                trf_halves all, int64_t first, int64_t left) {
+    if (!left)
         return joined;
-    trf_halves last = some_blocks(c, b, all, count + b->count / 2, 1, 1);
-    int64_t words = count * b->words;
-    const trf_view places[] = {{1, 0, {{words, 1}}}, {1, words, {{b->words, 1}}}};
+    trf_halves last = some_blocks(c, b, all, first, left, 1);
+    int64_t words = count * b->words, more = left * b->words;
+    const trf_view places[] = {{1, 0, {{words, 1}}}, {1, words, {{more, 1}}}};
     for (int p = TRF_A; p <= TRF_B; p++)
         joined.of[p] =
-            trf_vec_scatter(c, (trf_vec[]){joined.of[p], last.of[p]}, places, 2, words + b->words);
+            trf_vec_scatter(c, (trf_vec[]){joined.of[p], last.of[p]}, places, 2, words + more);
     return joined;
 }
 
-/* Opens `count` blocks of x, from block `first` on and leaving out every other one. */
-static trf_secret open_alternate(trf_circuit *c, const blocks *b, trf_halves x, int64_t first,
-                                 int64_t count) {
-    return trf_open(c, some_blocks(c, b, x, first, count, 2), group_of(b, count));
+/* Opens `count` blocks of x, `step` apart, from block `first` on. */
+static trf_secret open_blocks(trf_circuit *c, const blocks *b, trf_halves x, int64_t first,
+                              int64_t count, int64_t step) {
+    return trf_open(c, some_blocks(c, b, x, first, count, step), group_of(b, count));
 }
 
-/* A pair is greater if its high block is, or if that is equal and the low one greater. */
-static void join_blocks(trf_circuit *c, blocks *b) {
-    const int64_t pairs = b->count / 2;
-    trf_secret equal_high = open_alternate(c, b, b->equal, 0, pairs);
-    trf_secret greater_low = open_alternate(c, b, b->greater, 0, pairs);
-    trf_halves greater = trf_and_halves(c, equal_high, greater_low, group_of(b, pairs)),
-               equal = {0};
-    greater = trf_xor_halves(c, greater, some_blocks(c, b, b->greater, 1, pairs, 2));
-    if (pairs > 1) {
-        trf_secret equal_low = open_alternate(c, b, b->equal, 1, pairs - 1);
-        equal_high =
-            trf_aby3_gather(c, equal_high, &(trf_view){1, b->words, {{equal_low.count, 1}}});
-        equal = trf_and_halves(c, equal_high, equal_low, group_of(b, pairs - 1));
+/* A group is greater if one of its blocks is, and all above that are equal. Blocks that are left
+ * over at the top wait for the next level. */
+static void join_blocks(trf_circuit *c, blocks *b, int size) {
+    const int64_t groups = b->count / size, left = b->count % size;
+    trf_halves greater = some_blocks(c, b, b->greater, size - 1, groups, size), equal = {0};
+    trf_secret factors[MAX_JOIN]; /* the equalities from the top down, and one more */
+    for (int above = 1; above < size; above++) {
+        const int block = size - 1 - above;
+        factors[above - 1] = open_blocks(c, b, b->equal, block, groups, size);
+        factors[above] = open_blocks(c, b, b->greater, block, groups, size);
+        greater =
+            trf_xor_halves(c, greater, trf_and_halves(c, factors, above + 1, group_of(b, groups)));
     }
-    b->greater = with_leftover(c, b, greater, pairs, b->greater);
-    b->equal = with_leftover(c, b, equal, pairs - 1, b->equal);
-    b->count -= pairs;
-}
-
-/* Blocks of three send least. Blocks of four send a sixth more and may save a round, but past 60
- * bits they would need more planes than the kernel makes. */
-static int block_bits(int bits) {
-    if (bits < 3)
-        return bits;
-    return bits <= 60 && trf_ceil_log2((bits + 3) / 4) < trf_ceil_log2((bits + 2) / 3) ? 4 : 3;
+    if (groups > 1) {
+        const trf_view upper = {1, b->words, {{(groups - 1) * b->words, 1}}};
+        for (int i = 0; i < size - 1; i++)
+            factors[i] = trf_aby3_gather(c, factors[i], &upper);
+        factors[size - 1] = open_blocks(c, b, b->equal, size - 1, groups - 1, size);
+        equal = trf_and_halves(c, factors, size, group_of(b, groups - 1));
+    }
+    b->greater = with_leftover(c, b, greater, groups, b->greater, groups * size, left);
+    b->equal = with_leftover(c, b, equal, groups - 1, b->equal, groups * size - 1, left);
+    b->count = groups + left;
 }
 
 /* Sets planes[j], for j < size, to bit j of every block, and returns the plane of bit `top`. The
@@ -155,14 +176,15 @@ static trf_vec slice(trf_circuit *c, trf_vec x, int64_t count, int low, int top,
 /* The plane of trf_borrow. It sets `tops` to the planes of bit `top`. */
 static trf_secret borrow_plane(trf_circuit *c, trf_masking x, int64_t count, int low, int top,
                                trf_masking *tops) {
-    int size = block_bits(top - low);
+    const tree t = cheapest_tree(top - low, count);
+    const int size = t.block_bits;
     blocks b = {.count = (top - low + size - 1) / size, .words = (count + 63) / 64};
     trf_vec m[MAX_BLOCK], l[MAX_BLOCK];
     tops->m = slice(c, x.m, count, low, top, size, &b, m);
     tops->l = slice(c, x.l, count, low, top, size, &b, l);
     compare_blocks(c, m, l, size, &b);
-    while (b.count > 1)
-        join_blocks(c, &b);
+    for (int level = 0; b.count > 1; level++)
+        join_blocks(c, &b, t.joins[level]);
     return trf_open(c, b.greater, group_of(&b, 1));
 }
 
@@ -173,20 +195,38 @@ static trf_secret unpack(trf_circuit *c, trf_secret plane, int64_t count) {
     return bit;
 }
 
+static trf_halves borrow_by_keys(trf_circuit *c, trf_masking x, int64_t count, int low, int top) {
+    x.m = trf_vec_with(c, TRF_OP_SHR, x.m, (uint64_t)low);
+    x.l = trf_vec_with(c, TRF_OP_SHR, x.l, (uint64_t)low);
+    return trf_key_borrow(c, x, count, top - low);
+}
+
 trf_secret trf_borrow(trf_circuit *c, trf_masking x, int64_t count, int low, int top) {
+    if (keys_pay(top - low, count))
+        return trf_open(c, borrow_by_keys(c, x, count, low, top), (trf_group){count, 1, true});
     trf_masking unused;
     return unpack(c, borrow_plane(c, x, count, low, top, &unused), count);
+}
+
+/* The negation of the sign bit. A word of each array holds `bits` elements. */
+static trf_secret with_signs(trf_circuit *c, trf_secret borrow, trf_masking signs, int bits) {
+    trf_halves l_signs = trf_deal(c, signs.l, (trf_group){borrow.count, bits, true});
+    borrow.c[0] = trf_vec_xor(c, borrow.c[0], trf_vec_with(c, TRF_OP_XOR, signs.m, UINT64_MAX));
+    for (int p = TRF_A; p <= TRF_B; p++)
+        borrow.c[1 + p] = trf_vec_xor(c, borrow.c[1 + p], l_signs.of[p]);
+    return borrow;
 }
 
 trf_secret trf_aby3_at_least(trf_circuit *c, trf_secret x, int64_t bound, int low, int width) {
     int top = width + x.doubled < 64 ? width + x.doubled - 1 : 63;
     trf_masking difference = trf_mask(c, x, top + 1), signs;
     difference.m = trf_vec_with(c, TRF_OP_SUB, difference.m, (uint64_t)bound << x.doubled);
-    trf_secret plane = borrow_plane(c, difference, x.count, low + x.doubled, top, &signs);
-
-    trf_halves l_signs = trf_deal(c, signs.l, (trf_group){plane.count, 64, true});
-    plane.c[0] = trf_vec_xor(c, plane.c[0], trf_vec_with(c, TRF_OP_XOR, signs.m, UINT64_MAX));
-    for (int p = TRF_A; p <= TRF_B; p++)
-        plane.c[1 + p] = trf_vec_xor(c, plane.c[1 + p], l_signs.of[p]);
-    return unpack(c, plane, x.count);
+    low += x.doubled;
+    if (keys_pay(top - low, x.count)) {
+        signs.m = trf_vec_with(c, TRF_OP_SHR, difference.m, (uint64_t)top);
+        signs.l = trf_vec_with(c, TRF_OP_SHR, difference.l, (uint64_t)top);
+        return with_signs(c, trf_borrow(c, difference, x.count, low, top), signs, 1);
+    }
+    trf_secret plane = borrow_plane(c, difference, x.count, low, top, &signs);
+    return unpack(c, with_signs(c, plane, signs, 64), x.count);
 }

@@ -6,6 +6,8 @@ trf_secret trf_aby3_word(trf_circuit *c, uint64_t word, int64_t count) {
 }
 
 trf_secret trf_aby3_as(trf_circuit *c, trf_secret x, trf_form form) {
+    if (x.early && form == TRF_PARTS)
+        return trf_early_parts(c, x.early, x.count);
     if (x.form == TRF_MASKED && form == TRF_PARTS) {
         trf_vec a = trf_vec_sub(c, x.c[0], x.c[1]), b = trf_vec_neg(c, x.c[2]);
         return (trf_secret){.form = form, .count = x.count, .c = {a, b}};
@@ -31,10 +33,10 @@ static trf_secret term_of(trf_circuit *c, trf_secret sum, trf_secret x) {
 trf_secret trf_aby3_combine(trf_circuit *c, trf_opcode op, trf_secret x, trf_secret y) {
     trf_secret z = widened(widened((trf_secret){.count = x.count}, x), y);
     z.fresh = y.form == TRF_CLEAR && x.fresh;
-    if (y.form == TRF_CLEAR && x.early.bits) {
-        z.early = x.early;
-        z.early.m = trf_vec_op(c, op, x.early.m, y.c[0]);
-    }
+    if (z.form == TRF_MASKED)
+        z.early = trf_early_combine(c, op, x, y);
+    x = trf_in_time(c, x, trf_ready(c, y));
+    y = trf_in_time(c, y, trf_ready(c, x));
     x = term_of(c, z, x);
     y = term_of(c, z, y);
     for (int k = 0; k < 3; k++)
@@ -52,23 +54,30 @@ trf_secret trf_aby3_times(trf_circuit *c, trf_secret x, trf_vec factors) {
     x.fresh &= trf_vec_is_word(c, factors) && word % 2;
     for (int k = 0; k < 3; k++)
         x.c[k] = trf_vec_mul(c, x.c[k], factors);
-    x.early.m = trf_vec_mul(c, x.early.m, factors);
-    x.early.l = trf_vec_mul(c, x.early.l, factors);
+    x.early = trf_early_times(c, x.early, factors);
+    x.match = (trf_match){0};
     return x;
 }
 
-trf_secret trf_aby3_gather(trf_circuit *c, trf_secret x, const trf_view *view) {
-    trf_secret y = {.form = x.form, .count = trf_view_count(view), .doubled = x.doubled};
+trf_vec trf_moved(trf_circuit *c, trf_vec v, const trf_move_of *move) {
+    return move->view ? trf_vec_gather(c, v, move->view)
+                      : trf_vec_take(c, v, move->positions, move->count);
+}
+
+static trf_secret moved(trf_circuit *c, trf_secret x, const trf_move_of *move) {
+    trf_secret y = {.form = x.form, .count = move->count, .doubled = x.doubled};
     for (int k = 0; k < 3; k++)
-        y.c[k] = trf_vec_gather(c, x.c[k], view);
+        y.c[k] = trf_moved(c, x.c[k], move);
+    y.early = trf_early_move(c, x.early, move);
     return y;
 }
 
+trf_secret trf_aby3_gather(trf_circuit *c, trf_secret x, const trf_view *view) {
+    return moved(c, x, &(trf_move_of){view, TRF_ZERO, trf_view_count(view)});
+}
+
 trf_secret trf_aby3_take(trf_circuit *c, trf_secret x, trf_vec positions, int64_t count) {
-    trf_secret y = {.form = x.form, .count = count, .doubled = x.doubled};
-    for (int k = 0; k < 3; k++)
-        y.c[k] = trf_vec_take(c, x.c[k], positions, count);
-    return y;
+    return moved(c, x, &(trf_move_of){NULL, positions, count});
 }
 
 trf_secret trf_aby3_scatter(trf_circuit *c, const trf_share *parts, const trf_view *views,

@@ -88,12 +88,24 @@ trf_secret trf_narrow_error(trf_circuit *c, trf_secret x, int shift, int top) {
     return trf_aby3_combine(c, TRF_OP_SUB, x, as_parts(lifted, x.count));
 }
 
+/* x from its masked form modulo 2^top. Beside the lift's wrap, the halves of the mask may carry. */
+static const trf_early *early_form(trf_circuit *c, trf_secret x, int top) {
+    trf_halves mask = {{trf_vec_low(c, x.c[1], top), trf_vec_low(c, x.c[2], top)}};
+    trf_vec l = trf_vec_add(c, mask.of[TRF_A], mask.of[TRF_B]);
+    trf_lift lift = trf_lift_of(c, (trf_masking){x.c[0], l}, x.count, top);
+    trf_wrap carry = {lift.wrap.weight, trf_vec_word(c, 1), shifted(c, l, top)};
+    carry.halves = trf_deal(c, carry.dealt, trf_words(x.count));
+    trf_vec m = trf_vec_with(c, TRF_OP_SUB, lift.m, (uint64_t)1 << (top - 2));
+    return trf_early_keep(c, (trf_early){{m, l}, mask, 2, {lift.wrap, carry}});
+}
+
 /* The low bits are opened while the wrap is being found, and the bits above them a round later. */
 static trf_secret narrow_parts(trf_circuit *c, trf_secret x, int shift, int top) {
     trf_group words = trf_words(x.count);
     trf_halves halves = halves_of(c, without_low(c, x, shift));
     trf_secret low = trf_open(c, halves, words);
-    struct trf_early early = {low.c[0], trf_vec_add(c, low.c[1], low.c[2]), 64 - shift - x.doubled};
+    /* With two more bits, it is right for all that the guard lets pass. */
+    const trf_early *early = early_form(c, low, top + 2);
     for (int k = 0; k < 3; k++)
         low.c[k] = trf_vec_low(c, low.c[k], top);
 

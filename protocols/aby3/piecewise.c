@@ -118,26 +118,61 @@ static trf_secret rough_product(trf_circuit *c, trf_halves term, trf_vec sign, t
     return trf_aby3_times(c, product, trf_vec_word(c, unit << (bits - kept)));
 }
 
+static int t_bits_of(const trf_piecewise *f) {
+    int most = f->shape == TRF_PIECE_POLYNOMIAL ? POWER_BITS : FACTOR_BITS;
+    return f->t_bits && f->t_bits < most ? f->t_bits : most;
+}
+
+/* The fraction of x lies below bit `step`. */
+static products products_of(trf_circuit *c, const trf_piecewise *f, const trf_halves *entries,
+                            trf_masking x, int step, int64_t count) {
+    int bits = t_bits_of(f);
+    if (f->shape == TRF_PIECE_POLYNOMIAL)
+        return polynomial(c, entries, f->table.columns, field_of(c, x, step, bits), bits);
+    if (f->shape == TRF_PIECE_EXPONENTIAL)
+        return exponential(c, entries[0], count, x, step, bits);
+    return (products){.terms = {entries[0]}, .weights = {trf_vec_word(c, 1)}};
+}
+
+/* No term is opened: for each weight, D deals a row that is 0 but for that weight at l's row. */
+static trf_secret by_dealt_rows(trf_circuit *c, const trf_piecewise *f, trf_masking x, int step,
+                                int64_t count, int *bits) {
+    const int64_t rows = (int64_t)1 << f->row_bits;
+    const trf_contraction sum = {2, 0, 0, {{count, rows, 0, 1}, {rows, 1, 1, 0}}};
+    trf_masking row = field_of(c, x, step + f->row_bits, f->row_bits);
+    trf_vec places = trf_vec_gather(c, row.m, &(trf_view){2, 0, {{count, 1}, {rows, 0}}});
+    places = trf_vec_sub(c, places, trf_vec_counter(c, count, rows, 1));
+    trf_halves entries[TRF_MAX_COLUMNS] = {0};
+    const products dealt = products_of(c, f, entries, x, step, count);
+    trf_secret y = {.form = TRF_PARTS, .count = count};
+    for (int k = 0; k < f->table.columns; k++) {
+        trf_halves hot =
+            trf_read_dealt(c, row.l, f->row_bits, dealt.weights[k], places, count, rows);
+        for (int i = k; i < f->table.columns; i++)
+            for (int p = TRF_A; p <= TRF_B; p++)
+                entries[i].of[p] = trf_vec_contract(
+                    c, hot.of[p], trf_vec_table(c, f->table.entries[i], rows), &sum);
+        trf_halves term = products_of(c, f, entries, x, step, count).terms[k];
+        y = trf_plus_term(c, y, term, trf_vec_word(c, 1), 1, NULL);
+    }
+    *bits = dealt.bits;
+    return y;
+}
+
 trf_secret trf_aby3_piecewise(trf_circuit *c, trf_secret x, const trf_piecewise *f, int *bits) {
     int step = f->step + x.doubled, top = step + f->row_bits;
     trf_masking masking = trf_mask(c, x, top);
+    if (trf_rows_pay(x.count, f->table.columns << f->row_bits))
+        return by_dealt_rows(c, f, masking, step, x.count, bits);
     trf_signed_row row =
         trf_read_signed(c, field_of(c, masking, top, f->row_bits), x.count, f->row_bits, &f->table);
-    products y = {.terms = {row.entries[0]}, .weights = {trf_vec_word(c, 1)}};
-    int most = f->shape == TRF_PIECE_POLYNOMIAL ? POWER_BITS : FACTOR_BITS;
-    int t_bits = f->t_bits && f->t_bits < most ? f->t_bits : most;
-    if (f->shape == TRF_PIECE_POLYNOMIAL)
-        y = polynomial(c, row.entries, f->table.columns, field_of(c, masking, step, t_bits),
-                       t_bits);
-    else if (f->shape == TRF_PIECE_EXPONENTIAL)
-        y = exponential(c, row.entries[0], x.count, masking, step, t_bits);
-
+    products y = products_of(c, f, row.entries, masking, step, x.count);
     trf_secret sum = trf_aby3_word(c, 0, x.count);
     for (int k = 0; k < f->table.columns; k++) {
         trf_secret product =
             f->t_bits
                 ? rough_product(c, y.terms[k], row.sign, y.weights[k], y.bits / 2,
-                                needed_bits(f, k, t_bits), x.count)
+                                needed_bits(f, k, t_bits_of(f)), x.count)
                 : trf_times_dealt(c, y.terms[k], trf_vec_mul(c, row.sign, y.weights[k]), x.count);
         sum = trf_aby3_combine(c, TRF_OP_ADD, sum, product);
     }

@@ -1,7 +1,9 @@
 /* Products: of two numbers, and of a bit and a number. */
+#include <string.h>
+
 #include "protocols/aby3/aby3.h"
 
-static trf_vec product(trf_circuit *c, trf_vec a, trf_vec b, const trf_contraction *axes) {
+trf_vec trf_local_product(trf_circuit *c, trf_vec a, trf_vec b, const trf_contraction *axes) {
     return axes ? trf_vec_contract(c, a, b, axes) : trf_vec_mul(c, a, b);
 }
 
@@ -17,11 +19,60 @@ static trf_vec dealers_product(trf_circuit *c, trf_secret x, trf_secret y,
                                const trf_contraction *axes) {
     trf_vec a = factor_of(c, x, TRF_D), b = factor_of(c, y, TRF_D);
     if (axes && trf_node_of(c, b)->setup)
-        return product(c, a, trf_vec_with(c, TRF_OP_MUL, b, (uint64_t)-2), axes);
-    return trf_vec_with(c, TRF_OP_MUL, product(c, a, b, axes), (uint64_t)-2);
+        return trf_local_product(c, a, trf_vec_with(c, TRF_OP_MUL, b, (uint64_t)-2), axes);
+    return trf_vec_with(c, TRF_OP_MUL, trf_local_product(c, a, b, axes), (uint64_t)-2);
 }
 
 /* Nothing is sent. With factors (xa, xb, xd) and (ya, yb, yd), 2xy = xa ya + xb yb - 2 xd yd. */
+static trf_secret masked_product(trf_circuit *c, trf_secret x, trf_secret y,
+                                 const trf_contraction *axes, int64_t count) {
+    trf_secret z = {.form = TRF_PARTS, .count = count, .doubled = true};
+    for (int p = TRF_A; p <= TRF_B; p++) {
+        trf_vec a = factor_of(c, x, p), b = factor_of(c, y, p);
+        z.c[p] = trf_local_product(c, a, b, axes);
+    }
+    z.c[TRF_D] = dealers_product(c, x, y, axes);
+    return z;
+}
+
+/* Adds x's wraps times y's base to the doubled z. D deals each dealt factor times y's mask. */
+static trf_secret plus_wraps(trf_circuit *c, trf_secret z, const trf_early *x, const trf_early *y,
+                             const trf_contraction *axes, trf_group group) {
+    for (const trf_wrap *w = x->wraps; w < x->wraps + x->wrap_count; w++) {
+        trf_vec with_l = trf_vec_mul(c, w->dealt, y->base.l);
+        trf_halves term = trf_deal(c, with_l, group);
+        for (int p = TRF_A; p <= TRF_B; p++)
+            term.of[p] = trf_vec_sub(c, trf_vec_mul(c, w->halves.of[p], y->base.m), term.of[p]);
+        z = trf_plus_term(c, z, term, w->known, 2 * w->weight, axes);
+    }
+    return z;
+}
+
+static trf_secret early_product(trf_circuit *c, trf_secret x, trf_secret y,
+                                const trf_contraction *axes, int64_t count) {
+    const trf_early a = trf_early_of(c, x), b = trf_early_of(c, y);
+    const trf_group group = trf_words(x.count);
+    trf_secret z =
+        masked_product(c, trf_early_base(&a, x.count), trf_early_base(&b, y.count), axes, count);
+    z = plus_wraps(c, z, &a, &b, axes, group);
+    z = plus_wraps(c, z, &b, &a, axes, group);
+    for (const trf_wrap *v = a.wraps; v < a.wraps + a.wrap_count; v++)
+        for (const trf_wrap *w = b.wraps; w < b.wraps + b.wrap_count; w++) {
+            trf_halves both = trf_deal(c, trf_vec_mul(c, v->dealt, w->dealt), group);
+            trf_vec known = trf_vec_mul(c, v->known, w->known);
+            z = trf_plus_term(c, z, both, known, 2 * v->weight * w->weight, axes);
+        }
+    return z;
+}
+
+/* Whether each element of x meets only the same element of y. */
+static bool is_elementwise(trf_secret x, trf_secret y, const trf_contraction *axes) {
+    bool same = !axes || (axes->a_offset == axes->b_offset && x.count == y.count);
+    for (int i = 0; axes && i < axes->rank; i++)
+        same &= axes->axes[i].size == 1 || axes->axes[i].a == axes->axes[i].b;
+    return same;
+}
+
 trf_secret trf_aby3_multiply(trf_circuit *c, trf_secret x, trf_secret y,
                              const trf_contraction *axes) {
     trf_secret z = {.form = TRF_PARTS, .count = axes ? trf_contraction_count(axes) : x.count};
@@ -33,18 +84,16 @@ trf_secret trf_aby3_multiply(trf_circuit *c, trf_secret x, trf_secret y,
         secret = trf_aby3_as(c, secret, TRF_PARTS); /* one contraction a party, not two */
         z.doubled = secret.doubled;
         for (int p = 0; p < 3; p++)
-            z.c[p] = product(c, first ? secret.c[p] : x.c[0], first ? y.c[0] : secret.c[p], axes);
+            z.c[p] = trf_local_product(c, first ? secret.c[p] : x.c[0],
+                                       first ? y.c[0] : secret.c[p], axes);
         return z;
     }
     x = trf_settle(c, x);
     y = trf_settle(c, y);
-    for (int p = TRF_A; p <= TRF_B; p++) {
-        trf_vec a = factor_of(c, x, p), b = factor_of(c, y, p);
-        z.c[p] = product(c, a, b, axes);
-    }
-    z.c[TRF_D] = dealers_product(c, x, y, axes);
-    z.doubled = true;
-    return z;
+    x = trf_in_time(c, x, trf_ready(c, y));
+    y = trf_in_time(c, y, trf_ready(c, x));
+    bool early = (x.early || y.early) && is_elementwise(x, y, axes);
+    return (early ? early_product : masked_product)(c, x, y, axes, z.count);
 }
 
 /* A bit as b + flip * beta, where A and B know b and flip = 1 - 2b, and D knows beta and deals it.
@@ -88,13 +137,44 @@ static trf_secret select_doubled(trf_circuit *c, const choice *k, trf_secret x) 
     return y;
 }
 
-/* bit * x = b x + flip * (beta m - beta l). The result stays in parts, to be opened by whatever
- * needs it. */
+/* bit * x = b x + flip * (beta m - beta l), and likewise for each wrap. */
+static trf_secret select_early(trf_circuit *c, const choice *k, const trf_early *x, int64_t count) {
+    trf_secret base = trf_aby3_as(c, trf_early_base(x, count), TRF_PARTS);
+    trf_secret y = choose(c, k, base, x->base.m, trf_vec_mul(c, k->beta, x->base.l));
+    for (const trf_wrap *w = x->wraps; w < x->wraps + x->wrap_count; w++) {
+        trf_secret dealt = {TRF_PARTS, count, {w->halves.of[TRF_A], w->halves.of[TRF_B]}};
+        dealt = choose(c, k, dealt, TRF_ZERO, trf_vec_neg(c, trf_vec_mul(c, k->beta, w->dealt)));
+        y = trf_plus_term(c, y, (trf_halves){{dealt.c[TRF_A], dealt.c[TRF_B]}}, w->known, w->weight,
+                          NULL);
+    }
+    return y;
+}
+
+/* The bit is not opened. Each of x's terms is read from a row of its own instead. */
+static trf_secret select_matched(trf_circuit *c, trf_match bit, const trf_early *x, int64_t count) {
+    trf_wrap terms[2 + TRF_MAX_WRAPS] = {{1, x->base.m, trf_vec_word(c, 1)}};
+    terms[1] = (trf_wrap){UINT64_MAX, trf_vec_word(c, 1), x->base.l};
+    memcpy(terms + 2, x->wraps, sizeof x->wraps);
+    trf_secret y = {.form = TRF_PARTS, .count = count};
+    for (const trf_wrap *w = terms; w < terms + 2 + x->wrap_count; w++) {
+        trf_halves chosen = trf_read_dealt(c, bit.at.l, bit.bits, w->dealt, bit.at.m, count, 1);
+        y = trf_plus_term(c, y, chosen, w->known, w->weight, NULL);
+    }
+    return y;
+}
+
+/* The result stays in parts, to be opened by whatever needs it. */
 trf_secret trf_aby3_select(trf_circuit *c, trf_secret bit, trf_secret x) {
-    choice k = choice_of(c, bit);
-    if (x.doubled)
+    if (x.doubled) {
+        choice k = choice_of(c, bit);
         return select_doubled(c, &k, x);
+    }
     x = trf_settle(c, x);
-    trf_vec beta_l = trf_vec_mul(c, k.beta, trf_vec_add(c, x.c[1], x.c[2]));
-    return choose(c, &k, trf_aby3_as(c, x, TRF_PARTS), x.c[0], beta_l);
+    bool matched = bit.match.bits && trf_ready(c, x) < trf_ready(c, bit) &&
+                   trf_rows_pay(x.count, (int64_t)2 << bit.match.bits);
+    trf_early whole = trf_early_of(c, trf_in_time(c, x, trf_ready(c, bit) - matched));
+    if (matched)
+        return select_matched(c, bit.match, &whole, x.count);
+    choice k = choice_of(c, bit);
+    return select_early(c, &k, &whole, x.count);
 }

@@ -66,8 +66,8 @@ static trf_share multiply(trf_circuit *c, trf_share x, trf_share y, const trf_co
     return trf_aby3_wrap(c, trf_aby3_multiply(c, trf_aby3_unwrap(x), trf_aby3_unwrap(y), axes));
 }
 
-static trf_share and_bits(trf_circuit *c, trf_share bit, trf_share other) {
-    return trf_aby3_wrap(c, trf_aby3_and_bits(c, trf_aby3_unwrap(bit), trf_aby3_unwrap(other)));
+static trf_share and_bits(trf_circuit *c, const trf_share *bits, int count) {
+    return trf_aby3_wrap(c, trf_aby3_and_bits(c, bits, count));
 }
 
 static trf_share select_by(trf_circuit *c, trf_share bit, trf_share x) {
@@ -98,6 +98,7 @@ static trf_share out_of_range(trf_circuit *c, trf_share x, const trf_range_test 
 static trf_share hasten(trf_circuit *c, trf_share x) {
     trf_secret y = trf_aby3_unwrap(x);
     trf_vec_hasten(c, y.c, 3);
+    y.early = NULL;
     return trf_aby3_wrap(c, y);
 }
 

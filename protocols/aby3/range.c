@@ -22,8 +22,9 @@ static trf_secret coarse_factor(trf_circuit *c, trf_secret x, int shift) {
     trf_vec lost = trf_vec_and(c, either, trf_vec_with(c, TRF_OP_XOR, masking.l, UINT64_MAX));
     trf_vec carry = trf_vec_or(c, both, lost);
     trf_halves wraps = trf_deal(c, shifted(c, carry, 63), trf_words(x.count));
+    trf_halves wrap = trf_wrap_halves(c, &lift.wrap);
     for (int p = TRF_A; p <= TRF_B; p++)
-        wraps.of[p] = trf_vec_add(c, wraps.of[p], lift.wrap.of[p]);
+        wraps.of[p] = trf_vec_add(c, wraps.of[p], wrap.of[p]);
     trf_secret high = trf_open(c, wraps, trf_words(x.count));
     high = trf_aby3_times(c, high, trf_vec_word(c, (uint64_t)1 << (64 - shift)));
 

@@ -57,8 +57,8 @@ static trf_secret open_parts(trf_circuit *c, trf_secret x) {
 }
 
 trf_masking trf_mask(trf_circuit *c, trf_secret x, int bits) {
-    if (x.early.bits >= bits)
-        return (trf_masking){x.early.m, x.early.l};
+    if (x.early && trf_early_bits(x.early) >= bits)
+        return x.early->base;
     trf_vec dealers = x.form == TRF_PARTS ? x.c[TRF_D] : TRF_ZERO;
     if (x.form == TRF_PARTS)
         x = open_parts(c, x);
@@ -87,6 +87,7 @@ trf_secret trf_aby3_from_slots(trf_circuit *c, const trf_vec slots[3], int64_t c
 
 void trf_aby3_to_slots(trf_circuit *c, trf_secret x, bool refresh, trf_vec slots[3]) {
     x = trf_settle(c, x);
+    x.early = NULL;
     if (refresh && (!x.fresh || trf_node_of(c, x.c[0])->setup))
         x = open_parts(c, trf_aby3_as(c, x, TRF_PARTS));
     slots[0] = trf_vec_neg(c, x.c[1]);

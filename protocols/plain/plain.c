@@ -102,6 +102,13 @@ static trf_share select_by(trf_circuit *c, trf_share bit, trf_share x) {
     return times(c, x, trf_vec_low(c, bit.words, 1));
 }
 
+static trf_share and_bits(trf_circuit *c, const trf_share *bits, int count) {
+    trf_share all = bits[0];
+    for (int i = 1; i < count; i++)
+        all = select_by(c, bits[i], all);
+    return trf_share_public(all.words, all.count);
+}
+
 static void read_row(trf_circuit *c, trf_share index, int row_bits, const trf_table *table,
                      trf_share *columns) {
     trf_vec row = trf_vec_low(c, index.words, row_bits);
@@ -125,6 +132,7 @@ static void leading_one(trf_circuit *c, trf_share x, const trf_size_table *t, tr
     for (int k = 0; k < t->table.columns; k++)
         columns[k] = trf_share_public(
             trf_vec_weigh_bits(c, leading, x.count, t->table.entries[k], bits), x.count);
+    columns[0] = times(c, x, columns[0].words);
 }
 
 trf_share trf_plain_one_hot(trf_circuit *c, trf_share index, int64_t rows) {
@@ -162,7 +170,7 @@ const trf_protocol trf_plain = {
     .out_of_range = out_of_range,
     .hasten = hasten,
     .at_least = at_least,
-    .and_bits = select_by,
+    .and_bits = and_bits,
     .select = select_by,
     .read_row = read_row,
     .piecewise = piecewise,
