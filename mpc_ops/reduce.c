@@ -186,9 +186,10 @@ static void argmax_evaluate(const trf_tensor *node, const double *const *inputs,
 static trf_value argmax_lower(trf_lowering *l, const trf_tensor *node) {
     trf_tournament t;
     play(l, &t);
-    trf_vec counter = trf_vec_counter(l->c, t.lines.outer, t.lines.size, t.lines.inner);
+    const trf_lines *lines = node->attributes;
+    trf_vec counter = trf_vec_counter(l->c, lines->outer, lines->size, lines->inner);
     trf_value indices = {trf_share_public(counter, node->inputs[0]->count), 0,
-                         trf_ceil_log2(t.lines.size), .nonnegative = true};
+                         trf_ceil_log2(lines->size), .nonnegative = true};
     return trf_fx_follow(l, &t, indices);
 }
 

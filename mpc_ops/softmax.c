@@ -6,12 +6,12 @@
 #include "mpc_ops/fixed/tournament.h"
 #include "mpc_ops/lowering.h"
 
-/* The shift need only be near the maximum: each level of the search may miss by 2^-5. The
+/* The shift need only be near the maximum: it is that of a copy with two fraction bits. The
  * exponentials get extra bits, so that many small ones still add up. */
-enum { SEARCH_BITS = 5, EXTRA_BITS = 6 };
+enum { SEARCH_BITS = 2, EXTRA_BITS = 6 };
 
 typedef struct exponentials {
-    trf_value shifted, each, sum; /* the sum is at least 1 */
+    trf_value shifted, each, sum; /* the sum is more than 1/2 */
     trf_view spread;
 } exponentials;
 
@@ -25,9 +25,9 @@ static exponentials exponentials_of(trf_lowering *l, const trf_tensor *node) {
     int levels = trf_ceil_log2(lines.size), room = TRF_ROOM - 5 - levels;
     trf_value x = trf_operand(l, 0);
     trf_tournament t;
-    trf_fx_tournament(l, x, lines, l->narrow ? trf_ceil_log2(levels + 1) : SEARCH_BITS, &t);
+    trf_fx_tournament(l, trf_fx_narrow(l, x, SEARCH_BITS), lines, SEARCH_BITS, &t);
     exponentials e = {.spread = trf_view_along(lines)};
-    trf_value largest = (l->narrow ? trf_fx_narrow : trf_fx_round)(l, t.winner, x.frac);
+    trf_value largest = trf_fx_round(l, t.winner, t.winner.frac);
     e.shifted = trf_fx_sub(l, x, trf_fx_gather(l, largest, &e.spread));
     /* A narrow sum needs a bit for each level, or its terms' errors could take it below 1/2. */
     int frac = l->narrow ? (int)fmax(l->format.frac, levels + 2) : l->precision + EXTRA_BITS;

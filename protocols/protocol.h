@@ -16,10 +16,6 @@
 #define TRF_SHARE_RANGE 61
 #define TRF_MAX_SHIFT 61
 
-/* Where there are two ways, a round is taken to cost as much as sending so many bytes. On one host
- * it costs a fifth of that, and with 20 ms of delay at 1 Gbit/s ten times as much. */
-#define TRF_ROUND_BYTES ((int64_t)1 << 19)
-
 /* An array of integers, in whatever way its protocol holds them. */
 typedef struct trf_share {
     int64_t count;

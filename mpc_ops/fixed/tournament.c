@@ -2,41 +2,153 @@
 
 #include <math.h>
 
-/* Where a level's players stand, and where those who go on stand in the next. A last player
- * without a neighbour goes on without playing. */
-typedef struct level {
-    trf_view first, second, last, winners, spared;
-    int64_t before, after;
-    bool odd;
-} level;
+enum { MAX_GROUP = TRF_MAX_ANDED + 1, MAX_GAMES = MAX_GROUP * (MAX_GROUP - 1) / 2 };
 
-static level level_of(trf_lines lines, int number) {
-    int64_t size = ((lines.size - 1) >> number) + 1, pairs = size / 2, next = size - pairs;
-    int64_t outer = lines.outer, inner = lines.inner;
-    level v = {.first = trf_view_range(outer, size, inner, 0, pairs),
-               .last = trf_view_range(outer, size, inner, size - 1, 1),
-               .winners = trf_view_range(outer, next, inner, 0, pairs),
-               .spared = trf_view_range(outer, next, inner, pairs, 1),
-               .before = outer * size * inner,
-               .after = outer * next * inner,
-               .odd = size % 2};
-    v.first.axes[1].stride *= 2;
-    v.second = v.first;
-    v.second.offset = inner;
-    return v;
+/* ---- The size of a level's groups ---- */
+
+/* Those who fill no group go on without playing. */
+static int64_t going_on(int64_t players, int group) {
+    return players / group + players % group;
 }
 
-static trf_value lead_of_second(trf_lowering *l, const level *v, trf_value x) {
-    return trf_fx_sub(l, trf_fx_gather(l, x, &v->second), trf_fx_gather(l, x, &v->first));
+/* Each group of two or more puts out all but one, so only what it sends beyond that many single
+ * games counts. The size is the one that pays least, with its rounds, for halving the field. */
+static int best_group(const trf_lowering *l, trf_lines lines, int bits) {
+    enum { PAIR_ROUNDS = 3, GROUP_ROUNDS = 4, SENT_A_BIT = 6 };
+    int best = 2;
+    double least = INFINITY;
+    for (int group = 2; group <= MAX_GROUP && group <= lines.size; group++) {
+        int64_t groups = lines.outer * (lines.size / group) * lines.inner;
+        int more_games = (group - 1) * (group - 2) / 2;
+        int more_bits = more_games * SENT_A_BIT * bits + (group - 1) * (1 << (group - 1));
+        double bytes = group == 2 ? 0 : (double)groups * (more_bits + 2 * group * bits) / 8;
+        bytes += (double)l->c->round_bytes * (group == 2 ? PAIR_ROUNDS : GROUP_ROUNDS);
+        double cost = bytes / log2((double)lines.size / (double)going_on(lines.size, group));
+        if (cost < least) {
+            least = cost;
+            best = group;
+        }
+    }
+    return best;
 }
 
-/* Winners stay unfinished: only their differences need to be opened. */
-static trf_value advance(trf_lowering *l, const level *v, trf_value second_wins, trf_value x) {
-    trf_value gain = trf_fx_select(l, second_wins, lead_of_second(l, v, x));
-    trf_share parts[] = {trf_fx_add(l, trf_fx_gather(l, x, &v->first), gain).share,
-                         trf_fx_gather(l, x, &v->last).share};
-    const trf_view places[] = {v->winners, v->spared};
-    x.share = trf_share_scatter(l, parts, places, 1 + v->odd, v->after);
+/* ---- Where the players stand ---- */
+
+/* Players `first` and on of each group: [count, outer, groups, inner], `step` places apart. */
+static trf_view players(const trf_level *v, int first, int count, int step) {
+    const trf_lines *s = &v->lines;
+    return (trf_view){4,
+                      first * s->inner,
+                      {{count, step * s->inner},
+                       {s->outer, s->size * s->inner},
+                       {s->size / v->group, v->group * s->inner},
+                       {s->inner, 1}}};
+}
+
+static trf_view spared(const trf_level *v) {
+    const trf_lines *s = &v->lines;
+    int64_t left = s->size % v->group;
+    return trf_view_range(s->outer, s->size, s->inner, s->size - left, left);
+}
+
+/* The next level, as if its groups were of one. */
+static trf_level after(const trf_level *v) {
+    trf_level next = {v->lines, .group = 1};
+    next.lines.size = going_on(v->lines.size, v->group);
+    return next;
+}
+
+static int64_t count_of(const trf_level *v) {
+    return v->lines.outer * v->lines.size * v->lines.inner;
+}
+
+/* The place of each group's winner in the next level, `copies` times over. */
+static trf_view winners(const trf_level *v, int copies) {
+    const trf_level next = after(v);
+    trf_view view = players(&next, 0, copies, 0);
+    view.axes[2].size = v->lines.size / v->group;
+    return view;
+}
+
+static trf_view spared_after(const trf_level *v) {
+    const trf_lines s = after(v).lines;
+    int64_t left = v->lines.size % v->group;
+    return trf_view_range(s.outer, s.size, s.inner, s.size - left, left);
+}
+
+/* ---- Playing ---- */
+
+static trf_value gather(trf_lowering *l, trf_value x, trf_view view) {
+    return trf_fx_gather(l, x, &view);
+}
+
+/* How far each group's first player is ahead of each other one. */
+static trf_value lead_of_first(trf_lowering *l, const trf_level *v, trf_value x) {
+    trf_value first = gather(l, x, players(v, 0, v->group - 1, 0));
+    return trf_fx_sub(l, first, gather(l, x, players(v, 1, v->group - 1, 1)));
+}
+
+/* `count` public words, each repeated `length` times. */
+static trf_vec repeated(trf_circuit *c, const uint64_t *words, int count, int64_t length) {
+    return trf_vec_gather(c, trf_vec_table(c, words, count),
+                          &(trf_view){2, 0, {{count, 1}, {length, 0}}});
+}
+
+/* The given rows of x, whose rows have `length` elements. */
+static trf_value rows_of(trf_lowering *l, trf_value x, const uint64_t *rows, int count,
+                         int64_t length) {
+    trf_vec starts =
+        trf_vec_with(l->c, TRF_OP_MUL, repeated(l->c, rows, count, length), (uint64_t)length);
+    trf_vec places = trf_vec_add(l->c, starts, trf_vec_counter(l->c, count, length, 1));
+    x.share = trf_share_take(l, x.share, (trf_share){0}, places, count * length);
+    return x;
+}
+
+/* The number of the game between players a < b. */
+static uint64_t game_of(int a, int b) {
+    return (uint64_t)(b * (b - 1) / 2) + (uint64_t)a;
+}
+
+/* All play all, and the earlier one holds a tie. No game is blurred, or nobody might win them all.
+ */
+static trf_value round_robin(trf_lowering *l, const trf_level *v, trf_value x) {
+    const int others = v->group - 1, games = v->group * others / 2;
+    x = gather(l, x, players(v, 0, v->group, 1));
+    const int64_t groups = x.share.count / v->group;
+    uint64_t earlier[MAX_GAMES], later[MAX_GAMES];
+    for (int b = 1; b < v->group; b++)
+        for (int a = 0; a < b; a++) {
+            earlier[game_of(a, b)] = (uint64_t)a;
+            later[game_of(a, b)] = (uint64_t)b;
+        }
+    trf_value lead = rows_of(l, x, earlier, games, groups);
+    lead = trf_fx_sub(l, lead, rows_of(l, x, later, games, groups));
+    trf_value earlier_wins = trf_fx_at_least(l, lead, 0, x.frac);
+
+    trf_share won[TRF_MAX_ANDED]; /* each player's game with its opponent number k */
+    for (int k = 0; k < others; k++) {
+        uint64_t game[MAX_GROUP], is_later[MAX_GROUP];
+        for (int player = 1; player < v->group; player++) {
+            is_later[player - 1] = k < player;
+            game[player - 1] = k < player ? game_of(k, player) : game_of(player, k + 1);
+        }
+        trf_share flips =
+            trf_share_public(repeated(l->c, is_later, others, groups), others * groups);
+        won[k] = trf_share_add(l, rows_of(l, earlier_wins, game, others, groups).share, flips);
+    }
+    return (trf_value){trf_share_all(l, won, others), .boolean = true, .nonnegative = true};
+}
+
+/* Winners stay unfinished: in a level of pairs, only their differences need to be opened. */
+static trf_value advance(trf_lowering *l, const trf_level *v, trf_value x) {
+    const trf_level next = after(v);
+    const bool any_spared = v->lines.size % v->group;
+    trf_value lost = trf_fx_select(l, v->wins, lead_of_first(l, v, x));
+    trf_share parts[] = {gather(l, x, players(v, 0, 1, 0)).share,
+                         trf_share_times(l, lost.share, UINT64_MAX),
+                         any_spared ? gather(l, x, spared(v)).share : x.share};
+    const trf_view places[] = {winners(v, 1), winners(v, v->group - 1), spared_after(v)};
+    x.share = trf_share_scatter(l, parts, places, 2 + any_spared, count_of(&next));
     x.finished = false;
     return x;
 }
@@ -44,34 +156,41 @@ static trf_value advance(trf_lowering *l, const level *v, trf_value second_wins,
 void trf_fx_tournament(trf_lowering *l, trf_value x, trf_lines lines, int frac, trf_tournament *t) {
     frac = frac < x.frac ? frac : x.frac;
     x = trf_fx_confirm(l, x);
-    t->lines = lines;
-    t->levels = trf_ceil_log2(lines.size);
-    for (int i = 0; i < t->levels; i++) {
-        level v = level_of(lines, i);
-        t->second_wins[i] = trf_fx_at_least(l, lead_of_second(l, &v, x), ldexp(1, -frac), frac);
-        x = advance(l, &v, t->second_wins[i], x);
+    for (t->level_count = 0; lines.size > 1; t->level_count++) {
+        trf_level *v = &t->levels[t->level_count];
+        *v = (trf_level){lines, .group = best_group(l, lines, x.frac + x.bound + 3)};
+        if (v->group == 2) {
+            v->wins = trf_fx_not(l, trf_fx_at_least(l, lead_of_first(l, v, x), 0, frac));
+        } else {
+            x = trf_fx_round(l, x, x.frac);
+            v->wins = round_robin(l, v, x);
+        }
+        x = advance(l, v, x);
+        lines = after(v).lines;
     }
     t->winner = x;
 }
 
 trf_value trf_fx_follow(trf_lowering *l, const trf_tournament *t, trf_value x) {
-    for (int i = 0; i < t->levels; i++) {
-        level v = level_of(t->lines, i);
-        x = advance(l, &v, t->second_wins[i], x);
-    }
+    for (int i = 0; i < t->level_count; i++)
+        x = advance(l, &t->levels[i], x);
     return x;
 }
 
 trf_value trf_fx_trace_back(trf_lowering *l, const trf_tournament *t, trf_value y) {
-    for (int i = t->levels - 1; i >= 0; i--) {
-        level v = level_of(t->lines, i);
+    for (int i = t->level_count - 1; i >= 0; i--) {
+        const trf_level *v = &t->levels[i];
+        const int others = v->group - 1;
+        const bool any_spared = v->lines.size % v->group;
         y = trf_fx_round(l, y, y.frac);
-        trf_value pair = trf_fx_gather(l, y, &v.winners);
-        trf_value second = trf_fx_round(l, trf_fx_select(l, t->second_wins[i], pair), y.frac);
-        trf_share parts[] = {trf_fx_sub(l, pair, second).share, second.share,
-                             trf_fx_gather(l, y, &v.spared).share};
-        const trf_view places[] = {v.first, v.second, v.last};
-        y.share = trf_share_scatter(l, parts, places, 2 + v.odd, v.before);
+        trf_value moved = trf_fx_select(l, v->wins, gather(l, y, winners(v, others)));
+        moved = trf_fx_round(l, moved, y.frac);
+        trf_share parts[] = {gather(l, y, winners(v, 1)).share, moved.share,
+                             trf_share_times(l, moved.share, UINT64_MAX),
+                             any_spared ? gather(l, y, spared_after(v)).share : y.share};
+        const trf_view places[] = {players(v, 0, 1, 0), players(v, 1, others, 1),
+                                   players(v, 0, others, 0), spared(v)};
+        y.share = trf_share_scatter(l, parts, places, 3 + any_spared, count_of(v));
     }
     return y;
 }

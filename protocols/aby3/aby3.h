@@ -267,7 +267,7 @@ trf_signed_row trf_read_signed(trf_circuit *c, trf_masking index, int64_t count,
                                const trf_table *table);
 
 /* Whether `rows` dealt words for each element cost less than the round that they save. */
-bool trf_rows_pay(int64_t count, int64_t rows);
+bool trf_rows_pay(const trf_circuit *c, int64_t count, int64_t rows);
 
 /* For each of `places`, the halves of [l = that place] * weight, where D knows l < 2^bits and the
  * weight. A and B know the places, which lie [count, each]. It takes no round. */

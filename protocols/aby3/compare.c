@@ -24,7 +24,7 @@ static int64_t join_bits(int size, bool with_equal) {
 }
 
 /* The cheapest way on from `level`, where `blocks` are left. */
-static tree finish_tree(tree t, int level, int64_t blocks, int64_t count) {
+static tree finish_tree(const trf_circuit *c, tree t, int level, int64_t blocks, int64_t count) {
     if (blocks == 1)
         return t;
     tree best = {.cost = INT64_MAX};
@@ -32,28 +32,28 @@ static tree finish_tree(tree t, int level, int64_t blocks, int64_t count) {
         const int64_t groups = blocks / size;
         tree next = t;
         next.joins[level] = size;
-        next.cost += 8 * TRF_ROUND_BYTES +
+        next.cost += 8 * c->round_bytes +
                      count * (join_bits(size, false) + (groups - 1) * join_bits(size, true));
-        next = finish_tree(next, level + 1, groups + blocks % size, count);
+        next = finish_tree(c, next, level + 1, groups + blocks % size, count);
         best = next.cost < best.cost ? next : best;
     }
     return best;
 }
 
 /* Past 60 bits, blocks of four would need more planes than the kernel makes. */
-static tree cheapest_tree(int bits, int64_t count) {
+static tree cheapest_tree(const trf_circuit *c, int bits, int64_t count) {
     tree best = {.cost = INT64_MAX};
     for (int size = bits < 3 ? bits : 3; size <= (bits <= 60 ? MAX_BLOCK : 3); size++) {
         const int64_t blocks = (bits + size - 1) / size;
         tree t = {size, .cost = count * blocks * ((1 << size) - 1)};
-        t = finish_tree(t, 0, blocks, count);
+        t = finish_tree(c, t, 0, blocks, count);
         best = t.cost < best.cost ? t : best;
     }
     return best;
 }
 
-static bool keys_pay(int bits, int64_t count) {
-    return 8 * count * trf_key_bytes(bits) < cheapest_tree(bits, count).cost;
+static bool keys_pay(const trf_circuit *c, int bits, int64_t count) {
+    return 8 * count * trf_key_bytes(bits) < cheapest_tree(c, bits, count).cost;
 }
 
 /* ---- Blocks ---- */
@@ -176,7 +176,7 @@ static trf_vec slice(trf_circuit *c, trf_vec x, int64_t count, int low, int top,
 /* The plane of trf_borrow. It sets `tops` to the planes of bit `top`. */
 static trf_secret borrow_plane(trf_circuit *c, trf_masking x, int64_t count, int low, int top,
                                trf_masking *tops) {
-    const tree t = cheapest_tree(top - low, count);
+    const tree t = cheapest_tree(c, top - low, count);
     const int size = t.block_bits;
     blocks b = {.count = (top - low + size - 1) / size, .words = (count + 63) / 64};
     trf_vec m[MAX_BLOCK], l[MAX_BLOCK];
@@ -202,7 +202,7 @@ static trf_halves borrow_by_keys(trf_circuit *c, trf_masking x, int64_t count, i
 }
 
 trf_secret trf_borrow(trf_circuit *c, trf_masking x, int64_t count, int low, int top) {
-    if (keys_pay(top - low, count))
+    if (keys_pay(c, top - low, count))
         return trf_open(c, borrow_by_keys(c, x, count, low, top), (trf_group){count, 1, true});
     trf_masking unused;
     return unpack(c, borrow_plane(c, x, count, low, top, &unused), count);
@@ -222,7 +222,7 @@ trf_secret trf_aby3_at_least(trf_circuit *c, trf_secret x, int64_t bound, int lo
     trf_masking difference = trf_mask(c, x, top + 1), signs;
     difference.m = trf_vec_with(c, TRF_OP_SUB, difference.m, (uint64_t)bound << x.doubled);
     low += x.doubled;
-    if (keys_pay(top - low, x.count)) {
+    if (keys_pay(c, top - low, x.count)) {
         signs.m = trf_vec_with(c, TRF_OP_SHR, difference.m, (uint64_t)top);
         signs.l = trf_vec_with(c, TRF_OP_SHR, difference.l, (uint64_t)top);
         return with_signs(c, trf_borrow(c, difference, x.count, low, top), signs, 1);

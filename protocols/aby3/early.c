@@ -10,7 +10,8 @@ const trf_early *trf_early_keep(trf_circuit *c, trf_early x) {
 trf_early trf_early_of(trf_circuit *c, trf_secret x) {
     if (x.early)
         return *x.early;
-    return (trf_early){{x.c[0], trf_vec_add(c, x.c[1], x.c[2])}, {{x.c[1], x.c[2]}}};
+    return (trf_early){.base = {x.c[0], trf_vec_add(c, x.c[1], x.c[2])},
+                       .mask = {{x.c[1], x.c[2]}}};
 }
 
 int trf_early_bits(const trf_early *x) {
@@ -41,7 +42,7 @@ trf_secret trf_in_time(const trf_circuit *c, trf_secret x, int64_t round) {
 /* ---- Other forms ---- */
 
 trf_secret trf_early_base(const trf_early *x, int64_t count) {
-    return (trf_secret){TRF_MASKED, count, {x->base.m, x->mask.of[TRF_A], x->mask.of[TRF_B]}};
+    return (trf_secret){TRF_MASKED, count, .c = {x->base.m, x->mask.of[TRF_A], x->mask.of[TRF_B]}};
 }
 
 trf_secret trf_plus_term(trf_circuit *c, trf_secret sum, trf_halves x, trf_vec known,
@@ -54,7 +55,7 @@ trf_secret trf_plus_term(trf_circuit *c, trf_secret sum, trf_halves x, trf_vec k
 }
 
 trf_secret trf_early_parts(trf_circuit *c, const trf_early *x, int64_t count) {
-    trf_secret y = {TRF_PARTS, count, {x->base.m, TRF_ZERO, trf_vec_neg(c, x->base.l)}};
+    trf_secret y = {TRF_PARTS, count, .c = {x->base.m, TRF_ZERO, trf_vec_neg(c, x->base.l)}};
     for (const trf_wrap *w = x->wraps; w < x->wraps + x->wrap_count; w++)
         y = trf_plus_term(c, y, w->halves, w->known, w->weight, NULL);
     return y;

@@ -103,7 +103,7 @@ static void by_keys(trf_circuit *c, trf_secret x, const trf_size_table *t, int l
     trf_steps place = trf_key_steps(c, read, x.count, bits, thresholds, steps, whole.l);
     for (int k = 0; k < t->table.columns; k++) {
         trf_halves entry = trf_steps_read(c, &place, t->table.entries[k], false);
-        columns[k] = (trf_secret){TRF_PARTS, x.count, {entry.of[TRF_A], entry.of[TRF_B]}};
+        columns[k] = (trf_secret){TRF_PARTS, x.count, .c = {entry.of[TRF_A], entry.of[TRF_B]}};
     }
     trf_halves with_l = trf_steps_read(c, &place, t->table.entries[0], true);
     for (int p = TRF_A; p <= TRF_B; p++)
@@ -116,7 +116,7 @@ void trf_aby3_leading_one(trf_circuit *c, trf_secret x, const trf_size_table *t,
     int rows = t->width - t->low + 2; /* a place for zero below, and one to spare above */
     int low = exact ? 0 : t->low, bits = t->width - low + (low > 0);
     int saved = trf_ceil_log2(rows) + OTHER_ROUNDS;
-    if (x.count * trf_key_bytes(bits) <= saved * TRF_ROUND_BYTES && low + bits + x.doubled <= 64) {
+    if (x.count * trf_key_bytes(bits) <= saved * c->round_bytes && low + bits + x.doubled <= 64) {
         by_keys(c, x, t, low, bits, columns);
         return;
     }

@@ -93,7 +93,7 @@ static const trf_early *early_form(trf_circuit *c, trf_secret x, int top) {
     trf_halves mask = {{trf_vec_low(c, x.c[1], top), trf_vec_low(c, x.c[2], top)}};
     trf_vec l = trf_vec_add(c, mask.of[TRF_A], mask.of[TRF_B]);
     trf_lift lift = trf_lift_of(c, (trf_masking){x.c[0], l}, x.count, top);
-    trf_wrap carry = {lift.wrap.weight, trf_vec_word(c, 1), shifted(c, l, top)};
+    trf_wrap carry = {lift.wrap.weight, trf_vec_word(c, 1), .dealt = shifted(c, l, top)};
     carry.halves = trf_deal(c, carry.dealt, trf_words(x.count));
     trf_vec m = trf_vec_with(c, TRF_OP_SUB, lift.m, (uint64_t)1 << (top - 2));
     return trf_early_keep(c, (trf_early){{m, l}, mask, 2, {lift.wrap, carry}});

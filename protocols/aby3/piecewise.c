@@ -162,7 +162,7 @@ static trf_secret by_dealt_rows(trf_circuit *c, const trf_piecewise *f, trf_mask
 trf_secret trf_aby3_piecewise(trf_circuit *c, trf_secret x, const trf_piecewise *f, int *bits) {
     int step = f->step + x.doubled, top = step + f->row_bits;
     trf_masking masking = trf_mask(c, x, top);
-    if (trf_rows_pay(x.count, f->table.columns << f->row_bits))
+    if (trf_rows_pay(c, x.count, f->table.columns << f->row_bits))
         return by_dealt_rows(c, f, masking, step, x.count, bits);
     trf_signed_row row =
         trf_read_signed(c, field_of(c, masking, top, f->row_bits), x.count, f->row_bits, &f->table);

@@ -142,7 +142,7 @@ static trf_secret select_early(trf_circuit *c, const choice *k, const trf_early 
     trf_secret base = trf_aby3_as(c, trf_early_base(x, count), TRF_PARTS);
     trf_secret y = choose(c, k, base, x->base.m, trf_vec_mul(c, k->beta, x->base.l));
     for (const trf_wrap *w = x->wraps; w < x->wraps + x->wrap_count; w++) {
-        trf_secret dealt = {TRF_PARTS, count, {w->halves.of[TRF_A], w->halves.of[TRF_B]}};
+        trf_secret dealt = {TRF_PARTS, count, .c = {w->halves.of[TRF_A], w->halves.of[TRF_B]}};
         dealt = choose(c, k, dealt, TRF_ZERO, trf_vec_neg(c, trf_vec_mul(c, k->beta, w->dealt)));
         y = trf_plus_term(c, y, (trf_halves){{dealt.c[TRF_A], dealt.c[TRF_B]}}, w->known, w->weight,
                           NULL);
@@ -152,8 +152,8 @@ static trf_secret select_early(trf_circuit *c, const choice *k, const trf_early 
 
 /* The bit is not opened. Each of x's terms is read from a row of its own instead. */
 static trf_secret select_matched(trf_circuit *c, trf_match bit, const trf_early *x, int64_t count) {
-    trf_wrap terms[2 + TRF_MAX_WRAPS] = {{1, x->base.m, trf_vec_word(c, 1)}};
-    terms[1] = (trf_wrap){UINT64_MAX, trf_vec_word(c, 1), x->base.l};
+    trf_wrap terms[2 + TRF_MAX_WRAPS] = {{1, x->base.m, .dealt = trf_vec_word(c, 1)}};
+    terms[1] = (trf_wrap){UINT64_MAX, trf_vec_word(c, 1), .dealt = x->base.l};
     memcpy(terms + 2, x->wraps, sizeof x->wraps);
     trf_secret y = {.form = TRF_PARTS, .count = count};
     for (const trf_wrap *w = terms; w < terms + 2 + x->wrap_count; w++) {
@@ -171,7 +171,7 @@ trf_secret trf_aby3_select(trf_circuit *c, trf_secret bit, trf_secret x) {
     }
     x = trf_settle(c, x);
     bool matched = bit.match.bits && trf_ready(c, x) < trf_ready(c, bit) &&
-                   trf_rows_pay(x.count, (int64_t)2 << bit.match.bits);
+                   trf_rows_pay(c, x.count, (int64_t)2 << bit.match.bits);
     trf_early whole = trf_early_of(c, trf_in_time(c, x, trf_ready(c, bit) - matched));
     if (matched)
         return select_matched(c, bit.match, &whole, x.count);

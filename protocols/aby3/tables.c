@@ -47,8 +47,8 @@ trf_secret trf_times_dealt(trf_circuit *c, trf_halves x, trf_vec weight, int64_t
     return y;
 }
 
-bool trf_rows_pay(int64_t count, int64_t rows) {
-    return 8 * count * rows <= TRF_ROUND_BYTES;
+bool trf_rows_pay(const trf_circuit *c, int64_t count, int64_t rows) {
+    return 8 * count * rows <= c->round_bytes;
 }
 
 trf_halves trf_read_dealt(trf_circuit *c, trf_vec l, int bits, trf_vec weight, trf_vec places,

@@ -10,7 +10,7 @@ trf_lift trf_lift_of(trf_circuit *c, trf_masking x, int64_t count, int top) {
     trf_lift y = {trf_vec_low(c, offset, top), trf_vec_low(c, x.l, top), .top = top};
     trf_vec m_top = trf_vec_with(c, TRF_OP_SHR, y.m, (uint64_t)top - 1);
     y.wrap = (trf_wrap){(uint64_t)4 << (top - 2), trf_vec_with(c, TRF_OP_XOR, m_top, 1),
-                        trf_vec_with(c, TRF_OP_SHR, y.l, (uint64_t)top - 1)};
+                        .dealt = trf_vec_with(c, TRF_OP_SHR, y.l, (uint64_t)top - 1)};
     y.wrap.halves = trf_deal(c, y.wrap.dealt, trf_words(count));
     return y;
 }

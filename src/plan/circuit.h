@@ -57,6 +57,10 @@ typedef struct trf_message {
     trf_vec pack, send, unpack, either;
 } trf_message;
 
+/* Where there are two ways, a round is taken to cost as much as sending so many bytes. On one host
+ * it costs a fifth of that, and with 20 ms of delay at 1 Gbit/s ten times as much. */
+#define TRF_ROUND_BYTES ((int64_t)1 << 19)
+
 /* Start one with trf_circuit_open. Nodes come after their inputs. */
 typedef struct trf_circuit {
     TRF_LIST(trf_node) nodes;
@@ -67,6 +71,7 @@ typedef struct trf_circuit {
     size_t index_size;
     uint32_t streams;
     uint64_t dealt[3]; /* bits dealt to each party so far, for protocols to balance their links */
+    int64_t round_bytes; /* TRF_ROUND_BYTES */
 
     /* Set by the caller, and given to the nodes built meanwhile. */
     bool setup;

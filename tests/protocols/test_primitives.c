@@ -130,7 +130,7 @@ static bool is_twice_product(const trial *t, size_t i) {
 static trf_share and_bits(trf_circuit *c, const trf_protocol *p, const trf_share *x,
                           const trial *t) {
     (void)t;
-    return p->and_bits(c, x[0], x[1]);
+    return p->and_bits(c, x, 2);
 }
 
 static bool is_conjunction(const trial *t, size_t i) {
