@@ -34,7 +34,7 @@ static exponentials exponentials_of(trf_lowering *l, const trf_tensor *node) {
     frac = frac < room ? frac : room;
     if (l->narrow) {
         e.each = trf_fx_narrow_exp_small(l, e.shifted, frac, (int)fmax(relative_bits(l, lines), 6));
-        e.each = trf_fx_narrow(l, trf_fx_assume(e.each, 1), frac);
+        e.each = trf_fx_assume(e.each, 1);
     } else {
         e.each = trf_fx_exp_small(l, e.shifted, frac);
     }
@@ -48,7 +48,7 @@ static trf_value softmax_lower(trf_lowering *l, const trf_tensor *node) {
         room = TRF_ROOM - e.each.frac;
     trf_format format = {frac < room ? frac : room, 0};
     trf_value inverse = trf_fx_round(l, trf_fx_power(l, e.sum, -1, -1, format), format.frac);
-    e.each = trf_fx_round(l, e.each, e.each.frac);
+    e.each = (l->narrow ? trf_fx_narrow : trf_fx_round)(l, e.each, e.each.frac);
     /* A probability may pass 1 by its error, which the product's spare bit allows for. */
     return trf_fx_safe_multiply(l, trf_fx_assume(e.each, 0),
                                 trf_fx_gather(l, trf_fx_assume(inverse, 0), &e.spread), NULL, 0);

@@ -122,14 +122,16 @@ def decoder_step(name: str, positions: int, path: Path, dynamo: bool = True) -> 
     """A DecoderStep whose cache has room for `positions` tokens."""
     if path.exists():
         return
-    model = transformers.AutoModelForCausalLM.from_pretrained(name)
-    layers, heads = model.config.num_hidden_layers, model.config.num_attention_heads
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    config = model.config
+    layers, heads = config.num_hidden_layers, config.num_attention_heads
+    cached_heads = getattr(config, "num_key_value_heads", heads)
     mask = torch.ones(1, positions + 1, dtype=torch.int64)
     mask[:, 1:positions] = 0
     inputs = {
         "token": torch.ones(1, 1, dtype=torch.int64),
         "position": torch.ones(1, 1, dtype=torch.int64),
         "mask": mask,
-        "cache": torch.zeros(positions, layers, 2, heads, model.config.hidden_size // heads),
+        "cache": torch.zeros(positions, layers, 2, cached_heads, config.hidden_size // heads),
     }
     write(DecoderStep(model), inputs, ["logits", "entry"], path, dynamo)

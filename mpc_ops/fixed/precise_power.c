@@ -44,10 +44,12 @@ static trf_value mantissa_power(trf_lowering *l, trf_value mantissa, double powe
     return trf_fx_assume(trf_fx_round(l, trf_fx_add(l, y, step), 2 * l->precision), 2);
 }
 
-/* The scale is half of what it should be, and the mantissa's power twice. So a scale that the table
- * caps at the end of the range gives a result beyond it, which is noticed. */
+/* The scale is half of what it should be, and the mantissa's power twice. So the table's cap, at the
+ * end of the range, touches only results of twice that. They could pass for smaller ones. */
 trf_value trf_fx_precise_power(trf_lowering *l, const trf_cut *x, double power, bool refine) {
     trf_format format = trf_precise_format(l->precision);
+    if (power * exponent_of(l, 0) - 1 > format.range)
+        trf_fx_require(l, x->word, 1.5 * exp2((format.range + 1) / power), INFINITY, NULL);
     trf_table table = {.columns = trf_fx_is_nothing(x->large) ? 2 : 3};
     for (int k = 1; k < table.columns; k++)
         for (int row = power > 0; row < ROWS; row++) {

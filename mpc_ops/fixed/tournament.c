@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MAX_GROUP = TRF_MAX_ANDED + 1, MAX_GAMES = MAX_GROUP * (MAX_GROUP - 1) / 2 };
+enum { MAX_GROUP = TRF_MAX_ANDED + 1, MAX_GAMES = MAX_GROUP * (MAX_GROUP - 1) / 2, LOOK_AHEAD = 5 };
 
 /* ---- The size of a level's groups ---- */
 
@@ -11,23 +11,32 @@ static int64_t going_on(int64_t players, int group) {
     return players / group + players % group;
 }
 
-/* Each group of two or more puts out all but one, so only what it sends beyond that many single
- * games counts. The size is the one that pays least, with its rounds, for halving the field. */
-static int best_group(const trf_lowering *l, trf_lines lines, int bits) {
+/* In bytes. A group puts out all of its players but one, as so many games of pairs would, so only
+ * what it sends beyond those counts. */
+static double level_cost(const trf_circuit *c, trf_lines lines, int bits, int group) {
     enum { PAIR_ROUNDS = 3, GROUP_ROUNDS = 4, SENT_A_BIT = 6 };
-    int best = 2;
-    double least = INFINITY;
+    if (group == 2)
+        return PAIR_ROUNDS * (double)c->round_bytes;
+    int64_t groups = lines.outer * (lines.size / group) * lines.inner;
+    int more_games = (group - 1) * (group - 2) / 2, anded = (group - 1) << (group - 1);
+    int more_bits = (more_games * SENT_A_BIT + 2 * group) * bits + anded;
+    return GROUP_ROUNDS * (double)c->round_bytes + (double)groups * more_bits / 8;
+}
+
+typedef struct choice {
+    int group;
+    double cost; /* of this level and all that follow */
+} choice;
+
+/* It tries every size for the next `ahead` levels, and takes pairs for the rest. */
+static choice cheapest(const trf_circuit *c, trf_lines lines, int bits, int ahead) {
+    if (lines.size == 1 || !ahead)
+        return (choice){2, trf_ceil_log2(lines.size) * level_cost(c, lines, bits, 2)};
+    choice best = {2, INFINITY};
     for (int group = 2; group <= MAX_GROUP && group <= lines.size; group++) {
-        int64_t groups = lines.outer * (lines.size / group) * lines.inner;
-        int more_games = (group - 1) * (group - 2) / 2;
-        int more_bits = more_games * SENT_A_BIT * bits + (group - 1) * (1 << (group - 1));
-        double bytes = group == 2 ? 0 : (double)groups * (more_bits + 2 * group * bits) / 8;
-        bytes += (double)l->c->round_bytes * (group == 2 ? PAIR_ROUNDS : GROUP_ROUNDS);
-        double cost = bytes / log2((double)lines.size / (double)going_on(lines.size, group));
-        if (cost < least) {
-            least = cost;
-            best = group;
-        }
+        trf_lines next = {lines.outer, going_on(lines.size, group), lines.inner};
+        double cost = level_cost(c, lines, bits, group) + cheapest(c, next, bits, ahead - 1).cost;
+        best = cost < best.cost ? (choice){group, cost} : best;
     }
     return best;
 }
@@ -158,7 +167,7 @@ void trf_fx_tournament(trf_lowering *l, trf_value x, trf_lines lines, int frac, 
     x = trf_fx_confirm(l, x);
     for (t->level_count = 0; lines.size > 1; t->level_count++) {
         trf_level *v = &t->levels[t->level_count];
-        *v = (trf_level){lines, .group = best_group(l, lines, x.frac + x.bound + 3)};
+        *v = (trf_level){lines, .group = cheapest(l->c, lines, x.frac + x.bound + 3, LOOK_AHEAD).group};
         if (v->group == 2) {
             v->wins = trf_fx_not(l, trf_fx_at_least(l, lead_of_first(l, v, x), 0, frac));
         } else {

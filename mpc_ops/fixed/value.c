@@ -1,12 +1,11 @@
 #include "mpc_ops/fixed/value.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "mpc_ops/fixed/limits.h"
 #include "mpc_ops/guard/doubt.h"
 
-enum { FACTOR_BITS = 40, WIDEST_NARROW = 56 };
+enum { FACTOR_BITS = 40, WIDEST_NARROW = 58 };
 
 static int larger(int a, int b) {
     return a > b ? a : b;
@@ -159,27 +158,10 @@ trf_value trf_fx_gather(trf_lowering *l, trf_value x, const trf_view *view) {
     return x;
 }
 
-/* At most how many elements a view sends to one place: an axis whose steps pass all that the
- * shorter ones span adds none. */
-static int64_t most_overlap(const trf_view *view) {
-    int64_t overlap = 1;
-    for (int i = 0; i < view->rank; i++) {
-        int64_t stride = imaxabs(view->axes[i].stride), span = 0;
-        for (int j = 0; j < view->rank; j++) {
-            int64_t other = imaxabs(view->axes[j].stride);
-            if (other < stride || (other == stride && j < i))
-                span += other * (view->axes[j].size - 1);
-        }
-        if (span >= stride)
-            overlap *= view->axes[i].size;
-    }
-    return overlap;
-}
-
 trf_value trf_fx_scatter(trf_lowering *l, trf_value x, const trf_view *view, int64_t count) {
     trf_value y = x;
     y.share = trf_share_scatter(l, &x.share, view, 1, count);
-    int growth = trf_ceil_log2(most_overlap(view));
+    int growth = trf_ceil_log2(trf_view_overlap(view));
     y.bound += growth;
     y.doubt = trf_doubt_scatter(l, x, view, count, growth);
     trf_check_scatter(l, y, x.share, view);

@@ -55,10 +55,11 @@ typedef struct trf_early {
     trf_wrap wraps[TRF_MAX_WRAPS];
 } trf_early;
 
-/* The bit [m = l], where both are below 2^bits. */
+/* The bit [m = l], or its negation, where both are below 2^bits. */
 typedef struct trf_match {
     trf_masking at;
     int bits;
+    bool negated;
 } trf_match;
 
 /* What a trf_share hides. */
@@ -113,6 +114,7 @@ int trf_early_bits(const trf_early *x);
 
 /* The first round in which x is there in any form. Those of the setup come before all others. */
 int64_t trf_ready(const trf_circuit *c, trf_secret x);
+int64_t trf_all_ready(const trf_circuit *c, const trf_share *x, size_t count);
 
 /* x, without its early form if it is there by that round anyway. */
 trf_secret trf_in_time(const trf_circuit *c, trf_secret x, int64_t round);
@@ -129,6 +131,8 @@ trf_secret trf_plus_term(trf_circuit *c, trf_secret sum, trf_halves x, trf_vec k
 const trf_early *trf_early_combine(trf_circuit *c, trf_opcode op, trf_secret x, trf_secret y);
 const trf_early *trf_early_times(trf_circuit *c, const trf_early *x, trf_vec factors);
 const trf_early *trf_early_move(trf_circuit *c, const trf_early *x, const trf_move_of *move);
+const trf_early *trf_early_scatter(trf_circuit *c, const trf_share *parts, const trf_view *views,
+                                   size_t part_count, int64_t count);
 
 /* ---- sharing.c ---- */
 

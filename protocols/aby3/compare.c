@@ -7,7 +7,7 @@
  * shortest take comparison keys instead. */
 #include "protocols/aby3/aby3.h"
 
-enum { MAX_BLOCK = 4, MAX_JOIN = 5, MAX_LEVELS = 5 };
+enum { MAX_BLOCK = 4, MAX_JOIN = 7, MAX_LEVELS = 5 };
 
 /* ---- The shape of the tree ---- */
 

@@ -33,6 +33,15 @@ int64_t trf_ready(const trf_circuit *c, trf_secret x) {
     return x.early ? round_of(c, x.early->base.m) : a > b ? a : b;
 }
 
+int64_t trf_all_ready(const trf_circuit *c, const trf_share *x, size_t count) {
+    int64_t last = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t own = trf_ready(c, trf_aby3_unwrap(x[i]));
+        last = own > last ? own : last;
+    }
+    return last;
+}
+
 trf_secret trf_in_time(const trf_circuit *c, trf_secret x, int64_t round) {
     if (round_of(c, x.c[0]) <= round)
         x.early = NULL;
@@ -112,5 +121,38 @@ const trf_early *trf_early_move(trf_circuit *c, const trf_early *x, const trf_mo
     }
     for (int k = 0; k < count; k++)
         *arrays[k] = trf_moved(c, *arrays[k], move);
+    return trf_early_keep(c, y);
+}
+
+/* A wrap is a product, so its factors can be moved only where no two of them are added. */
+const trf_early *trf_early_scatter(trf_circuit *c, const trf_share *parts, const trf_view *views,
+                                   size_t part_count, int64_t count) {
+    if (part_count > TRF_MAX_WRAPS)
+        return NULL;
+    const int64_t ready = trf_all_ready(c, parts, part_count);
+    trf_early y = {0};
+    trf_vec m[TRF_MAX_WRAPS], masks[2][TRF_MAX_WRAPS], l[TRF_MAX_WRAPS];
+    for (size_t i = 0; i < part_count; i++) {
+        trf_early x = trf_early_of(c, trf_in_time(c, trf_aby3_unwrap(parts[i]), ready));
+        if (y.wrap_count + x.wrap_count > TRF_MAX_WRAPS ||
+            (x.wrap_count && trf_view_overlap(&views[i]) > 1))
+            return NULL;
+        m[i] = x.base.m;
+        l[i] = x.base.l;
+        for (int p = TRF_A; p <= TRF_B; p++)
+            masks[p][i] = x.mask.of[p];
+        for (trf_wrap *w = x.wraps; w < x.wraps + x.wrap_count; w++) {
+            trf_vec *arrays[] = {&w->known, &w->dealt, w->halves.of, w->halves.of + 1};
+            for (size_t k = 0; k < sizeof arrays / sizeof *arrays; k++)
+                *arrays[k] = trf_vec_scatter(c, arrays[k], &views[i], 1, count);
+            y.wraps[y.wrap_count++] = *w;
+        }
+    }
+    if (!y.wrap_count)
+        return NULL;
+    y.base.m = trf_vec_scatter(c, m, views, part_count, count);
+    y.base.l = trf_vec_scatter(c, l, views, part_count, count);
+    for (int p = TRF_A; p <= TRF_B; p++)
+        y.mask.of[p] = trf_vec_scatter(c, masks[p], views, part_count, count);
     return trf_early_keep(c, y);
 }

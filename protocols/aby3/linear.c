@@ -35,6 +35,10 @@ trf_secret trf_aby3_combine(trf_circuit *c, trf_opcode op, trf_secret x, trf_sec
     z.fresh = y.form == TRF_CLEAR && x.fresh;
     if (z.form == TRF_MASKED)
         z.early = trf_early_combine(c, op, x, y);
+    if (y.form == TRF_CLEAR && y.c[0] == trf_vec_word(c, 1)) {
+        z.match = x.match;
+        z.match.negated ^= true;
+    }
     x = trf_in_time(c, x, trf_ready(c, y));
     y = trf_in_time(c, y, trf_ready(c, x));
     x = term_of(c, z, x);
@@ -85,11 +89,14 @@ trf_secret trf_aby3_scatter(trf_circuit *c, const trf_share *parts, const trf_vi
     trf_secret y = {.count = count};
     for (size_t i = 0; i < part_count; i++)
         y = widened(y, trf_aby3_unwrap(parts[i]));
+    const int64_t ready = trf_all_ready(c, parts, part_count);
     trf_vec *components = trf_arena_alloc(&c->arena, part_count, sizeof *components);
     for (int k = 0; components && k < 3; k++) {
         for (size_t i = 0; i < part_count; i++)
-            components[i] = term_of(c, y, trf_aby3_unwrap(parts[i])).c[k];
+            components[i] = term_of(c, y, trf_in_time(c, trf_aby3_unwrap(parts[i]), ready)).c[k];
         y.c[k] = trf_vec_scatter(c, components, views, part_count, count);
     }
+    if (y.form == TRF_MASKED)
+        y.early = trf_early_scatter(c, parts, views, part_count, count);
     return y;
 }

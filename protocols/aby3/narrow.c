@@ -104,8 +104,8 @@ static trf_secret narrow_parts(trf_circuit *c, trf_secret x, int shift, int top)
     trf_group words = trf_words(x.count);
     trf_halves halves = halves_of(c, without_low(c, x, shift));
     trf_secret low = trf_open(c, halves, words);
-    /* With two more bits, it is right for all that the guard lets pass. */
-    const trf_early *early = early_form(c, low, top + 2);
+    /* With two more bits, if x has them, it is right for all that the guard lets pass. */
+    const trf_early *early = shift + top + 2 <= 63 ? early_form(c, low, top + 2) : NULL;
     for (int k = 0; k < 3; k++)
         low.c[k] = trf_vec_low(c, low.c[k], top);
 
@@ -120,6 +120,10 @@ static trf_secret narrow_parts(trf_circuit *c, trf_secret x, int shift, int top)
 }
 
 trf_secret trf_aby3_narrow(trf_circuit *c, trf_secret x, int shift, int size) {
+    /* To open all bits at once saves a round, but they must then have been made. */
+    enum { MORE_BYTES = 10 };
+    if (!shift && !x.doubled && x.count * MORE_BYTES <= c->round_bytes)
+        return trf_settle(c, x);
     if (x.form == TRF_PARTS)
         return narrow_parts(c, x, shift, size + 2 - shift);
     return shift ? trf_narrow_masked(c, x, shift, size + 2) : x;

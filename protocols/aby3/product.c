@@ -160,7 +160,7 @@ static trf_secret select_matched(trf_circuit *c, trf_match bit, const trf_early 
         trf_halves chosen = trf_read_dealt(c, bit.at.l, bit.bits, w->dealt, bit.at.m, count, 1);
         y = trf_plus_term(c, y, chosen, w->known, w->weight, NULL);
     }
-    return y;
+    return bit.negated ? trf_aby3_combine(c, TRF_OP_SUB, trf_early_parts(c, x, count), y) : y;
 }
 
 /* The result stays in parts, to be opened by whatever needs it. */

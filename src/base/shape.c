@@ -1,6 +1,7 @@
 #include "base/shape.h"
 
 #include <inttypes.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 int64_t trf_shape_count(trf_shape shape) {
@@ -72,6 +73,22 @@ trf_view trf_view_range(int64_t outer, int64_t size, int64_t inner, int64_t firs
 void trf_view_add(trf_view *view, int64_t size, int64_t stride) {
     view->axes[view->rank].size = size;
     view->axes[view->rank++].stride = stride;
+}
+
+/* An axis whose steps pass all that the shorter ones span adds none. */
+int64_t trf_view_overlap(const trf_view *view) {
+    int64_t overlap = 1;
+    for (int i = 0; i < view->rank; i++) {
+        int64_t stride = imaxabs(view->axes[i].stride), span = 0;
+        for (int j = 0; j < view->rank; j++) {
+            int64_t other = imaxabs(view->axes[j].stride);
+            if (other < stride || (other == stride && j < i))
+                span += other * (view->axes[j].size - 1);
+        }
+        if (span >= stride)
+            overlap *= view->axes[i].size;
+    }
+    return overlap;
 }
 
 int64_t trf_view_count(const trf_view *view) {

@@ -43,6 +43,9 @@ void trf_view_add(trf_view *view, int64_t size, int64_t stride);
 
 int64_t trf_view_count(const trf_view *view);
 
+/* At most how many times the walk visits one place. */
+int64_t trf_view_overlap(const trf_view *view);
+
 /* The same walk without axes of size 1 and with adjacent axes joined; its rank is at least 1. */
 trf_view trf_view_simplify(const trf_view *view);
 

@@ -59,9 +59,11 @@ static void a_mean_is_held_to_its_own_bound(void **state) {
 
 static void a_reciprocal_beyond_its_table_is_reported(void **state) {
     (void)state;
-    const double x = 31 * 0x1p-24;
-    judge(trf_scale(trf_reciprocal(input_of(1)), 0.3),
-          (edge){x, 0.3 / x, 0.003 / x, .precision = 24});
+    for (int steps = 16; steps < 32; steps += 5) {
+        const double x = steps * 0x1p-24;
+        judge(trf_scale(trf_reciprocal(input_of(1)), 0.3),
+              (edge){x, 0.3 / x, 0.003 / x, .precision = 24});
+    }
 }
 
 static void a_domain_is_tested_just_beyond_the_operands_bound(void **state) {
