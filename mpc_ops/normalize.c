@@ -53,7 +53,7 @@ static trf_value mean_square(trf_lowering *l, trf_value x, trf_lines rows) {
     if (x.narrow)
         x = trf_fx_limit(l, x, TRF_ROOM - 2 * l->precision);
     x = trf_fx_round(l, x, l->precision);
-    trf_value high = trf_fx_round(l, x, HIGH_BITS);
+    trf_value high = trf_fx_narrow(l, x, HIGH_BITS);
     trf_value low = trf_fx_assume(trf_fx_sub(l, x, high), -HIGH_BITS);
     trf_value coarse = trf_fx_multiply(l, high, high, &dot, TRF_ROOM - 2 * HIGH_BITS);
     /* Once the first sum is in range, so is the second, unless the rows are very long. */

@@ -6,21 +6,22 @@ enum { MAX_GROUP = TRF_MAX_ANDED + 1, MAX_GAMES = MAX_GROUP * (MAX_GROUP - 1) / 
 
 /* ---- The size of a level's groups ---- */
 
-/* Those who fill no group go on without playing. */
 static int64_t going_on(int64_t players, int group) {
-    return players / group + players % group;
+    return (players + group - 1) / group;
 }
 
 /* In bytes. A group puts out all of its players but one, as so many games of pairs would, so only
- * what it sends beyond those counts. */
+ * what it sends beyond those counts. Few games take two rounds, however they are grouped. */
 static double level_cost(const trf_circuit *c, trf_lines lines, int bits, int group) {
-    enum { PAIR_ROUNDS = 3, GROUP_ROUNDS = 4, SENT_A_BIT = 6 };
+    enum { SENT_A_BIT = 6, KEY_BYTES_A_BIT = 64 };
+    const int64_t groups = lines.outer * going_on(lines.size, group) * lines.inner;
+    const int games = group * (group - 1) / 2, anded = (group - 1) << (group - 1);
+    const double round = (double)c->round_bytes;
+    double by_keys = 2 * round + (double)groups * games * bits * KEY_BYTES_A_BIT;
     if (group == 2)
-        return PAIR_ROUNDS * (double)c->round_bytes;
-    int64_t groups = lines.outer * (lines.size / group) * lines.inner;
-    int more_games = (group - 1) * (group - 2) / 2, anded = (group - 1) << (group - 1);
-    int more_bits = (more_games * SENT_A_BIT + 2 * group) * bits + anded;
-    return GROUP_ROUNDS * (double)c->round_bytes + (double)groups * more_bits / 8;
+        return fmin(by_keys, 3 * round);
+    int more_bits = ((games - group + 1) * SENT_A_BIT + 2 * group) * bits + anded;
+    return fmin(by_keys, 4 * round + (double)groups * more_bits / 8);
 }
 
 typedef struct choice {
@@ -54,6 +55,7 @@ static trf_view players(const trf_level *v, int first, int count, int step) {
                        {s->inner, 1}}};
 }
 
+/* One who is left alone goes on without playing. */
 static trf_view spared(const trf_level *v) {
     const trf_lines *s = &v->lines;
     int64_t left = s->size % v->group;
@@ -162,18 +164,38 @@ static trf_value advance(trf_lowering *l, const trf_level *v, trf_value x) {
     return x;
 }
 
+/* A last group of several is filled up with copies of its last player, which never win. */
+static trf_value filled_up(trf_lowering *l, const trf_level *v, trf_value x) {
+    const trf_lines s = v->lines;
+    if (v->entered == s.size)
+        return x;
+    const int64_t missing = s.size - v->entered;
+    trf_view last = trf_view_range(s.outer, v->entered, s.inner, v->entered - 1, missing);
+    last.axes[1].stride = 0;
+    const trf_share parts[] = {x.share, gather(l, x, last).share};
+    const trf_view places[] = {trf_view_range(s.outer, s.size, s.inner, 0, v->entered),
+                               trf_view_range(s.outer, s.size, s.inner, v->entered, missing)};
+    x.share = trf_share_scatter(l, parts, places, 2, count_of(v));
+    return x;
+}
+
+static trf_level level_for(const trf_lowering *l, trf_lines lines, int bits) {
+    trf_level v = {lines, lines.size, .group = cheapest(l->c, lines, bits, LOOK_AHEAD).group};
+    if (lines.size % v.group > 1)
+        v.lines.size = v.group * going_on(lines.size, v.group);
+    return v;
+}
+
 void trf_fx_tournament(trf_lowering *l, trf_value x, trf_lines lines, int frac, trf_tournament *t) {
     frac = frac < x.frac ? frac : x.frac;
     x = trf_fx_confirm(l, x);
     for (t->level_count = 0; lines.size > 1; t->level_count++) {
         trf_level *v = &t->levels[t->level_count];
-        *v = (trf_level){lines, .group = cheapest(l->c, lines, x.frac + x.bound + 3, LOOK_AHEAD).group};
-        if (v->group == 2) {
-            v->wins = trf_fx_not(l, trf_fx_at_least(l, lead_of_first(l, v, x), 0, frac));
-        } else {
-            x = trf_fx_round(l, x, x.frac);
-            v->wins = round_robin(l, v, x);
-        }
+        *v = level_for(l, lines, x.frac + x.bound + 3);
+        x = filled_up(l, v, v->group == 2 ? x : trf_fx_round(l, x, x.frac));
+        v->wins = v->group == 2
+                      ? trf_fx_not(l, trf_fx_at_least(l, lead_of_first(l, v, x), 0, frac))
+                      : round_robin(l, v, x);
         x = advance(l, v, x);
         lines = after(v).lines;
     }
@@ -182,7 +204,7 @@ void trf_fx_tournament(trf_lowering *l, trf_value x, trf_lines lines, int frac, 
 
 trf_value trf_fx_follow(trf_lowering *l, const trf_tournament *t, trf_value x) {
     for (int i = 0; i < t->level_count; i++)
-        x = advance(l, &t->levels[i], x);
+        x = advance(l, &t->levels[i], filled_up(l, &t->levels[i], x));
     return x;
 }
 
@@ -200,6 +222,8 @@ trf_value trf_fx_trace_back(trf_lowering *l, const trf_tournament *t, trf_value 
         const trf_view places[] = {players(v, 0, 1, 0), players(v, 1, others, 1),
                                    players(v, 0, others, 0), spared(v)};
         y.share = trf_share_scatter(l, parts, places, 3 + any_spared, count_of(v));
+        const trf_lines s = v->lines;
+        y = gather(l, y, trf_view_range(s.outer, s.size, s.inner, 0, v->entered));
     }
     return y;
 }

@@ -7,7 +7,8 @@
 #include "mpc_ops/ops.h"
 
 typedef struct trf_level {
-    trf_lines lines;
+    trf_lines lines; /* with the last group filled up */
+    int64_t entered; /* the players of a line without that */
     int group;      /* how many play each other */
     trf_value wins; /* [group - 1, outer, groups, inner]: whether each after the first does */
 } trf_level;

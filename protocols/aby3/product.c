@@ -3,6 +3,9 @@
 
 #include "protocols/aby3/aby3.h"
 
+/* About what D deals for each product of early forms, and what it then costs to compute. */
+enum { EARLY_BYTES = 16 };
+
 trf_vec trf_local_product(trf_circuit *c, trf_vec a, trf_vec b, const trf_contraction *axes) {
     return axes ? trf_vec_contract(c, a, b, axes) : trf_vec_mul(c, a, b);
 }
@@ -73,6 +76,26 @@ static bool is_elementwise(trf_secret x, trf_secret y, const trf_contraction *ax
     return same;
 }
 
+/* The same contraction, with a copy of each operand for each product that it is in. */
+static trf_contraction spread_out(trf_circuit *c, trf_secret *x, trf_secret *y,
+                                  const trf_contraction *axes) {
+    trf_view a = {.offset = axes->a_offset}, b = {.offset = axes->b_offset};
+    trf_contraction same = {.rank = axes->rank};
+    int64_t stride = 1;
+    for (int64_t i = axes->rank - 1; i >= 0; i--) {
+        same.axes[i] = axes->axes[i];
+        same.axes[i].a = same.axes[i].b = stride;
+        stride *= axes->axes[i].size;
+    }
+    for (int i = 0; i < axes->rank; i++) {
+        trf_view_add(&a, axes->axes[i].size, axes->axes[i].a);
+        trf_view_add(&b, axes->axes[i].size, axes->axes[i].b);
+    }
+    *x = trf_aby3_gather(c, *x, &a);
+    *y = trf_aby3_gather(c, *y, &b);
+    return same;
+}
+
 trf_secret trf_aby3_multiply(trf_circuit *c, trf_secret x, trf_secret y,
                              const trf_contraction *axes) {
     trf_secret z = {.form = TRF_PARTS, .count = axes ? trf_contraction_count(axes) : x.count};
@@ -92,8 +115,14 @@ trf_secret trf_aby3_multiply(trf_circuit *c, trf_secret x, trf_secret y,
     y = trf_settle(c, y);
     x = trf_in_time(c, x, trf_ready(c, y));
     y = trf_in_time(c, y, trf_ready(c, x));
-    bool early = (x.early || y.early) && is_elementwise(x, y, axes);
-    return (early ? early_product : masked_product)(c, x, y, axes, z.count);
+    if (!x.early && !y.early)
+        return masked_product(c, x, y, axes, z.count);
+    if (is_elementwise(x, y, axes))
+        return early_product(c, x, y, axes, z.count);
+    if (z.count > c->round_bytes / EARLY_BYTES / trf_contraction_depth(axes))
+        return masked_product(c, x, y, axes, z.count);
+    const trf_contraction same = spread_out(c, &x, &y, axes);
+    return early_product(c, x, y, &same, z.count);
 }
 
 /* A bit as b + flip * beta, where A and B know b and flip = 1 - 2b, and D knows beta and deals it.
