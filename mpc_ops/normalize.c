@@ -10,6 +10,7 @@ enum {
     HIGH_BITS = 7,
     SQUARE_FRAC = 29,
     SQUARE_RANGE = 28,
+    WIDEST_RADICAND = SQUARE_FRAC + SQUARE_RANGE,
     INVERSE_EXTRA = 12,
     MOST_INVERSE_FRAC = 36
 };
@@ -40,10 +41,15 @@ static trf_tensor *rms_gradient(trf_tensor *node, trf_tensor *upstream, int inpu
     return trf_rms_divide(trf_mul(unit, trf_neg(along)), x, epsilon);
 }
 
+static trf_contraction dots_of(trf_lines rows) {
+    return (trf_contraction){
+        2, 0, 0, {{rows.outer, rows.size, rows.size, 1}, {rows.size, 1, 1, 0}}};
+}
+
 /* With x = high + low, x^2 = high^2 + (x + high) low. The first sum is large but has few fraction
  * bits, and the second has many but is small, so both fit a word where their total would not. */
 static trf_value mean_square(trf_lowering *l, trf_value x, trf_lines rows) {
-    trf_contraction dot = {2, 0, 0, {{rows.outer, rows.size, rows.size, 1}, {rows.size, 1, 1, 0}}};
+    trf_contraction dot = dots_of(rows);
     double share = 1 / (double)rows.size;
     int whole = 2 * x.bound + trf_ceil_log2(rows.size);
     if (x.narrow && 2 * x.frac + whole < TRF_ROOM && 2 * x.bound < SQUARE_RANGE) {
@@ -53,7 +59,9 @@ static trf_value mean_square(trf_lowering *l, trf_value x, trf_lines rows) {
     if (x.narrow)
         x = trf_fx_limit(l, x, TRF_ROOM - 2 * l->precision);
     x = trf_fx_round(l, x, l->precision);
-    trf_value high = trf_fx_narrow(l, x, HIGH_BITS);
+    /* Narrowing need not wait for the end of x's own truncation, but sends some 32 bytes more. */
+    bool few = 32 * x.share.count <= l->c->round_bytes;
+    trf_value high = (few ? trf_fx_narrow : trf_fx_round)(l, x, HIGH_BITS);
     trf_value low = trf_fx_assume(trf_fx_sub(l, x, high), -HIGH_BITS);
     trf_value coarse = trf_fx_multiply(l, high, high, &dot, TRF_ROOM - 2 * HIGH_BITS);
     /* Once the first sum is in range, so is the second, unless the rows are very long. */
@@ -69,21 +77,44 @@ static trf_value mean_square(trf_lowering *l, trf_value x, trf_lines rows) {
     return trf_fx_assume(trf_fx_add(l, coarse, rest), SQUARE_RANGE);
 }
 
+/* The mean square plus epsilon, times a `ratio` of at least 1/2 and at most 1. Where the sum of the
+ * squares is short enough, that saves its division by the row's length. */
+static trf_value radicand(trf_lowering *l, trf_value x, trf_lines rows, double epsilon,
+                          double *ratio) {
+    const int levels = trf_ceil_log2(rows.size), frac = 2 * x.frac + levels;
+    const int bound = (int)fmax(2 * x.bound, trf_bound_of(epsilon)) + 1;
+    trf_value square;
+    *ratio = 1;
+    if (x.narrow && frac >= SQUARE_FRAC && frac + bound <= WIDEST_RADICAND &&
+        bound <= SQUARE_RANGE) {
+        const trf_contraction dot = dots_of(rows);
+        square = trf_fx_safe_multiply(l, x, x, &dot, 2 * x.bound + levels);
+        square = trf_fx_shift(square, -levels);
+        *ratio = ldexp((double)rows.size, -levels);
+        square = trf_fx_add(l, square, trf_fx_constant(l, epsilon * *ratio, frac, rows.outer));
+        square.bound = bound;
+        return square;
+    }
+    square = mean_square(l, x, rows);
+    square = trf_fx_add(l, square, trf_fx_constant(l, epsilon, SQUARE_FRAC, rows.outer));
+    return trf_fx_assume(square, SQUARE_RANGE);
+}
+
 static trf_value rms_lower(trf_lowering *l, const trf_tensor *node) {
     trf_lines rows = rows_of(node);
     trf_value t = trf_operand(l, 0), x = trf_operand(l, 1);
     /* Two units more than rounding can take away keep the sum above zero. */
     double epsilon = fmax(*(const double *)node->attributes, ldexp(4, -SQUARE_FRAC));
-    trf_value square = mean_square(l, x, rows);
-    square = trf_fx_add(l, square, trf_fx_constant(l, epsilon, SQUARE_FRAC, rows.outer));
+    double ratio;
+    trf_value square = radicand(l, x, rows, epsilon, &ratio);
 
     bool by_itself = node->inputs[0] == node->inputs[1];
     int range = by_itself ? trf_ceil_log2(rows.size) / 2 + 1 : l->format.range;
     int frac = TRF_ROOM - t.frac - range, least = trf_bound_of(epsilon) - 2;
     int enough = l->narrow ? l->format.frac + t.bound : l->precision + INVERSE_EXTRA;
     frac = (int)fmin(frac, fmin(enough, MOST_INVERSE_FRAC));
-    trf_value inverse = trf_fx_power(l, trf_fx_assume(square, SQUARE_RANGE), -0.5, least,
-                                     (trf_format){frac, SQUARE_FRAC / 2});
+    trf_value inverse = trf_fx_scaled_power(l, square, sqrt(ratio), -0.5, least,
+                                            (trf_format){frac, SQUARE_FRAC / 2});
     trf_view spread = trf_view_along(rows);
     inverse = trf_fx_gather(l, trf_fx_round(l, inverse, frac), &spread);
     return (by_itself ? trf_fx_safe_multiply : trf_fx_multiply)(l, t, inverse, NULL, range);

@@ -4,6 +4,7 @@
 #include "mpc_ops/calibrated.h"
 #include "mpc_ops/constant.h"
 #include "mpc_ops/lowering.h"
+#include "mpc_ops/softmax.h"
 
 enum { CONSTANT_BITS = 26 };
 
@@ -30,17 +31,20 @@ static trf_format factor_format(const trf_lowering *l, const trf_tensor *x, trf_
 static trf_value one_word_product(trf_lowering *l, const trf_contraction *axes) {
     int constant = l->node->inputs[0]->values ? 0 : 1;
     const trf_tensor *factor = l->node->inputs[constant];
-    trf_value x[2];
-    x[!constant] = trf_operand(l, !constant);
+    const int first = factor->values ? !constant : 1;
+    trf_value x[2], product;
+    x[first] = trf_operand(l, first);
+    if (!factor->values && trf_softmax_times(l, x[1], axes, &product))
+        return product;
     int depth_bits = axes ? trf_ceil_log2(trf_contraction_depth(axes)) : 0;
     if (factor->values) {
         trf_format format = factor_format(l, factor, x[!constant], depth_bits);
         x[constant] = trf_spread(l, constant, trf_constant_word(l, factor, format, false));
     } else {
-        x[constant] = trf_operand(l, constant);
+        x[0] = trf_operand(l, 0);
     }
     int range = trf_calibrated_product_range(l, x[0], x[1], depth_bits);
-    trf_value product = trf_fx_multiply(l, x[0], x[1], axes, range);
+    product = trf_fx_multiply(l, x[0], x[1], axes, range);
     product.bound += trf_calibrated_product_slack(l, x[0].bound + x[1].bound + depth_bits, range);
     product.nonnegative |= !axes && l->node->inputs[0] == l->node->inputs[1];
     return product;

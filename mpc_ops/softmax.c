@@ -1,6 +1,9 @@
 /* Softmax and its logarithm. The attribute is the axis. On one input they share all of their
  * traffic up to the sums of the exponentials. */
+#include "mpc_ops/softmax.h"
+
 #include <math.h>
+#include <string.h>
 
 #include "mpc_ops/fixed/functions.h"
 #include "mpc_ops/fixed/tournament.h"
@@ -15,13 +18,23 @@ typedef struct exponentials {
     trf_view spread;
 } exponentials;
 
+typedef struct trf_quotient {
+    const trf_tensor *softmax;
+    trf_lines lines;
+    trf_value each, inverse;
+} trf_quotient;
+
 /* The bits that a typical probability has in a narrow format. */
 static int relative_bits(const trf_lowering *l, trf_lines lines) {
     return l->format.frac - trf_ceil_log2(lines.size) / 2 + 1;
 }
 
+static trf_lines lines_of(const trf_tensor *node) {
+    return trf_lines_of(node->shape, *(const int *)node->attributes);
+}
+
 static exponentials exponentials_of(trf_lowering *l, const trf_tensor *node) {
-    trf_lines lines = trf_lines_of(node->shape, *(const int *)node->attributes);
+    trf_lines lines = lines_of(node);
     int levels = trf_ceil_log2(lines.size), room = TRF_ROOM - 5 - levels;
     trf_value x = trf_operand(l, 0);
     trf_tournament t;
@@ -34,7 +47,7 @@ static exponentials exponentials_of(trf_lowering *l, const trf_tensor *node) {
     frac = frac < room ? frac : room;
     if (l->narrow) {
         e.each = trf_fx_narrow_exp_small(l, e.shifted, frac, (int)fmax(relative_bits(l, lines), 6));
-        e.each = trf_fx_assume(e.each, 1);
+        e.each = trf_fx_narrow(l, trf_fx_assume(e.each, 1), frac);
     } else {
         e.each = trf_fx_exp_small(l, e.shifted, frac);
     }
@@ -48,10 +61,46 @@ static trf_value softmax_lower(trf_lowering *l, const trf_tensor *node) {
         room = TRF_ROOM - e.each.frac;
     trf_format format = {frac < room ? frac : room, 0};
     trf_value inverse = trf_fx_round(l, trf_fx_power(l, e.sum, -1, -1, format), format.frac);
-    e.each = (l->narrow ? trf_fx_narrow : trf_fx_round)(l, e.each, e.each.frac);
+    e.each = trf_fx_round(l, e.each, e.each.frac);
     /* A probability may pass 1 by its error, which the product's spare bit allows for. */
-    return trf_fx_safe_multiply(l, trf_fx_assume(e.each, 0),
-                                trf_fx_gather(l, trf_fx_assume(inverse, 0), &e.spread), NULL, 0);
+    inverse = trf_fx_assume(inverse, 0);
+    trf_value y = trf_fx_safe_multiply(l, trf_fx_assume(e.each, 0),
+                                       trf_fx_gather(l, inverse, &e.spread), NULL, 0);
+    const trf_quotient q = {node, lines_of(node), e.each, inverse};
+    y.quotient = l->narrow ? trf_arena_copy(&l->c->arena, &q, 1, sizeof q) : NULL;
+    return y;
+}
+
+/* Whether each result sums over one whole line. If so, `spread` gives it that line's number. */
+static bool sums_lines(const trf_contraction *axes, trf_lines lines, trf_view *spread) {
+    bool does = lines.inner == 1 && !axes->a_offset && trf_contraction_depth(axes) == lines.size;
+    int64_t stride = trf_contraction_count(axes);
+    for (const struct trf_contraction_axis *a = axes->axes; a < axes->axes + axes->rank; a++) {
+        stride /= a->c ? a->size : 1;
+        does &=
+            a->c ? a->c == stride && a->a % lines.size == 0 : a->a == 1 && a->size == lines.size;
+        if (a->c)
+            trf_view_add(spread, a->size, a->a / lines.size);
+    }
+    return does && spread->rank;
+}
+
+bool trf_softmax_times(trf_lowering *l, trf_value y, const trf_contraction *axes,
+                       trf_value *product) {
+    const trf_tensor *x = trf_stand_in(l->node->inputs[0], TRF_TO_LOWER);
+    while (strcmp(x->op->name, "reshape") == 0 && !x->values && !x->folded)
+        x = trf_stand_in(x->inputs[0], TRF_TO_LOWER);
+    const trf_quotient *q = l->values[x->id].quotient;
+    trf_view spread = {0};
+    if (!l->narrow || !axes || !q || q->softmax != x || !sums_lines(axes, q->lines, &spread))
+        return false;
+    const int bound = q->each.bound + y.bound + trf_ceil_log2(q->lines.size),
+              frac = l->format.frac + 1;
+    if (q->each.frac + y.frac + bound > TRF_ROOM || frac + q->inverse.frac + y.bound > TRF_ROOM)
+        return false;
+    trf_value sums = trf_fx_narrow(l, trf_fx_safe_multiply(l, q->each, y, axes, bound), frac);
+    *product = trf_fx_safe_multiply(l, sums, trf_fx_gather(l, q->inverse, &spread), NULL, y.bound);
+    return true;
 }
 
 static trf_value log_softmax_lower(trf_lowering *l, const trf_tensor *node) {

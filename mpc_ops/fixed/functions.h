@@ -40,6 +40,9 @@ trf_value trf_fx_exp(trf_lowering *l, trf_value x, trf_format format);
 /* x^power, for the power -1, -0.5 or 0.5, to the precision of `format`. For x = 0 and a negative
  * power the result is as for the least positive x, within a factor of two. */
 trf_value trf_fx_power(trf_lowering *l, trf_value x, double power, int least, trf_format format);
+/* The same times a factor between 1/2 and 1, at no cost. */
+trf_value trf_fx_scaled_power(trf_lowering *l, trf_value x, double factor, double power, int least,
+                              trf_format format);
 trf_value trf_fx_log(trf_lowering *l, trf_value x, int least);
 
 /* 1 / x and a / b in `format`, for divisors of either sign. `spread` broadcasts b to a's shape. */

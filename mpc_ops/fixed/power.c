@@ -55,6 +55,11 @@ trf_value trf_fx_mantissa_power(trf_lowering *l, trf_value mantissa, double powe
 }
 
 trf_value trf_fx_power(trf_lowering *l, trf_value x, double power, int least, trf_format format) {
+    return trf_fx_scaled_power(l, x, 1, power, least, format);
+}
+
+trf_value trf_fx_scaled_power(trf_lowering *l, trf_value x, double factor, double power, int least,
+                              trf_format format) {
     sizing s = size_tables(x, least, 2);
     double largest = power * (power < 0 ? s.lowest : exponent_of(&s, s.entries - 1));
     int bound = (int)fmin(ceil(largest), format.range) + 1;
@@ -73,8 +78,9 @@ trf_value trf_fx_power(trf_lowering *l, trf_value x, double power, int least, tr
     s.sizes.table.columns += lost > 0;
     for (int k = 1; k < s.sizes.table.columns; k++)
         for (int i = power > 0; i < s.entries; i++)
-            s.sizes.table.entries[k][i] = trf_encode(exp2(fmin(power * exponent_of(&s, i), bound)),
-                                                     k == 1 ? frac : frac - lost);
+            s.sizes.table.entries[k][i] =
+                trf_encode(factor * exp2(fmin(power * exponent_of(&s, i), bound)),
+                           k == 1 ? frac : frac - lost);
 
     trf_share columns[3];
     trf_value y = trf_fx_mantissa_power(l, mantissa_of(l, x, &s, columns), power);

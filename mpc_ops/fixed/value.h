@@ -23,6 +23,7 @@ typedef struct trf_value {
     bool narrow;      /* it is a calibrated tensor's, and trf_fx_narrow finishes it */
     int narrow_frac;  /* with so many fraction bits */
     struct trf_doubt *doubt; /* what the guard has yet to confirm of its size: see guard/doubt.h */
+    const struct trf_quotient *quotient; /* what a softmax made it from: see softmax.h */
 } trf_value;
 
 /* What a node promises: `frac` fraction bits, and a size of at most 2^range. */

@@ -3,8 +3,13 @@
 
 #include "protocols/aby3/aby3.h"
 
-/* About what D deals for each product of early forms, and what it then costs to compute. */
-enum { EARLY_BYTES = 16 };
+/* About what D deals for each product that starts from an early form. A contraction must also be
+ * spread out for that. */
+enum { EARLY_BYTES = 2, SPREAD_BYTES = 16 };
+
+static bool early_pays(const trf_circuit *c, int64_t count) {
+    return count * EARLY_BYTES <= c->round_bytes;
+}
 
 trf_vec trf_local_product(trf_circuit *c, trf_vec a, trf_vec b, const trf_contraction *axes) {
     return axes ? trf_vec_contract(c, a, b, axes) : trf_vec_mul(c, a, b);
@@ -38,12 +43,17 @@ static trf_secret masked_product(trf_circuit *c, trf_secret x, trf_secret y,
     return z;
 }
 
-/* Adds x's wraps times y's base to the doubled z. D deals each dealt factor times y's mask. */
+/* Adds x's wraps times y's base to the doubled z. D deals each dealt factor times y's mask, or
+ * keeps that in its part if there is no other factor. */
 static trf_secret plus_wraps(trf_circuit *c, trf_secret z, const trf_early *x, const trf_early *y,
                              const trf_contraction *axes, trf_group group) {
     for (const trf_wrap *w = x->wraps; w < x->wraps + x->wrap_count; w++) {
         trf_vec with_l = trf_vec_mul(c, w->dealt, y->base.l);
-        trf_halves term = trf_deal(c, with_l, group);
+        bool kept = !axes && w->known == trf_vec_word(c, 1);
+        if (kept)
+            z.c[TRF_D] =
+                trf_vec_sub(c, z.c[TRF_D], trf_vec_with(c, TRF_OP_MUL, with_l, 2 * w->weight));
+        trf_halves term = trf_deal(c, kept ? TRF_ZERO : with_l, group);
         for (int p = TRF_A; p <= TRF_B; p++)
             term.of[p] = trf_vec_sub(c, trf_vec_mul(c, w->halves.of[p], y->base.m), term.of[p]);
         z = trf_plus_term(c, z, term, w->known, 2 * w->weight, axes);
@@ -115,11 +125,11 @@ trf_secret trf_aby3_multiply(trf_circuit *c, trf_secret x, trf_secret y,
     y = trf_settle(c, y);
     x = trf_in_time(c, x, trf_ready(c, y));
     y = trf_in_time(c, y, trf_ready(c, x));
-    if (!x.early && !y.early)
+    if ((!x.early && !y.early) || !early_pays(c, x.count))
         return masked_product(c, x, y, axes, z.count);
     if (is_elementwise(x, y, axes))
         return early_product(c, x, y, axes, z.count);
-    if (z.count > c->round_bytes / EARLY_BYTES / trf_contraction_depth(axes))
+    if (z.count > c->round_bytes / SPREAD_BYTES / trf_contraction_depth(axes))
         return masked_product(c, x, y, axes, z.count);
     const trf_contraction same = spread_out(c, &x, &y, axes);
     return early_product(c, x, y, &same, z.count);
@@ -199,6 +209,7 @@ trf_secret trf_aby3_select(trf_circuit *c, trf_secret bit, trf_secret x) {
         return select_doubled(c, &k, x);
     }
     x = trf_settle(c, x);
+    x.early = early_pays(c, x.count) ? x.early : NULL;
     bool matched = bit.match.bits && trf_ready(c, x) < trf_ready(c, bit) &&
                    trf_rows_pay(c, x.count, (int64_t)2 << bit.match.bits);
     trf_early whole = trf_early_of(c, trf_in_time(c, x, trf_ready(c, bit) - matched));
