@@ -33,7 +33,7 @@ trf_value trf_fx_narrow_exp_small(trf_lowering *l, trf_value x, int frac, int re
 /* e^x for any x whose result fits `format`. */
 trf_value trf_fx_exp(trf_lowering *l, trf_value x, trf_format format);
 
-/* For the functions below, x is not negative and x.frac + x.bound is at most 57. If x is known to
+/* For the functions below, x is not negative and x.frac + x.bound is at most 59. If x is known to
  * be at least 2^least they are cheaper; else pass TRF_ANY_SIZE. */
 #define TRF_ANY_SIZE (-64)
 

@@ -132,8 +132,12 @@ trf_value trf_fx_saturating(trf_lowering *l, trf_value x, const trf_saturating *
     trf_value left = trf_fx_constant(l, function->left, inside.frac, count);
     trf_value right =
         function->linear_right ? x : trf_fx_constant(l, function->right, inside.frac, count);
+    /* The two comparisons share their rounds, so each may pay half as much to save one. */
+    const int64_t round_bytes = l->c->round_bytes;
+    l->c->round_bytes /= 2;
     trf_value past_left = trf_fx_at_least(l, x, -reach, -blur);
     trf_value past_right = trf_fx_at_least(l, x, reach, -blur);
+    l->c->round_bytes = round_bytes;
     trf_value y = trf_fx_add(l, left, trf_fx_select(l, past_left, trf_fx_sub(l, inside, left)));
     y = trf_fx_add(l, y, trf_fx_select(l, past_right, trf_fx_sub(l, right, inside)));
     return trf_fx_assume(y, function->linear_right ? x.bound : inside.bound);

@@ -5,7 +5,7 @@
 
 /* About what D deals for each product that starts from an early form. A contraction must also be
  * spread out for that. */
-enum { EARLY_BYTES = 2, SPREAD_BYTES = 16 };
+enum { EARLY_BYTES = 3, SPREAD_BYTES = 16 };
 
 static bool early_pays(const trf_circuit *c, int64_t count) {
     return count * EARLY_BYTES <= c->round_bytes;
