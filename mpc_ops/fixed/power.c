@@ -72,9 +72,8 @@ trf_value trf_fx_scaled_power(trf_lowering *l, trf_value x, double factor, doubl
         room - format.frac - 2 < MANTISSA_BITS ? room - format.frac - 2 : MANTISSA_BITS;
     frac = frac < room - mantissa_bits ? frac : room - mantissa_bits;
     /* Where that leaves the mantissa too few bits, its others meet a coarser copy of the scale. */
-    int lost = !l->narrow && mantissa_bits < fmin(l->precision, MANTISSA_BITS)
-                   ? MANTISSA_BITS - mantissa_bits
-                   : 0;
+    int lost =
+        mantissa_bits < fmin(l->precision, MANTISSA_BITS) ? MANTISSA_BITS - mantissa_bits : 0;
     s.sizes.table.columns += lost > 0;
     for (int k = 1; k < s.sizes.table.columns; k++)
         for (int i = power > 0; i < s.entries; i++)
