@@ -44,8 +44,8 @@ static trf_value mantissa_power(trf_lowering *l, trf_value mantissa, double powe
     return trf_fx_assume(trf_fx_round(l, trf_fx_add(l, y, step), 2 * l->precision), 2);
 }
 
-/* The scale is half of what it should be, and the mantissa's power twice. So the table's cap, at the
- * end of the range, touches only results of twice that. They could pass for smaller ones. */
+/* The scale is half of what it should be, and the mantissa's power twice. So the table's cap, at
+ * the end of the range, touches only results of twice that. They could pass for smaller ones. */
 trf_value trf_fx_precise_power(trf_lowering *l, const trf_cut *x, double power, bool refine) {
     trf_format format = trf_precise_format(l->precision);
     if (power * exponent_of(l, 0) - 1 > format.range)

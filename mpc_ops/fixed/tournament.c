@@ -193,9 +193,8 @@ void trf_fx_tournament(trf_lowering *l, trf_value x, trf_lines lines, int frac, 
         trf_level *v = &t->levels[t->level_count];
         *v = level_for(l, lines, x.frac + x.bound + 3);
         x = filled_up(l, v, v->group == 2 ? x : trf_fx_round(l, x, x.frac));
-        v->wins = v->group == 2
-                      ? trf_fx_not(l, trf_fx_at_least(l, lead_of_first(l, v, x), 0, frac))
-                      : round_robin(l, v, x);
+        v->wins = v->group == 2 ? trf_fx_not(l, trf_fx_at_least(l, lead_of_first(l, v, x), 0, frac))
+                                : round_robin(l, v, x);
         x = advance(l, v, x);
         lines = after(v).lines;
     }

@@ -9,8 +9,8 @@
 typedef struct trf_level {
     trf_lines lines; /* with the last group filled up */
     int64_t entered; /* the players of a line without that */
-    int group;      /* how many play each other */
-    trf_value wins; /* [group - 1, outer, groups, inner]: whether each after the first does */
+    int group;       /* how many play each other */
+    trf_value wins;  /* [group - 1, outer, groups, inner]: whether each after the first does */
 } trf_level;
 
 typedef struct trf_tournament {

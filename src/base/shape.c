@@ -1,7 +1,6 @@
 #include "base/shape.h"
 
 #include <inttypes.h>
-#include <inttypes.h>
 #include <stdio.h>
 
 int64_t trf_shape_count(trf_shape shape) {

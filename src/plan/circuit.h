@@ -70,7 +70,7 @@ typedef struct trf_circuit {
     trf_vec *index; /* a hash table of the nodes */
     size_t index_size;
     uint32_t streams;
-    uint64_t dealt[3]; /* bits dealt to each party so far, for protocols to balance their links */
+    uint64_t dealt[3];   /* bits dealt to each party so far, for protocols to balance their links */
     int64_t round_bytes; /* TRF_ROUND_BYTES, or less while several primitives share their rounds */
 
     /* Set by the caller, and given to the nodes built meanwhile. */

@@ -62,7 +62,14 @@ static trf_tensor *own_lookup(trf_tensor *x) {
                       0);
 }
 
+/* Comparison keys, dealt rows, early forms and a tournament's groups. */
+static trf_tensor *few_rounds(trf_tensor *x) {
+    x = trf_slice(test_at_round_price(x, 1 << 15), 0, 0, 5, 1);
+    return trf_max(trf_mul(trf_softmax(trf_mul(x, x), 0), x), TRF_AXIS(0), true);
+}
+
 trf_tensor *everything(trf_tensor *a, trf_tensor *b, trf_tensor *c) {
+    a = test_at_round_price(a, 0);
     trf_graph *g = trf_tensor_graph(a);
     trf_tensor *x = product_and_relu(a, b, c), *noise = trf_random(g, TRF_SHAPE(PROGRAM_COUNT), 8);
     trf_tensor *both = trf_and(trf_less(a, b), trf_greater(x, c));
@@ -73,5 +80,6 @@ trf_tensor *everything(trf_tensor *a, trf_tensor *b, trf_tensor *c) {
     x = trf_reshape(trf_sub(trf_reshape(x, TRF_SHAPE(8, 8)), trf_max(rows, TRF_AXIS(0), true)),
                     TRF_SHAPE(PROGRAM_COUNT));
     x = trf_add(own_lookup(x), trf_reshape(narrow_work(a, b), TRF_SHAPE(PROGRAM_COUNT)));
-    return trf_gather(x, trf_floor(trf_add(a, b)), 0);
+    x = trf_gather(x, trf_floor(trf_add(a, b)), 0);
+    return trf_add(x, few_rounds(trf_add(b, c)));
 }

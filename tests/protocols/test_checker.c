@@ -68,10 +68,21 @@ static trf_vec padded(trf_circuit *c, trf_vec secret, mistake m) {
     return trf_vec_add(c, first, to_b(c, trf_vec_xor(c, square, second_pad)));
 }
 
+static bool for_comparisons; /* which kind of key is dealt */
+
+static trf_vec deal_keys(trf_circuit *c, trf_vec points, const trf_vec seeds[2]) {
+    if (!for_comparisons)
+        return trf_vec_point_deal(c, points, COUNT, seeds, 4);
+    return trf_vec_comparison_deal(c, points, seeds, 4);
+}
+
 static trf_vec point_keys(trf_circuit *c, trf_vec secret, mistake m) {
     const trf_parties a_and_b = TRF_PARTY(TRF_A) | TRF_PARTY(TRF_B);
     trf_vec points[] = {secret, trf_vec_mul(c, secret, secret)}, seeds[2] = {0}, sum = TRF_ZERO;
+    const trf_view words = {2, 0, {{for_comparisons ? 3 : 1, 0}, {COUNT, 1}}};
     trf_vec lacked[2];
+    for (int i = 0; i < 2; i++)
+        points[i] = trf_vec_gather(c, points[i], &words);
     for (int i = 0; i < 2; i++)
         lacked[i] = trf_vec_random(c, A_AND_D, 2L * COUNT);
     for (int i = 0; i < 2; i++) {
@@ -83,8 +94,8 @@ static trf_vec point_keys(trf_circuit *c, trf_vec secret, mistake m) {
         if (m == SWAPPED_SEEDS) /* each message claims a seed of its own, but the two cancel */
             memcpy(seeds, (trf_vec[]){lacked[i], lacked[!i]}, sizeof seeds);
         if (m == SEED_IN_POINT)
-            points[i] = trf_vec_gather(c, seeds[1], &(trf_view){1, 0, {{COUNT, 2}}});
-        trf_vec keys = to_b(c, trf_vec_point_deal(c, points[i], COUNT, seeds, 4));
+            points[i] = trf_vec_gather(c, seeds[1], &words);
+        trf_vec keys = to_b(c, deal_keys(c, points[i], seeds));
         sum = trf_vec_add(c, sum, trf_vec_gather(c, keys, &(trf_view){1, 0, {{COUNT, 1}}}));
     }
     return sum;
@@ -203,6 +214,13 @@ static void each_mistake_is_refused_for_its_own_reason(void **state) {
     assert_non_null(strstr(trf_party_error(f->parties[0])->message, "will not run: suspect: "));
 }
 
+static void comparison_keys_are_held_to_the_same_rule(void **state) {
+    for_comparisons = true;
+    the_twin_without_a_mistake_passes(state);
+    each_mistake_is_refused_for_its_own_reason(state);
+    for_comparisons = false;
+}
+
 /* A secret index that is the constant 0 is looked up in the setup and in the run, in either order,
  * beside an index of which some components are that constant. */
 static void lookups_of_constants_pass_in_either_phase(void **state) {
@@ -278,8 +296,10 @@ static void no_pad_of_a_real_plan_can_be_spoiled(void **state) {
     trf_privacy p = {.size = sizeof p};
     trf_plan_privacy(f->plan, &p);
     assert_true(p.run.padded > 300 && p.setup.padded > 10);
-    assert_int_equal(p.run.point_keys + p.setup.point_keys, 6 + 2); /* the second has an owner */
-    assert_int_equal(exposed, p.setup.padded + p.run.padded + 6 + 2);
+    /* The second lookup's index has an owner. Four comparisons send a key to A and one to B. */
+    const uint64_t keys = 6 + 2 + 4 * 2;
+    assert_int_equal(p.run.point_keys + p.setup.point_keys, keys);
+    assert_int_equal(exposed, p.setup.padded + p.run.padded + keys);
     assert_int_equal(moved, exposed);
 }
 
@@ -301,6 +321,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_twin_without_a_mistake_passes),
         cmocka_unit_test(each_mistake_is_refused_for_its_own_reason),
+        cmocka_unit_test(comparison_keys_are_held_to_the_same_rule),
         cmocka_unit_test(lookups_of_constants_pass_in_either_phase),
         cmocka_unit_test(no_pad_of_a_real_plan_can_be_spoiled),
     };

@@ -182,18 +182,19 @@ static void a_plan_says_which_outputs_depend_on_masks(void **state) {
         const char *name;
         trf_tensor *value;
         bool depends;
-    } outputs[] = {{"relu", trf_relu(trf_add(x, trf_abs(trf_exp(known)))), false},
-                   {"argmax", trf_argmax(x, 0, false), false},
-                   {"floor", trf_floor(x), false},
-                   {"whole product", trf_mul(trf_gather(x, n, 0), n), false},
-                   {"product", square, true},
-                   {"scaled", trf_scale(x, 0.3), true},
-                   {"sign of a product", trf_less(square, x), true},
-                   {"chosen by a product", trf_gather(n, trf_floor(square), 0), true},
-                   {"argmax of products", trf_argmax(trf_mul(x, trf_neg(x)), 0, false), true},
-                   {"stored", stored, true},
-                   {"root", trf_sqrt(x), true},
-                   {"tanh", trf_tanh(x), true}};
+    } outputs[] = {
+        {"relu", trf_relu(trf_add(x, trf_abs(trf_exp(known)))), false},
+        {"argmax", trf_argmax(x, 0, false), false},
+        {"floor", trf_floor(x), false},
+        {"whole product", trf_mul(trf_gather(x, n, 0), n), false},
+        {"product", square, true},
+        {"scaled", trf_scale(x, 0.3), true},
+        {"sign of a product", trf_less(square, x), true},
+        {"chosen by a product", trf_gather(n, trf_floor(square), 0), true},
+        {"argmax of products", trf_argmax(trf_slice(square, 0, 0, 2, 1), 0, false), true},
+        {"stored", stored, true},
+        {"root", trf_sqrt(x), true},
+        {"tanh", trf_tanh(x), true}};
     const size_t count = sizeof outputs / sizeof *outputs;
     for (size_t i = 0; i < count; i++) {
         if (i % 2)

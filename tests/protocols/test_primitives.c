@@ -452,19 +452,26 @@ static void pieces_come_from_a_row_next_to_the_value(void **state) {
     }
 }
 
-/* Entry e of the second column is -e. */
+/* Entry e of the second column is -e, and of the first, which x multiplies, 3e. With a shift, the
+ * result is the first. */
 static trf_share size_of(trf_circuit *c, const trf_protocol *p, const trf_share *x,
                          const trial *t) {
     trf_size_table sizes = {.low = t->low, .width = t->width, .table.columns = 2};
-    for (uint64_t entry = 0; entry < TRF_MAX_ROWS; entry++)
+    for (uint64_t entry = 0; entry < TRF_MAX_ROWS; entry++) {
+        sizes.table.entries[0][entry] = 3 * entry;
         sizes.table.entries[1][entry] = 0 - entry;
+    }
     trf_share columns[2];
     p->leading_one(c, x[0], &sizes, columns);
-    return columns[1];
+    return columns[!t->shift];
 }
 
 static bool is_sized(const trial *t, size_t i) {
     uint64_t entry = 0 - t->result[i];
+    if (t->shift) {
+        for (entry = 0; entry < 64 && t->result[i] != 3 * entry * t->x.values[i];)
+            entry++;
+    }
     wide x = t->x.values[i];
     if (entry > 63)
         return false;
@@ -490,6 +497,19 @@ static void small_sizes_are_found_under_every_mask(void **state) {
                     add(t, &t->x, x, test_word(&t->random) << (width + 1) | l);
             check(t, FED, is_sized);
         }
+}
+
+static void the_first_column_is_multiplied_by_the_value(void **state) {
+    trial *t = *state;
+    for (int low = 0; low <= 7; low += 7) {
+        start_size(t, low, 50);
+        t->shift = 1;
+        for (uint64_t x = BIT(8); x < BIT(50); x *= 2) {
+            add_masked(t, &t->x, x, low);
+            add_masked(t, &t->x, x | test_word(&t->random) % x, 50);
+        }
+        check_all_and_doubled(t, is_sized);
+    }
 }
 
 static void large_sizes_are_found_next_to_every_power_of_two(void **state) {
@@ -553,6 +573,7 @@ int main(void) {
         TRIAL(every_index_reads_its_entry),
         EITHER_ROUNDING(pieces_come_from_a_row_next_to_the_value),
         EITHER_ROUNDING(small_sizes_are_found_under_every_mask),
+        EITHER_ROUNDING(the_first_column_is_multiplied_by_the_value),
         EITHER_ROUNDING(large_sizes_are_found_next_to_every_power_of_two),
         TRIAL(every_index_finds_its_row),
     };

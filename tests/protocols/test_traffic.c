@@ -45,6 +45,29 @@ static trf_tensor *relu(trf_tensor *x, trf_tensor *y) {
     return trf_relu(trf_add(x, y));
 }
 
+/* As a much longer array would take it. */
+static trf_tensor *long_relu(trf_tensor *x, trf_tensor *y) {
+    return relu(test_at_round_price(x, 0), y);
+}
+
+static trf_tensor *layer_norm(trf_tensor *x, trf_tensor *y) {
+    return trf_standardize(trf_add(x, y), 1, 1e-5);
+}
+
+static trf_tensor *row_maxima(trf_tensor *x, trf_tensor *y) {
+    return trf_max(trf_add(x, y), TRF_AXIS(1), true);
+}
+
+static trf_tensor *eight_products(trf_tensor *x, trf_tensor *y) {
+    for (int i = 0; i < 8; i++)
+        x = trf_mul(x, y);
+    return x;
+}
+
+static trf_tensor *eight_long_products(trf_tensor *x, trf_tensor *y) {
+    return eight_products(test_at_round_price(x, 0), y);
+}
+
 static trf_tensor *two_relus(trf_tensor *x, trf_tensor *y) {
     return trf_add(relu(x, y), trf_relu(trf_sub(x, y)));
 }
@@ -83,30 +106,43 @@ static void sums_of_products_are_truncated_once(void **state) {
 
 static void relu_takes_its_bytes(void **state) {
     (void)state;
-    pin(relu, 57.88, 7); /* the first deal, which a larger plan sends ahead, and six more */
+    pin(relu, 63.12, 5); /* the first deal, which a larger plan sends ahead, and four more */
+    pin(long_relu, 57.88, 7);
 }
 
 static void independent_relus_share_their_rounds(void **state) {
     (void)state;
     assert_int_equal(measure(two_relus, false).rounds, measure(relu, false).rounds);
-    assert_int_equal(measure(relu_of_relu, false).rounds, measure(relu, false).rounds + 6);
+    assert_int_equal(measure(relu_of_relu, false).rounds, measure(relu, false).rounds + 4);
 }
 
 static void a_comparison_starts_before_its_truncation_ends(void **state) {
     (void)state;
-    pin(relu_of_product, 89.00, 7);
+    pin(relu_of_product, 94.25, 5);
 }
 
 static void softmax_takes_its_bytes(void **state) {
     (void)state;
-    pin(softmax, 192.17, 56);
+    pin(softmax, 292.76, 21);
+}
+
+static void row_ops_take_few_rounds(void **state) {
+    (void)state;
+    pin(layer_norm, 97.06, 8);
+    pin(row_maxima, 91.88, 16);
+}
+
+static void a_product_of_short_arrays_takes_one_round(void **state) {
+    (void)state;
+    pin(eight_products, 230.62, 9);
+    pin(eight_long_products, 249.00, 16);
 }
 
 static void the_guard_adds_few_bytes(void **state) {
     (void)state;
-    pin_traffic(measure(trf_matmul, true), 41.30, 12);
-    pin_traffic(measure(trf_mul, true), 55.93, 11);
-    pin_traffic(measure(relu_of_product, true), 99.17, 12);
+    pin_traffic(measure(trf_matmul, true), 41.48, 8);
+    pin_traffic(measure(trf_mul, true), 56.12, 7);
+    pin_traffic(measure(relu_of_product, true), 104.61, 8);
 }
 
 /* An input, a product, any `op` and a product that makes one column, with the guard. The formats
@@ -132,11 +168,11 @@ static trf_tensor *softmax_of_rows(trf_tensor *x) {
 
 static void narrow_formats_take_their_bytes(void **state) {
     (void)state;
-    pin_traffic(measure_narrow(NULL, 0, 0), 27.06, 13);
-    pin_traffic(measure_narrow(trf_relu, 13, 6), 51.43, 18);
-    pin_traffic(measure_narrow(trf_gelu, 15, 5), 121.06, 17);
-    pin_traffic(measure_narrow(trf_silu, 15, 5), 135.68, 17);
-    pin_traffic(measure_narrow(softmax_of_rows, 18, 2), 112.32, 57);
+    pin_traffic(measure_narrow(NULL, 0, 0), 30.74, 8);
+    pin_traffic(measure_narrow(trf_relu, 13, 6), 68.86, 11);
+    pin_traffic(measure_narrow(trf_gelu, 15, 5), 165.61, 11);
+    pin_traffic(measure_narrow(trf_silu, 15, 5), 180.61, 11);
+    pin_traffic(measure_narrow(softmax_of_rows, 18, 2), 169.91, 23);
 }
 
 static void the_dealer_loads_both_links_alike_and_receives_nothing(void **state) {
@@ -183,6 +219,8 @@ int main(void) {
         cmocka_unit_test(independent_relus_share_their_rounds),
         cmocka_unit_test(a_comparison_starts_before_its_truncation_ends),
         cmocka_unit_test(softmax_takes_its_bytes),
+        cmocka_unit_test(row_ops_take_few_rounds),
+        cmocka_unit_test(a_product_of_short_arrays_takes_one_round),
         cmocka_unit_test(the_guard_adds_few_bytes),
         cmocka_unit_test(narrow_formats_take_their_bytes),
         cmocka_unit_test(the_dealer_loads_both_links_alike_and_receives_nothing),

@@ -70,6 +70,7 @@ static trf_share share_of(trf_lowering *l, const trial *t, int i) {
 
 static trf_value lower(trf_lowering *l, const trf_tensor *node) {
     const trial *t = *(const trial *const *)node->attributes;
+    l->c->round_bytes = t->price * (int64_t)t->x.count;
     trf_share x[2];
     for (int i = 0; i < 2; i++)
         x[i] = share_of(l, t, i);
@@ -98,6 +99,7 @@ static trf_status play(trf_party *party, void *user) {
         const trf_port *port = &plan->ports.items[plan->ports.count - 1];
         memcpy(t->result, port->results[0], t->x.count * sizeof *t->result);
         t->bytes = plan->cost.bytes;
+        t->rounds = plan->cost.rounds;
     }
     trf_plan_free(plan);
     return status;
@@ -126,16 +128,20 @@ void run(trial *t, int source) {
 
 void expect(const trial *t, size_t i, bool right) {
     if (!right)
-        fail_msg("source %d, low %d, width %d, shift %d, factor %" PRIu64 ": %#" PRIx64
-                 " under m = %#" PRIx64 " gave %#" PRIx64,
-                 t->source, t->low, t->width, t->shift, t->factor, t->x.values[i], t->x.slots[1][i],
-                 t->result[i]);
+        fail_msg("source %d, price %" PRId64 ", low %d, width %d, shift %d, factor %" PRIu64
+                 ": %#" PRIx64 " under m = %#" PRIx64 " gave %#" PRIx64,
+                 t->source, t->price, t->low, t->width, t->shift, t->factor, t->x.values[i],
+                 t->x.slots[1][i], t->result[i]);
 }
 
 void check(trial *t, int source, judge *is_right) {
-    run(t, source);
-    for (size_t i = 0; i < t->x.count; i++)
-        expect(t, i, is_right(t, i));
+    static const int64_t prices[] = {1 << 16, 40, 4, 0};
+    for (size_t k = source == IN_CLEAR ? LENGTH(prices) - 1 : 0; k < LENGTH(prices); k++) {
+        t->price = prices[k];
+        run(t, source);
+        for (size_t i = 0; i < t->x.count; i++)
+            expect(t, i, is_right(t, i));
+    }
 }
 
 void check_all_sources(trial *t, judge *is_right) {

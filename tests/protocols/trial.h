@@ -43,12 +43,14 @@ struct trial {
     int64_t bound;
     uint64_t factor;
     const void *tables;
+    int64_t
+        price; /* of a round, in bytes for each element. It decides between a primitive's ways. */
     operand x, y;
 
     uint64_t random;
     trf_graph *graph;
     int recipient;
-    uint64_t result[MOST], bytes;
+    uint64_t result[MOST], bytes, rounds;
 };
 
 uint64_t low_bits(uint64_t word, int bits);
@@ -66,7 +68,7 @@ void add_random(trial *t, operand *x, size_t count);
 void run(trial *t, int source);
 void expect(const trial *t, size_t i, bool right);
 
-/* These run, and then judge each result. */
+/* These run at prices from 0 to that of keys, and judge each result. */
 typedef bool judge(const trial *t, size_t i);
 void check(trial *t, int source, judge *is_right);
 void check_all_sources(trial *t, judge *is_right);

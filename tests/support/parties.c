@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "graph/ports.h"
+#include "mpc_ops/lowering.h"
 #include "runtime/party.h"
 #include "runtime/simulate.h"
 #include "support/devices.h"
@@ -143,6 +144,21 @@ trf_tensor *test_in_format(trf_tensor *x, int frac, int range) {
     x->calibrated.frac = frac;
     x->calibrated.range = range;
     return x;
+}
+
+static trf_value set_price(trf_lowering *l, const trf_tensor *node) {
+    l->c->round_bytes = *(const int64_t *)node->attributes;
+    return trf_operand(l, 0);
+}
+
+static double same(const trf_tensor *node, const double *x) {
+    (void)node;
+    return *x;
+}
+
+trf_tensor *test_at_round_price(trf_tensor *x, int64_t bytes) {
+    static const trf_op op = {"price", TRF_EXACT, .each = same, .lower = set_price};
+    return trf_apply(&op, TRF_INPUTS(x), x->shape, x->kind, &bytes, sizeof bytes);
 }
 
 void test_within(const char *what, const double *got, const double *expected, size_t count,

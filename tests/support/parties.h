@@ -43,6 +43,10 @@ void test_run_exactly(test_job *job);
 /* Gives x a calibrated format, and returns it. */
 trf_tensor *test_in_format(trf_tensor *x, int frac, int range);
 
+/* A copy of x. For the ops that are added after it, a round costs as much as `bytes`. With 0, short
+ * arrays take the ways of long ones. */
+trf_tensor *test_at_round_price(trf_tensor *x, int64_t bytes);
+
 /* Fails the test unless each value is within absolute + relative * |expected|. */
 void test_within(const char *what, const double *got, const double *expected, size_t count,
                  double absolute, double relative);
