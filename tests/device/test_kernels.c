@@ -108,6 +108,19 @@ static void convolutions(void **state) {
     convolution(5, 1, 2, 29, 3, 2);
 }
 
+/* Lines of every length up to two of the widest vectors, and images of several blocks. */
+static void depthwise_convolutions(void **state) {
+    (void)state;
+    if (!device)
+        skip();
+    for (int64_t stride = 1; stride <= 2; stride++) {
+        for (int64_t result = 2; result <= 17; result++)
+            convolution(3, 1, 1, (result - 1) * stride + 3, 3, stride);
+        convolution(18, 1, 1, 13, 7, stride);
+        convolution(2, 1, 1, 69 * stride, 2, stride);
+    }
+}
+
 /* Each place in a window, summed over all windows with a coefficient for each. */
 static void window_sums(void **state) {
     (void)state;
@@ -156,10 +169,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(chains),           cmocka_unit_test(scatters),
         cmocka_unit_test(contractions),     cmocka_unit_test(matrix_products),
-        cmocka_unit_test(convolutions),     cmocka_unit_test(window_sums),
-        cmocka_unit_test(planes),           cmocka_unit_test(point_deals),
-        cmocka_unit_test(comparison_deals), cmocka_unit_test(comparison_walks),
-        cmocka_unit_test(point_expansions),
+        cmocka_unit_test(convolutions),     cmocka_unit_test(depthwise_convolutions),
+        cmocka_unit_test(window_sums),      cmocka_unit_test(planes),
+        cmocka_unit_test(point_deals),      cmocka_unit_test(comparison_deals),
+        cmocka_unit_test(comparison_walks), cmocka_unit_test(point_expansions),
     };
     int failures = 0;
     for (current = settings; current < settings + sizeof settings / sizeof *settings; current++)

@@ -12,6 +12,9 @@ enum {
     STREAMED_ROWS = 16, /* distant rows of b that the processor can prefetch at once */
     DIRECT_ROWS = 32,
     DOT_DEPTH = 1024,
+    WINDOW_DEPTH = 128,
+    WINDOW_PLANES = 16, /* that share a table of offsets, however large they are */
+    NEARBY_WORDS = 64,
     CACHED_WORDS = 48 * 1024,
 };
 
@@ -164,7 +167,7 @@ static double plan_direct(const trf_level *level, trf_product *p) {
     if (m->count > DIRECT_ROWS || last->size < level->lanes || last->strides[TRF_IN_B] != 1 ||
         last->strides[TRF_IN_C] != 1)
         return INFINITY;
-    p->streams = llabs(last_axis(k)->strides[TRF_IN_B]) > 64;
+    p->streams = llabs(last_axis(k)->strides[TRF_IN_B]) > NEARBY_WORDS;
     set_block(k, p->streams ? STREAMED_ROWS : PLAIN_DEPTH, 1);
     set_block(m, DIRECT_ROWS, 1);
     int64_t vectors = n->count / last->size * trf_pieces(last->size, level->lanes);
@@ -191,6 +194,20 @@ static double plan_dot(const trf_level *level, trf_product *p) {
     if (trf_dot_copies(p))
         row += (double)(k->count * blocks_of(n)) * (4 + level->lanes);
     return (double)m->count * row + 20;
+}
+
+static double plan_windows(const trf_level *level, trf_product *p) {
+    trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    p->b_stride = last_axis(n)->strides[TRF_IN_B];
+    if (p->b_stride < 1 || p->b_stride > 2 || last_axis(n)->strides[TRF_IN_C] != 1 ||
+        k->count > WINDOW_DEPTH || llabs(last_axis(k)->strides[TRF_IN_B]) > NEARBY_WORDS)
+        return INFINITY;
+    step_by_vectors(n, level->lanes);
+    set_block(k, WINDOW_DEPTH, 1);
+    set_block(m, TRF_MAX_BLOCK, 1);
+    set_block(n, TRF_MAX_BLOCK, 1);
+    double step = p->b_stride == 1 || level->lanes == 1 ? 1.05 : 1.4;
+    return (double)m->count * ((double)n->count * (step * (double)k->count + 3) + 10);
 }
 
 static double plan_lanes(const trf_level *level, trf_product *p) {
@@ -223,7 +240,7 @@ static const trf_arithmetic *narrowest_arithmetic(const trf_level *level, uint32
 void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_product *product) {
     /* Each sets the blocks within one matrix and estimates it, or gives INFINITY if it cannot. */
     static double (*const plans[TRF_METHODS])(const trf_level *, trf_product *) = {
-        plan_packed, plan_direct, plan_dot, plan_lanes, plan_scalar};
+        plan_packed, plan_direct, plan_dot, plan_windows, plan_lanes, plan_scalar};
     product->cycles = INFINITY;
     bool empty = !trf_contraction_count(contract->contraction) ||
                  !trf_contraction_depth(contract->contraction);
@@ -236,7 +253,9 @@ void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_
             if (isinf(matrix))
                 continue;
             /* Small matrices share their tables of offsets. */
-            set_block(&p.groups[TRF_BATCH], (int64_t)(CACHED_WORDS / (matrix + 1)), 1);
+            int64_t sharing = (int64_t)(CACHED_WORDS / (matrix + 1));
+            set_block(&p.groups[TRF_BATCH],
+                      trf_most(sharing, method == TRF_BY_WINDOWS ? WINDOW_PLANES : 1), 1);
             p.cycles = matrix * (double)p.groups[TRF_BATCH].count;
             if (p.cycles < product->cycles)
                 *product = p;

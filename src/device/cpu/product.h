@@ -25,11 +25,13 @@ typedef struct trf_group {
 } trf_group;
 
 typedef enum trf_method {
-    TRF_BY_PACKED, /* vectors along n, from copies of blocks of a and b */
-    TRF_BY_DIRECT, /* vectors along n, from b itself: for few rows, which would not repay a copy */
-    TRF_BY_DOT,    /* vectors along k, where the stride of b is 1 or 2 */
-    TRF_BY_LANES,  /* vectors along the last axis of c, one at a time, with no use of m */
-    TRF_BY_SCALAR, /* the same with words, for products that suit none of these */
+    TRF_BY_PACKED,  /* vectors along n, from copies of blocks of a and b */
+    TRF_BY_DIRECT,  /* vectors along n, from b itself: for few rows, which would not repay a copy */
+    TRF_BY_DOT,     /* vectors along k, where the stride of b is 1 or 2 */
+    TRF_BY_WINDOWS, /* vectors along n, where the stride of b is 1 or 2, for one short row at a time
+                     */
+    TRF_BY_LANES,   /* vectors along the last axis of c, one at a time, with no use of m */
+    TRF_BY_SCALAR,  /* the same with words, for products that suit none of these */
     TRF_METHODS
 } trf_method;
 
@@ -37,7 +39,7 @@ typedef struct trf_product {
     trf_method method;
     const trf_arithmetic *arithmetic; /* for TRF_BY_PACKED */
     bool streams;                     /* for TRF_BY_DIRECT: the rows of b lie far apart */
-    int64_t a_stride, b_stride;       /* for TRF_BY_DOT: along the last axis of k */
+    int64_t a_stride, b_stride;       /* along the vectors of TRF_BY_DOT and TRF_BY_WINDOWS */
     const uint64_t *a, *b;            /* the contraction's operands, in either order */
     uint64_t *c;
     trf_group groups[TRF_GROUPS];

@@ -38,6 +38,7 @@ _Static_assert(sizeof(block) <= TRF_SCRATCH_BYTES, "a block fits in a worker's s
 
 void LEVEL(multiply_direct)(block *work);
 void LEVEL(multiply_dot)(block *work);
+void LEVEL(multiply_windows)(block *work);
 
 /* Matrices of `rows` by `width` words, one after another, that hold the columns of a wider one. */
 typedef struct panels {

@@ -11,6 +11,7 @@
 #define TILE_VECTORS 2
 
 typedef uint64_t vec __attribute__((vector_size(32)));
+typedef uint32_t half_vec __attribute__((vector_size(32)));
 typedef __m256i vec_mask;
 
 INLINE vec vec_iota(void) {
@@ -42,6 +43,10 @@ INLINE vec vec_pick(vec x, vec y, vec indices) {
                                  (__m256d)(indices << 61));
 }
 
+INLINE vec vec_alternate(vec x, vec y) {
+    return (vec)_mm256_blend_epi32((__m256i)x, (__m256i)y, 0xcc);
+}
+
 INLINE void vec_transpose(vec *rows) {
     vec pairs[4];
     UNROLLED_FOR (int i = 0; i < 4; i += 2) {
@@ -66,17 +71,19 @@ INLINE vec vec_mul32(vec a, vec b) {
 /* AVX2 has no 64-bit product. The products of a low and a high half matter only modulo 2^32, so
  * one instruction makes both, and they are summed apart until the end. */
 typedef struct vec_sum {
-    vec low, crossed;
+    vec low;
+    half_vec crossed;
 } vec_sum;
 
 INLINE vec_sum vec_sum_add(vec_sum sum, vec a, vec b) {
-    __m256i crossed = _mm256_mullo_epi32(_mm256_shuffle_epi32((__m256i)a, 0xb1), (__m256i)b);
-    return (vec_sum){sum.low + vec_mul32(a, b),
-                     (vec)_mm256_add_epi32((__m256i)sum.crossed, crossed)};
+    __asm__("" : "+x"(b)); /* else GCC loads it from memory for each product */
+    sum.low += vec_mul32(a, b);
+    sum.crossed += (half_vec)_mm256_shuffle_epi32((__m256i)a, 0xb1) * (half_vec)b;
+    return sum;
 }
 
 INLINE vec vec_sum_value(vec_sum sum) {
-    return sum.low + ((sum.crossed + (sum.crossed >> 32)) << 32);
+    return sum.low + (((vec)sum.crossed + ((vec)sum.crossed >> 32)) << 32);
 }
 
 INLINE vec vec_below(vec a, vec b, vec x, vec y) {

@@ -33,6 +33,10 @@ INLINE vec vec_pick(vec x, vec y, vec indices) {
     return (vec)_mm512_permutex2var_epi64((__m512i)x, (__m512i)indices, (__m512i)y);
 }
 
+INLINE vec vec_alternate(vec x, vec y) {
+    return (vec)_mm512_mask_blend_epi64(0xaa, (__m512i)x, (__m512i)y);
+}
+
 INLINE void vec_transpose(vec *rows) {
     vec pairs[8], fours[8];
     UNROLLED_FOR (int i = 0; i < 8; i += 2) {

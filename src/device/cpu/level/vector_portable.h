@@ -34,6 +34,12 @@ INLINE vec vec_pick(vec x, vec y, vec indices) {
     return indices & 1 ? y : x;
 }
 
+/* The even lanes of x, and the odd lanes of y. */
+INLINE vec vec_alternate(vec x, vec y) {
+    (void)y;
+    return x;
+}
+
 /* Transposes the square of LANES vectors. */
 INLINE void vec_transpose(const vec *rows) {
     (void)rows;
