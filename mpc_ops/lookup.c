@@ -168,21 +168,13 @@ static void spread_evaluate(const trf_tensor *node, const double *const *inputs,
     move_rows(node, inputs, out, true);
 }
 
-/* The contraction of the one-hot matrix with the table or, going `back`, with the rows. */
-static trf_value by_one_hot(trf_lowering *l, const trf_tensor *node, trf_value x, trf_value index,
-                            bool back) {
+/* The rows of x at the index or, going `back`, a table that has x's rows there. */
+static trf_value look_up(trf_lowering *l, const trf_tensor *node, trf_value x, trf_value index,
+                         bool back) {
     const trf_lines *lines = node->attributes;
-    int64_t count = index.share.count, size = lines->size, inner = lines->inner;
-    int64_t from = back ? count : size, to = back ? size : count;
-    trf_contraction axes = {4,
-                            0,
-                            0,
-                            {{lines->outer, 0, from * inner, to * inner},
-                             {to, back ? 1 : size, 0, inner},
-                             {from, back ? size : 1, inner, 0},
-                             {inner, 0, 1, 1}}};
-    x.share = trf_share_lookup(l, index.share, size, x.share, &axes);
-    x.bound += back ? trf_ceil_log2(count) : 0;
+    trf_lookup_shape shape = {lines->outer, lines->size, lines->inner, index.share.count};
+    x.share = trf_share_lookup(l, index.share, x.share, shape, back);
+    x.bound += back ? trf_ceil_log2(shape.count) : 0;
     return x;
 }
 
@@ -190,7 +182,7 @@ static trf_value gather_lower(trf_lowering *l, const trf_tensor *node) {
     const trf_lines *lines = node->attributes;
     trf_value x = trf_operand(l, 0), index = positions_operand(l, 1);
     if (!trf_share_protocol(l, index.share)->in_clear)
-        return by_one_hot(l, node, x, index, false);
+        return look_up(l, node, x, index, false);
     trf_circuit *c = l->c;
     int64_t count = index.share.count, inner = lines->inner;
     trf_view spread = {3, 0, {{lines->outer, 0}, {count, 1}, {inner, 0}}};
@@ -205,7 +197,7 @@ static trf_value gather_lower(trf_lowering *l, const trf_tensor *node) {
 
 static trf_value spread_lower(trf_lowering *l, const trf_tensor *node) {
     trf_value x = trf_operand(l, 0);
-    return by_one_hot(l, node, x, positions_operand(l, 1), true);
+    return look_up(l, node, x, positions_operand(l, 1), true);
 }
 
 static trf_tensor *gather_gradient(trf_tensor *node, trf_tensor *upstream, int input) {

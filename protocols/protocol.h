@@ -155,16 +155,18 @@ typedef struct trf_protocol {
      * The first of them is multiplied by x. */
     void (*leading_one)(trf_circuit *, trf_share x, const trf_size_table *, trf_share *columns);
 
-    /* Contracts the [index.count, rows] one-hot matrix of a secret index, as operand a, with x.
-     * Indices must be below `rows`. */
-    trf_share (*lookup)(trf_circuit *, trf_share index, int64_t rows, trf_share x,
-                        const trf_contraction *);
+    /* The rows of the tables x at a secret index, which must be below their number. Going `back`,
+     * it is the adjoint: tables of zeros, to which each row of x is added at its index. */
+    trf_share (*lookup)(trf_circuit *, trf_share index, trf_share x, trf_lookup_shape, bool back);
 } trf_protocol;
 
 /* The protocol without secrets: plaintext mode, and the public values of a secure run. */
 extern const trf_protocol trf_plain;
 
-/* The one-hot matrix of `lookup`, for indices in the clear. */
+/* A lookup is this contraction of the [count, rows] one-hot matrix, as operand a, with x. */
+trf_contraction trf_lookup_axes(trf_lookup_shape shape, bool back);
+
+/* That matrix, for indices in the clear. */
 trf_share trf_plain_one_hot(trf_circuit *c, trf_share index, int64_t rows);
 
 /* The least b with 2^b >= n. */

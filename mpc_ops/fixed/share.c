@@ -91,11 +91,12 @@ trf_share trf_share_and(trf_lowering *l, trf_share bit, trf_share other) {
     return bit.secret ? trf_share_select(l, other, bit) : trf_share_select(l, bit, other);
 }
 
-trf_share trf_share_lookup(trf_lowering *l, trf_share index, int64_t rows, trf_share x,
-                           const trf_contraction *axes) {
-    if (!index.secret)
-        return trf_share_multiply(l, trf_plain_one_hot(l->c, index, rows), x, axes);
-    return from(from(l->protocol->lookup(l->c, index, rows, x, axes), index), x);
+trf_share trf_share_lookup(trf_lowering *l, trf_share index, trf_share x, trf_lookup_shape shape,
+                           bool back) {
+    if (index.secret)
+        return from(from(l->protocol->lookup(l->c, index, x, shape, back), index), x);
+    trf_contraction axes = trf_lookup_axes(shape, back);
+    return trf_share_multiply(l, trf_plain_one_hot(l->c, index, shape.rows), x, &axes);
 }
 
 /* ---- Primitives that round ---- */

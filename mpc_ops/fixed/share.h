@@ -43,8 +43,8 @@ trf_share trf_share_select(struct trf_lowering *l, trf_share bit, trf_share x);
 trf_scaled trf_share_piecewise(struct trf_lowering *l, trf_share x, const trf_piecewise *function);
 void trf_share_leading_one(struct trf_lowering *l, trf_share x, const trf_size_table *table,
                            trf_share *columns);
-trf_share trf_share_lookup(struct trf_lowering *l, trf_share index, int64_t rows, trf_share x,
-                           const trf_contraction *axes);
+trf_share trf_share_lookup(struct trf_lowering *l, trf_share index, trf_share x,
+                           trf_lookup_shape shape, bool back);
 
 trf_share trf_share_coarse(struct trf_lowering *l, trf_share x, int shift, trf_coarse_use use);
 trf_share trf_share_out_of_range(struct trf_lowering *l, trf_share x, const trf_range_test *test);

@@ -294,7 +294,7 @@ void trf_aby3_leading_one(trf_circuit *c, trf_secret x, const trf_size_table *ta
 /* The inexact way. It sets `bits` as in a trf_scaled. */
 trf_secret trf_aby3_piecewise(trf_circuit *c, trf_secret x, const trf_piecewise *function,
                               int *bits);
-trf_secret trf_aby3_lookup(trf_circuit *c, trf_secret index, int64_t rows, trf_secret x,
-                           const trf_contraction *axes);
+trf_secret trf_aby3_lookup(trf_circuit *c, trf_secret index, trf_secret x, trf_lookup_shape shape,
+                           bool back);
 
 #endif

@@ -81,10 +81,10 @@ static void read_row(trf_circuit *c, trf_share index, int row_bits, const trf_ta
     wrap_columns(c, row, table->columns, columns);
 }
 
-static trf_share lookup(trf_circuit *c, trf_share index, int64_t rows, trf_share x,
-                        const trf_contraction *axes) {
+static trf_share lookup(trf_circuit *c, trf_share index, trf_share x, trf_lookup_shape shape,
+                        bool back) {
     return trf_aby3_wrap(
-        c, trf_aby3_lookup(c, trf_aby3_unwrap(index), rows, trf_aby3_unwrap(x), axes));
+        c, trf_aby3_lookup(c, trf_aby3_unwrap(index), trf_aby3_unwrap(x), shape, back));
 }
 
 static trf_share coarse(trf_circuit *c, trf_share x, int shift, trf_coarse_use use) {

@@ -144,9 +144,19 @@ trf_share trf_plain_one_hot(trf_circuit *c, trf_share index, int64_t rows) {
     return trf_share_public(equal, index.count * rows);
 }
 
-static trf_share lookup(trf_circuit *c, trf_share index, int64_t rows, trf_share x,
-                        const trf_contraction *axes) {
-    return multiply(c, trf_plain_one_hot(c, index, rows), x, axes);
+trf_contraction trf_lookup_axes(trf_lookup_shape s, bool back) {
+    int64_t from = back ? s.count : s.rows, to = back ? s.rows : s.count;
+    return (trf_contraction){.rank = 4,
+                             .axes = {{s.tables, 0, from * s.columns, to * s.columns},
+                                      {to, back ? 1 : s.rows, 0, s.columns},
+                                      {from, back ? s.rows : 1, s.columns, 0},
+                                      {s.columns, 0, 1, 1}}};
+}
+
+static trf_share lookup(trf_circuit *c, trf_share index, trf_share x, trf_lookup_shape shape,
+                        bool back) {
+    trf_contraction axes = trf_lookup_axes(shape, back);
+    return multiply(c, trf_plain_one_hot(c, index, shape.rows), x, &axes);
 }
 
 const trf_protocol trf_plain = {

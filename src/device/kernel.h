@@ -99,6 +99,19 @@ typedef struct trf_planes {
     const uint8_t *positions;
 } trf_planes;
 
+/* A lookup reads `count` rows of each of several tables. All sizes are positive. */
+typedef struct trf_lookup_shape {
+    int64_t tables, rows, columns, count;
+} trf_lookup_shape;
+
+/* out[t][i][j] = the sum of tables[t][r][j] over the rows r for which bit i * rows + r of `bits` is
+ * set. No address, branch or time depends on a bit. */
+typedef struct trf_sum_rows {
+    uint64_t *out;
+    const uint64_t *tables, *bits;
+    trf_lookup_shape shape;
+} trf_sum_rows;
+
 /* Two-party point functions over 2^bits points (Boyle, Gilboa and Ishai), `count` of them.
  * A seed is two words. Each function has trf_point_words(bits) words of corrections, all of which
  * look uniform to the holder of either seed. */
@@ -156,6 +169,7 @@ typedef struct trf_kernel {
         TRF_KERNEL_SCATTER,
         TRF_KERNEL_CONTRACT,
         TRF_KERNEL_PLANES,
+        TRF_KERNEL_SUM_ROWS,
         TRF_KERNEL_POINT_DEAL,
         TRF_KERNEL_POINT_EXPAND,
         TRF_KERNEL_COMPARISON_DEAL,
@@ -166,6 +180,7 @@ typedef struct trf_kernel {
         trf_scatter scatter;
         trf_contract contract;
         trf_planes planes;
+        trf_sum_rows sum_rows;
         trf_point_deal point_deal;
         trf_point_expand point_expand;
         trf_comparison_deal comparison_deal;

@@ -122,6 +122,9 @@ trf_status trf_bind_kernel(const trf_binding *binding, const trf_step *step, trf
     case TRF_KERNEL_PLANES:
         kernel->planes = (trf_planes){out, in[0], count, (uint32_t)node->data_bytes, node->data};
         break;
+    case TRF_KERNEL_SUM_ROWS:
+        kernel->sum_rows = (trf_sum_rows){out, in[0], in[1], *(const trf_lookup_shape *)node->data};
+        break;
     case TRF_KERNEL_POINT_DEAL:
         kernel->point_deal = (trf_point_deal){out, in[0], {in[1], in[2]}, count, bits};
         break;

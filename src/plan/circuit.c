@@ -275,6 +275,17 @@ trf_vec trf_vec_planes(trf_circuit *c, trf_vec words, int64_t count, const uint8
                       INPUTS(words), .data = positions, .data_bytes = (size_t)plane_count});
 }
 
+trf_vec trf_vec_sum_rows(trf_circuit *c, trf_vec tables, trf_vec bits, trf_lookup_shape shape) {
+    if (tables == TRF_ZERO || bits == TRF_ZERO)
+        return TRF_ZERO;
+    tables = filled(c, tables, shape.tables * shape.rows * shape.columns);
+    bits = filled(c, bits, (shape.count * shape.rows + 63) / 64);
+    int64_t count = shape.tables * shape.count * shape.columns;
+    return trf_intern(c,
+                      (trf_node){LOCAL(TRF_NODE_KERNEL, TRF_KERNEL_SUM_ROWS, count),
+                                 INPUTS(tables, bits), .data = &shape, .data_bytes = sizeof shape});
+}
+
 trf_vec trf_vec_point_deal(trf_circuit *c, trf_vec points, int64_t count, const trf_vec seeds[2],
                            int bits) {
     int64_t words = count * trf_point_words((uint32_t)bits);

@@ -176,6 +176,7 @@ trf_vec trf_vec_scatter(trf_circuit *c, const trf_vec *parts, const trf_view *vi
 trf_vec trf_vec_contract(trf_circuit *c, trf_vec a, trf_vec b, const trf_contraction *contraction);
 trf_vec trf_vec_planes(trf_circuit *c, trf_vec words, int64_t count, const uint8_t *positions,
                        int plane_count);
+trf_vec trf_vec_sum_rows(trf_circuit *c, trf_vec tables, trf_vec bits, trf_lookup_shape shape);
 trf_vec trf_vec_point_deal(trf_circuit *c, trf_vec points, int64_t count, const trf_vec seeds[2],
                            int bits);
 

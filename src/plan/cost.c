@@ -20,6 +20,8 @@ uint64_t trf_node_word_operations(const trf_circuit *circuit, const trf_node *no
     int64_t words = node->count;
     for (uint32_t i = 0; i < node->input_count; i++)
         words += trf_node_of(circuit, node->inputs[i])->count;
+    if (node->op == TRF_KERNEL_SUM_ROWS) /* 16 of its additions take the time of an operation */
+        words += node->count * ((const trf_lookup_shape *)node->data)->rows / 16;
     return (uint64_t)words;
 }
 

@@ -43,6 +43,8 @@ static int read_by_kernel(const trf_node *node, uint32_t i, int bits) {
         return (int)((const trf_walk_shape *)node->data)->bits;
     if (node->op == TRF_KERNEL_SCATTER || node->op == TRF_KERNEL_CONTRACT)
         return bits;
+    if (node->op == TRF_KERNEL_SUM_ROWS)
+        return i ? 64 : bits;
     if (node->op != TRF_KERNEL_PLANES)
         return 64;
     const uint8_t *positions = node->data;

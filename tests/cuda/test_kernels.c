@@ -31,6 +31,7 @@ static void run_cases(trf_device *device, enum trf_kernel_kind kind, int cases) 
 CASES(chains, SHAPE, 0, CHAIN, 200)
 CASES(scatters, SHAPE, 0, SCATTER, 100)
 CASES(planes, SHAPE, 0, PLANES, 50)
+CASES(row_sums, SHAPE, 0, SUM_ROWS, 30)
 CASES(point_deals, SHAPE, 0, POINT_DEAL, 30)
 CASES(point_expansions, SHAPE, 0, POINT_EXPAND, 30)
 CASES(comparison_deals, SHAPE, 0, COMPARISON_DEAL, 20)
@@ -101,6 +102,7 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(chains),
                                        cmocka_unit_test(scatters),
                                        cmocka_unit_test(planes),
+                                       cmocka_unit_test(row_sums),
                                        cmocka_unit_test(point_deals),
                                        cmocka_unit_test(comparison_deals),
                                        cmocka_unit_test(comparison_walks),

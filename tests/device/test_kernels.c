@@ -29,6 +29,7 @@ KIND_TEST(chains, TRF_KERNEL_CHAIN, 200)
 KIND_TEST(scatters, TRF_KERNEL_SCATTER, 100)
 KIND_TEST(contractions, TRF_KERNEL_CONTRACT, 150)
 KIND_TEST(planes, TRF_KERNEL_PLANES, 40)
+KIND_TEST(row_sums, TRF_KERNEL_SUM_ROWS, 60)
 KIND_TEST(point_deals, TRF_KERNEL_POINT_DEAL, 30)
 KIND_TEST(point_expansions, TRF_KERNEL_POINT_EXPAND, 30)
 KIND_TEST(comparison_deals, TRF_KERNEL_COMPARISON_DEAL, 20)
@@ -171,8 +172,9 @@ int main(void) {
         cmocka_unit_test(contractions),     cmocka_unit_test(matrix_products),
         cmocka_unit_test(convolutions),     cmocka_unit_test(depthwise_convolutions),
         cmocka_unit_test(window_sums),      cmocka_unit_test(planes),
-        cmocka_unit_test(point_deals),      cmocka_unit_test(comparison_deals),
-        cmocka_unit_test(comparison_walks), cmocka_unit_test(point_expansions),
+        cmocka_unit_test(row_sums),         cmocka_unit_test(point_deals),
+        cmocka_unit_test(comparison_deals), cmocka_unit_test(comparison_walks),
+        cmocka_unit_test(point_expansions),
     };
     int failures = 0;
     for (current = settings; current < settings + sizeof settings / sizeof *settings; current++)

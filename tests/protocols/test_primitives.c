@@ -535,9 +535,7 @@ static void large_sizes_are_found_next_to_every_power_of_two(void **state) {
 
 static trf_share lookup(trf_circuit *c, const trf_protocol *p, const trf_share *x, const trial *t) {
     (void)t;
-    int64_t rows = x[1].count;
-    trf_contraction axes = {.rank = 2, .axes = {{x[0].count, rows, 0, 1}, {rows, 1, 1, 0}}};
-    return p->lookup(c, x[0], rows, x[1], &axes);
+    return p->lookup(c, x[0], x[1], (trf_lookup_shape){1, x[1].count, 1, x[0].count}, false);
 }
 
 static bool is_looked_up(const trial *t, size_t i) {

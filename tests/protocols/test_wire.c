@@ -110,6 +110,8 @@ static void do_kernel(const interpreter *in, const trf_node *node, uint64_t *out
         k.scatter = (trf_scatter){out, node->count, node->input_count, parts};
     } else if (k.kind == TRF_KERNEL_CONTRACT) {
         k.contract = (trf_contract){out, x[0], x[1], node->data, 0};
+    } else if (k.kind == TRF_KERNEL_SUM_ROWS) {
+        k.sum_rows = (trf_sum_rows){out, x[0], x[1], *(const trf_lookup_shape *)node->data};
     } else if (k.kind == TRF_KERNEL_PLANES) {
         k.planes = (trf_planes){out, x[0], count, (uint32_t)node->data_bytes, node->data};
     } else if (k.kind == TRF_KERNEL_POINT_DEAL) {

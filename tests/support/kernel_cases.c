@@ -255,6 +255,20 @@ static void some_planes(sample *s) {
     k->in = array(s, k->count);
 }
 
+/* A large one has several blocks of rows, and of either results or columns. */
+static void some_sum_rows(sample *s) {
+    trf_sum_rows *k = &s->kernel.sum_rows;
+    trf_lookup_shape shape = {.tables = 1 + below(s, 3)};
+    shape.rows = some_count(s, 600, 1200);
+    bool wide = one_in(s, 2);
+    shape.columns = wide ? some_count(s, 300, 300) : some_size(s, 20);
+    shape.count = wide ? some_size(s, 40) : some_count(s, 600, 600);
+    k->shape = shape;
+    k->tables = array(s, shape.tables * shape.rows * shape.columns);
+    k->out = array(s, shape.tables * shape.count * shape.columns);
+    k->bits = array(s, (shape.count * shape.rows + 63) / 64);
+}
+
 static void some_deal(sample *s) {
     trf_point_deal *k = &s->kernel.point_deal;
     k->count = some_count(s, 20, 500);
@@ -312,6 +326,7 @@ static void build(sample *s, enum trf_kernel_kind kind, const trf_contraction *g
     case TRF_KERNEL_SCATTER: some_scatter(s); break;
     case TRF_KERNEL_CONTRACT: some_contract(s, given); break;
     case TRF_KERNEL_PLANES: some_planes(s); break;
+    case TRF_KERNEL_SUM_ROWS: some_sum_rows(s); break;
     case TRF_KERNEL_POINT_DEAL: some_deal(s); break;
     case TRF_KERNEL_POINT_EXPAND: some_expand(s); break;
     case TRF_KERNEL_COMPARISON_DEAL: some_comparison_deal(s); break;

@@ -131,6 +131,20 @@ static void contract(const trf_contract *k) {
     }
 }
 
+static void sum_rows(const trf_sum_rows *k) {
+    const trf_lookup_shape s = k->shape;
+    uint64_t *out = k->out;
+    for (int64_t t = 0; t < s.tables; t++)
+        for (int64_t i = 0; i < s.count; i++)
+            for (int64_t j = 0; j < s.columns; j++) {
+                uint64_t sum = 0;
+                for (int64_t r = 0, bit = i * s.rows; r < s.rows; r++, bit++)
+                    if (k->bits[bit / 64] >> bit % 64 & 1)
+                        sum += k->tables[(t * s.rows + r) * s.columns + j];
+                *out++ = sum;
+            }
+}
+
 static void planes(const trf_planes *k) {
     for (int64_t p = 0; p < k->plane_count; p++)
         for (int64_t i = 0; i < k->count; i++)
@@ -290,6 +304,7 @@ void reference_kernel(const trf_kernel *kernel, const uint8_t keys[TRF_RANDOM_KE
     case TRF_KERNEL_SCATTER: scatter(&kernel->scatter); break;
     case TRF_KERNEL_CONTRACT: contract(&kernel->contract); break;
     case TRF_KERNEL_PLANES: planes(&kernel->planes); break;
+    case TRF_KERNEL_SUM_ROWS: sum_rows(&kernel->sum_rows); break;
     default: trees(kernel); break;
     }
 }

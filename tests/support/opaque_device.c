@@ -172,6 +172,9 @@ static void uncover_kernel(trf_kernel *k, trf_arena *arena) {
     case TRF_KERNEL_SCATTER: uncover_scatter(&k->scatter, arena); break;
     case TRF_KERNEL_CONTRACT: UNCOVER(contract.a), UNCOVER(contract.b), UNCOVER(contract.c); break;
     case TRF_KERNEL_PLANES: UNCOVER(planes.out), UNCOVER(planes.in); break;
+    case TRF_KERNEL_SUM_ROWS:
+        UNCOVER(sum_rows.out), UNCOVER(sum_rows.tables), UNCOVER(sum_rows.bits);
+        break;
     case TRF_KERNEL_POINT_DEAL:
         UNCOVER(point_deal.corrections), UNCOVER(point_deal.points);
         UNCOVER(point_deal.seeds[0]), UNCOVER(point_deal.seeds[1]);

@@ -56,6 +56,13 @@ static bool prepare_product(trf_arena *arena, const trf_level *level, int thread
     return true;
 }
 
+static void prepare_sum_rows(trf_lookup_shape s, int threads, trf_job *job) {
+    int64_t items =
+        s.tables * trf_pieces(s.count, TRF_SUM_RESULTS) * trf_pieces(s.columns, TRF_SUM_COLUMNS);
+    double words = (double)(s.tables * s.rows * s.columns);
+    share_out(job, threads, items, words * (1 + (double)s.count / 16));
+}
+
 bool trf_job_prepare(trf_arena *arena, const trf_level *level, int threads,
                      const trf_kernel *kernel, trf_job *job) {
     *job = (trf_job){.kernel = kernel, .task = level->tasks[kernel->kind]};
@@ -67,6 +74,7 @@ bool trf_job_prepare(trf_arena *arena, const trf_level *level, int threads,
         share_out(job, threads, trf_pieces(kernel->planes.count, TRF_PLANES_BLOCK),
                   2 * (double)kernel->planes.count);
         break;
+    case TRF_KERNEL_SUM_ROWS: prepare_sum_rows(kernel->sum_rows.shape, threads, job); break;
     case TRF_KERNEL_POINT_DEAL:
         share_out(job, threads, kernel->point_deal.count,
                   150 * (double)kernel->point_deal.count * kernel->point_deal.bits);

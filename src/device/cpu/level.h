@@ -92,6 +92,9 @@ typedef struct trf_level {
 /* The items of a PLANES job are blocks of this many words. */
 enum { TRF_PLANES_BLOCK = 512 };
 
+/* Those of a SUM_ROWS job are so many results by so many columns of one table. */
+enum { TRF_SUM_RESULTS = 256, TRF_SUM_COLUMNS = 128 };
+
 extern const trf_level trf_portable_level, trf_avx2_level, trf_avx512_level;
 
 extern const trf_codecs trf_portable_codecs, trf_avx2_codecs, trf_vaes_codecs, trf_avx512_codecs;

@@ -13,6 +13,8 @@ enum {
     TRF_GPU_FEW_REGISTERS = 32, /* fit the stack that CUDA reserves for a thread anyway */
     TRF_GPU_TILE = 64,          /* rows and columns of a block of the 64-bit GEMM */
     TRF_GPU_TILE_DEPTH = 16,
+    TRF_GPU_SUM_RESULTS = 8, /* for which a thread sums, */
+    TRF_GPU_SUM_ROWS = 512,  /* from so many rows */
     TRF_GPU_LIMBS = 8,
     TRF_GPU_LIMB_TILE = 32 /* every dimension of the limb matrices is padded to a multiple */
 };
@@ -23,6 +25,7 @@ enum {
     X(chain, TRF_GPU_AES_THREADS)                                                                  \
     X(wide_chain, TRF_GPU_AES_THREADS)                                                             \
     X(planes, TRF_GPU_THREADS)                                                                     \
+    X(sum_rows, TRF_GPU_THREADS)                                                                   \
     X(sums, TRF_GPU_THREADS)                                                                       \
     X(tiles, TRF_GPU_THREADS)                                                                      \
     X(split, TRF_GPU_THREADS)                                                                      \
@@ -157,6 +160,7 @@ typedef struct trf_gpu_launch {
         trf_gpu_fill fill;
         trf_gpu_chain chain;
         trf_gpu_planes planes;
+        trf_sum_rows sum_rows;
         trf_gpu_product product;
         trf_gpu_split split;
         trf_gpu_combine combine;

@@ -103,6 +103,15 @@ static void add_planes(trf_gpu_program *program, const trf_planes *planes) {
     trf_gpu_add_launch(program, launch, TRF_CEILING(words, TRF_GPU_THREADS));
 }
 
+static void add_sum_rows(trf_gpu_program *program, const trf_sum_rows *sum_rows) {
+    const trf_lookup_shape s = sum_rows->shape;
+    int64_t threads = s.tables * TRF_CEILING(s.rows, TRF_GPU_SUM_ROWS) *
+                      TRF_CEILING(s.count, TRF_GPU_SUM_RESULTS) * s.columns;
+    trf_gpu_add_zeros(program, sum_rows->out, s.tables * s.count * s.columns);
+    trf_gpu_add_launch(program, (trf_gpu_launch){trf_gpu_kernel_sum_rows, .sum_rows = *sum_rows},
+                       TRF_CEILING(threads, TRF_GPU_THREADS));
+}
+
 static void add_point_deal(trf_gpu_program *program, const trf_point_deal *deal) {
     trf_gpu_launch launch = {trf_gpu_kernel_point_deal, .shared_bytes = TRF_GPU_AES_BYTES,
                              .points = {trf_point_words(deal->bits), .deal = *deal}};
@@ -134,6 +143,7 @@ void trf_gpu_add_kernel(trf_gpu_program *program, const trf_kernel *kernel) {
     case TRF_KERNEL_SCATTER: trf_gpu_add_scatter(program, &kernel->scatter); break;
     case TRF_KERNEL_CONTRACT: trf_gpu_add_contract(program, &kernel->contract); break;
     case TRF_KERNEL_PLANES: add_planes(program, &kernel->planes); break;
+    case TRF_KERNEL_SUM_ROWS: add_sum_rows(program, &kernel->sum_rows); break;
     case TRF_KERNEL_POINT_DEAL: add_point_deal(program, &kernel->point_deal); break;
     case TRF_KERNEL_POINT_EXPAND: add_point_expand(program, &kernel->point_expand); break;
     case TRF_KERNEL_COMPARISON_DEAL: add_comparison_deal(program, &kernel->comparison_deal); break;

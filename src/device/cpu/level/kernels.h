@@ -5,8 +5,8 @@
 #include "device/cpu/chain.h"
 #include "device/cpu/level/vector.h"
 
-trf_task LEVEL(chain), LEVEL(scatter), LEVEL(product), LEVEL(planes), LEVEL(point_deal),
-    LEVEL(point_expand), LEVEL(comparison_deal), LEVEL(comparison_walk);
+trf_task LEVEL(chain), LEVEL(scatter), LEVEL(product), LEVEL(planes), LEVEL(sum_rows),
+    LEVEL(point_deal), LEVEL(point_expand), LEVEL(comparison_deal), LEVEL(comparison_walk);
 
 /* Call these five through a worker's codecs, which may be another level's. */
 bool LEVEL(set_key)(trf_cipher *cipher, const uint8_t key[16]);

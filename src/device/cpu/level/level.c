@@ -11,6 +11,7 @@ const trf_level LEVEL(level) = {
             [TRF_KERNEL_SCATTER] = LEVEL(scatter),
             [TRF_KERNEL_CONTRACT] = LEVEL(product),
             [TRF_KERNEL_PLANES] = LEVEL(planes),
+            [TRF_KERNEL_SUM_ROWS] = LEVEL(sum_rows),
             [TRF_KERNEL_POINT_DEAL] = LEVEL(point_deal),
             [TRF_KERNEL_POINT_EXPAND] = LEVEL(point_expand),
             [TRF_KERNEL_COMPARISON_DEAL] = LEVEL(comparison_deal),
