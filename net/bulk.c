@@ -18,12 +18,30 @@ static void keep_heap_warm(void) {
     free(block);
 }
 
+typedef struct trf_frame_aside {
+    zmq_msg_t message;
+    struct trf_frame_aside *next;
+} frame_aside;
+
+/* Makes the next frame the received one, if there is one. */
+static bool take_aside(trf_bulk *bulk) {
+    frame_aside *first = bulk->first_aside;
+    if (!first)
+        return false;
+    bulk->first_aside = first->next;
+    zmq_msg_move(&bulk->received, &first->message);
+    free(first);
+    return true;
+}
+
 void trf_bulk_init(trf_bulk *bulk) {
     keep_heap_warm();
     zmq_msg_init(&bulk->received);
 }
 
 void trf_bulk_free(trf_bulk *bulk) {
+    while (take_aside(bulk))
+        continue;
     zmq_msg_close(&bulk->received);
     trf_seal_free(&bulk->out);
     trf_seal_free(&bulk->in);
@@ -83,11 +101,30 @@ trf_status trf_bulk_send(trf_bulk *bulk, trf_error *error) {
 
 bool trf_bulk_receive(trf_bulk *bulk, trf_label *label, size_t *bytes, trf_cause *cause) {
     *bytes = 0;
-    if (!trf_socket_receive(bulk->socket.data, &bulk->received))
+    if (!take_aside(bulk) && !trf_socket_receive(bulk->socket.data, &bulk->received))
         return true;
     size_t sealed = zmq_msg_size(&bulk->received);
     if (!trf_unseal_start(&bulk->in, zmq_msg_data(&bulk->received), sealed, label, cause))
         return false;
     *bytes = sealed - TRF_SEAL_OVERHEAD;
     return true;
+}
+
+trf_status trf_bulk_set_aside(trf_bulk *bulk, size_t *bytes, trf_error *error) {
+    *bytes = 0;
+    frame_aside *frame = calloc(1, sizeof *frame);
+    if (!frame)
+        return trf_fail_memory(error);
+    zmq_msg_init(&frame->message);
+    if (!trf_socket_receive(bulk->socket.data, &frame->message)) {
+        free(frame);
+        return TRF_OK;
+    }
+    *(bulk->first_aside ? &bulk->last_aside->next : &bulk->first_aside) = frame;
+    bulk->last_aside = frame;
+    size_t sealed = zmq_msg_size(&frame->message);
+    if (sealed <= TRF_SEAL_OVERHEAD)
+        return TRF_ERROR_PEER;
+    *bytes = sealed - TRF_SEAL_OVERHEAD;
+    return TRF_OK;
 }

@@ -20,6 +20,7 @@ typedef struct trf_bulk {
     trf_socket socket;
     trf_seal out, in;
     zmq_msg_t received;
+    struct trf_frame_aside *first_aside, *last_aside;
     trf_frame_buffer pool[TRF_POOL_BUFFERS], *writing;
 } trf_bulk;
 
@@ -34,5 +35,9 @@ trf_status trf_bulk_send(trf_bulk *bulk, trf_error *error);
 /* Starts opening the next frame in bulk->in; `bytes` is its payload, or 0 if none has come.
  * False, with the cause, for a frame that cannot be the right one. */
 bool trf_bulk_receive(trf_bulk *bulk, trf_label *label, size_t *bytes, trf_cause *cause);
+
+/* Keeps one more frame that has come for a later trf_bulk_receive; `bytes` is as there. A frame
+ * that is too short is TRF_ERROR_PEER, with nothing recorded. */
+trf_status trf_bulk_set_aside(trf_bulk *bulk, size_t *bytes, trf_error *error);
 
 #endif

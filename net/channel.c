@@ -16,7 +16,9 @@ typedef struct stream {
     trf_label writing, reading;
     const uint8_t *rest; /* verified bytes that no exchange has asked for yet */
     size_t rest_bytes;
-    double due_since; /* when a needed frame was first known to be on its way, or 0 */
+    uint64_t expected, arrived; /* payload of this stretch */
+    size_t frames_aside;        /* they count as taken, but have not been opened */
+    double due_since;           /* when a needed frame was first known to be on its way, or 0 */
     uint64_t sent_before_hiding, taken_before_hiding;
     trf_flow_meter meter;
 } stream;
@@ -104,19 +106,29 @@ static trf_status push(trf_channel *c, walk *w, trf_label label, bool hold, bool
     return s->filled == TRF_FRAME_BYTES || !hold ? flush(c, w->peer) : TRF_OK;
 }
 
+static void count_arrival(trf_channel *c, int peer, size_t frame_bytes) {
+    stream *s = &c->streams[peer];
+    s->arrived += frame_bytes;
+    s->due_since = 0;
+    double round_trip = c->transport->round_trips[peer];
+    /* The third party could count urgent heartbeats, so a hidden link waits for the regular one. */
+    if (trf_flow_take(own(c), peer, frame_bytes, &s->meter, round_trip, trf_now()))
+        share(c, !own(c)->hidden);
+}
+
 /* Reads the frame that has just come straight into the pieces, as far as they reach. */
 static trf_status open_frame(trf_channel *c, walk *w, size_t frame_bytes) {
     trf_transport *t = c->transport;
     stream *s = &c->streams[w->peer];
     s->rest_bytes = frame_bytes;
-    s->due_since = 0;
     uint8_t *data = NULL;
     for (size_t bytes; (bytes = walk_take(w, s->rest_bytes, &data)); s->rest_bytes -= bytes)
         t->calls->read(t, w->peer, data, bytes);
     TRF_TRY(t->calls->verify(t, w->peer, &s->rest));
-    /* The third party could count urgent heartbeats, so a hidden link waits for the regular one. */
-    if (trf_flow_take(own(c), w->peer, frame_bytes, &s->meter, t->round_trips[w->peer], trf_now()))
-        share(c, !own(c)->hidden);
+    if (s->frames_aside)
+        s->frames_aside--;
+    else
+        count_arrival(c, w->peer, frame_bytes);
     return TRF_OK;
 }
 
@@ -144,6 +156,30 @@ static trf_status pull(trf_channel *c, walk *w, bool *moved) {
         c->counters.rounds = s->reading.round;
     c->counters.received += available - s->rest_bytes;
     *moved = true;
+    return TRF_OK;
+}
+
+/* The peers, other than `needed`, that have yet to send some of what is expected of them. */
+static trf_parties still_expected(const trf_channel *c, trf_parties needed) {
+    trf_parties peers = 0;
+    for (int peer = 0; peer < 3; peer++)
+        if (c->streams[peer].arrived < c->streams[peer].expected)
+            peers |= TRF_PARTY(peer);
+    return peers & ~needed;
+}
+
+/* Sets aside at most one frame of each of the peers, which gives them credit for it. */
+static trf_status set_aside(trf_channel *c, trf_parties peers, bool *moved) {
+    for (int peer = 0; peer < 3; peer++) {
+        size_t bytes = 0;
+        if (peers & TRF_PARTY(peer))
+            TRF_TRY(c->transport->calls->set_aside(c->transport, peer, &bytes));
+        if (!bytes)
+            continue;
+        c->streams[peer].frames_aside++;
+        count_arrival(c, peer, bytes);
+        *moved = true;
+    }
     return TRF_OK;
 }
 
@@ -220,7 +256,10 @@ static trf_status transfer(trf_channel *c, walk out[2], walk in[2], bool hold) {
         /* A frame held back from one peer could be what the other needs before it gives credit. */
         for (int i = 0; i < 2; i++)
             TRF_TRY(flush(c, out[i].peer));
-        TRF_TRY(block(c, frames, credit));
+        trf_parties early = still_expected(c, frames);
+        TRF_TRY(set_aside(c, early, &moved));
+        if (!moved)
+            TRF_TRY(block(c, frames | early, credit));
     }
 }
 
@@ -257,7 +296,7 @@ static trf_status exchange(trf_channel *c, const trf_piece *sends, size_t send_c
     int next = (c->self + 1) % 3, previous = (c->self + 2) % 3;
     walk out[2] = {{sends, send_count, 0, next}, {sends, send_count, 0, previous}};
     walk in[2] = {{receives, receive_count, 0, next}, {receives, receive_count, 0, previous}};
-    TRF_TRY(transfer(c, out, in, more && !unfinished(in)));
+    TRF_TRY(transfer(c, out, in, more));
     for (size_t i = 0; c->tap && i < receive_count; i++)
         if (receives[i].bytes)
             c->tap(c->tap_user, receives[i].peer, receives[i].data, receives[i].bytes);
@@ -275,7 +314,7 @@ static trf_status goodbye(trf_channel *c) {
     TRF_TRY(c->transport->error.status);
     for (int peer = 0; peer < 3; peer++) {
         TRF_TRY(flush(c, peer));
-        if (c->streams[peer].rest_bytes)
+        if (c->streams[peer].rest_bytes || c->streams[peer].frames_aside)
             return blame(c, TRF_CAUSE_UNREAD, peer);
     }
     own(c)->phase = TRF_FINISHED;
@@ -321,6 +360,13 @@ const trf_channel_keys *trf_channel_shared_keys(const trf_channel *channel) {
 void trf_channel_begin(trf_channel *channel, uint64_t tag) {
     channel->tag = tag;
     channel->counters = (trf_channel_counters){0};
+    for (int peer = 0; peer < 3; peer++)
+        channel->streams[peer].expected = channel->streams[peer].arrived = 0;
+}
+
+void trf_channel_expect(trf_channel *channel, const uint64_t bytes[3]) {
+    for (int peer = 0; peer < 3; peer++)
+        channel->streams[peer].expected = bytes[peer];
 }
 
 void trf_channel_hide(trf_channel *channel, int peer) {

@@ -46,11 +46,16 @@ void trf_channel_begin(trf_channel *channel, uint64_t tag);
 
 /* Sends and receives the pieces, each peer's in order. All four streams advance together, so any
  * amount can be swapped in bounded memory. It returns once the sends are handed over, which lets a
- * sender run some megabytes ahead. With `more`, a last small frame may be held back for the next
- * exchange to fill; an exchange that receives, or has no `more`, sends all that is held back. */
+ * sender run some megabytes ahead. With `more`, a last small frame may be held back for a later
+ * exchange to fill; one that has to wait, or has no `more`, sends all that is held back. */
 trf_status trf_channel_exchange(trf_channel *channel, const trf_piece *sends, size_t send_count,
                                 const trf_piece *receives, size_t receive_count, bool more,
                                 trf_error *error);
+
+/* Says that each peer sends at least so many bytes in this stretch. While an exchange waits, it
+ * sets those aside for later exchanges, so that the window does not hold their sender up. Two
+ * parties that expect each other's bytes can thus both send any amount before they receive. */
+void trf_channel_expect(trf_channel *channel, const uint64_t bytes[3]);
 
 /* Between these two calls, which both ends of a link make, the third party is not told how much
  * passes on it, or who waits. It is for traffic whose size is no business of the third party's.

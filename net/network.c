@@ -6,6 +6,7 @@
 #include <math.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+
+#define EAGER_SECONDS 500e-6
 
 typedef struct network {
     trf_transport base;
@@ -67,6 +70,11 @@ static trf_status net_verify(trf_transport *transport, int peer, const uint8_t *
     return *rest ? TRF_OK : reject(transport, peer, TRF_CAUSE_BAD_FRAME);
 }
 
+static trf_status net_set_aside(trf_transport *transport, int peer, size_t *bytes) {
+    trf_status status = trf_bulk_set_aside(bulk_of(transport, peer), bytes, &transport->error);
+    return status == TRF_ERROR_PEER ? reject(transport, peer, TRF_CAUSE_BAD_FRAME) : status;
+}
+
 static void net_share(trf_transport *transport, trf_stance stances[3], bool urgent) {
     network *n = (network *)transport;
     pthread_mutex_lock(&n->lock);
@@ -79,6 +87,18 @@ static void net_share(trf_transport *transport, trf_stance stances[3], bool urge
         eventfd_write(n->wake_keeper, 1);
 }
 
+/* An answer from a nearby peer often comes sooner than a core that has gone idle wakes up. So the
+ * thread stays ready for a moment, and meanwhile gives way to any other. */
+static int poll_eagerly(struct pollfd *items, nfds_t count, double seconds) {
+    for (double until = trf_now() + EAGER_SECONDS; trf_now() < until;) {
+        sched_yield();
+        int ready = poll(items, count, 0);
+        if (ready)
+            return ready;
+    }
+    return poll(items, count, (int)(seconds * 1e3));
+}
+
 /* zmq_poll would make several more system calls, to learn what the last receive already has. */
 static void net_wait(trf_transport *transport, trf_parties senders, double seconds) {
     network *n = (network *)transport;
@@ -88,7 +108,7 @@ static void net_wait(trf_transport *transport, trf_parties senders, double secon
         if (senders & TRF_PARTY(peer))
             items[count++] = (struct pollfd){.fd = n->arrivals[peer], .events = POLLIN};
     eventfd_t ignored = 0;
-    if (poll(items, count, (int)(seconds * 1e3)) > 0 && items[0].revents)
+    if (poll_eagerly(items, count, seconds) > 0 && items[0].revents)
         eventfd_read(n->wake_user, &ignored);
 }
 
@@ -139,8 +159,9 @@ static void net_close(trf_transport *transport) {
     trf_free_secret(n, sizeof *n);
 }
 
-static const trf_transport_calls calls = {net_start,  net_write, net_send, net_receive, net_read,
-                                          net_verify, net_share, net_wait, net_close};
+static const trf_transport_calls calls = {net_start, net_write,  net_send,      net_receive,
+                                          net_read,  net_verify, net_set_aside, net_share,
+                                          net_wait,  net_close};
 
 static trf_status take_over(network *n, trf_link *link) {
     size_t bytes = sizeof n->arrivals[0];

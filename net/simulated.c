@@ -23,6 +23,7 @@ typedef struct endpoint {
     trf_transport base;
     struct hub *hub;
     frame *writing[3], *reading[3];
+    queue aside[3];
 
     /* Under the hub's lock. */
     queue inbox[3];
@@ -36,6 +37,27 @@ typedef struct hub {
     int open;
     endpoint ends[3];
 } hub;
+
+static void enqueue(queue *q, frame *f) {
+    f->next = NULL;
+    *(q->first ? &q->last->next : &q->first) = f;
+    q->last = f;
+}
+
+/* NULL if the queue is empty. */
+static frame *dequeue(queue *q) {
+    frame *f = q->first;
+    if (f)
+        q->first = f->next;
+    return f;
+}
+
+static frame *take_from_inbox(endpoint *end, int peer) {
+    pthread_mutex_lock(&end->hub->lock);
+    frame *f = dequeue(&end->inbox[peer]);
+    pthread_mutex_unlock(&end->hub->lock);
+    return f;
+}
 
 static trf_status sim_start(trf_transport *transport, int peer, trf_label label) {
     frame **f = &((endpoint *)transport)->writing[peer];
@@ -65,9 +87,7 @@ static trf_status sim_send(trf_transport *transport, int peer) {
         memcpy(f, end->writing[peer], sizeof *f + end->writing[peer]->bytes);
     }
     pthread_mutex_lock(&end->hub->lock);
-    queue *q = &to->inbox[transport->self];
-    *(q->first ? &q->last->next : &q->first) = f;
-    q->last = f;
+    enqueue(&to->inbox[transport->self], f);
     bool awaited = to->stance.needs_frames & TRF_PARTY(transport->self);
     pthread_mutex_unlock(&end->hub->lock);
     if (awaited)
@@ -78,13 +98,10 @@ static trf_status sim_send(trf_transport *transport, int peer) {
 static trf_status sim_receive(trf_transport *transport, int peer, trf_label *label, size_t *bytes) {
     endpoint *end = (endpoint *)transport;
     free(end->reading[peer]);
-    pthread_mutex_lock(&end->hub->lock);
-    frame *f = end->reading[peer] = end->inbox[peer].first;
-    if (f) {
-        end->inbox[peer].first = f->next;
+    frame *f = end->aside[peer].first ? dequeue(&end->aside[peer]) : take_from_inbox(end, peer);
+    end->reading[peer] = f;
+    if (f)
         *label = f->label;
-    }
-    pthread_mutex_unlock(&end->hub->lock);
     *bytes = f ? f->bytes : 0;
     return TRF_OK;
 }
@@ -98,6 +115,15 @@ static void sim_read(trf_transport *transport, int peer, void *data, size_t byte
 static trf_status sim_verify(trf_transport *transport, int peer, const uint8_t **rest) {
     frame *f = ((endpoint *)transport)->reading[peer];
     *rest = f->data + f->read;
+    return TRF_OK;
+}
+
+static trf_status sim_set_aside(trf_transport *transport, int peer, size_t *bytes) {
+    endpoint *end = (endpoint *)transport;
+    frame *f = take_from_inbox(end, peer);
+    if (f)
+        enqueue(&end->aside[peer], f);
+    *bytes = f ? f->bytes : 0;
     return TRF_OK;
 }
 
@@ -134,10 +160,10 @@ static void free_endpoint(endpoint *end) {
     for (int peer = 0; peer < 3; peer++) {
         free(end->writing[peer]);
         free(end->reading[peer]);
-        for (frame *f = end->inbox[peer].first, *next; f; f = next) {
-            next = f->next;
-            free(f);
-        }
+        while (end->inbox[peer].first)
+            free(dequeue(&end->inbox[peer]));
+        while (end->aside[peer].first)
+            free(dequeue(&end->aside[peer]));
     }
     pthread_cond_destroy(&end->wake);
 }
@@ -156,8 +182,9 @@ static void sim_close(trf_transport *transport) {
     free(h);
 }
 
-static const trf_transport_calls calls = {sim_start,  sim_write, sim_send, sim_receive, sim_read,
-                                          sim_verify, sim_share, sim_wait, sim_close};
+static const trf_transport_calls calls = {sim_start, sim_write,  sim_send,      sim_receive,
+                                          sim_read,  sim_verify, sim_set_aside, sim_share,
+                                          sim_wait,  sim_close};
 
 static void deal_keys(hub *h, const uint64_t *seed) {
     uint8_t keys[4][16]; /* the key that party i lacks, and then the common one */

@@ -25,11 +25,15 @@ typedef struct trf_transport_calls {
     void (*read)(trf_transport *transport, int peer, void *data, size_t bytes);
     trf_status (*verify)(trf_transport *transport, int peer, const uint8_t **rest);
 
+    /* Keeps one more frame that has come from `peer`, unopened, for a later `receive`; `bytes` is 0
+     * if there is none. The last frame that was received stays. */
+    trf_status (*set_aside)(trf_transport *transport, int peer, size_t *bytes);
+
     /* Publishes this party's stance, at once if `urgent`, and brings the other two up to date. */
     void (*share)(trf_transport *transport, trf_stance stances[3], bool urgent);
 
     /* Returns after `seconds`, or sooner if there is an urgent stance or a frame from one of
-     * `senders`, whose last `receive` found none. */
+     * `senders`, whose last `receive` or `set_aside` found none. */
     void (*wait)(trf_transport *transport, trf_parties senders, double seconds);
 
     /* Lets the peers learn the last stance, and frees the transport. */

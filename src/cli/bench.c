@@ -61,13 +61,22 @@ static trf_status measure_ceilings(cli_party *self, ceilings *c) {
 
 /* The secrets are made up, so party 2 can simply announce the share that party 0 lacks. */
 static trf_status join_shares(cli_party *self, trf_plan *plan, double *result, size_t count) {
-    uint64_t *first = cli_alloc(3 * count, sizeof *first), *second = first + count;
-    uint64_t *third = self->number == 2 ? first : second + count;
-    int bits;
-    CLI_TRY(trf_read_shares(plan, "result", first, second, count, &bits));
-    CLI_TRY(trf_party_announce(self->party, 2, third, count * sizeof *third));
-    for (size_t i = 0; self->number == 0 && i < count; i++)
-        result[i] = ldexp((double)(int64_t)(first[i] + second[i] + third[i]), -bits);
+    enum { BLOCK = 1 << 16 };
+    cli_kept *mark = cli_mark();
+    uint64_t *third = cli_alloc(BLOCK, sizeof *third), *own = NULL;
+    int bits = 0;
+    if (self->number != 1) {
+        own = cli_alloc(2 * count, sizeof *own);
+        CLI_TRY(trf_read_shares(plan, "result", own, own + count, count, &bits));
+    }
+    for (size_t first = 0; first < count; first += BLOCK) {
+        size_t block = count - first < BLOCK ? count - first : BLOCK;
+        uint64_t *words = self->number == 2 ? own + first : third;
+        CLI_TRY(trf_party_announce(self->party, 2, words, block * sizeof *words));
+        for (size_t i = first; self->number == 0 && i < first + block; i++)
+            result[i] = ldexp((double)(int64_t)(own[i] + own[count + i] + third[i - first]), -bits);
+    }
+    cli_unwind(mark);
     return TRF_OK;
 }
 
@@ -85,10 +94,10 @@ static trf_status run_first(cli_party *self, const cli_case *which, cli_scene *s
                          (size_t)trf_shape_count(scene->fed->shape)));
     CLI_TRY(trf_run(*plan));
     size_t count = (size_t)trf_shape_count(scene->result_shape);
-    *result = cli_alloc(count, sizeof **result);
+    *result = self->number ? NULL : cli_alloc(count, sizeof **result);
     if (scene->trained)
-        return trf_parameter_read(self->party, scene->trained, TRF_PARTY(0), TRF_F64,
-                                  self->number ? NULL : *result, count);
+        return trf_parameter_read(self->party, scene->trained, TRF_PARTY(0), TRF_F64, *result,
+                                  count);
     return join_shares(self, *plan, *result, count);
 }
 

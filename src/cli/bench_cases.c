@@ -12,13 +12,15 @@ static cli_secret *invent(cli_scene *s, const char *name, trf_shape shape, doubl
                           double high) {
     size_t count = (size_t)trf_shape_count(shape);
     uint8_t seed[randombytes_SEEDBYTES] = {(uint8_t)s->secret_count};
-    uint32_t *draws = cli_alloc(count, sizeof *draws);
-    randombytes_buf_deterministic(draws, count * sizeof *draws, seed);
     cli_secret *secret = &s->secrets[s->secret_count++];
     *secret =
         (cli_secret){cli_format("%s.%s", s->name, name), shape, cli_alloc(count, sizeof(double))};
+    cli_kept *mark = cli_mark();
+    uint32_t *draws = cli_alloc(count, sizeof *draws);
+    randombytes_buf_deterministic(draws, count * sizeof *draws, seed);
     for (size_t i = 0; i < count; i++)
         secret->values[i] = floor((low + (high - low) * ldexp(draws[i], -32)) * 65536) / 65536;
+    cli_unwind(mark);
     return secret;
 }
 
@@ -42,7 +44,14 @@ static trf_tensor *shared(cli_scene *s, const cli_secret *secret, int owner, boo
 
 static trf_tensor *operand(cli_scene *s, const char *name, trf_shape shape, double size) {
     int owner = (int)s->secret_count;
-    return shared(s, invent(s, name, shape, -size, size), owner, false);
+    cli_kept *mark = cli_mark();
+    cli_secret *secret = invent(s, name, shape, -size, size);
+    trf_tensor *x = shared(s, secret, owner, false);
+    if (!(s->owns & TRF_PARTY(0))) { /* the graph has its copy, and only party 0 saves secrets */
+        cli_unwind(mark);
+        *secret = (cli_secret){0};
+    }
+    return x;
 }
 
 static trf_tensor *weight(cli_scene *s, const char *name, trf_shape shape, double size,

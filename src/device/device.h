@@ -32,6 +32,10 @@ typedef struct trf_device_ops {
     trf_status (*prepare)(trf_device *, const trf_kernel *, size_t count, trf_batch **,
                           trf_error *);
     trf_status (*launch)(trf_device *, trf_batch *, uint64_t run, trf_error *);
+
+    /* For a batch of one chain, does the slice that starts at element `first`. A device without
+     * slices lacks it. */
+    trf_status (*launch_slice)(trf_device *, trf_batch *, uint64_t run, int64_t first, trf_error *);
     void (*discard)(trf_device *, trf_batch *);
 
     void (*close)(trf_device *);
@@ -42,6 +46,9 @@ struct trf_device {
     const trf_device_ops *ops;
     const char *name;  /* for reports: "cpu (avx512)" */
     bool host_visible; /* the host may use device pointers, and no call leaves work under way */
+    /* How many elements of a chain it does well at a time: a power of two, and at least 4096. It is
+     * 0 if the device does only whole chains, as one must that is not `host_visible`. */
+    int64_t slice;
 };
 
 typedef enum trf_cpu_level {

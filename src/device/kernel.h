@@ -1,7 +1,7 @@
 /* The kernels that every device runs, with the same bits, on arrays of 64-bit ring words.
  *
  * Pointers to words are device pointers aligned to 8 bytes; all other pointers are the host's.
- * What a kernel writes overlaps nothing that it reads. */
+ * What a kernel writes overlaps nothing that it reads, except as trf_instruction allows. */
 #ifndef TRF_DEVICE_KERNEL_H
 #define TRF_DEVICE_KERNEL_H
 
@@ -35,6 +35,7 @@ typedef enum trf_opcode {
 /* An operand: a constant, one of the chain's registers, or element i of an array. */
 typedef struct trf_slot {
     enum trf_slot_kind { TRF_SLOT_CONSTANT, TRF_SLOT_REGISTER, TRF_SLOT_MEMORY } kind;
+    bool sliced; /* see trf_chain */
     union {
         uint64_t constant;
         uint32_t number;
@@ -43,7 +44,8 @@ typedef struct trf_slot {
 } trf_slot;
 
 /* dst may be the same register as a or b. A later instruction may read a memory slot that an
- * earlier one wrote, except after PACK; `memory` is never written by the same chain. */
+ * earlier one wrote, except after PACK, and any but PACK may write one that has been read.
+ * `memory` is never written by the same chain. */
 typedef struct trf_instruction {
     trf_opcode op;
     uint32_t key;
@@ -51,6 +53,7 @@ typedef struct trf_instruction {
     uint64_t immediate;
     const uint64_t *memory;
     const trf_view *view; /* simplified */
+    bool memory_sliced;   /* UNPACK alone; see trf_chain */
 } trf_instruction;
 
 #define TRF_MAX_CHAIN 192  /* instructions in a chain, and so also registers */
@@ -61,7 +64,8 @@ typedef struct trf_instruction {
 /* Words 2j and 2j + 1 of a stream are the halves of AES-128(key, block), where the block's halves
  * are j and (run << TRF_STREAM_BITS | stream). All halves are little-endian. */
 
-/* Runs the instructions in order for every i < count. */
+/* Runs the instructions in order for every i < count. A chain that is launched slice by slice may
+ * have sliced arrays, which hold one slice: element i lies at i modulo the device's slice. */
 typedef struct trf_chain {
     int64_t count;
     uint32_t length, registers;

@@ -1,15 +1,28 @@
 #include "plan/bind.h"
 
+#include "plan/wire_order.h"
+
 uint64_t *trf_bind_address(const trf_binding *binding, trf_vec v) {
     const trf_node *node = trf_node_of(binding->layout->circuit, v);
     const trf_place *place = &binding->layout->places[v];
     if (node->kind == TRF_NODE_STATE)
         return binding->states[node->immediate];
+    if (place->region == TRF_REGION_STATE)
+        return binding->states[place->offset];
     return (place->region == TRF_REGION_KEPT ? binding->kept : binding->scratch) + place->offset;
 }
 
 static uint64_t *input_address(const trf_binding *binding, trf_vec v, uint32_t i) {
     return trf_bind_address(binding, trf_layout_input(binding->layout, v, i));
+}
+
+trf_span trf_bind_message(const trf_binding *binding, trf_vec v, int64_t first, int64_t end) {
+    const trf_layout *layout = binding->layout;
+    int64_t bits = trf_message_bits(layout->circuit, trf_node_of(layout->circuit, v));
+    trf_vec array = trf_inputs_read(layout, v) ? trf_layout_input(layout, v, 0) : v;
+    int64_t at = layout->places[array].sliced ? first % layout->slice : first;
+    return (trf_span){trf_bind_address(binding, array) + at / 64 * bits,
+                      (size_t)((end - first) * bits + 7) / 8};
 }
 
 /* A chain's registers while its instructions are written from the last to the first: a value takes
@@ -24,7 +37,8 @@ static trf_slot slot_of(const trf_binding *binding, registers *r, trf_vec v) {
     if (node->kind == TRF_NODE_WORD)
         return (trf_slot){TRF_SLOT_CONSTANT, .constant = node->immediate};
     if (node->kind == TRF_NODE_STATE || binding->layout->places[v].region != TRF_REGION_NONE)
-        return (trf_slot){TRF_SLOT_MEMORY, .memory = trf_bind_address(binding, v)};
+        return (trf_slot){TRF_SLOT_MEMORY, binding->layout->places[v].sliced,
+                          .memory = trf_bind_address(binding, v)};
     uint32_t number = r->count;
     for (uint32_t i = r->count; i-- > 0;) {
         if (r->holds[i] == v)
@@ -51,10 +65,12 @@ static trf_instruction instruction_of(const trf_binding *binding, registers *r, 
         r->holds[instruction.dst.number] = TRF_ZERO;
     for (uint32_t i = 0; i < node->input_count; i++) {
         trf_slot slot = slot_of(binding, r, trf_layout_input(binding->layout, v, i));
-        if (!trf_node_streams(node, i))
-            instruction.memory = slot.memory;
-        else
+        if (trf_node_streams(node, i)) {
             *(i ? &instruction.b : &instruction.a) = slot;
+        } else {
+            instruction.memory = slot.memory;
+            instruction.memory_sliced = slot.sliced;
+        }
     }
     if (node->op == TRF_OP_MUL && instruction.b.kind == TRF_SLOT_CONSTANT &&
         __builtin_popcountll(instruction.b.constant) == 1) {

@@ -17,4 +17,14 @@ uint64_t *trf_bind_address(const trf_binding *binding, trf_vec v);
 trf_status trf_bind_kernel(const trf_binding *binding, const trf_step *step, trf_arena *arena,
                            trf_kernel *kernel);
 
+/* Where part of a message lies. */
+typedef struct trf_span {
+    void *data;
+    size_t bytes;
+} trf_span;
+
+/* Elements [first, end) of the message v, at either of its ends. `first` starts a strip, and `end`
+ * starts one or is the last. If the message is sliced, they lie within one slice. */
+trf_span trf_bind_message(const trf_binding *binding, trf_vec v, int64_t first, int64_t end);
+
 #endif

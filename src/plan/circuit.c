@@ -14,10 +14,12 @@
 #define LOCAL(kind_, op_, count_)                                                                  \
     .kind = (kind_), .op = (op_), .count = (count_), .holders = TRF_PUBLIC, .setup = true
 
+int trf_node_bits(const trf_node *node) {
+    return node->kind == TRF_NODE_ELEMENT && node->op == TRF_OP_PACK ? (int)node->immediate : 64;
+}
+
 int64_t trf_node_words(const trf_node *node) {
-    if (node->kind == TRF_NODE_ELEMENT && node->op == TRF_OP_PACK)
-        return (node->count * (int64_t)node->immediate + 63) / 64;
-    return node->count;
+    return (node->count * trf_node_bits(node) + 63) / 64;
 }
 
 bool trf_node_streams(const trf_node *node, uint32_t i) {

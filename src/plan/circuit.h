@@ -104,7 +104,8 @@ static inline trf_vec trf_resolve(const trf_circuit *c, trf_vec v, int party) {
     return v;
 }
 
-/* The words that a node's result takes up. */
+/* The bits that each element of a node's result takes up, and the words that all do. */
+int trf_node_bits(const trf_node *node);
 int64_t trf_node_words(const trf_node *node);
 
 /* Whether input `i` of a node is read element by element, and so may stay in a register. */

@@ -107,7 +107,10 @@ trf_status trf_schedule_hash(const trf_schedule *s, uint64_t *hash, trf_error *e
         if (s->needed[v])
             hashes[v] = expression_hash(trf_node_of(s->circuit, v), hashes);
     for (size_t at = 0; at < s->common.count; at++) {
-        const uint64_t chain[] = {*hash, hashes[s->common.order[at]]};
+        trf_vec v = s->common.order[at];
+        const trf_node *node = trf_node_of(s->circuit, v);
+        int32_t departure = node->kind == TRF_NODE_SEND ? s->of[node->sender].time[v] : 0;
+        const uint64_t chain[] = {*hash, hashes[v], (uint64_t)departure};
         *hash = short_hash(chain, sizeof chain);
     }
     free(hashes);

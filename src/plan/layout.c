@@ -3,136 +3,100 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "plan/wire_order.h"
 
-trf_vec trf_layout_input(const trf_layout *layout, trf_vec v, uint32_t i) {
-    return trf_resolve(layout->circuit, trf_node_of(layout->circuit, v)->inputs[i], layout->party);
+bool trf_step_sends(const trf_layout *layout, const trf_step *step) {
+    return step->kind == TRF_NODE_SEND && trf_inputs_read(layout, *trf_step_nodes(layout, step));
 }
 
-/* The inputs that this party reads for a node: none for a message that it receives. */
-static uint32_t inputs_read(const trf_layout *layout, const trf_node *node) {
-    return node->kind == TRF_NODE_SEND && node->sender != layout->party ? 0 : node->input_count;
+int64_t trf_step_elements(const trf_layout *layout, const trf_step *step) {
+    const trf_node *node = trf_node_of(layout->circuit, *trf_step_nodes(layout, step));
+    return step->kind == TRF_NODE_SEND ? trf_message_elements(layout->circuit, node) : node->count;
 }
 
-static bool is_pad(const trf_node *node) {
-    return node->kind == TRF_NODE_ELEMENT && node->op == TRF_OP_RANDOM;
+size_t trf_streamed_end(const trf_layout *layout, size_t first) {
+    const trf_step *steps = layout->steps.items;
+    size_t end = first;
+    while (steps[end].kind == TRF_NODE_SEND)
+        end++;
+    end++; /* the chain */
+    while (end < layout->steps.count && steps[end].streamed && trf_step_sends(layout, &steps[end]))
+        end++;
+    return end;
 }
 
-/* Whether a value costs less to make again in each chain than to store and load: a pad, a slice,
- * packed bits, or one operation with a constant on a pad or on what is in memory anyway. */
-static bool is_cheap(const trf_layout *layout, trf_vec v) {
-    const trf_circuit *c = layout->circuit;
-    const trf_node *node = trf_node_of(c, v);
-    if (node->kind != TRF_NODE_ELEMENT)
-        return false;
-    if (node->op == TRF_OP_GATHER) {
-        const trf_view *view = node->data;
-        int64_t stride = view->axes[view->rank - 1].stride;
-        return stride == 0 || stride == 1;
-    }
-    if (node->op >= TRF_OP_RANDOM || node->op == TRF_OP_COPY)
-        return node->op == TRF_OP_RANDOM || node->op == TRF_OP_UNPACK;
-    bool first = trf_vec_is_word(c, node->inputs[0]), second = trf_vec_is_word(c, node->inputs[1]);
-    const trf_node *operand = trf_node_of(c, trf_layout_input(layout, v, first));
-    return (first || second) && (operand->kind != TRF_NODE_ELEMENT || is_pad(operand));
-}
-
-static void store(trf_layout *layout, trf_vec v, bool kept) {
-    trf_place *place = &layout->places[v];
-    if (trf_node_is_work(trf_node_of(layout->circuit, v)) && place->region != TRF_REGION_KEPT)
-        place->region = kept ? TRF_REGION_KEPT : TRF_REGION_SCRATCH;
-}
-
-/* Gives memory to the values that no choice of chains could keep in a register. */
-static void store_operands(const trf_timeline *s, trf_layout *layout) {
-    for (size_t at = 0; at < s->count; at++) {
-        trf_vec v = s->order[at];
-        const trf_node *node = trf_node_of(s->circuit, v);
-        for (uint32_t i = 0; i < inputs_read(layout, node); i++) {
-            trf_vec input = trf_layout_input(layout, v, i);
-            const trf_node *source = trf_node_of(s->circuit, input);
-            bool kept = source->setup && !node->setup;
-            if (kept || !trf_node_streams(node, i) || source->kind != TRF_NODE_ELEMENT)
-                store(layout, input, kept);
+/* A run's results stay where they are, until they are committed or read. */
+static void find_last_steps(trf_layout *layout) {
+    for (size_t number = 0; number < layout->steps.count; number++) {
+        const trf_step *step = &layout->steps.items[number];
+        for (size_t at = 0; at < step->count; at++) {
+            trf_vec v = trf_step_nodes(layout, step)[at];
+            const trf_node *node = trf_node_of(layout->circuit, v);
+            int32_t last = trf_node_is_result(node) && !node->setup ? INT32_MAX : (int32_t)number;
+            for (uint32_t i = 0; i < trf_inputs_read(layout, v); i++) {
+                trf_place *place = &layout->places[trf_layout_input(layout, v, i)];
+                if (last > place->last_step)
+                    place->last_step = last;
+            }
         }
     }
 }
 
-static bool is_inlined(const trf_layout *layout, trf_vec v) {
-    return is_cheap(layout, v) && layout->places[v].region == TRF_REGION_NONE;
-}
-
-static bool joins_last_step(const trf_timeline *s, const trf_layout *layout, trf_vec v) {
-    if (!layout->steps.count)
-        return false;
-    const trf_step *step = &layout->steps.items[layout->steps.count - 1];
-    trf_vec last = layout->sequence.items[layout->sequence.count - 1];
-    const trf_node *node = trf_node_of(s->circuit, v);
-    if (step->kind != node->kind || s->time[last] != s->time[v])
-        return false;
-    return node->kind == TRF_NODE_SEND ||
-           (node->kind == TRF_NODE_ELEMENT && trf_node_of(s->circuit, last)->count == node->count &&
-            step->count + 1 + 2 * (size_t)node->input_count <= TRF_MAX_CHAIN);
-}
-
-/* Appends v to the last step. `made_in` has, by node, one more than the last step that made it. */
-static bool append(trf_layout *layout, trf_vec v, size_t *made_in, trf_error *error) {
-    size_t step = layout->steps.count;
-    for (uint32_t i = 0; i < inputs_read(layout, trf_node_of(layout->circuit, v)); i++) {
-        trf_vec input = trf_layout_input(layout, v, i);
-        if (made_in[input] != step) {
-            if (!is_inlined(layout, input))
-                store(layout, input, false);
-            else if (!append(layout, input, made_in, error))
-                return false;
-        }
-        layout->places[input].last_step = (int32_t)step - 1;
-    }
-    made_in[v] = step;
-    layout->steps.items[step - 1].count++;
-    return TRF_PUSH(error, layout->sequence, v);
-}
-
-static bool form_steps(const trf_timeline *s, trf_layout *layout, size_t *made_in,
-                       trf_error *error) {
-    for (size_t at = 0; at < s->count; at++) {
-        trf_vec v = s->order[at];
-        const trf_node *node = trf_node_of(s->circuit, v);
-        if (is_inlined(layout, v))
-            continue;
-        trf_step step = {(trf_node_kind)node->kind, layout->sequence.count, 0};
-        if (!joins_last_step(s, layout, v) && !TRF_PUSH(error, layout->steps, step))
-            return false;
-        if (!append(layout, v, made_in, error))
-            return false;
-        if (node->setup)
-            layout->setup_steps = layout->steps.count;
-    }
-    return true;
-}
-
-trf_status trf_layout_make(const trf_schedule *schedule, int party, bool reuse, trf_layout *layout,
-                           trf_error *error) {
-    size_t size = schedule->circuit->nodes.count;
-    *layout = (trf_layout){.circuit = schedule->circuit,
-                           .party = party,
-                           .places = calloc(size, sizeof *layout->places)};
-    size_t *made_in = calloc(size, sizeof *made_in);
-    bool formed = false;
-    if (layout->places && made_in) {
-        store_operands(&schedule->of[party], layout);
-        formed = form_steps(&schedule->of[party], layout, made_in, error);
-    }
-    free(made_in);
-    if (!formed)
-        return trf_fail_memory(error);
-    /* A run's results stay where they are, until they are committed or read. */
+static void commit_in_place(trf_layout *layout) {
     for (size_t at = 0; at < layout->sequence.count; at++) {
         trf_vec v = layout->sequence.items[at];
         const trf_node *node = trf_node_of(layout->circuit, v);
-        if (trf_node_is_result(node) && !node->setup)
-            layout->places[trf_layout_input(layout, v, 0)].last_step = INT32_MAX;
+        if (node->kind != TRF_NODE_COMMIT)
+            continue;
+        trf_place *place = &layout->places[trf_layout_input(layout, v, 0)];
+        place->region = TRF_REGION_STATE;
+        place->offset = (int64_t)node->immediate;
     }
-    return trf_layout_allocate(layout, reuse, error);
+}
+
+/* Slices the values that the streamed steps [first, end) make, and that no later step reads. */
+static void slice_values(trf_layout *layout, size_t first, size_t end) {
+    for (const trf_step *step = &layout->steps.items[first]; step < layout->steps.items + end;
+         step++)
+        for (size_t at = 0; at < step->count; at++) {
+            trf_place *place = &layout->places[trf_step_nodes(layout, step)[at]];
+            place->sliced = place->region == TRF_REGION_SCRATCH && place->last_step < (int32_t)end;
+        }
+}
+
+static void find_sliced_values(trf_layout *layout) {
+    for (size_t first = 0, end; first < layout->steps.count; first = end) {
+        const trf_step *step = &layout->steps.items[first];
+        end = step->streamed ? trf_streamed_end(layout, first) : first + 1;
+        if (step->streamed && trf_step_elements(layout, step) > layout->slice)
+            slice_values(layout, first, end);
+    }
+}
+
+trf_status trf_layout_make(const trf_schedule *schedule, trf_layout_options options,
+                           trf_layout *layout, trf_error *error) {
+    *layout =
+        (trf_layout){.circuit = schedule->circuit,
+                     .party = options.party,
+                     .slice = options.slice,
+                     .places = calloc(schedule->circuit->nodes.count, sizeof *layout->places)};
+    if (!layout->places)
+        return trf_fail_memory(error);
+    uint64_t early_bytes;
+    TRF_TRY(trf_layout_form_steps(layout, &schedule->of[options.party], error));
+    TRF_TRY(trf_layout_place_transfers(layout, schedule, &early_bytes, error));
+    find_last_steps(layout);
+    if (options.initializes)
+        commit_in_place(layout);
+
+    int64_t unsliced_words = trf_layout_allocate(layout, false, options.reuse, error);
+    layout->most_run_words = unsliced_words + (int64_t)(early_bytes + 7) / 8;
+    if (layout->slice)
+        find_sliced_values(layout);
+    layout->setup_words = trf_layout_allocate(layout, true, options.reuse, error);
+    layout->run_words = trf_layout_allocate(layout, false, options.reuse, error);
+    bool failed = unsliced_words < 0 || layout->setup_words < 0 || layout->run_words < 0;
+    return failed ? TRF_ERROR_MEMORY : TRF_OK;
 }
 
 void trf_layout_free(trf_layout *layout) {

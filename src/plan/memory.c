@@ -16,7 +16,15 @@ typedef struct heap {
 
 /* Whole cache lines, so that vector loads are aligned. */
 static int64_t words_of(const trf_layout *layout, trf_vec v) {
-    return (trf_node_words(trf_node_of(layout->circuit, v)) + 7) / 8 * 8;
+    const trf_circuit *c = layout->circuit;
+    const trf_node *node = trf_node_of(c, v);
+    int64_t words = trf_node_words(node);
+    if (layout->places[v].sliced) {
+        const trf_node *payload =
+            node->kind == TRF_NODE_SEND ? trf_node_of(c, node->inputs[0]) : node;
+        words = layout->slice / 64 * trf_node_bits(payload);
+    }
+    return (words + 7) / 8 * 8;
 }
 
 static void drop_gap(heap *h, size_t i) {
@@ -59,12 +67,50 @@ static bool give_back(heap *h, range freed, trf_error *error) {
     return true;
 }
 
-static void claim_results(trf_layout *layout, const trf_step *step, heap *h) {
-    for (size_t at = step->first; at < step->first + step->count; at++) {
-        trf_vec v = layout->sequence.items[at];
+/* Whether a chain reads v only element by element, and for the last time by its instruction `at`.
+ */
+static bool is_spent_by(const trf_layout *layout, const trf_step *chain, trf_vec v, size_t at) {
+    const trf_vec *nodes = trf_step_nodes(layout, chain);
+    for (size_t reader = 0; reader < chain->count; reader++) {
+        const trf_node *node = trf_node_of(layout->circuit, nodes[reader]);
+        for (uint32_t i = 0; i < node->input_count; i++)
+            if (trf_layout_input(layout, nodes[reader], i) == v &&
+                (reader > at || !trf_node_streams(node, i)))
+                return false;
+    }
+    return true;
+}
+
+/* An operand whose memory result `at` of a chain can overwrite, or TRF_ZERO. That memory is in the
+ * cache, where new memory would have to be fetched only to be written. */
+static trf_vec find_spent_operand(const trf_layout *layout, size_t number, size_t at) {
+    const trf_step *chain = &layout->steps.items[number];
+    const trf_vec *nodes = trf_step_nodes(layout, chain);
+    if (chain->kind != TRF_NODE_ELEMENT || layout->places[nodes[at]].sliced ||
+        trf_node_of(layout->circuit, nodes[at])->op == TRF_OP_PACK)
+        return TRF_ZERO;
+    for (size_t reader = 0; reader <= at; reader++)
+        for (uint32_t i = 0; i < trf_inputs_read(layout, nodes[reader]); i++) {
+            trf_vec input = trf_layout_input(layout, nodes[reader], i);
+            const trf_place *place = &layout->places[input];
+            if (place->region == TRF_REGION_SCRATCH && !place->sliced && !place->released &&
+                place->last_step == (int32_t)number && is_spent_by(layout, chain, input, at))
+                return input;
+        }
+    return TRF_ZERO;
+}
+
+static void claim_results(trf_layout *layout, size_t number, bool reuse, heap *h) {
+    const trf_step *step = &layout->steps.items[number];
+    for (size_t at = 0; at < step->count; at++) {
+        trf_vec v = trf_step_nodes(layout, step)[at];
         trf_place *place = &layout->places[v];
         if (place->region == TRF_REGION_SCRATCH) {
-            place->offset = claim(h, words_of(layout, v));
+            trf_vec spent = reuse ? find_spent_operand(layout, number, at) : TRF_ZERO;
+            place->released = false;
+            place->offset = spent ? layout->places[spent].offset : claim(h, words_of(layout, v));
+            if (spent)
+                layout->places[spent].released = true;
         } else if (place->region == TRF_REGION_KEPT) {
             place->offset = layout->kept_words;
             layout->kept_words += words_of(layout, v);
@@ -72,39 +118,34 @@ static void claim_results(trf_layout *layout, const trf_step *step, heap *h) {
     }
 }
 
-static bool free_operands(trf_layout *layout, size_t number, heap *h, trf_error *error) {
+static bool release(trf_layout *layout, trf_vec v, size_t number, heap *h, trf_error *error) {
+    trf_place *place = &layout->places[v];
+    if (place->region != TRF_REGION_SCRATCH || place->released ||
+        place->last_step != (int32_t)number)
+        return true;
+    place->released = true;
+    return give_back(h, (range){place->offset, words_of(layout, v)}, error);
+}
+
+static bool release_operands(trf_layout *layout, size_t number, heap *h, trf_error *error) {
     const trf_step *step = &layout->steps.items[number];
-    for (size_t at = step->first; at < step->first + step->count; at++) {
-        trf_vec v = layout->sequence.items[at];
-        for (uint32_t i = 0; i < trf_node_of(layout->circuit, v)->input_count; i++) {
-            trf_vec input = trf_layout_input(layout, v, i);
-            trf_place *place = &layout->places[input];
-            if (place->region != TRF_REGION_SCRATCH || place->last_step != (int32_t)number)
-                continue;
-            place->last_step = -1;
-            if (!give_back(h, (range){place->offset, words_of(layout, input)}, error))
+    for (size_t at = 0; at < step->count; at++) {
+        trf_vec v = trf_step_nodes(layout, step)[at];
+        for (uint32_t i = 0; i < trf_inputs_read(layout, v); i++)
+            if (!release(layout, trf_layout_input(layout, v, i), number, h, error))
                 return false;
-        }
     }
     return true;
 }
 
-/* The scratch words that steps [first, end) need, or -1. */
-static int64_t allocate_phase(trf_layout *layout, size_t first, size_t end, bool reuse,
-                              trf_error *error) {
+int64_t trf_layout_allocate(trf_layout *layout, bool setup, bool reuse, trf_error *error) {
     heap h = {0};
-    for (size_t number = first; number < end && h.end >= 0; number++) {
-        claim_results(layout, &layout->steps.items[number], &h);
-        if (reuse && !free_operands(layout, number, &h, error))
+    size_t end = setup ? layout->setup_steps : layout->steps.count;
+    for (size_t number = setup ? 0 : layout->setup_steps; number < end && h.end >= 0; number++) {
+        claim_results(layout, number, reuse, &h);
+        if (reuse && !release_operands(layout, number, &h, error))
             h.end = -1;
     }
     free(h.gaps.items);
     return h.end;
-}
-
-trf_status trf_layout_allocate(trf_layout *layout, bool reuse, trf_error *error) {
-    layout->setup_words = allocate_phase(layout, 0, layout->setup_steps, reuse, error);
-    layout->run_words =
-        allocate_phase(layout, layout->setup_steps, layout->steps.count, reuse, error);
-    return layout->setup_words < 0 || layout->run_words < 0 ? TRF_ERROR_MEMORY : TRF_OK;
 }

@@ -56,7 +56,7 @@ static void require(scheduler *s, trf_vec v, trf_parties parties, deadline due) 
 /* ---- Placing the goals ---- */
 
 /* Goals that one graph node asked for stay in one segment, because they share most of their work.
- */
+ * A message leaves at the end of its own segment, and is due at the end of the round's last. */
 static void place_round(scheduler *s, const trf_goal *goals, size_t count) {
     int32_t segment = s->segment_count++, origin = -1;
     int64_t words = 0;
@@ -70,7 +70,7 @@ static void place_round(scheduler *s, const trf_goal *goals, size_t count) {
         words += node->count;
         origin = node->origin;
         if (node->in_round)
-            require(s, node->inputs[0], TRF_PARTY(node->sender), (deadline){segment, GOAL_LEAD});
+            require(s, v, TRF_PARTY(node->sender), (deadline){segment, MESSAGE_LEAD});
         else
             require(s, v, s->needed[v], (deadline){segment, GOAL_LEAD});
     }
@@ -117,7 +117,7 @@ static void place_work(scheduler *s) {
         if (!s->needed[v] || !trf_node_is_work(node))
             continue;
         if (node->kind == TRF_NODE_SEND) {
-            s->deadlines[v][node->sender] = s->deadlines[v][receiver_of(node)];
+            require(s, v, TRF_PARTY(node->sender), s->deadlines[v][receiver_of(node)]);
             place_inputs(s, v, node->sender);
             continue;
         }

@@ -11,8 +11,10 @@
 typedef struct trf_schedule {
     const trf_circuit *circuit;
     uint8_t *needed; /* by node: the parties that need it; for a SEND, its receiver */
+    /* A message's time is when it leaves at its sender, and when it is due at its receiver. All
+     * messages of a round are due at once. */
     trf_timeline of[3];
-    trf_timeline common; /* the messages and the results of all parties */
+    trf_timeline common; /* the results of all parties, and their messages as they are due */
 } trf_schedule;
 
 trf_status trf_schedule_make(const trf_circuit *circuit, trf_schedule *schedule, trf_error *error);

@@ -17,13 +17,16 @@ static trf_status lay_out(trf_plan *plan, const trf_schedule *schedule) {
         parameter_words += 2 * (uint64_t)plan->parameters.items[i]->count;
     for (int p = 0; p < (party->plain ? 1 : 3); p++) {
         trf_layout other, *layout = p == party->number ? &plan->layout : &other;
-        trf_status status = trf_layout_make(schedule, p, !party->options.no_buffer_reuse, layout,
-                                            plan->circuit.error);
+        trf_layout_options options = {.party = p,
+                                      .reuse = !party->options.no_buffer_reuse,
+                                      .initializes = plan->initializes,
+                                      .slice = party->device->slice};
+        trf_status status = trf_layout_make(schedule, options, layout, plan->circuit.error);
         int64_t scratch =
             layout->setup_words > layout->run_words ? layout->setup_words : layout->run_words;
         plan->cost.memory[p] = 8 * (parameter_words + (uint64_t)(layout->kept_words + scratch));
-        if (layout->run_words > plan->most_run_words)
-            plan->most_run_words = layout->run_words;
+        if (layout->most_run_words > plan->most_run_words)
+            plan->most_run_words = layout->most_run_words;
         if (layout == &other)
             trf_layout_free(layout);
         TRF_TRY(status);
@@ -115,8 +118,8 @@ static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
     return trf_plan_arrange(plan);
 }
 
-trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *sinks,
-                            size_t count) {
+static trf_plan *compile(trf_party *party, trf_graph *graph, const trf_sink *sinks, size_t count,
+                         bool initializes) {
     trf_plan *plan = calloc(1, sizeof *plan);
     if (!plan) {
         (void)trf_fail_memory(&party->error);
@@ -124,11 +127,22 @@ trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *
     }
     plan->party = party;
     plan->graph = graph;
+    plan->initializes = initializes;
     atomic_fetch_add(&graph->references, 1);
     if (!build(plan, sinks, count))
         return plan;
     trf_plan_free(plan);
     return NULL;
+}
+
+trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *sinks,
+                            size_t count) {
+    return compile(party, graph, sinks, count, false);
+}
+
+trf_plan *trf_compile_initializer(trf_party *party, trf_graph *graph, const trf_sink *sinks,
+                                  size_t count) {
+    return compile(party, graph, sinks, count, true);
 }
 
 trf_plan *trf_compile(trf_party *party, trf_graph *graph) {

@@ -4,7 +4,7 @@
 
 #include "mpc_ops/fixed/value.h"
 #include "mpc_ops/widths/widths.h"
-#include "plan/layout.h"
+#include "plan/bind.h"
 #include "runtime/party.h"
 #include "runtime/transfer.h"
 #include "trefoil/plan.h"
@@ -42,7 +42,7 @@ typedef struct trf_port {
 typedef struct trf_routine {
     TRF_LIST(struct trf_action) actions;
     trf_arena arena;
-    uint64_t *scratch;
+    trf_binding binding;
     size_t scratch_bytes;
 } trf_routine;
 
@@ -53,6 +53,7 @@ struct trf_plan {
     trf_layout layout;
     TRF_LIST(trf_port) ports;
     TRF_LIST(const trf_tensor *) parameters;
+    bool initializes;       /* see trf_compile_initializer */
     int64_t copies;         /* of the graph, one for each batch in flight */
     size_t ports_a_copy;    /* the copies' ports follow one another; the setup uses the first's */
     int64_t current;        /* the copy that is being fed or read */
@@ -75,6 +76,10 @@ struct trf_plan {
 /* trf_compile for any of a graph's results. */
 trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *sinks,
                             size_t count);
+
+/* The same for assignments of first values, which it writes without waiting for its success. */
+trf_plan *trf_compile_initializer(trf_party *party, trf_graph *graph, const trf_sink *sinks,
+                                  size_t count);
 
 /* Schedules the circuit, checks it and lays it out, in place of what an earlier call did. */
 trf_status trf_plan_arrange(trf_plan *plan);

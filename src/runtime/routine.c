@@ -2,92 +2,158 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "plan/bind.h"
 #include "plan/cost.h"
+#include "runtime/bundles.h"
 #include "runtime/plan.h"
 
 /* A sender that runs ahead holds small messages back for about this many word operations, because
  * each frame costs as much as a good part of them. */
 enum { HOLD_WORK = 400000, NODE_WORK = 100 };
 
-/* Kernels in a row are one action, of the kind TRF_NODE_KERNEL. */
+/* One or more adjacent steps. */
 typedef struct trf_action {
-    trf_node_kind kind;
-    const trf_node *node;
-    uint64_t *address, *target;
-    trf_batch *batch;
-    trf_exchange exchange;
+    enum action_kind {
+        KERNELS,  /* a batch */
+        EXCHANGE, /* bundles that all go out, or all come in */
+        STREAM,   /* one chain and its bundles, slice by slice */
+        SINGLE    /* a table, a load or a result */
+    } kind;
+    const trf_node *node; /* the first */
     uint64_t work;
+    trf_batch *batch;
+    union {
+        trf_bundles bundles;
+        struct stream *stream;
+        struct {
+            uint64_t *address, *target;
+        };
+    };
 } trf_action;
 
-static bool is_kernel(const trf_step *step) {
-    return step->kind == TRF_NODE_ELEMENT || step->kind == TRF_NODE_KERNEL;
+typedef struct stream {
+    trf_bundles in, out;
+    int64_t elements;
+} stream;
+
+/* ---- Binding ---- */
+
+static enum action_kind kind_of(const trf_layout *layout, const trf_step *step) {
+    if (step->streamed && layout->slice && trf_step_elements(layout, step) > layout->slice)
+        return STREAM;
+    if (step->kind == TRF_NODE_ELEMENT || step->kind == TRF_NODE_KERNEL)
+        return KERNELS;
+    return step->kind == TRF_NODE_SEND ? EXCHANGE : SINGLE;
 }
 
-static trf_status bind_batch(trf_plan *plan, const trf_binding *binding, const trf_step *steps,
-                             size_t count, trf_routine *routine, trf_action *action) {
+static bool share_an_action(const trf_layout *layout, const trf_step *a, const trf_step *b) {
+    enum action_kind kind = kind_of(layout, a);
+    if (kind == SINGLE || kind != kind_of(layout, b))
+        return false;
+    return kind == KERNELS ||
+           (a->time == b->time && trf_step_sends(layout, a) == trf_step_sends(layout, b));
+}
+
+/* The end of the action that starts at step `first`, in a phase that ends at `phase_end`. */
+static size_t end_of_action(const trf_layout *layout, size_t first, size_t phase_end) {
+    const trf_step *steps = layout->steps.items;
+    if (kind_of(layout, &steps[first]) == STREAM)
+        return trf_streamed_end(layout, first);
+    size_t end = first + 1;
+    while (end < phase_end && share_an_action(layout, &steps[first], &steps[end]))
+        end++;
+    return end;
+}
+
+static uint64_t work_of(const trf_layout *layout, const trf_step *step) {
+    uint64_t work = 0;
+    for (size_t at = 0; at < step->count; at++) {
+        const trf_node *node = trf_node_of(layout->circuit, trf_step_nodes(layout, step)[at]);
+        work += NODE_WORK + trf_node_word_operations(layout->circuit, node) +
+                trf_node_multiply_adds(node) / 4;
+    }
+    return work;
+}
+
+static trf_status bind_kernels(trf_plan *plan, trf_routine *routine, const trf_step *steps,
+                               size_t count, trf_action *action) {
     trf_kernel *kernels = trf_arena_alloc(&routine->arena, count, sizeof *kernels);
     if (!kernels)
         return TRF_ERROR_MEMORY;
-    for (size_t i = 0; i < count; i++)
-        TRF_TRY(trf_bind_kernel(binding, &steps[i], &routine->arena, &kernels[i]));
-    for (size_t at = steps->first; at < steps[count - 1].first + steps[count - 1].count; at++) {
-        const trf_node *node = trf_node_of(&plan->circuit, plan->layout.sequence.items[at]);
-        action->work += NODE_WORK + trf_node_word_operations(&plan->circuit, node) +
-                        trf_node_multiply_adds(node) / 4;
+    for (size_t i = 0; i < count; i++) {
+        TRF_TRY(trf_bind_kernel(&routine->binding, &steps[i], &routine->arena, &kernels[i]));
+        action->work += work_of(&plan->layout, &steps[i]);
     }
     trf_device *device = plan->party->device;
     return device->ops->prepare(device, kernels, count, &action->batch, &plan->party->error);
 }
 
-static trf_status bind_exchange(const trf_binding *binding, const trf_step *step,
-                                trf_routine *routine, trf_exchange *exchange) {
-    const trf_layout *layout = binding->layout;
-    const trf_vec *nodes = layout->sequence.items + step->first;
-    exchange->pieces = trf_arena_alloc(&routine->arena, 2 * step->count, sizeof(trf_piece));
-    if (!exchange->pieces)
-        return TRF_ERROR_MEMORY;
-    for (size_t i = 0; i < step->count; i++) {
-        const trf_node *node = trf_node_of(layout->circuit, nodes[i]);
-        if (node->sender == layout->party)
-            exchange->pieces[exchange->sends++] = (trf_piece){
-                __builtin_ctz(node->holders),
-                trf_bind_address(binding, trf_layout_input(layout, nodes[i], 0)), node->immediate};
-    }
-    for (size_t i = 0; i < step->count; i++) {
-        const trf_node *node = trf_node_of(layout->circuit, nodes[i]);
-        if (node->sender != layout->party)
-            exchange->pieces[exchange->sends + exchange->receives++] =
-                (trf_piece){node->sender, trf_bind_address(binding, nodes[i]), node->immediate};
-    }
+static trf_status bind_exchange(trf_routine *routine, const trf_step *steps, size_t count,
+                                trf_action *action) {
+    TRF_TRY(trf_bundles_open(&action->bundles, routine->binding.layout, steps, count, 0,
+                             &routine->arena));
+    trf_bundles_aim(&action->bundles, &routine->binding, 0, 0);
     return TRF_OK;
 }
 
-static trf_status bind_single(trf_plan *plan, const trf_binding *binding, trf_vec v,
+static trf_status bind_stream(trf_plan *plan, trf_routine *routine, const trf_step *steps,
+                              size_t count, trf_action *action) {
+    const trf_layout *layout = &plan->layout;
+    stream *s = action->stream = trf_arena_alloc(&routine->arena, 1, sizeof *s);
+    if (!s)
+        return TRF_ERROR_MEMORY;
+    size_t chain = 0;
+    while (steps[chain].kind == TRF_NODE_SEND)
+        chain++;
+    s->elements = trf_step_elements(layout, &steps[chain]);
+    TRF_TRY(trf_bundles_open(&s->in, layout, steps, chain, layout->slice, &routine->arena));
+    TRF_TRY(trf_bundles_open(&s->out, layout, steps + chain + 1, count - chain - 1, layout->slice,
+                             &routine->arena));
+    return bind_kernels(plan, routine, &steps[chain], 1, action);
+}
+
+static trf_status bind_single(trf_plan *plan, const trf_routine *routine, const trf_step *step,
                               trf_action *action) {
-    bool result = action->kind == TRF_NODE_SAVE || action->kind == TRF_NODE_COMMIT;
-    action->address = trf_bind_address(binding, result ? trf_layout_input(&plan->layout, v, 0) : v);
-    if (action->kind == TRF_NODE_COMMIT)
-        action->target = plan->states[action->node->immediate];
-    if (action->kind == TRF_NODE_SAVE)
+    trf_vec v = *trf_step_nodes(&plan->layout, step);
+    bool result = trf_node_is_result(action->node);
+    action->address =
+        trf_bind_address(&routine->binding, result ? trf_layout_input(&plan->layout, v, 0) : v);
+    action->target = step->kind == TRF_NODE_COMMIT ? plan->states[action->node->immediate] : NULL;
+    if (step->kind == TRF_NODE_SAVE)
         return trf_port_target(plan, action->node->immediate, action->address, &action->target);
     return TRF_OK;
 }
 
+static trf_status bind_action(trf_plan *plan, trf_routine *routine, const trf_step *steps,
+                              size_t count) {
+    trf_action blank = {.kind = kind_of(&plan->layout, steps),
+                        .node = trf_node_of(&plan->circuit, *trf_step_nodes(&plan->layout, steps))};
+    if (!TRF_PUSH(&plan->party->error, routine->actions, blank))
+        return TRF_ERROR_MEMORY;
+    trf_action *action = &routine->actions.items[routine->actions.count - 1];
+    switch (action->kind) {
+    case KERNELS: return bind_kernels(plan, routine, steps, count, action);
+    case EXCHANGE: return bind_exchange(routine, steps, count, action);
+    case STREAM: return bind_stream(plan, routine, steps, count, action);
+    default: return bind_single(plan, routine, steps, action);
+    }
+}
+
+/* A send leaves its last frame open if the next follows soon, and nobody is waiting for a round. */
 static void hold_small_messages(trf_routine *routine) {
     trf_action *previous = NULL;
     uint64_t waited = 0;
     for (size_t i = 0; i < routine->actions.count; i++) {
         trf_action *action = &routine->actions.items[i];
-        waited += action->kind == TRF_NODE_LOAD ? HOLD_WORK : action->work;
-        if (action->kind != TRF_NODE_SEND)
+        waited += action->node->kind == TRF_NODE_LOAD ? HOLD_WORK : action->work;
+        if (action->kind != EXCHANGE && action->kind != STREAM)
             continue;
-        if (previous && !previous->exchange.receives && !previous->node->in_round &&
-            waited < HOLD_WORK)
-            previous->exchange.more = true;
+        bool sends =
+            action->kind == EXCHANGE ? action->bundles.exchange.sends : action->stream->out.count;
+        if (previous && sends && waited < HOLD_WORK)
+            previous->bundles.exchange.more = true;
         else
             waited = 0;
-        previous = action;
+        previous = action->kind == EXCHANGE && sends && !action->node->in_round ? action : NULL;
     }
 }
 
@@ -95,42 +161,61 @@ trf_status trf_routine_make(trf_plan *plan, bool setup, trf_routine *routine) {
     const trf_layout *layout = &plan->layout;
     trf_device *device = plan->party->device;
     trf_error *error = &plan->party->error;
-    *routine = (trf_routine){.arena.error = error};
+    *routine =
+        (trf_routine){.arena.error = error, .binding = {layout, plan->kept, NULL, plan->states}};
     routine->scratch_bytes = 8 * (size_t)(setup ? layout->setup_words : layout->run_words);
     if (routine->scratch_bytes)
-        TRF_TRY(device->ops->allocate(device, routine->scratch_bytes, &routine->scratch, error));
-    trf_binding binding = {layout, plan->kept, routine->scratch, plan->states};
-    size_t end = setup ? layout->setup_steps : layout->steps.count;
-    for (size_t first = setup ? 0 : layout->setup_steps, count; first < end; first += count) {
-        const trf_step *step = &layout->steps.items[first];
-        trf_vec v = layout->sequence.items[step->first];
-        for (count = 1; is_kernel(step) && first + count < end && is_kernel(step + count);)
-            count++;
-        trf_action blank = {.kind = is_kernel(step) ? TRF_NODE_KERNEL : step->kind,
-                            .node = trf_node_of(&plan->circuit, v)};
-        if (!TRF_PUSH(error, routine->actions, blank))
-            return TRF_ERROR_MEMORY;
-        trf_action *action = &routine->actions.items[routine->actions.count - 1];
-        if (is_kernel(step))
-            TRF_TRY(bind_batch(plan, &binding, step, count, routine, action));
-        else if (step->kind == TRF_NODE_SEND)
-            TRF_TRY(bind_exchange(&binding, step, routine, &action->exchange));
-        else
-            TRF_TRY(bind_single(plan, &binding, v, action));
+        TRF_TRY(device->ops->allocate(device, routine->scratch_bytes, &routine->binding.scratch,
+                                      error));
+    size_t phase_end = setup ? layout->setup_steps : layout->steps.count;
+    for (size_t first = setup ? 0 : layout->setup_steps, end; first < phase_end; first = end) {
+        end = end_of_action(layout, first, phase_end);
+        TRF_TRY(bind_action(plan, routine, &layout->steps.items[first], end - first));
     }
     hold_small_messages(routine);
     return TRF_OK;
 }
 
-static trf_status act(trf_plan *plan, const trf_action *action) {
+void trf_routine_free(trf_plan *plan, trf_routine *routine) {
+    trf_device *device = plan->party->device;
+    for (size_t i = 0; i < routine->actions.count; i++)
+        device->ops->discard(device, routine->actions.items[i].batch);
+    device->ops->release(device, routine->binding.scratch, routine->scratch_bytes);
+    free(routine->actions.items);
+    trf_arena_free(&routine->arena);
+    *routine = (trf_routine){0};
+}
+
+/* ---- Running ---- */
+
+static trf_status exchange_slice(trf_plan *plan, const trf_routine *routine, trf_bundles *bundles,
+                                 int64_t first, bool more) {
+    if (!bundles->count)
+        return TRF_OK;
+    trf_bundles_aim(bundles, &routine->binding, first, plan->layout.slice);
+    bundles->exchange.more = more;
+    return trf_transfer_exchange(plan->party, &plan->transfer, &bundles->exchange);
+}
+
+/* The slices fill whole frames, and the last of them sends what is left. */
+static trf_status do_stream(trf_plan *plan, const trf_routine *routine, const trf_action *action) {
     trf_party *party = plan->party;
-    trf_device *device = party->device;
+    stream *s = action->stream;
+    int64_t slice = plan->layout.slice;
+    for (int64_t first = 0; first < s->elements; first += slice) {
+        TRF_TRY(exchange_slice(plan, routine, &s->in, first, true));
+        TRF_TRY(party->device->ops->launch_slice(party->device, action->batch, party->runs, first,
+                                                 &party->error));
+        TRF_TRY(exchange_slice(plan, routine, &s->out, first, first + slice < s->elements));
+    }
+    return TRF_OK;
+}
+
+static trf_status do_single(trf_plan *plan, const trf_action *action) {
+    trf_party *party = plan->party;
     size_t count = (size_t)action->node->count;
     uint64_t *words;
-    switch (action->kind) {
-    case TRF_NODE_KERNEL:
-        return device->ops->launch(device, action->batch, party->runs, &party->error);
-    case TRF_NODE_SEND: return trf_transfer_exchange(party, &plan->transfer, &action->exchange);
+    switch (action->node->kind) {
     case TRF_NODE_TABLE:
         return trf_transfer_upload(party, action->address, action->node->data, count);
     case TRF_NODE_SAVE:
@@ -145,10 +230,21 @@ static trf_status act(trf_plan *plan, const trf_action *action) {
     }
 }
 
+static trf_status act(trf_plan *plan, const trf_routine *routine, const trf_action *action) {
+    trf_party *party = plan->party;
+    switch (action->kind) {
+    case KERNELS:
+        return party->device->ops->launch(party->device, action->batch, party->runs, &party->error);
+    case EXCHANGE: return trf_transfer_exchange(party, &plan->transfer, &action->bundles.exchange);
+    case STREAM: return do_stream(plan, routine, action);
+    default: return do_single(plan, action);
+    }
+}
+
 trf_status trf_routine_do(trf_plan *plan, const trf_routine *routine) {
     trf_status status = TRF_OK;
     for (size_t i = 0; !status && i < routine->actions.count; i++)
-        status = act(plan, &routine->actions.items[i]);
+        status = act(plan, routine, &routine->actions.items[i]);
     return trf_transfer_finish(plan->party, &plan->transfer, status);
 }
 
@@ -156,19 +252,9 @@ trf_status trf_routine_commit(trf_plan *plan, const trf_routine *routine) {
     trf_device *device = plan->party->device;
     for (size_t i = 0; i < routine->actions.count; i++) {
         const trf_action *action = &routine->actions.items[i];
-        if (action->kind == TRF_NODE_COMMIT)
+        if (action->node->kind == TRF_NODE_COMMIT && action->target != action->address)
             TRF_TRY(device->ops->copy(device, action->target, action->address,
                                       (size_t)action->node->count * 8, &plan->party->error));
     }
     return device->ops->wait(device, &plan->party->error);
-}
-
-void trf_routine_free(trf_plan *plan, trf_routine *routine) {
-    trf_device *device = plan->party->device;
-    for (size_t i = 0; i < routine->actions.count; i++)
-        device->ops->discard(device, routine->actions.items[i].batch);
-    device->ops->release(device, routine->scratch, routine->scratch_bytes);
-    free(routine->actions.items);
-    trf_arena_free(&routine->arena);
-    *routine = (trf_routine){0};
 }

@@ -103,14 +103,15 @@ static trf_status agree(trf_plan *plan, const sink_list *missing, uint64_t publi
     return trf_party_agree(party, "which parameters have values", &held, sizeof held);
 }
 
-static trf_status set_up(trf_plan *plan, bool initializing);
+static trf_status set_up(trf_plan *plan);
 
 /* Gives parameters their first values, by a plan of its own. */
 static trf_status initialize(trf_plan *plan, const sink_list *missing) {
-    trf_plan *first = trf_compile_sinks(plan->party, plan->graph, missing->items, missing->count);
+    trf_plan *first =
+        trf_compile_initializer(plan->party, plan->graph, missing->items, missing->count);
     if (!first)
         return plan->party->error.status;
-    trf_status status = set_up(first, true);
+    trf_status status = set_up(first);
     if (!status)
         status = do_phase(first, &first->run, first->hash);
     plan->cost.setup_bytes += first->cost.setup_bytes + first->cost.bytes;
@@ -122,7 +123,7 @@ static trf_status initialize(trf_plan *plan, const sink_list *missing) {
     return status;
 }
 
-static trf_status set_up(trf_plan *plan, bool initializing) {
+static trf_status set_up(trf_plan *plan) {
     sink_list missing = {0};
     uint64_t public_weights = 0;
     trf_status status = trf_ports_prepare(plan, true, &public_weights);
@@ -130,7 +131,7 @@ static trf_status set_up(trf_plan *plan, bool initializing) {
         status = find_parameters(plan, &missing);
     if (!status)
         status = agree(plan, &missing, public_weights);
-    if (!status && missing.count && !initializing)
+    if (!status && missing.count && !plan->initializes)
         status = trf_party_end(plan->party, initialize(plan, &missing));
     free(missing.items);
     TRF_TRY(status);
@@ -148,7 +149,7 @@ trf_status trf_setup(trf_plan *plan) {
     if (!plan)
         return TRF_ERROR_INPUT;
     trf_party_call(plan->party);
-    return plan->set_up ? TRF_OK : set_up(plan, false);
+    return plan->set_up ? TRF_OK : set_up(plan);
 }
 
 trf_status trf_check_inputs(trf_plan *plan) {

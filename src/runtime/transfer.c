@@ -23,6 +23,7 @@ static trf_piece *staged_pieces(const trf_exchange *exchange) {
 }
 
 static trf_status swap(trf_party *party, const trf_exchange *exchange, const trf_piece *pieces) {
+    trf_channel_expect(party->channel, exchange->expected);
     return trf_channel_exchange(party->channel, pieces, exchange->sends, pieces + exchange->sends,
                                 exchange->receives, exchange->more, &party->error);
 }

@@ -13,6 +13,7 @@ typedef struct trf_exchange {
     trf_piece *pieces; /* the sends, the receives, and room for a copy of both */
     size_t sends, receives;
     bool more;
+    uint64_t expected[3]; /* see trf_channel_expect */
 } trf_exchange;
 
 /* Start it as {0}. */

@@ -170,6 +170,42 @@ static void parties_that_all_wait_get_an_error(void **state) {
     expect_others_say(*state, -1, "all wait for each other");
 }
 
+/* Each party expects `expected` bytes, and sends all of its 20 MB before it receives any. */
+static trf_status send_before_receiving(player *self, size_t expected) {
+    int next = (self->number + 1) % 3, previous = (self->number + 2) % 3;
+    uint64_t bytes[3] = {0};
+    bytes[previous] = expected;
+    trf_channel_expect(self->channel, bytes);
+    uint8_t *sent = malloc(40 * MB);
+    REQUIRE(self, sent);
+    uint8_t *received = sent + 20 * MB;
+    fill_noise(sent, 20 * MB, (uint64_t)self->number);
+    trf_status status = send_to(self, next, sent, 20 * MB);
+    if (!status)
+        status = receive_from(self, previous, received, 20 * MB);
+    fill_noise(sent, 20 * MB, (uint64_t)previous);
+    bool same = !status && memcmp(sent, received, 20 * MB) == 0;
+    free(sent);
+    TRF_TRY(status);
+    REQUIRE(self, same);
+    return TRF_OK;
+}
+
+static trf_status expect_all(player *self) {
+    return send_before_receiving(self, 20 * MB);
+}
+
+static trf_status expect_little(player *self) {
+    return send_before_receiving(self, MB);
+}
+
+static void expected_bytes_and_no_more_pass_beyond_the_window(void **state) {
+    job_run(*state, expect_all);
+    expect_success(*state);
+    job_run(*state, expect_little);
+    expect_others_say(*state, -1, "all wait for each other");
+}
+
 /* Parties 0 and 1 swap more than a sender may run ahead, while party 2 waits for party 1. */
 static trf_status swap_in_hiding(player *self) {
     TRF_TRY(one_round(self));
@@ -293,6 +329,7 @@ int main(void) {
         ON_BOTH(held_bytes_keep_their_tag_and_leave_by_the_goodbye),
         ON_BOTH(another_tag_fails_for_good),
         ON_BOTH(parties_that_all_wait_get_an_error),
+        ON_BOTH(expected_bytes_and_no_more_pass_beyond_the_window),
         ON_BOTH(credit_and_deadlocks_work_after_a_link_was_hidden),
         ON_BOTH(a_goodbye_needs_all_bytes_taken),
         ON_BOTH(a_party_that_gives_up_is_named_and_its_last_bytes_arrive),

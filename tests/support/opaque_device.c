@@ -250,7 +250,7 @@ trf_device *opaque_device_new(trf_device *inner) {
                                        .close = close_opaque};
     opaque *o = calloc(1, sizeof *o);
     require(o && inner->host_visible, "the inner device shows its memory to the host");
-    *o = (opaque){{&ops, "opaque", false}, .inner = inner};
+    *o = (opaque){{.ops = &ops, .name = "opaque"}, .inner = inner};
     return &o->base;
 }
 

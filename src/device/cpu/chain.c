@@ -27,7 +27,7 @@ typedef struct compiler {
     trf_stage stages[MAX_STAGES];
     uint32_t vacant[MAX_REGISTERS], register_count;
     size_t value_count, move_count, stage_count, vacant_count;
-    int64_t band_words;
+    int64_t band_words, slice;
     trf_arena *arena;
 } compiler;
 
@@ -41,7 +41,15 @@ static bool commutes(trf_opcode op) {
 
 static value *new_value(compiler *c, const uint64_t *memory, bool scalar) {
     value *made = &c->values[c->value_count++];
-    *made = (value){.where = {.memory = memory, .scalar = scalar}, .placed = memory};
+    *made = (value){.where = {.memory = memory, .index_mask = scalar ? 0 : -1, .scalar = scalar},
+                    .placed = memory};
+    return made;
+}
+
+static value *new_array(compiler *c, const trf_slot *slot) {
+    value *made = new_value(c, slot->memory, false);
+    if (slot->sliced)
+        made->where.index_mask = c->slice - 1;
     return made;
 }
 
@@ -57,7 +65,7 @@ static value *read_slot(compiler *c, const trf_chain *chain, uint32_t index, con
             (in_memory ? dst->memory == slot->memory : dst->number == slot->number))
             return c->operands[index].dst;
     }
-    return new_value(c, in_memory ? slot->memory : &unset, !in_memory);
+    return in_memory ? new_array(c, slot) : new_value(c, &unset, true);
 }
 
 /* A slice or a single word needs no gathering. */
@@ -74,7 +82,7 @@ static void name_values(compiler *c, const trf_chain *chain) {
                            : read_slot(c, chain, i, &in->a);
         value *b = read_slot(c, chain, i, &in->b), *dst;
         if (in->dst.kind == TRF_SLOT_MEMORY)
-            dst = new_value(c, in->dst.memory, false);
+            dst = new_array(c, &in->dst);
         else
             dst = renames ? a : new_value(c, NULL, false);
         c->operands[i] = (struct operands){dst, a, b};
@@ -106,8 +114,8 @@ static void use(compiler *c, value *v) {
 }
 
 static void emit(compiler *c, uint32_t code, const value *v) {
-    c->moves[c->move_count++] =
-        (trf_move){v->where.memory, v->where.place, code + (v->where.scalar ? TRF_MOVE_SCALAR : 0)};
+    c->moves[c->move_count++] = (trf_move){v->where.memory, v->where.index_mask, v->where.place,
+                                           code + (v->where.scalar ? TRF_MOVE_SCALAR : 0)};
 }
 
 /* Stores the accumulator unless it is needed just `spare` more times. */
@@ -175,16 +183,19 @@ static bool compile_other(compiler *c, const trf_instruction *in, struct operand
     }
     use(c, o.a);
     place(c, o.dst);
-    c->stages[c->stage_count++] =
-        (trf_stage){.instruction = in, .walk = walk, .dst = o.dst->where, .a = o.a->where};
+    c->stages[c->stage_count++] = (trf_stage){.instruction = in,
+                                              .walk = walk,
+                                              .dst = o.dst->where,
+                                              .a = o.a->where,
+                                              .packed_mask = in->memory_sliced ? c->slice - 1 : -1};
     if (walk && trf_walk_transposes(walk))
         reserve_band(c, &c->stages[c->stage_count - 1]);
     vacate_if_dead(c, o.dst);
     return true;
 }
 
-const trf_program *trf_program_compile(trf_arena *arena, const trf_chain *chain) {
-    compiler c = {.arena = arena};
+const trf_program *trf_program_compile(trf_arena *arena, const trf_chain *chain, int64_t slice) {
+    compiler c = {.arena = arena, .slice = slice};
     double cycles = 1;
     name_values(&c, chain);
     for (uint32_t i = 0; i < chain->length; i++) {

@@ -13,6 +13,7 @@ enum { TRF_TILE = 256 }; /* a multiple of 64, so that tiles of packed bits start
 /* An array, one word that stands for every element, or else a register's place among the tiles. */
 typedef struct trf_operand {
     const uint64_t *memory;
+    int64_t index_mask; /* element i lies at memory[i & index_mask] */
     uint32_t place;
     bool scalar;
 } trf_operand;
@@ -27,6 +28,7 @@ enum {
 
 typedef struct trf_move {
     const uint64_t *memory;
+    int64_t index_mask;
     uint32_t place, code;
 } trf_move;
 
@@ -36,6 +38,7 @@ typedef struct trf_stage {
     const trf_instruction *instruction;
     const trf_walk *walk;
     trf_operand dst, a;
+    int64_t packed_mask;            /* the index mask of what an UNPACK reads */
     int64_t band_place, band_tiles; /* a GATHER that transposes fills this many tiles at a time */
 } trf_stage;
 
@@ -46,6 +49,6 @@ typedef struct trf_program {
 } trf_program;
 
 /* NULL if the arena has no memory. */
-const trf_program *trf_program_compile(trf_arena *arena, const trf_chain *chain);
+const trf_program *trf_program_compile(trf_arena *arena, const trf_chain *chain, int64_t slice);
 
 #endif

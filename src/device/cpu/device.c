@@ -114,17 +114,28 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
     return TRF_OK;
 }
 
-static trf_status launch(trf_device *device, trf_batch *batch, uint64_t run, trf_error *error) {
-    cpu_device *cpu = (cpu_device *)device;
+static trf_status run_jobs(cpu_device *cpu, const trf_job *jobs, size_t count, uint64_t run,
+                           trf_error *error) {
     for (int i = 0; i < cpu->threads; i++)
         cpu->workers[i].run = run;
-    for (size_t i = 0; i < batch->count; i++)
-        trf_pool_run(cpu->pool, &batch->jobs[i]);
+    for (size_t i = 0; i < count; i++)
+        trf_pool_run(cpu->pool, &jobs[i]);
     for (int i = 0; i < cpu->threads; i++)
         for (int k = 0; k < TRF_CIPHERS; k++)
             if (cpu->workers[i].ciphers[k].failed)
                 return trf_fail(error, TRF_ERROR_DEVICE, "OpenSSL could not run AES-128");
     return TRF_OK;
+}
+
+static trf_status launch(trf_device *device, trf_batch *batch, uint64_t run, trf_error *error) {
+    return run_jobs((cpu_device *)device, batch->jobs, batch->count, run, error);
+}
+
+static trf_status launch_slice(trf_device *device, trf_batch *batch, uint64_t run, int64_t first,
+                               trf_error *error) {
+    cpu_device *cpu = (cpu_device *)device;
+    trf_job slice = trf_job_slice(batch->jobs, cpu->threads, first);
+    return run_jobs(cpu, &slice, 1, run, error);
 }
 
 static void close_device(trf_device *device) {
@@ -151,6 +162,7 @@ static const trf_device_ops ops = {
     .set_keys = set_keys,
     .prepare = prepare,
     .launch = launch,
+    .launch_slice = launch_slice,
     .discard = discard,
     .close = close_device,
 };
@@ -177,7 +189,10 @@ trf_status trf_cpu_open(trf_cpu_level level, int threads, trf_device **device, t
     cpu_device *cpu = malloc(sizeof *cpu);
     if (!cpu)
         return trf_fail_memory(error);
-    *cpu = (cpu_device){.device = {.ops = &ops, .name = found.name, .host_visible = true},
+    *cpu = (cpu_device){.device = {.ops = &ops,
+                                   .name = found.name,
+                                   .host_visible = true,
+                                   .slice = trf_cpu_slice(threads)},
                         .level = found,
                         .threads = threads};
     trf_status status = start_workers(cpu, error);

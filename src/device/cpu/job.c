@@ -10,6 +10,8 @@
 /* Enough shares that a thread which the system holds back delays the others little. */
 enum { SHARES_A_THREAD = 8 };
 
+enum { LONE_SLICE = 1 << 12, SHARED_SLICE_A_THREAD = 1 << 15 };
+
 static void share_out(trf_job *job, int threads, int64_t items, double cycles) {
     job->items = job->grain = items;
     double shares = cycles / LEAST_SHARE;
@@ -19,11 +21,28 @@ static void share_out(trf_job *job, int threads, int64_t items, double cycles) {
 }
 
 static bool prepare_chain(trf_arena *arena, const trf_chain *chain, int threads, trf_job *job) {
-    job->program = trf_program_compile(arena, chain);
+    job->program = trf_program_compile(arena, chain, trf_cpu_slice(threads));
     if (job->program)
         share_out(job, threads, trf_pieces(chain->count, TRF_TILE),
                   (double)chain->count * job->program->cycles);
     return job->program;
+}
+
+/* One thread's slice of a few arrays stays in its L2 cache. Several need more to be worth waking.
+ */
+int64_t trf_cpu_slice(int threads) {
+    int64_t slice = threads == 1 ? LONE_SLICE : SHARED_SLICE_A_THREAD;
+    for (int covered = 1; covered < threads; covered *= 2)
+        slice *= 2;
+    return slice;
+}
+
+trf_job trf_job_slice(const trf_job *chain, int threads, int64_t first) {
+    trf_job job = *chain;
+    int64_t count = trf_least(trf_cpu_slice(threads), job.kernel->chain.count - first);
+    share_out(&job, threads, trf_pieces(count, TRF_TILE), (double)count * job.program->cycles);
+    job.first = first / TRF_TILE;
+    return job;
 }
 
 static bool prepare_scatter(trf_arena *arena, const trf_scatter *scatter, int threads,

@@ -58,7 +58,8 @@ typedef void trf_task(const trf_job *job, trf_worker *worker, int64_t first, int
 struct trf_job {
     const trf_kernel *kernel;
     trf_task *task;
-    int64_t items, grain; /* a thread takes `grain` items at a time */
+    int64_t first, items; /* the items to do */
+    int64_t grain;        /* a thread takes `grain` items at a time */
     union {
         const struct trf_program *program;
         const struct trf_walk *walks; /* one for each part of a scatter */

@@ -74,14 +74,14 @@ trf_status trf_pool_open(trf_worker *workers, int count, trf_pool **pool, trf_er
 void trf_pool_run(trf_pool *pool, const trf_job *job) {
     if (job->items <= job->grain) {
         if (job->items)
-            job->task(job, pool->workers, 0, job->items);
+            job->task(job, pool->workers, job->first, job->items);
         return;
     }
     int64_t wanted = trf_least(trf_pieces(job->items, job->grain) - 1, pool->started);
     pthread_mutex_lock(&pool->lock);
     pool->job = job;
-    pool->next = 0;
-    pool->end = job->items;
+    pool->next = job->first;
+    pool->end = job->first + job->items;
     for (int64_t i = 0; i < wanted; i++)
         pthread_cond_signal(&pool->posted);
     work(pool, pool->workers);

@@ -274,7 +274,7 @@ trf_status trf_gpu_open(trf_gpu_driver *driver, trf_gpu_tuning tuning, trf_devic
     /* A gigabyte holds a product of 4096^3 whole. Three parties may share a small GPU. */
     if (!tuning.scratch_bytes)
         tuning.scratch_bytes = driver->memory_bytes >> 35 ? 1 << 30 : driver->memory_bytes / 32;
-    *g = (gpu){{&ops, driver->name, false}, driver, .tuning = tuning};
+    *g = (gpu){{.ops = &ops, .name = driver->name}, driver, .tuning = tuning};
     void *state = NULL;
     trf_status status = allocate_words(g, sizeof *g->state, &state, error);
     g->state = state;

@@ -73,8 +73,18 @@ static void bitsum(uint64_t *out, const uint64_t *in, const uint64_t *tables, ui
 }
 
 static uint64_t *locate(trf_operand operand, uint64_t *registers, int64_t first) {
-    return operand.memory && !operand.scalar ? (uint64_t *)operand.memory + first
-                                             : registers + operand.place;
+    return operand.memory && !operand.scalar
+               ? (uint64_t *)operand.memory + (first & operand.index_mask)
+               : registers + operand.place;
+}
+
+static void unpack(const trf_stage *stage, const trf_codecs *codecs, uint64_t *out, int64_t first,
+                   int64_t count, int64_t total) {
+    int64_t width = (int64_t)stage->instruction->immediate, at = first & stage->packed_mask;
+    int64_t readable = total - first;
+    if (stage->instruction->memory_sliced)
+        readable = trf_least(readable, stage->packed_mask + 1 - at);
+    codecs->unpack(out, stage->instruction->memory + at / 64 * width, width, count, readable);
 }
 
 /* Does `count` of a chain's `total` elements, from `first` on. */
@@ -92,10 +102,11 @@ static void run_stage(const trf_stage *stage, trf_worker *worker, int64_t first,
     case TRF_OP_GATHER: LEVEL(gather)(out, in->memory, stage->walk, first, count); break;
     case TRF_OP_TAKE: take(out, a, in->memory, in->immediate, count); break;
     case TRF_OP_BITSUM: bitsum(out, a, in->memory, in->immediate, count); break;
-    case TRF_OP_UNPACK:
-        worker->codecs->unpack(out, in->memory + first / 64 * width, width, count, total - first);
+    case TRF_OP_UNPACK: unpack(stage, worker->codecs, out, first, count, total); break;
+    default:
+        worker->codecs->pack(in->dst.memory + (first & stage->dst.index_mask) / 64 * width, a,
+                             width, count);
         break;
-    default: worker->codecs->pack(in->dst.memory + first / 64 * width, a, width, count); break;
     }
 }
 

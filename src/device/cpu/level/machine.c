@@ -35,9 +35,8 @@ INLINE void run_strip(const trf_move *move, uint64_t *registers, int64_t first, 
     UNROLLED_FOR (int64_t v = 0; v < width; v++)
         held[v] = vec_splat(0);
     for (;; move++) {
-        const uint64_t *at = move->memory
-                                 ? move->memory + (move->code < TRF_MOVE_SCALAR ? first : 0)
-                                 : registers + move->place;
+        const uint64_t *at =
+            move->memory ? move->memory + (first & move->index_mask) : registers + move->place;
         if (edge && move->memory && move->code < TRF_MOVE_STORE) {
             copy_words(edge, at, count, false);
             at = edge;
