@@ -18,10 +18,10 @@ import samples
 import sentiment
 import timing
 import transformers
+from samples import BERT, BERT_TOKENS
 
 LOGIT_ERROR = 0.02
 SENTENCES, SENTENCE_TOKENS = 100, 32
-BERT, BERT_TOKENS = "google-bert/bert-base-uncased", 128
 COSINE, BERT_BYTES, BERT_MEMORY = 0.9999, 3e9, 2e9
 EXACT_GROWTH = 2.5
 GUARD_GROWTH, GUARD_ROUNDS = 1.1, 15
@@ -82,19 +82,6 @@ def distilbert() -> Iterator[Figure]:
     return classes(model, inputs, None)
 
 
-def bert_inputs(first: int = 0) -> dict[str, np.ndarray]:
-    """One text that fills the tokens, and one pair of sentences with padding: 22 quotations."""
-    texts = samples.quotations()[first:]
-    encoded = transformers.AutoTokenizer.from_pretrained(BERT)(
-        [" ".join(texts[:10]), texts[20]],
-        [" ".join(texts[10:20]), texts[21]],
-        padding="max_length",
-        truncation=True,
-        max_length=BERT_TOKENS,
-    )
-    return {name: np.array(encoded[name]) for name in export.TEXT_INPUTS}
-
-
 def agreement(hidden: np.ndarray, right: np.ndarray) -> Iterator[Figure]:
     ours, right = hidden.astype(float), right.astype(float)
     norms = np.linalg.norm(ours, axis=-1) * np.linalg.norm(right, axis=-1)
@@ -104,7 +91,7 @@ def agreement(hidden: np.ndarray, right: np.ndarray) -> Iterator[Figure]:
 
 
 def bert(dynamo: bool = True) -> Iterator[Figure]:
-    model, inputs = path_of(BERT, dynamo), bert_inputs()
+    model, inputs = path_of(BERT, dynamo), samples.bert_inputs()
     export.text_encoder(BERT, BERT_TOKENS, model, dynamo)
     with tempfile.NamedTemporaryFile("r") as peak:
         # GNU time gives the largest resident set, in KiB, among the command and its three parties.
@@ -138,7 +125,7 @@ def exactly(model: Path, inputs: dict[str, np.ndarray]) -> Generator[Figure, Non
 
 
 def bert_exact() -> Iterator[Figure]:
-    model, inputs = path_of(BERT, True), bert_inputs()
+    model, inputs = path_of(BERT, True), samples.bert_inputs()
     export.text_encoder(BERT, BERT_TOKENS, model, True)
     hidden = yield from exactly(model, inputs)
     yield from agreement(hidden, reference(model, inputs))
@@ -188,13 +175,13 @@ def calibrated(
 def bert_guard() -> Iterator[Figure]:
     model = path_of(BERT, True)
     export.text_encoder(BERT, BERT_TOKENS, model, True)
-    return guard_cost(model, bert_inputs())
+    return guard_cost(model, samples.bert_inputs())
 
 
 def bert_calibrated() -> Iterator[Figure]:
-    model, inputs = path_of(BERT, True), bert_inputs()
+    model, inputs = path_of(BERT, True), samples.bert_inputs()
     export.text_encoder(BERT, BERT_TOKENS, model, True)
-    hidden = yield from calibrated(model, bert_inputs(30), inputs, CALIBRATED_BERT_BYTES)
+    hidden = yield from calibrated(model, samples.bert_inputs(30), inputs, CALIBRATED_BERT_BYTES)
     yield from agreement(hidden, reference(model, inputs))
 
 

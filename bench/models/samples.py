@@ -4,6 +4,12 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+import export
+import numpy as np
+import transformers
+
+BERT, BERT_TOKENS = "google-bert/bert-base-uncased", 128
+
 
 def photos(names: str) -> list[Path]:
     """scikit-image ships these, with no known copyright restrictions. skimage.data credits each."""
@@ -26,3 +32,16 @@ def quotations() -> list[str]:
         if signed := re.fullmatch(r"(.*)\n\s*-- (Mark Twain|\w+\.? Shakespeare).*", entry, re.S):
             found.append(" ".join(signed[1].split()))
     return list(dict.fromkeys(found))
+
+
+def bert_inputs(first: int = 0) -> dict[str, np.ndarray]:
+    """One text that fills the tokens, and one pair of sentences with padding: 22 quotations."""
+    texts = quotations()[first:]
+    encoded = transformers.AutoTokenizer.from_pretrained(BERT)(
+        [" ".join(texts[:10]), texts[20]],
+        [" ".join(texts[10:20]), texts[21]],
+        padding="max_length",
+        truncation=True,
+        max_length=BERT_TOKENS,
+    )
+    return {name: np.array(encoded[name]) for name in export.TEXT_INPUTS}

@@ -35,11 +35,17 @@ def activations(s: Arrays) -> list[np.ndarray]:
     return [first, second, second @ s["w3"] + s["b3"]]
 
 
-def mlp_step(s: Arrays) -> np.ndarray:
-    first, second, logits = activations(s)
+def mlp_step(s: Arrays) -> Arrays:
+    """The weights and biases after one step of SGD."""
+    *inputs, logits = s["x"], *activations(s)
     delta = (softmax(logits) - s["labels"]) / len(logits)
-    delta = ((delta @ s["w3"].T) * (second > 0)) @ s["w2"].T * (first > 0)
-    return s["w1"] - LEARNING_RATE * s["x"].T @ delta
+    updated = {}
+    for n in (3, 2, 1):
+        x = inputs.pop()
+        updated[f"w{n}"] = s[f"w{n}"] - LEARNING_RATE * x.T @ delta
+        updated[f"b{n}"] = s[f"b{n}"] - LEARNING_RATE * delta.sum(0)
+        delta = (delta @ s[f"w{n}"].T) * (x > 0)
+    return updated
 
 
 def lenet(s: Arrays) -> np.ndarray:
@@ -61,7 +67,7 @@ REFERENCES: dict[str, Callable[[Arrays], np.ndarray]] = {
     "lookup": lambda s: s["table"][s["ids"].argmax(1)],
     "lookup-index": lambda s: s["table"][s["ids"].astype(int)],
     "mlp": lambda s: activations(s)[-1],
-    "mlp-sgd": mlp_step,
+    "mlp-sgd": lambda s: mlp_step(s)["w1"],
     "lenet": lenet,
 }
 

@@ -3,6 +3,7 @@
 bench/link 1000/20 python3 bench/peers/link.py
 """
 
+import re
 import socket
 import statistics
 import time
@@ -18,6 +19,20 @@ STREAM_SECONDS = 0.5
 class Link:
     megabits: float  # a second, in each direction
     delay_ms: float  # one way
+
+    def __str__(self) -> str:
+        return f"{self.megabits:,.5g} Mbit/s and {self.delay_ms:.4g} ms"
+
+
+def parse(text: str) -> Link:
+    """MBIT/MS, as bench/link takes it."""
+    if not re.fullmatch(r"\d+(\.\d+)?/\d+(\.\d+)?", text):
+        raise ValueError(f"{text} is not MBIT/MS")
+    return Link(*map(float, text.split("/")))
+
+
+def title(link: Link | None) -> str:
+    return f"At {link}" if link else "On one host"
 
 
 def connected_pair() -> tuple[socket.socket, socket.socket]:

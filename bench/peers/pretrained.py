@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from cases import Arrays, Problem, laid_out
+import private
+from cases import Arrays, laid_out
 
 import onnx
 
+NAMES = {"resnet18": "timm/resnet18.a1_in1k", "bert-base": "google-bert/bert-base-uncased"}
 TOKENS = 128
 ENCODER_LAYER = [
     *("w_q", "b_q", "w_k", "b_k", "w_v", "b_v", "w_out", "b_out", "gain1", "bias1"),
@@ -24,15 +26,42 @@ WEIGHTS = {
 
 
 def model_file(case: str, folder: Path) -> Path:
-    path = folder / f"{case}.onnx"
-    if not path.exists():
-        import export  # Only now, since PyTorch is slow to load.
+    return folder / private.model_path(NAMES[case]).name
 
-        if case == "resnet18":
-            export.image_classifier("timm/resnet18.a1_in1k", path)
-        else:
-            export.text_encoder("google-bert/bert-base-uncased", TOKENS, path)
-    return path
+
+def real_data_file(case: str, role: str, cache: Path) -> Path:
+    """The model is calibrated on the role "sample", and then runs on "inputs"."""
+    return cache / f"{case}.{role}.npz"
+
+
+def fetch_model(case: str, folder: Path) -> None:
+    path = model_file(case, folder)
+    if path.exists():
+        return
+    import export  # Only now, since PyTorch is slow to load.
+
+    if case == "resnet18":
+        export.image_classifier(NAMES[case], path)
+    else:
+        export.text_encoder(NAMES[case], TOKENS, path)
+
+
+def fetch_real_data(case: str, cache: Path) -> None:
+    """The photos and texts of bench/models. Formats, unlike times, depend on the data."""
+    if real_data_file(case, "inputs", cache).exists():
+        return
+    import classify_image  # Only now, as above.
+    import samples
+
+    if case == "resnet18":
+        sample = {"pixels": classify_image.pixels_of(samples.CALIBRATION_PHOTOS)}
+        inputs = {"pixels": classify_image.pixels_of(samples.PHOTOS[:1])}
+    else:
+        sample = samples.bert_inputs(30)
+        inputs = {name: rows[:1] for name, rows in samples.bert_inputs().items()}
+    for role, arrays in (("sample", sample), ("inputs", inputs)):
+        np.savez(cache / "draft.npz", **arrays)
+        (cache / "draft.npz").rename(real_data_file(case, role, cache))
 
 
 def inputs_of(case: str) -> Arrays:
@@ -44,8 +73,25 @@ def inputs_of(case: str) -> Arrays:
     return {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": 0 * ids}
 
 
-def problem_of(case: str, model: Path, inputs: Arrays) -> Problem:
-    expected = onnxruntime.InferenceSession(model).run(None, inputs)[0]
+def save_embedding(bert: Path, path: Path) -> None:
+    """A model that only looks up the words."""
+    graph = onnx.load(bert).graph
+    (lookup,) = (n for n in graph.node if n.op_type == "Gather" and n.input[1] == "input_ids")
+    (table,) = (t for t in graph.initializer if t.name == lookup.input[0])
+    (ids,) = (value for value in graph.input if value.name == "input_ids")
+    rows = onnx.helper.make_tensor_value_info(lookup.output[0], table.FLOAT, None)
+    part = onnx.helper.make_graph([lookup], "embedding", [ids], [rows], [table])
+    opsets = [onnx.helper.make_opsetid("", 17)]
+    onnx.save(onnx.helper.make_model_gen_version(part, opset_imports=opsets), path)
+
+
+def answer(model: Path, inputs: Arrays) -> np.ndarray:
+    return onnxruntime.InferenceSession(model).run(None, inputs)[0]
+
+
+def secrets_of(case: str, model: Path) -> Arrays:
+    """The weights and inputs, as the peers take them."""
+    inputs = inputs_of(case)
     graph = onnx.load(model).graph
     stored = {t.name: t for t in graph.initializer if t.dims and t.data_type == t.FLOAT}
     used = dict.fromkeys(name for node in graph.node for name in node.input if name in stored)
@@ -58,4 +104,4 @@ def problem_of(case: str, model: Path, inputs: Arrays) -> Problem:
     else:
         arrays["positions"] = arrays["positions"][:TOKENS]
         arrays |= {name: rows[0] for name, rows in inputs.items()}
-    return Problem({name: laid_out(name, value) for name, value in arrays.items()}, expected)
+    return {name: laid_out(name, value) for name, value in arrays.items()}

@@ -1,10 +1,17 @@
-"""What a comparison found, and its Markdown form."""
+"""What a comparison found, and its JSON form."""
 
+import json
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from catalogue import CALIBRATED, CASES
+from link import Link
 
 Settings = dict[str, int | str]
 TREFOIL = "Trefoil"
+FORMAT = 2
 
 
 @dataclass
@@ -15,8 +22,9 @@ class Figures:
     repeats: int
     bytes: int
     rounds: int
-    peak_memory: int
+    peak_memory: int | None  # unknown if one process ran several cases
     floor_seconds: float | None = None
+    predicted_seconds: float | None = None  # by `trefoil cost`
 
     @classmethod
     def of(cls, times: list[float], sent: int, rounds: int, memory: int) -> "Figures":
@@ -34,6 +42,10 @@ class Trial:
     largest_error: float | None = None
     relative_error: float | None = None
     failure: str | None = None
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Trial":
+        return cls(**saved | {"figures": saved["figures"] and Figures(**saved["figures"])})
 
 
 # By case and then by system, the best trial first.
@@ -53,68 +65,69 @@ def ranked(trials: list[Trial]) -> list[Trial]:
     return sorted(trials, key=lambda t: t.figures.seconds if t.figures else float("inf"))
 
 
-def ratio(systems: dict[str, list[Trial]], peer: str) -> float | None:
-    """How many times as fast as the peer Trefoil is."""
-    own, other = systems[TREFOIL][0].figures, systems[peer][0].figures if peer in systems else None
+@dataclass
+class Run:
+    """What one call of bench/compare measured."""
+
+    machine: str
+    link: Link | None  # as it was asked for; None is one host's loopback
+    measured_link: Link
+    systems: dict[str, str]  # by name, each one's version and how it ran
+    limits: dict[str, float]
+    ceilings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    cases: Results = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Run":
+        run = cls(**saved)
+        run.link = saved["link"] and Link(**saved["link"])
+        run.measured_link = Link(**saved["measured_link"])
+        run.cases = {
+            case: {system: list(map(Trial.from_json, trials)) for system, trials in systems.items()}
+            for case, systems in saved["cases"].items()
+        }
+        return run
+
+
+def to_json(runs: list[Run]) -> str:
+    return json.dumps({"format": FORMAT, "runs": list(map(asdict, runs))}, indent=2) + "\n"
+
+
+def load(path: Path) -> list[Run]:
+    saved = json.loads(path.read_text())
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise ValueError(f"it is not a compare.json of format {FORMAT}")
+    return list(map(Run.from_json, saved["runs"]))
+
+
+def by_link(runs: list[Run]) -> dict[Link | None, Results]:
+    """Where two runs have the same link, case and system, the later counts."""
+    merged: dict[Link | None, Results] = {}
+    for run in runs:
+        for case, systems in run.cases.items():
+            merged.setdefault(run.link, {}).setdefault(case, {}).update(systems)
+    return {link: {c: found[c] for c in CASES if c in found} for link, found in merged.items()}
+
+
+def rivals(results: Results) -> list[str]:
+    """All systems but Trefoil."""
+    return list(dict.fromkeys(s for systems in results.values() for s in systems if s != TREFOIL))
+
+
+def best(results: Results, case: str, system: str = TREFOIL) -> Trial | None:
+    """Only Trefoil is calibrated. For the others, their trial of the same model serves."""
+    if system != TREFOIL:
+        case = CALIBRATED.get(case, case)
+    trials = results.get(case, {}).get(system)
+    return trials[0] if trials else None
+
+
+def figures_of(results: Results, case: str, system: str = TREFOIL) -> Figures | None:
+    trial = best(results, case, system)
+    return trial.figures if trial else None
+
+
+def ratio(results: Results, case: str, rival: str) -> float | None:
+    """How many times as fast as the rival Trefoil is."""
+    own, other = figures_of(results, case), figures_of(results, case, rival)
     return other.seconds / own.seconds if own and other else None
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def table(header: list[str], rows: list[list[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "".join(f"| {' | '.join(c.replace('|', '/') for c in line)} |\n" for line in lines)
-
-
-def summary(results: Results, peers: list[str]) -> str:
-    rows = []
-    for case, systems in results.items():
-        own = systems[TREFOIL][0].figures
-        row = [case, "no result", ""]
-        if own and own.floor_seconds:
-            row[1:] = number(own.seconds * 1e3), f"{own.seconds / own.floor_seconds:.2f}"
-        for peer in peers:
-            other = systems[peer][0].figures if peer in systems else None
-            times = ratio(systems, peer)
-            row += [number(other.seconds * 1e3) if other else "no result"]
-            row += [f"{times:.1f}" if times else ""]
-        rows.append(row)
-    header = ["case", "Trefoil, ms", "over its floor"]
-    return table(header + [c for p in peers for c in (f"{p}, ms", f"{p} over Trefoil")], rows)
-
-
-def details(results: Results) -> str:
-    rows = []
-    for case, systems in results.items():
-        for system, (best, *_) in systems.items():
-            cells = [best.failure or "", *[""] * 6]
-            if f := best.figures:
-                cells = [
-                    number(f.seconds * 1e3),
-                    f"{number(f.least_seconds * 1e3)} to {number(f.most_seconds * 1e3)}",
-                    str(f.repeats),
-                    number(f.bytes / 1e6),
-                    f"{f.rounds:,}",
-                    number(f.peak_memory / 1e6),
-                    f"{best.largest_error:.1e}",
-                ]
-            settings = ", ".join(f"{name}={value}" for name, value in best.settings.items())
-            rows.append([case, system, *cells, settings or "default"])
-    header = ["case", "system", "median ms", "spread", "runs", "MB sent", "rounds", "peak MB"]
-    return table([*header, "largest error", "settings"], rows)
-
-
-def scaling(results: Results, tenfold: dict[str, Trial]) -> str:
-    rows = []
-    for case, trial in tenfold.items():
-        small, large = results[case][TREFOIL][0].figures, trial.figures
-        cells = [trial.failure or "", "", ""]
-        if small and large:
-            times = large.seconds / small.seconds
-            cells = [number(large.seconds * 1e3), f"{times:.1f}", number(large.peak_memory / 1e6)]
-        rows.append([case, *cells])
-    return table(
-        ["ten times the batch", "Trefoil, ms", "times as long (target: 11)", "peak MB"], rows
-    )

@@ -70,7 +70,7 @@ def main() -> None:
     for _ in range(job["runs"]):
         start = time.perf_counter()
         runtime.run(executable)
-        link.barrier()
+        link.all_gather("done")  # one round, where its barrier takes two
         print(f"Run took {time.perf_counter() - start} s", flush=True)
 
     share = runtime.get_var(executable.output_names[0])

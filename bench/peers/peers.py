@@ -1,4 +1,4 @@
-"""How Trefoil and each peer run a case, and what they tell of it."""
+"""How each peer runs a case, and what it tells of it."""
 
 import ast
 import hashlib
@@ -9,55 +9,16 @@ import shutil
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from cases import Arrays
 from processes import Command, Failure, Limits, free_ports, run
-from results import Figures, Settings
+from results import Settings
 
 HERE = Path(__file__).resolve().parent
 COMPILING = Limits(seconds=3600, gigabytes=16)
-
-
-@dataclass
-class Trefoil:
-    command: Path
-    limits: Limits
-
-    def report(self, folder: Path, *arguments: str | Path) -> tuple[dict[str, Any], int]:
-        command: Command = [self.command, *arguments, "--report", "report.json"]
-        (finished,) = run([command], folder, self.limits)
-        return json.loads((folder / "report.json").read_text()), finished.peak_memory
-
-    def bench(self, folder: Path, case: str, *options: str) -> tuple[Figures, dict[str, Any]]:
-        """Its figures, and the ceilings that it measured just before."""
-        report, _ = self.report(folder, "bench", case, *options)
-        (own,) = report.pop("cases")
-        own["peak_memory"] = report.pop("peak_memory")
-        figures = Figures(**{field.name: own[field.name] for field in fields(Figures)})
-        return figures, report
-
-    def infer(
-        self, folder: Path, model: Path, inputs: Arrays, ceilings: dict[str, Any]
-    ) -> tuple[Figures, np.ndarray]:
-        arguments: list[str | Path] = ["infer", model, "--output", "output.npy"]
-        for name, values in inputs.items():
-            np.save(folder / f"input.{name}.npy", values)
-            arguments += ["--input", f"{name}=input.{name}.npy"]
-        reports, peaks = zip(*(self.report(folder, *arguments) for _ in range(3)), strict=True)
-        last = reports[-1]
-        times = [report["seconds"] for report in reports]
-        figures = Figures.of(times, last["bytes"], last["rounds"], max(peaks))
-        multiply_adds = sum(layer["multiply_adds"] for layer in last["layers"])
-        figures.floor_seconds = (
-            multiply_adds / (ceilings["tile_rate"] * ceilings["threads"])
-            + last["bytes"] / ceilings["channel_rate"]
-            + last["rounds"] * ceilings["round_seconds"]
-        )
-        return figures, np.load(folder / "output.npy")
 
 
 class Peer(ABC):
@@ -71,7 +32,7 @@ class Peer(ABC):
         self.python, self.cache, self.limits, self.environment = python, cache, limits, environment
 
     @abstractmethod
-    def choices(self, case: str, tune: bool) -> list[Settings]:
+    def choices(self, case: str, slow_link: bool, tune: bool) -> list[Settings]:
         """The settings that were found best, or with `tune`, all that were tried."""
 
     @abstractmethod
@@ -116,7 +77,7 @@ class Spu(Peer):
     compiler = "spu_compile.py"
     compiled_settings = ("lookup",)
     notes = (
-        "ABY3 on FM64, in three processes over loopback, **unencrypted** (its default), with 18 "
+        "ABY3 on FM64, in three processes, **unencrypted** (its default), with 18 "
         "fraction bits. Its rounds are the messages that its busiest party receives."
     )
 
@@ -125,17 +86,22 @@ class Spu(Peer):
         ask = "from importlib.metadata import version; print(version('spu'))"
         self.version = run([[python, "-c", ask]], cache, limits)[0].output.strip()
 
-    def choices(self, case: str, tune: bool) -> list[Settings]:
-        best: list[Settings] = [{}, {"max_concurrency": 1}]
+    def choices(self, case: str, slow_link: bool, tune: bool) -> list[Settings]:
+        unthrottled: Settings = {"http_max_payload_size": 1 << 25, "throttle_window_size": 0}
+        usual: list[Settings] = [{}, {"max_concurrency": 1}]
         others: list[Settings] = [
-            {"http_max_payload_size": 1 << 25},
             {"experimental_disable_mmul_split": True},
             {"experimental_enable_inter_op_par": True},
             {"trunc_allow_msb_error": True},
         ]
         if case == "lookup-index":
             others += [{"lookup": "equality"}, {"lookup": "gather"}]
-        return best + others if tune else best
+        if tune:
+            base = unthrottled if slow_link else {}
+            return [*usual, unthrottled, *(base | other for other in others)]
+        if slow_link:
+            return [unthrottled]
+        return usual[:1] if case == "bert-base" else usual
 
     def run(
         self, job: dict[str, Any], secrets: Arrays, folder: Path
@@ -158,7 +124,7 @@ class MpSpdz(Peer):
     compiler = "mp_spdz_compile.py"
     compiled_settings = ("vector",)
     notes = (
-        "replicated-ring-party.x, in three processes of one thread over loopback, with TLS, "
+        "replicated-ring-party.x, in three processes of one thread, with TLS, "
         "probabilistic truncation and share splitting. It has **16 fraction bits**, and values "
         "below 16384. Where its settings have `trunc-error`, its **truncation can wrap**, for "
         "about one in 2^32 values of size 1. Its rounds are its own count at its busiest party."
@@ -173,13 +139,17 @@ class MpSpdz(Peer):
         digest = hashlib.sha256(sources).hexdigest()[:8]
         self.version = f"{release[1] if release else 'unknown'} (compiler digest {digest})"
 
-    def choices(self, case: str, tune: bool) -> list[Settings]:
+    def choices(self, case: str, slow_link: bool, tune: bool) -> list[Settings]:
         short: Settings = {"vector": 16384, "trunc-error": 1}
         long: Settings = {"vector": 131072, "trunc-error": 1, "batch-size": 100000}
-        best = [short, long]  # which of them wins depends on the case
-        others: list[Settings] = [{"vector": 16384}]
-        others += [short | {"vector": 4096}, short | {"batch-size": 100000}]
-        return best + others if tune else best
+        # Each vector, and each batch of a matrix product, has rounds of its own.
+        whole: Settings = {"vector": 1 << 21, "trunc-error": 1, "batch-size": 4000000}
+        if tune:
+            others = [short | {"vector": 4096}, short | {"batch-size": 100000}]
+            return [short, long, whole, {"vector": 16384}, *others]
+        if slow_link:
+            return [whole]
+        return [long] if case == "bert-base" else [short, long]
 
     def run(
         self, job: dict[str, Any], secrets: Arrays, folder: Path
