@@ -7,18 +7,18 @@ static uint64_t window_of(const trf_stance *receiver, int sender) {
 }
 
 /* Credit comes in whole steps, so that the receiver knows when the sender must be told. */
-static uint64_t credit_of(const trf_stance *receiver, int sender) {
+uint64_t trf_flow_credit(const trf_stance *receiver, int sender) {
     uint64_t taken = receiver->taken[sender], window = window_of(receiver, sender);
     return taken - taken % (window / STEPS_IN_A_WINDOW) + window;
 }
 
 bool trf_has_credit(const trf_stance stances[3], int from, int to) {
-    return stances[from].sent[to] < credit_of(&stances[to], from);
+    return stances[from].sent[to] < trf_flow_credit(&stances[to], from);
 }
 
 bool trf_flow_take(trf_stance *own, int peer, size_t bytes, trf_flow_meter *meter,
                    double round_trip, double now) {
-    uint64_t before = credit_of(own, peer), flow = bytes + TRF_FRAME_CHARGE;
+    uint64_t before = trf_flow_credit(own, peer), flow = bytes + TRF_FRAME_CHARGE;
     own->taken[peer] += flow;
     if (now - meter->started >= round_trip)
         *meter = (trf_flow_meter){.started = now};
@@ -27,5 +27,5 @@ bool trf_flow_take(trf_stance *own, int peer, size_t bytes, trf_flow_meter *mete
         meter->taken += flow;
     if (meter->taken > window_of(own, peer) / 2 && own->doublings[peer] < TRF_MOST_DOUBLINGS)
         own->doublings[peer]++;
-    return credit_of(own, peer) != before;
+    return trf_flow_credit(own, peer) != before;
 }

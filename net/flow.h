@@ -22,6 +22,9 @@ typedef struct trf_flow_meter {
     uint64_t taken;
 } trf_flow_meter;
 
+/* The flow that `sender` may reach. */
+uint64_t trf_flow_credit(const trf_stance *receiver, int sender);
+
 /* Whether `from` may start another frame to `to`. */
 bool trf_has_credit(const trf_stance stances[3], int from, int to);
 

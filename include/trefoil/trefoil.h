@@ -7,6 +7,7 @@
 #include "trefoil/batch.h"
 #include "trefoil/check.h"
 #include "trefoil/cluster.h"
+#include "trefoil/estimate.h"
 #include "trefoil/formats.h"
 #include "trefoil/graph.h"
 #include "trefoil/measure.h"

@@ -1,6 +1,7 @@
 /* One step of training as a plan: the model, its labels, the loss and the optimizer. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "cli/training.h"
 #include "trefoil/nn.h"
@@ -46,6 +47,36 @@ static trf_status choose_batches(cli_training *job) {
 }
 
 /* ---- The model ---- */
+
+static trf_status find_prediction(cli_training *job) {
+    const trf_model *model = job->model.model;
+    const char *wanted = job->spec->prediction, *names = "";
+    const trf_model_value *output;
+    size_t matches = 0;
+    for (size_t i = 0; (output = trf_model_output(model, i)); i++) {
+        if (output->kind != TRF_REAL)
+            continue;
+        names = cli_format("%s%s%s", names, *names ? ", " : "", output->name);
+        if (!wanted || strcmp(wanted, output->name) == 0) {
+            job->prediction = i;
+            matches++;
+        }
+    }
+    if (matches == 1)
+        return TRF_OK;
+    return cli_refuse(job->self->error,
+                      "--prediction must name one of the model's outputs of real numbers: %s",
+                      *names ? names : "it has none");
+}
+
+trf_status cli_training_find_outputs(cli_training *job) {
+    const cli_training_spec *spec = job->spec;
+    job->losses = (cli_sink){
+        .name = "loss", .dtype = TRF_F64, .files = spec->losses, .remedy = CLI_TRAINING_REMEDY};
+    for (size_t i = 0; i < spec->losses.count; i++)
+        job->losses.recipients |= spec->losses.items[i].who;
+    return find_prediction(job);
+}
 
 static trf_tensor *predict_piece(const cli_training *job, trf_graph *graph,
                                  trf_tensor *const *inputs) {
@@ -185,4 +216,12 @@ trf_status cli_training_compile(cli_training *job) {
     if (job->sizes[1] != job->sizes[0] && compile_step(job, job->sizes[1], &job->plans[1]))
         return cli_explain(job->self->error, "the last batch, of %" PRId64 " rows", job->sizes[1]);
     return TRF_OK;
+}
+
+void cli_training_report_steps(const cli_training *job, int64_t steps, json_t *report) {
+    trf_cost step = {.size = sizeof step};
+    trf_plan_cost(job->plans[0], &step);
+    json_object_set_new(report, "steps", json_integer(steps));
+    json_object_set_new(report, "step_bytes", json_integer((json_int_t)step.bytes));
+    json_object_set_new(report, "step_rounds", json_integer((json_int_t)step.rounds));
 }

@@ -126,7 +126,7 @@ static bool saves_overflow(const cli_training *job) {
             cli_reads_overflow(&job->model, job->sources, job->source_count));
 }
 
-static trf_status hand_over(cli_training *job, trf_plan **plan) {
+trf_status cli_weights_compile_save(cli_training *job, trf_plan **plan) {
     trf_graph *graph;
     const trf_model_value *weight;
     CLI_TRY(CLI_KEEP(graph = trf_graph_new(), trf_graph_free, job->self->error));
@@ -141,9 +141,7 @@ static trf_status hand_over(cli_training *job, trf_plan **plan) {
     trf_tensor *overflowed = cli_overflow_keep(graph);
     if (saves_overflow(job))
         cli_overflow_hand_out(overflowed);
-    CLI_TRY(cli_compile(job->self, graph, plan));
-    CLI_TRY(cli_setup(&job->meter, *plan));
-    return cli_run(&job->meter, *plan);
+    return cli_compile(job->self, graph, plan);
 }
 
 static trf_status start_sharing(cli_training *job, trf_public_key sealed_to,
@@ -223,7 +221,9 @@ static trf_status save_values(cli_training *job, trf_plan *plan) {
 
 trf_status cli_weights_save(cli_training *job, trf_public_key sealed_to) {
     trf_plan *plan;
-    CLI_TRY(hand_over(job, &plan));
+    CLI_TRY(cli_weights_compile_save(job, &plan));
+    CLI_TRY(cli_setup(&job->meter, plan));
+    CLI_TRY(cli_run(&job->meter, plan));
     return job->spec->save.who == CLI_SHARED ? save_shares(job, plan, sealed_to)
                                              : save_values(job, plan);
 }

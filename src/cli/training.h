@@ -11,6 +11,9 @@
 #define CLI_TRAINING_REMEDY                                                                        \
     "Scale the inputs and labels down, or lower --lr; on like data, --mode plain names the node"
 
+/* What the labels' source must fit, until the prediction's shape is known. */
+#define CLI_LABELS ((trf_model_value){.name = "--labels", .kind = TRF_REAL, .shape.rank = -1})
+
 typedef enum cli_loss { CLI_CROSS_ENTROPY, CLI_BCE, CLI_MSE } cli_loss;
 
 typedef struct cli_training_spec {
@@ -20,7 +23,7 @@ typedef struct cli_training_spec {
     cli_file save;
     const char *prediction, *seal_to, *checkpoint, *report;
     cli_texts freeze;
-    cli_choice loss;
+    cli_choice loss, method;
     trf_optimizer_options optimizer;
     int64_t epochs, batch, checkpoint_every;
     int64_t shuffle_seed; /* 0: the parties draw one */
@@ -59,10 +62,24 @@ typedef struct cli_training {
     int64_t saved_steps; /* of the newest checkpoint that all three hold, or 0 */
 } cli_training;
 
+/* ---- train_options.c ---- */
+
+/* Sets the defaults, and adds all options but those of CSV files and of where the job runs. */
+void cli_training_options(cli_syntax *s, cli_training_spec *spec);
+
+/* After they have been parsed: refuses what does not go together, and fills in what follows. */
+trf_status cli_training_check_options(cli_training_spec *spec, trf_error *error);
+
 /* ---- train_step.c ---- */
+
+/* Once the model is open: sets `prediction` and `losses`. */
+trf_status cli_training_find_outputs(cli_training *job);
 
 /* Cuts the settled data into batches, compiles the plans, and checks this party's labels. */
 trf_status cli_training_compile(cli_training *job);
+
+/* Adds the number of steps, and what a usual one sends, to a report. */
+void cli_training_report_steps(const cli_training *job, int64_t steps, json_t *report);
 
 /* Whether a source is cut into batches, or given whole to each step. */
 bool cli_training_cuts(const cli_training *job, const cli_source *source);
@@ -82,6 +99,9 @@ trf_status cli_weights_freeze(const cli_training *job, trf_graph *graph);
 
 /* Together: makes the model's weights the parties' parameters. */
 trf_status cli_weights_load(cli_training *job);
+
+/* The plan that hands over the trained weights. */
+trf_status cli_weights_compile_save(cli_training *job, trf_plan **plan);
 
 /* Together: hands over the trained weights, finishes the job, and writes the model. */
 trf_status cli_weights_save(cli_training *job, trf_public_key sealed_to);

@@ -14,13 +14,40 @@ int64_t trf_step_elements(const trf_layout *layout, const trf_step *step) {
     return step->kind == TRF_NODE_SEND ? trf_message_elements(layout->circuit, node) : node->count;
 }
 
-size_t trf_streamed_end(const trf_layout *layout, size_t first) {
+/* The end of the streamed steps that start at step `first` and share one chain. */
+static size_t streamed_end(const trf_layout *layout, size_t first) {
     const trf_step *steps = layout->steps.items;
     size_t end = first;
     while (steps[end].kind == TRF_NODE_SEND)
         end++;
     end++; /* the chain */
     while (end < layout->steps.count && steps[end].streamed && trf_step_sends(layout, &steps[end]))
+        end++;
+    return end;
+}
+
+trf_action_kind trf_action_kind_of(const trf_layout *layout, const trf_step *step) {
+    if (step->streamed && layout->slice && trf_step_elements(layout, step) > layout->slice)
+        return TRF_ACTION_STREAM;
+    if (step->kind == TRF_NODE_ELEMENT || step->kind == TRF_NODE_KERNEL)
+        return TRF_ACTION_KERNELS;
+    return step->kind == TRF_NODE_SEND ? TRF_ACTION_EXCHANGE : TRF_ACTION_SINGLE;
+}
+
+static bool share_an_action(const trf_layout *layout, const trf_step *a, const trf_step *b) {
+    trf_action_kind kind = trf_action_kind_of(layout, a);
+    if (kind == TRF_ACTION_SINGLE || kind != trf_action_kind_of(layout, b))
+        return false;
+    return kind == TRF_ACTION_KERNELS ||
+           (a->time == b->time && trf_step_sends(layout, a) == trf_step_sends(layout, b));
+}
+
+size_t trf_action_end(const trf_layout *layout, size_t first, size_t phase_end) {
+    const trf_step *steps = layout->steps.items;
+    if (trf_action_kind_of(layout, &steps[first]) == TRF_ACTION_STREAM)
+        return streamed_end(layout, first);
+    size_t end = first + 1;
+    while (end < phase_end && share_an_action(layout, &steps[first], &steps[end]))
         end++;
     return end;
 }
@@ -67,7 +94,7 @@ static void slice_values(trf_layout *layout, size_t first, size_t end) {
 static void find_sliced_values(trf_layout *layout) {
     for (size_t first = 0, end; first < layout->steps.count; first = end) {
         const trf_step *step = &layout->steps.items[first];
-        end = step->streamed ? trf_streamed_end(layout, first) : first + 1;
+        end = step->streamed ? streamed_end(layout, first) : first + 1;
         if (step->streamed && trf_step_elements(layout, step) > layout->slice)
             slice_values(layout, first, end);
     }

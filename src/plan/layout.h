@@ -79,8 +79,18 @@ bool trf_step_sends(const trf_layout *layout, const trf_step *step);
 /* The length of a chain's arrays, or of a bundle's messages. */
 int64_t trf_step_elements(const trf_layout *layout, const trf_step *step);
 
-/* The end of the streamed steps that start at step `first` and share one chain. */
-size_t trf_streamed_end(const trf_layout *layout, size_t first);
+/* An action is one or more adjacent steps that the executor does together. */
+typedef enum trf_action_kind {
+    TRF_ACTION_KERNELS,  /* a batch */
+    TRF_ACTION_EXCHANGE, /* bundles that all go out, or all come in */
+    TRF_ACTION_STREAM,   /* one chain and its bundles, slice by slice */
+    TRF_ACTION_SINGLE    /* a table, a load or a result */
+} trf_action_kind;
+
+trf_action_kind trf_action_kind_of(const trf_layout *layout, const trf_step *step);
+
+/* The end of the action that starts at step `first`, in a phase that ends at `phase_end`. */
+size_t trf_action_end(const trf_layout *layout, size_t first, size_t phase_end);
 
 /* ---- The passes of trf_layout_make, in their order ---- */
 

@@ -12,12 +12,7 @@ enum { HOLD_WORK = 400000, NODE_WORK = 100 };
 
 /* One or more adjacent steps. */
 typedef struct trf_action {
-    enum action_kind {
-        KERNELS,  /* a batch */
-        EXCHANGE, /* bundles that all go out, or all come in */
-        STREAM,   /* one chain and its bundles, slice by slice */
-        SINGLE    /* a table, a load or a result */
-    } kind;
+    trf_action_kind kind;
     const trf_node *node; /* the first */
     uint64_t work;
     trf_batch *batch;
@@ -36,33 +31,6 @@ typedef struct stream {
 } stream;
 
 /* ---- Binding ---- */
-
-static enum action_kind kind_of(const trf_layout *layout, const trf_step *step) {
-    if (step->streamed && layout->slice && trf_step_elements(layout, step) > layout->slice)
-        return STREAM;
-    if (step->kind == TRF_NODE_ELEMENT || step->kind == TRF_NODE_KERNEL)
-        return KERNELS;
-    return step->kind == TRF_NODE_SEND ? EXCHANGE : SINGLE;
-}
-
-static bool share_an_action(const trf_layout *layout, const trf_step *a, const trf_step *b) {
-    enum action_kind kind = kind_of(layout, a);
-    if (kind == SINGLE || kind != kind_of(layout, b))
-        return false;
-    return kind == KERNELS ||
-           (a->time == b->time && trf_step_sends(layout, a) == trf_step_sends(layout, b));
-}
-
-/* The end of the action that starts at step `first`, in a phase that ends at `phase_end`. */
-static size_t end_of_action(const trf_layout *layout, size_t first, size_t phase_end) {
-    const trf_step *steps = layout->steps.items;
-    if (kind_of(layout, &steps[first]) == STREAM)
-        return trf_streamed_end(layout, first);
-    size_t end = first + 1;
-    while (end < phase_end && share_an_action(layout, &steps[first], &steps[end]))
-        end++;
-    return end;
-}
 
 static uint64_t work_of(const trf_layout *layout, const trf_step *step) {
     uint64_t work = 0;
@@ -125,15 +93,15 @@ static trf_status bind_single(trf_plan *plan, const trf_routine *routine, const 
 
 static trf_status bind_action(trf_plan *plan, trf_routine *routine, const trf_step *steps,
                               size_t count) {
-    trf_action blank = {.kind = kind_of(&plan->layout, steps),
+    trf_action blank = {.kind = trf_action_kind_of(&plan->layout, steps),
                         .node = trf_node_of(&plan->circuit, *trf_step_nodes(&plan->layout, steps))};
     if (!TRF_PUSH(&plan->party->error, routine->actions, blank))
         return TRF_ERROR_MEMORY;
     trf_action *action = &routine->actions.items[routine->actions.count - 1];
     switch (action->kind) {
-    case KERNELS: return bind_kernels(plan, routine, steps, count, action);
-    case EXCHANGE: return bind_exchange(routine, steps, count, action);
-    case STREAM: return bind_stream(plan, routine, steps, count, action);
+    case TRF_ACTION_KERNELS: return bind_kernels(plan, routine, steps, count, action);
+    case TRF_ACTION_EXCHANGE: return bind_exchange(routine, steps, count, action);
+    case TRF_ACTION_STREAM: return bind_stream(plan, routine, steps, count, action);
     default: return bind_single(plan, routine, steps, action);
     }
 }
@@ -145,15 +113,16 @@ static void hold_small_messages(trf_routine *routine) {
     for (size_t i = 0; i < routine->actions.count; i++) {
         trf_action *action = &routine->actions.items[i];
         waited += action->node->kind == TRF_NODE_LOAD ? HOLD_WORK : action->work;
-        if (action->kind != EXCHANGE && action->kind != STREAM)
+        if (action->kind != TRF_ACTION_EXCHANGE && action->kind != TRF_ACTION_STREAM)
             continue;
-        bool sends =
-            action->kind == EXCHANGE ? action->bundles.exchange.sends : action->stream->out.count;
+        bool sends = action->kind == TRF_ACTION_EXCHANGE ? action->bundles.exchange.sends
+                                                         : action->stream->out.count;
         if (previous && sends && waited < HOLD_WORK)
             previous->bundles.exchange.more = true;
         else
             waited = 0;
-        previous = action->kind == EXCHANGE && sends && !action->node->in_round ? action : NULL;
+        previous =
+            action->kind == TRF_ACTION_EXCHANGE && sends && !action->node->in_round ? action : NULL;
     }
 }
 
@@ -169,7 +138,7 @@ trf_status trf_routine_make(trf_plan *plan, bool setup, trf_routine *routine) {
                                       error));
     size_t phase_end = setup ? layout->setup_steps : layout->steps.count;
     for (size_t first = setup ? 0 : layout->setup_steps, end; first < phase_end; first = end) {
-        end = end_of_action(layout, first, phase_end);
+        end = trf_action_end(layout, first, phase_end);
         TRF_TRY(bind_action(plan, routine, &layout->steps.items[first], end - first));
     }
     hold_small_messages(routine);
@@ -233,10 +202,11 @@ static trf_status do_single(trf_plan *plan, const trf_action *action) {
 static trf_status act(trf_plan *plan, const trf_routine *routine, const trf_action *action) {
     trf_party *party = plan->party;
     switch (action->kind) {
-    case KERNELS:
+    case TRF_ACTION_KERNELS:
         return party->device->ops->launch(party->device, action->batch, party->runs, &party->error);
-    case EXCHANGE: return trf_transfer_exchange(party, &plan->transfer, &action->bundles.exchange);
-    case STREAM: return do_stream(plan, routine, action);
+    case TRF_ACTION_EXCHANGE:
+        return trf_transfer_exchange(party, &plan->transfer, &action->bundles.exchange);
+    case TRF_ACTION_STREAM: return do_stream(plan, routine, action);
     default: return do_single(plan, action);
     }
 }

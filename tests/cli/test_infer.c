@@ -299,11 +299,13 @@ static void cost_equals_what_the_channels_count(void **state) {
     assert_int_equal(layer_bytes("run.json"), reported("run.json", "bytes"));
     assert_true(reported("run.json", "seconds") > 0 && reported("run.json", "setup_seconds") > 0);
 
-    succeeds("trefoil cost m.onnx --input x.npy --batch 20 --latency 20.1 --in-flight 1 --report "
+    /* Over a very long link the rounds are all that counts, and those of two runs hardly overlap.
+     */
+    succeeds("trefoil cost m.onnx --input x.npy --batch 20 --latency 1000 --in-flight 1 --report "
              "far.json");
-    assert_float_equal(reported("far.json", "estimated_seconds") -
-                           reported("cost.json", "estimated_seconds"),
-                       0.02 * reported("run.json", "rounds"), 1e-6);
+    double seconds_a_round =
+        reported("far.json", "estimated_seconds") / reported("run.json", "rounds");
+    assert_true(seconds_a_round > 0.85 && seconds_a_round < 1.01);
 }
 
 static void a_tensor_can_be_made_public(void **state) {

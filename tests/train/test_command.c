@@ -59,6 +59,34 @@ static void the_loss_stays_secret_unless_asked_for(void **state) {
     assert_true(reported("silent.json", "step_bytes") < reported("told.json", "step_bytes"));
 }
 
+static void cost_knows_a_jobs_bytes_and_rounds(void **state) {
+    (void)state;
+    put_training_job();
+    const char *how = "--loss cross-entropy --optimizer adam --epochs 2 --batch 5 --losses l.npy";
+    succeeds(USUAL "%s --report job.json", how);
+    succeeds("trefoil strip m.onnx stripped.onnx");
+    const char *told =
+        succeeds("trefoil cost train stripped.onnx --shape %dx4 --labels-shape %d@2 %s "
+                 "--report shapes.json",
+                 ROWS, ROWS, how)
+            ->out;
+    assert_contains(told, "revealed to party 0");
+    succeeds("trefoil cost train m.onnx --input x.npy --labels ids.npy@2 %s --latency 1000 "
+             "--report files.json",
+             how);
+    static const char *const keys[] = {"bytes", "rounds", "steps", "step_bytes", "step_rounds"};
+    for (int i = 0; i < 5; i++) {
+        assert_int_equal(reported("shapes.json", keys[i]), reported("job.json", keys[i]));
+        assert_int_equal(reported("files.json", keys[i]), reported("job.json", keys[i]));
+    }
+    double seconds_a_round =
+        reported("files.json", "estimated_seconds") / reported("job.json", "rounds");
+    assert_true(seconds_a_round > 0.9 && seconds_a_round < 1.01);
+    fails(2, "--labels-shape", "trefoil cost train m.onnx %s", how);
+    fails(2, "7 rows of labels", "trefoil cost train m.onnx --input x.npy --labels-shape 7 %s",
+          how);
+}
+
 static void a_new_order_in_each_job(void **state) {
     (void)state;
     put_training_job();
@@ -240,6 +268,7 @@ int main(void) {
         command_test(three_parties_with_their_own_files),
         command_test(each_loss_in_each_mode),
         command_test(the_loss_stays_secret_unless_asked_for),
+        command_test(cost_knows_a_jobs_bytes_and_rounds),
         command_test(a_new_order_in_each_job),
         command_test(owners_join_rows_or_columns),
         command_test(nobody_ever_sees_the_model),
