@@ -43,7 +43,7 @@ static exponentials exponentials_of(trf_lowering *l, const trf_tensor *node) {
     trf_value largest = trf_fx_round(l, t.winner, t.winner.frac);
     e.shifted = trf_fx_sub(l, x, trf_fx_gather(l, largest, &e.spread));
     /* A narrow sum needs a bit for each level, or its terms' errors could take it below 1/2. */
-    int frac = l->narrow ? (int)fmax(l->format.frac, levels + 2) : l->precision + EXTRA_BITS;
+    int frac = l->narrow ? (int)fmax(l->format.frac, levels + 3) : l->precision + EXTRA_BITS;
     frac = frac < room ? frac : room;
     if (l->narrow) {
         e.each = trf_fx_narrow_exp_small(l, e.shifted, frac, (int)fmax(relative_bits(l, lines), 6));

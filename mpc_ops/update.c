@@ -177,8 +177,9 @@ static trf_value direction_lower(trf_lowering *l, const trf_tensor *node) {
 trf_tensor *trf_adam_direction(trf_moments *m, trf_tensor *gradient, double beta1, double beta2,
                                double epsilon) {
     static const trf_op squares = {"adam_squares", TRF_EXACT, .lower = squares_lower},
-                        follow = {"adam_follow", TRF_EXACT, .lower = follow_lower},
-                        direction = {"adam_direction", TRF_EXACT, .lower = direction_lower};
+                        follow = {"adam_follow", TRF_EXACT | TRF_ABREAST, .lower = follow_lower},
+                        direction = {"adam_direction", TRF_EXACT | TRF_ABREAST,
+                                     .lower = direction_lower};
     trf_tensor *one = trf_number(trf_tensor_graph(gradient), 1);
     trf_tensor *fine_inputs[] = {m->fine_squares, gradient, m->coarse_squares};
     trf_tensor *fine = apply(&squares, fine_inputs, beta2 < FAST_DECAY ? 3 : 2, beta2, epsilon);

@@ -254,8 +254,11 @@ static trf_status transfer(trf_channel *c, walk out[2], walk in[2], bool hold) {
         if (moved)
             continue;
         /* A frame held back from one peer could be what the other needs before it gives credit. */
-        for (int i = 0; i < 2; i++)
+        for (int i = 0; i < 2; i++) {
+            /* A send can use up ZeroMQ's notice that a frame has come, so look again after one. */
+            moved |= c->streams[out[i].peer].filled > 0;
             TRF_TRY(flush(c, out[i].peer));
+        }
         trf_parties early = still_expected(c, frames);
         TRF_TRY(set_aside(c, early, &moved));
         if (!moved)

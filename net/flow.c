@@ -2,6 +2,10 @@
 
 enum { STEPS_IN_A_WINDOW = 4 };
 
+/* Frames that have queued up are taken in a burst, which says nothing of the link. Below this round
+ * trip, the first window is enough for 25 Gbit/s. */
+#define LEAST_METERED_ROUND_TRIP 1e-3
+
 static uint64_t window_of(const trf_stance *receiver, int sender) {
     return TRF_FIRST_WINDOW << receiver->doublings[sender];
 }
@@ -23,7 +27,7 @@ bool trf_flow_take(trf_stance *own, int peer, size_t bytes, trf_flow_meter *mete
     if (now - meter->started >= round_trip)
         *meter = (trf_flow_meter){.started = now};
     /* The third party hears the window, so a hidden link's traffic must leave no mark on it. */
-    if (!own->hidden)
+    if (!own->hidden && round_trip >= LEAST_METERED_ROUND_TRIP)
         meter->taken += flow;
     if (meter->taken > window_of(own, peer) / 2 && own->doublings[peer] < TRF_MOST_DOUBLINGS)
         own->doublings[peer]++;

@@ -127,7 +127,7 @@ typedef struct trf_protocol {
     trf_share (*rescale)(trf_circuit *, trf_share x, uint64_t factor, int shift);
     /* The same with a factor of 1, for an x that stays below 2^size <= 2^61 in size when it is
      * rounded; inexact: within 1.5 of the quotient, unless the shift is 0. The result is right in
-     * all 64 bits, and follows from size + 2 bits of x. */
+     * all 64 bits, and follows from size + 4 bits of x. */
     trf_share (*narrow)(trf_circuit *, trf_share x, int shift, int size);
 
     /* For the guard. These are the same with either rounding, and no result may follow from them.

@@ -64,6 +64,7 @@ typedef struct trf_cost {
     uint64_t memory[3];                 /* each party's peak, in bytes on its device */
     uint64_t multiply_adds[3];          /* in each party's matrix products, a run */
     uint64_t word_operations[3];        /* in each party's other kernels, a run */
+    uint64_t party_rounds[3]; /* of a run, as each party counts them; `rounds` is the most */
 } trf_cost;
 
 TRF_API void trf_plan_cost(const trf_plan *plan, trf_cost *cost);

@@ -14,9 +14,9 @@
 static const int roles[3][3] = {
     {TRF_A, TRF_B, TRF_D}, {TRF_A, TRF_D, TRF_B}, {TRF_B, TRF_D, TRF_A}};
 
-/* Sums of rows take a third of a product's time, but also a round and four words for each word of
- * the result. These sizes repay that at 1 Gbit/s and 20 ms. With fewer indices, either way takes as
- * long as reading the table. */
+/* Sums of rows take a third of a product's time, but also a round and about five words for each
+ * word of a component's result. These sizes repay that at 1 Gbit/s and 20 ms. With fewer indices,
+ * either way takes as long as reading the table. */
 enum { MANY_INDICES = 32, MANY_ROWS = 8192 };
 #define MANY_PRODUCTS 0x1p29
 

@@ -106,6 +106,15 @@ static trf_contraction spread_out(trf_circuit *c, trf_secret *x, trf_secret *y,
     return same;
 }
 
+/* B's part of an early form ends in zeros, but a narrowing is unbiased only if every part's low
+ * bits are uniform. So A and B move a random word between theirs. */
+static trf_secret stirred(trf_circuit *c, trf_secret x) {
+    trf_vec moved = trf_vec_random(c, TRF_PARTY(TRF_A) | TRF_PARTY(TRF_B), x.count);
+    x.c[TRF_A] = trf_vec_sub(c, x.c[TRF_A], moved);
+    x.c[TRF_B] = trf_vec_add(c, x.c[TRF_B], moved);
+    return x;
+}
+
 trf_secret trf_aby3_multiply(trf_circuit *c, trf_secret x, trf_secret y,
                              const trf_contraction *axes) {
     trf_secret z = {.form = TRF_PARTS, .count = axes ? trf_contraction_count(axes) : x.count};
@@ -114,12 +123,13 @@ trf_secret trf_aby3_multiply(trf_circuit *c, trf_secret x, trf_secret y,
         trf_secret secret = first ? x : y;
         if (!axes)
             return trf_aby3_times(c, secret, first ? y.c[0] : x.c[0]);
+        bool early = secret.early;
         secret = trf_aby3_as(c, secret, TRF_PARTS); /* one contraction a party, not two */
         z.doubled = secret.doubled;
         for (int p = 0; p < 3; p++)
             z.c[p] = trf_local_product(c, first ? secret.c[p] : x.c[0],
                                        first ? y.c[0] : secret.c[p], axes);
-        return z;
+        return early ? stirred(c, z) : z;
     }
     x = trf_settle(c, x);
     y = trf_settle(c, y);

@@ -16,6 +16,7 @@ static trf_vec shifted(trf_circuit *c, trf_vec v, int places) {
 /* Each component is shifted. Beside the wrap, what is then missing is the carry of la + lb. */
 static trf_secret coarse_factor(trf_circuit *c, trf_secret x, int shift) {
     x = trf_settle(c, x);
+    x.early = NULL; /* the carry below is that of the components */
     trf_masking masking = trf_mask(c, x, 64);
     trf_lift lift = trf_lift_of(c, masking, x.count, 64);
     trf_vec either = trf_vec_or(c, x.c[1], x.c[2]), both = trf_vec_and(c, x.c[1], x.c[2]);

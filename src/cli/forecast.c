@@ -117,13 +117,19 @@ trf_status cli_imagine_inputs(const cli_forecast_spec *spec, const trf_model *mo
 
 /* ---- Adding up ---- */
 
+static uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
 trf_status cli_totals_add(cli_totals *totals, cli_party *self, trf_plan *plan, int64_t runs) {
     trf_cost cost = {.size = sizeof cost};
     trf_plan_cost(plan, &cost);
     totals->bytes += (uint64_t)runs * cost.bytes;
-    totals->rounds += (uint64_t)runs * cost.rounds;
-    for (int p = 0; p < 3; p++)
-        totals->memory[p] = cost.memory[p] > totals->memory[p] ? cost.memory[p] : totals->memory[p];
+    for (int p = 0; p < 3; p++) {
+        totals->party_rounds[p] += (uint64_t)runs * cost.party_rounds[p];
+        totals->rounds = larger(totals->rounds, totals->party_rounds[p]);
+        totals->memory[p] = larger(totals->memory[p], cost.memory[p]);
+    }
     if (!totals->layers)
         CLI_TRY(CLI_KEEP(totals->layers = json_array(), json_delete, self->error));
     cli_report_layers(totals->layers, plan, runs);

@@ -42,7 +42,7 @@ trf_status cli_imagine_inputs(const cli_forecast_spec *spec, const trf_model *mo
 /* A job's figures. Start them as {.spec = spec}. */
 typedef struct cli_totals {
     const cli_forecast_spec *spec;
-    uint64_t bytes, rounds;
+    uint64_t bytes, rounds, party_rounds[3];
     uint64_t memory[3]; /* of the plan that needs most */
     trf_estimate time;
     json_t *layers;

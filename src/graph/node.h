@@ -22,6 +22,7 @@ enum trf_op_flags {
     TRF_LATE = 128,     /* it is lowered after all that does not follow from it */
     TRF_NARROW = 256,   /* it can work in calibrated formats, as all that only move elements can */
     TRF_MASKS = 512, /* it keeps some elements, and puts a very low value in place of the others */
+    TRF_ABREAST = 1024, /* all of a graph's nodes of this op work at the same time */
 };
 
 /* A composite op may leave out any of the functions; its expansion then serves instead. */

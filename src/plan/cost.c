@@ -29,19 +29,58 @@ static uint64_t larger(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
-/* Counts the rounds of the setup or of a run by the rule that net/channel.h gives. */
-static uint64_t count_rounds(const trf_timeline *line, bool setup) {
-    uint64_t before[3] = {0}, after[3] = {0};
-    for (size_t at = 0; at < line->count; at++) {
-        const trf_node *node = trf_node_of(line->circuit, line->order[at]);
-        if (at && line->time[line->order[at]] != line->time[line->order[at - 1]])
-            memcpy(before, after, sizeof before);
-        if (node->kind == TRF_NODE_SEND && node->setup == setup) {
-            int to = __builtin_ctz(node->holders);
-            after[to] = larger(after[to], before[node->sender] + 1);
+/* Takes a party through its steps until it needs a message that has not been sent. `rounds` has,
+ * by node, the round of each message that has. Returns the step at which it stopped. */
+static size_t pass_messages(const trf_layout *layout, size_t number, size_t end, uint64_t *own,
+                            uint64_t *rounds) {
+    for (; number < end; number++) {
+        const trf_step *step = &layout->steps.items[number];
+        for (size_t at = 0; step->kind == TRF_NODE_SEND && at < step->count; at++) {
+            uint64_t *round = &rounds[trf_step_nodes(layout, step)[at]];
+            if (trf_step_sends(layout, step))
+                *round = *own + 1;
+            else if (*round)
+                *own = larger(*own, *round);
+            else
+                return number;
         }
     }
-    return larger(after[0], larger(after[1], after[2]));
+    return end;
+}
+
+static trf_status count_phase(const trf_layout layouts[3], bool setup, uint64_t own[3],
+                              trf_error *error) {
+    uint64_t *rounds = calloc(layouts[0].circuit->nodes.count, sizeof *rounds);
+    if (!rounds)
+        return trf_fail_memory(error);
+    size_t at[3], end[3];
+    for (int p = 0; p < 3; p++) {
+        at[p] = setup ? 0 : layouts[p].setup_steps;
+        end[p] = setup ? layouts[p].setup_steps : layouts[p].steps.count;
+    }
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (int p = 0; p < 3; p++) {
+            size_t before = at[p];
+            at[p] = pass_messages(&layouts[p], before, end[p], &own[p], rounds);
+            moved |= at[p] > before;
+        }
+    }
+    free(rounds);
+    if (memcmp(at, end, sizeof at) != 0)
+        return trf_fail(error, TRF_ERROR_INTERNAL, "the plan's parties wait for each other");
+    return TRF_OK;
+}
+
+trf_status trf_count_rounds(const trf_layout layouts[3], trf_cost *cost, trf_error *error) {
+    uint64_t setup[3] = {0};
+    TRF_TRY(count_phase(layouts, true, setup, error));
+    TRF_TRY(count_phase(layouts, false, cost->party_rounds, error));
+    for (int p = 0; p < 3; p++) {
+        cost->setup_rounds = larger(cost->setup_rounds, setup[p]);
+        cost->rounds = larger(cost->rounds, cost->party_rounds[p]);
+    }
+    return TRF_OK;
 }
 
 /* Whether order[at] is its layer's first message in its round. */
@@ -54,8 +93,6 @@ static bool opens_round(const trf_timeline *line, size_t at) {
 }
 
 void trf_schedule_cost(const trf_schedule *s, trf_cost *cost, trf_layer_cost *layers) {
-    cost->setup_rounds += count_rounds(&s->common, true);
-    cost->rounds += count_rounds(&s->common, false);
     for (size_t at = 0; at < s->common.count; at++) {
         const trf_node *node = trf_node_of(s->circuit, s->common.order[at]);
         if (node->kind != TRF_NODE_SEND)

@@ -116,7 +116,7 @@ trf_status trf_layout_make(const trf_schedule *schedule, trf_layout_options opti
     if (options.initializes)
         commit_in_place(layout);
 
-    int64_t unsliced_words = trf_layout_allocate(layout, false, options.reuse, error);
+    int64_t unsliced_words = trf_layout_allocate(layout, false, true, error);
     layout->most_run_words = unsliced_words + (int64_t)(early_bytes + 7) / 8;
     if (layout->slice)
         find_sliced_values(layout);

@@ -18,7 +18,7 @@ typedef struct trf_step {
     uint64_t expected[3];
 } trf_step;
 
-typedef TRF_LIST(trf_step) trf_steps;
+typedef TRF_LIST(trf_step) trf_step_list;
 
 typedef enum trf_region {
     TRF_REGION_NONE,    /* it lives in a register, or is not this party's */
@@ -40,11 +40,12 @@ typedef struct trf_layout {
     int party;
     int64_t slice;              /* elements; 0 if chains are done whole */
     TRF_LIST(trf_vec) sequence; /* a cheap node recurs in each chain that uses it */
-    trf_steps steps;
+    trf_step_list steps;
     size_t setup_steps;
     trf_place *places; /* by node */
     int64_t kept_words, setup_words, run_words;
-    /* The most that a run takes whatever the slice, with messages that come before their use. */
+    /* The most that a run takes whatever the slice, with reuse, and with the messages that come
+     * before their use. So it is the same whichever party works it out. */
     int64_t most_run_words;
 } trf_layout;
 

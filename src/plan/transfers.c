@@ -1,4 +1,4 @@
-/* Gives each bundle of messages its place among a party's steps. A bundle is sent as soon as it
+/* Gives each bundle of messages its place among a party's steps. A bundle is sent when it
  * leaves, and received only when a step needs it or one behind it on its link. So a party does all
  * that it can before it waits.
  *
@@ -26,7 +26,7 @@ typedef struct queue {
 typedef struct placer {
     trf_layout *layout;
     trf_error *error;
-    trf_steps steps; /* those that replace the layout's */
+    trf_step_list steps; /* those that replace the layout's */
     queue in[3], out[3];
     uint32_t *position; /* by node: one more than a message's index among those that come in */
     bool *made;         /* by node: a step that has been placed makes it */

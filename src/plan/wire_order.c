@@ -17,7 +17,7 @@ static int compare_messages(const void *a, const void *b) {
         return x->departure - y->departure;
     if (x->elements != y->elements)
         return x->elements < y->elements ? -1 : 1;
-    return x->node - y->node;
+    return x->place < y->place ? -1 : 1;
 }
 
 trf_status trf_wire_order_make(const trf_schedule *schedule, int from, int to,
@@ -28,7 +28,8 @@ trf_status trf_wire_order_make(const trf_schedule *schedule, int from, int to,
         const trf_node *node = trf_node_of(c, v);
         if (node->kind != TRF_NODE_SEND || node->sender != from || node->holders != TRF_PARTY(to))
             continue;
-        trf_wire_message message = {v, schedule->of[from].time[v], trf_message_elements(c, node)};
+        trf_wire_message message = {v, schedule->of[from].time[v], trf_message_elements(c, node),
+                                    at};
         if (!TRF_PUSH(error, *order, message))
             return TRF_ERROR_MEMORY;
     }

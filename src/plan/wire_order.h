@@ -16,6 +16,7 @@ typedef struct trf_wire_message {
     trf_vec node;
     int32_t departure;
     int64_t elements;
+    size_t place; /* in the common timeline */
 } trf_wire_message;
 
 typedef TRF_LIST(trf_wire_message) trf_wire_order;

@@ -16,7 +16,7 @@ typedef struct trf_bundles {
 trf_status trf_bundles_open(trf_bundles *bundles, const trf_layout *layout, const trf_step *steps,
                             size_t count, int64_t slice, trf_arena *arena);
 
-/* Points the exchange at the `slice` elements from `first` on, in the order of the wire. */
+/* Points the exchange at the `slice` elements from `first` on. */
 void trf_bundles_aim(trf_bundles *bundles, const trf_binding *binding, int64_t first,
                      int64_t slice);
 

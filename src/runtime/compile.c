@@ -85,13 +85,27 @@ static void save_checks(trf_compiler *k) {
     }
 }
 
+/* Nodes that work abreast save a round only if all of them do, so each may pay only its part. */
+static trf_value lower_op(trf_lowering *l, const trf_tensor *x) {
+    if (!(x->op->flags & TRF_ABREAST))
+        return x->op->lower(l, x);
+    int64_t all = 0, round_bytes = l->c->round_bytes;
+    for (size_t i = 0; i < x->graph->tensors.count; i++)
+        if (x->graph->tensors.items[i]->op == x->op)
+            all += x->graph->tensors.items[i]->count;
+    l->c->round_bytes = round_bytes * x->count / all;
+    trf_value value = x->op->lower(l, x);
+    l->c->round_bytes = round_bytes;
+    return value;
+}
+
 static void lower_tensor(trf_compiler *k, const trf_tensor *x) {
     trf_usage *u = &k->usage[x->id];
     u->constant = is_constant(k, x);
     if (x->values)
         return;
     enter(k, x, u->constant);
-    trf_value value = x->source || x->folded ? trf_lower_source(k, x) : x->op->lower(&k->l, x);
+    trf_value value = x->source || x->folded ? trf_lower_source(k, x) : lower_op(&k->l, x);
     trf_lowering_leave(&k->l, value, u->constant || u->uses != 1);
     save_checks(k);
 }

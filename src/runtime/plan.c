@@ -9,29 +9,39 @@
 #include "plan/privacy.h"
 #include "plan/trim.h"
 
-/* Lays out every party's memory, for the cost, and keeps this party's. */
-static trf_status lay_out(trf_plan *plan, const trf_schedule *schedule) {
-    const trf_party *party = plan->party;
-    uint64_t parameter_words = 0;
+static trf_status lay_out_party(trf_plan *plan, const trf_schedule *schedule, int party,
+                                trf_layout *layout) {
+    trf_layout_options options = {.party = party,
+                                  .reuse = !plan->party->options.no_buffer_reuse,
+                                  .initializes = plan->initializes,
+                                  .slice = plan->party->device->slice};
+    TRF_TRY(trf_layout_make(schedule, options, layout, plan->circuit.error));
+    int64_t words =
+        layout->kept_words +
+        (layout->setup_words > layout->run_words ? layout->setup_words : layout->run_words);
     for (size_t i = 0; i < plan->parameters.count; i++)
-        parameter_words += 2 * (uint64_t)plan->parameters.items[i]->count;
-    for (int p = 0; p < (party->plain ? 1 : 3); p++) {
-        trf_layout other, *layout = p == party->number ? &plan->layout : &other;
-        trf_layout_options options = {.party = p,
-                                      .reuse = !party->options.no_buffer_reuse,
-                                      .initializes = plan->initializes,
-                                      .slice = party->device->slice};
-        trf_status status = trf_layout_make(schedule, options, layout, plan->circuit.error);
-        int64_t scratch =
-            layout->setup_words > layout->run_words ? layout->setup_words : layout->run_words;
-        plan->cost.memory[p] = 8 * (parameter_words + (uint64_t)(layout->kept_words + scratch));
-        if (layout->most_run_words > plan->most_run_words)
-            plan->most_run_words = layout->most_run_words;
-        if (layout == &other)
-            trf_layout_free(layout);
-        TRF_TRY(status);
-    }
+        words += 2 * plan->parameters.items[i]->count;
+    plan->cost.memory[party] = 8 * (uint64_t)words;
+    if (layout->most_run_words > plan->most_run_words)
+        plan->most_run_words = layout->most_run_words;
     return TRF_OK;
+}
+
+/* Lays out every party's steps, for the cost, and keeps this party's. */
+static trf_status lay_out(trf_plan *plan, const trf_schedule *schedule) {
+    if (plan->party->plain)
+        return lay_out_party(plan, schedule, 0, &plan->layout);
+    trf_layout layouts[3] = {0};
+    trf_status status = TRF_OK;
+    for (int p = 0; !status && p < 3; p++)
+        status = lay_out_party(plan, schedule, p, &layouts[p]);
+    if (!status)
+        status = trf_count_rounds(layouts, &plan->cost, plan->circuit.error);
+    plan->layout = layouts[plan->party->number];
+    for (int p = 0; p < 3; p++)
+        if (p != plan->party->number)
+            trf_layout_free(&layouts[p]);
+    return status;
 }
 
 static trf_status count_cost(trf_plan *plan, const trf_schedule *schedule) {

@@ -18,20 +18,49 @@ static size_t aligned(size_t bytes) {
     return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-static trf_piece *staged_pieces(const trf_exchange *exchange) {
-    return exchange->pieces + exchange->sends + exchange->receives;
+/* Lists a bundle's strips in the order of the wire, and returns their end. Its messages are where
+ * they say or, if `staged` is not NULL, one after another from there. */
+static trf_piece *cut_strips(const trf_passage *first, const trf_passage *end, char *staged,
+                             trf_piece *strip) {
+    for (size_t turn = 0; turn * first->strip_bytes < first->whole.bytes; turn++) {
+        size_t offset = 0;
+        for (const trf_passage *p = first; p < end; offset += aligned(p++->whole.bytes)) {
+            char *data = staged ? staged + offset : p->whole.data;
+            size_t done = turn * p->strip_bytes, left = p->whole.bytes - done;
+            *strip++ = (trf_piece){p->whole.peer, data + done,
+                                   left < p->strip_bytes ? left : p->strip_bytes};
+        }
+    }
+    return strip;
 }
 
-static trf_status swap(trf_party *party, const trf_exchange *exchange, const trf_piece *pieces) {
+static size_t staged_bytes(const trf_passage *first, const trf_passage *end) {
+    size_t bytes = 0;
+    for (; first < end; first++)
+        bytes += aligned(first->whole.bytes);
+    return bytes;
+}
+
+static trf_status swap(trf_party *party, const trf_exchange *exchange, char *staged) {
+    trf_piece *strips = exchange->strips, *last = strips;
+    const trf_passage *first = exchange->passages;
+    for (const trf_passage *p = first; p < exchange->passages + exchange->count; p++) {
+        if (!p->ends_bundle)
+            continue;
+        last = cut_strips(first, p + 1, staged, last);
+        staged = staged ? staged + staged_bytes(first, p + 1) : NULL;
+        first = p + 1;
+    }
+    size_t count = (size_t)(last - strips), sends = exchange->sends ? count : 0;
     trf_channel_expect(party->channel, exchange->expected);
-    return trf_channel_exchange(party->channel, pieces, exchange->sends, pieces + exchange->sends,
-                                exchange->receives, exchange->more, &party->error);
+    return trf_channel_exchange(party->channel, strips, sends, strips, count - sends,
+                                exchange->more, &party->error);
 }
 
 static trf_status send_unsent(trf_party *party, trf_transfer *transfer) {
     const trf_exchange *exchange = transfer->unsent;
     transfer->unsent = NULL;
-    return exchange ? swap(party, exchange, staged_pieces(exchange)) : TRF_OK;
+    return exchange ? swap(party, exchange, transfer->unsent_at) : TRF_OK;
 }
 
 trf_status trf_transfer_finish(trf_party *party, trf_transfer *transfer, trf_status status) {
@@ -102,40 +131,34 @@ trf_status trf_transfer_download(trf_party *party, trf_transfer *transfer, uint6
     return party->device->ops->download(party->device, place, from, count * 8, &party->error);
 }
 
-static trf_status stage_pieces(trf_party *party, trf_transfer *transfer,
-                               const trf_exchange *exchange) {
-    const trf_piece *pieces = exchange->pieces;
-    size_t count = exchange->sends + exchange->receives, bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        bytes += aligned(pieces[i].bytes);
-    void *place;
-    TRF_TRY(claim(party, transfer, bytes, &place));
-    for (size_t i = 0, at = 0; i < count; at += aligned(pieces[i++].bytes))
-        staged_pieces(exchange)[i] =
-            (trf_piece){pieces[i].peer, (char *)place + at, pieces[i].bytes};
+/* One copy for each message, to its place on the stage or from there. */
+static trf_status copy_passages(trf_party *party, const trf_exchange *exchange, char *staged) {
+    trf_device *device = party->device;
+    for (size_t i = 0; i < exchange->count; i++) {
+        trf_piece whole = exchange->passages[i].whole;
+        TRF_TRY(exchange->sends
+                    ? device->ops->download(device, staged, whole.data, whole.bytes, &party->error)
+                    : device->ops->upload(device, whole.data, staged, whole.bytes, &party->error));
+        staged += aligned(whole.bytes);
+    }
     return TRF_OK;
 }
 
 trf_status trf_transfer_exchange(trf_party *party, trf_transfer *transfer,
                                  const trf_exchange *exchange) {
-    trf_device *device = party->device;
-    const trf_piece *pieces = exchange->pieces, *staged = staged_pieces(exchange);
-    if (device->host_visible)
-        return swap(party, exchange, pieces);
-    TRF_TRY(stage_pieces(party, transfer, exchange));
-    for (size_t i = 0; i < exchange->sends; i++)
-        TRF_TRY(device->ops->download(device, staged[i].data, pieces[i].data, pieces[i].bytes,
-                                      &party->error));
-    if (exchange->sends)
-        TRF_TRY(device->ops->wait(device, &party->error));
-    /* With nothing to receive, the next kernels can be started first, and run during the send. */
-    if (!exchange->receives) {
-        transfer->unsent = exchange;
-        return TRF_OK;
+    if (party->device->host_visible)
+        return swap(party, exchange, NULL);
+    void *staged;
+    TRF_TRY(claim(party, transfer,
+                  staged_bytes(exchange->passages, exchange->passages + exchange->count), &staged));
+    if (!exchange->sends) {
+        TRF_TRY(swap(party, exchange, staged));
+        return copy_passages(party, exchange, staged);
     }
-    TRF_TRY(swap(party, exchange, staged));
-    for (size_t i = exchange->sends; i < exchange->sends + exchange->receives; i++)
-        TRF_TRY(device->ops->upload(device, pieces[i].data, staged[i].data, pieces[i].bytes,
-                                    &party->error));
+    TRF_TRY(copy_passages(party, exchange, staged));
+    TRF_TRY(party->device->ops->wait(party->device, &party->error));
+    /* The next kernels can be started first, and run during the send. */
+    transfer->unsent = exchange;
+    transfer->unsent_at = staged;
     return TRF_OK;
 }

@@ -8,11 +8,19 @@
 
 #include "runtime/party.h"
 
-/* The messages of one step. Each piece's data is a device pointer. */
+/* A message, or a slice of one. */
+typedef struct trf_passage {
+    trf_piece whole;    /* its data is a device pointer */
+    size_t strip_bytes; /* it takes turns with the rest of its bundle after so many */
+    bool ends_bundle;
+} trf_passage;
+
+/* Messages that all go out, or all come in. */
 typedef struct trf_exchange {
-    trf_piece *pieces; /* the sends, the receives, and room for a copy of both */
-    size_t sends, receives;
-    bool more;
+    trf_passage *passages;
+    size_t count;
+    trf_piece *strips; /* room for all of theirs */
+    bool sends, more;
     uint64_t expected[3]; /* see trf_channel_expect */
 } trf_exchange;
 
@@ -20,7 +28,8 @@ typedef struct trf_exchange {
 typedef struct trf_transfer {
     char *stage;
     size_t stage_bytes, used;
-    const trf_exchange *unsent; /* it is on the stage, and leaves with the next call */
+    const trf_exchange *unsent; /* it leaves with the next call */
+    char *unsent_at;            /* on the stage */
     TRF_LIST(struct trf_staged_result) results;
 } trf_transfer;
 

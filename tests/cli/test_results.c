@@ -42,8 +42,8 @@ static void run_parties(const char *job, int status, const char *words) {
 
 static void the_others_see_the_same_job_whatever_the_result(void **state) {
     (void)state;
-    const char *job =
-        INFER "--no-guard --output y=out/y.csv --output z=out/z.npy --output z=z.npy@2";
+    const char *job = INFER "--in-flight 2 --no-guard --output y=out/y.csv --output z=out/z.npy "
+                            "--output z=z.npy@2";
     put_product(PROBE, 120);
     run_parties(job, 0, NULL);
     double bytes = reported("r.json", "bytes"), rounds = reported("r.json", "rounds");

@@ -48,8 +48,8 @@ static void receiving_does_not_wait_for_the_device(void **state) {
         memset(messages[i], 'a' + i, MESSAGE);
         trf_piece sent = {0, messages[i], MESSAGE};
         assert_int_equal(trf_channel_exchange(r->channels[1], &sent, 1, NULL, 0, false, NULL), 0);
-        trf_piece pieces[2] = {{1, r->array.words + 200 * i, MESSAGE}};
-        trf_exchange exchange = {pieces, .receives = 1};
+        trf_passage passage = {{1, r->array.words + 200 * i, MESSAGE}, MESSAGE, true};
+        trf_exchange exchange = {&passage, 1, &(trf_piece){0}, .sends = false};
         assert_int_equal(trf_transfer_exchange(&r->party, &r->transfer, &exchange), TRF_OK);
     }
     assert_int_equal(opaque_device_traffic(r->party.device).waits, 0);
@@ -60,8 +60,8 @@ static void receiving_does_not_wait_for_the_device(void **state) {
 
 static void a_send_waits_for_the_next_call_and_is_dropped_on_failure(void **state) {
     rig *r = *state;
-    trf_piece pieces[2] = {{1, r->array.words, MESSAGE}};
-    trf_exchange exchange = {pieces, .sends = 1};
+    trf_passage passage = {{1, r->array.words, MESSAGE}, MESSAGE, true};
+    trf_exchange exchange = {&passage, 1, &(trf_piece){0}, .sends = true};
     for (int fails = 1; fails >= 0; fails--) {
         trf_status status = fails ? TRF_ERROR_RANGE : TRF_OK;
         assert_int_equal(trf_transfer_exchange(&r->party, &r->transfer, &exchange), TRF_OK);

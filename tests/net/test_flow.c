@@ -65,6 +65,11 @@ static void the_window_is_bounded_on_any_link(void **state) {
     assert_in_range(stream(1e11, 1, &(trf_stance){0}).window, 48 * MIB, 64 * MIB);
 }
 
+static void a_burst_on_one_host_leaves_the_window_alone(void **state) {
+    (void)state;
+    assert_in_range(stream(1e12, 1e-4, &(trf_stance){0}).window, 3 * MIB, 4 * MIB);
+}
+
 static void a_hidden_link_leaves_no_mark_on_what_the_third_party_hears(void **state) {
     (void)state;
     trf_stance receiver = {.hidden = TRF_PARTY(SENDER)};
@@ -76,6 +81,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_window_fills_each_link_and_is_no_larger_than_need_be),
         cmocka_unit_test(the_window_is_bounded_on_any_link),
+        cmocka_unit_test(a_burst_on_one_host_leaves_the_window_alone),
         cmocka_unit_test(a_hidden_link_leaves_no_mark_on_what_the_third_party_hears),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,6 +73,29 @@ static void narrowing_is_unbiased(void **state) {
     }
 }
 
+/* It truncates x * 2^5, which is exact, and takes the result through a matrix of public ones. */
+static trf_share narrow_a_public_product(trf_circuit *c, const trf_protocol *p, const trf_share *x,
+                                         const trial *t) {
+    int64_t count = x[0].count;
+    trf_share scaled = p->multiply(c, x[0], trf_share_public(trf_vec_word(c, 32), count), NULL);
+    trf_contraction each = {2, 0, 0, {{count, 1, 0, 1}, {1, 0, 0, 0}}};
+    trf_share one = trf_share_public(trf_vec_table(c, (const uint64_t[]){1}, 1), 1);
+    return p->narrow(c, p->multiply(c, p->rescale(c, scaled, 1, 5), one, &each), t->shift,
+                     t->width);
+}
+
+static void narrowing_is_unbiased_after_an_early_form(void **state) {
+    trial *t = *state;
+    start_narrow(t, narrow_a_public_product, 64, 9, 20);
+    for (int i = 0; i < 4096; i++)
+        add(t, &t->x, 1000 + (uint64_t)i % 7, test_word(&t->random));
+    run(t, FED);
+    double sum = 0;
+    for (size_t i = 0; i < t->x.count; i++)
+        sum += miss_of(t, i);
+    assert_true(fabs(sum) / 4096 < 0.06);
+}
+
 /* ---- Coarse copies ---- */
 
 static trf_share coarse(trf_circuit *c, const trf_protocol *p, const trf_share *x, const trial *t) {
@@ -188,6 +211,7 @@ int main(void) {
         EITHER_ROUNDING(small_values_are_narrowed_under_every_mask),
         EITHER_ROUNDING(large_values_are_narrowed_at_their_edges),
         TRIAL(narrowing_is_unbiased),
+        TRIAL(narrowing_is_unbiased_after_an_early_form),
         TRIAL(a_coarse_copy_is_within_three),
         TRIAL(a_copy_for_sums_is_blind_where_the_widest_test_is),
         TRIAL(a_range_test_passes_and_fails_where_it_says),

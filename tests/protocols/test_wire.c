@@ -161,31 +161,73 @@ static void do_node(const interpreter *in, const trf_node *node, uint64_t *out) 
     }
 }
 
+typedef struct message {
+    const uint8_t *bytes;
+    size_t length, strip, place;
+    int64_t departure, elements;
+} message;
+
+static int by_wire_order(const void *first, const void *second) {
+    const message *a = first, *b = second;
+    if (a->departure != b->departure)
+        return a->departure < b->departure ? -1 : 1;
+    if (a->elements != b->elements)
+        return a->elements < b->elements ? -1 : 1;
+    return a->place < b->place ? -1 : 1;
+}
+
+/* Whether the stream holds these messages from `offset` to its end, in bundles and strips. */
+static bool stream_matches(const stream *got, size_t offset, message *messages, size_t count) {
+    qsort(messages, count, sizeof *messages, by_wire_order);
+    bool same = true;
+    for (message *first = messages, *end = first; first < messages + count; first = end) {
+        while (end < messages + count && end->departure == first->departure &&
+               end->elements == first->elements)
+            end++;
+        while (first->length)
+            for (message *m = first; m < end; m++) {
+                size_t length = m->length < m->strip ? m->length : m->strip;
+                assert_true(offset + length <= MOST_BYTES);
+                same &= memcmp(got->bytes + offset, m->bytes, length) == 0;
+                offset += length;
+                m->bytes += length;
+                m->length -= length;
+            }
+    }
+    return same && offset == got->length;
+}
+
+static bool link_matches(const interpreter *in, const trf_schedule *schedule, int phase, int from,
+                         int to) {
+    message *messages = calloc(schedule->common.count, sizeof *messages);
+    size_t count = 0;
+    for (size_t at = 0; at < schedule->common.count; at++) {
+        trf_vec v = schedule->common.order[at];
+        const trf_node *node = node_at(in, v);
+        if (node->kind != TRF_NODE_SEND || node->setup != !phase || node->sender != from ||
+            node->holders != TRF_PARTY(to))
+            continue;
+        const trf_node *sent = node_at(in, node->inputs[0]);
+        size_t strip = 4096 / 8 * (size_t)trf_node_bits(sent);
+        messages[count++] = (message){(const uint8_t *)in->values[v], node->immediate, strip, at,
+                                      schedule->of[from].time[v],     sent->count};
+    }
+    bool same = stream_matches(&in->r->received[phase][to][from], phase ? 0 : AGREEMENT_BYTES,
+                               messages, count);
+    free(messages);
+    return same;
+}
+
 /* Computes a phase. Returns whether each link carried its messages, in order, and nothing else. */
 static bool phase_matches(interpreter *in, const trf_schedule *schedule, int phase) {
     in->run = in->r->run_numbers[phase];
     for (trf_vec v = 0; v < (trf_vec)in->plan->circuit.nodes.count; v++)
         if (node_at(in, v)->setup == !phase)
             do_node(in, node_at(in, v), in->values[v]);
-
-    size_t seen[3][3] = {0};
-    for (int link = 0; !phase && link < 9; link++)
-        seen[link / 3][link % 3] = link / 3 == link % 3 ? 0 : AGREEMENT_BYTES;
     bool same = true;
-    for (size_t at = 0; at < schedule->common.count; at++) {
-        trf_vec v = schedule->common.order[at];
-        const trf_node *node = node_at(in, v);
-        if (node->kind != TRF_NODE_SEND || node->setup != !phase)
-            continue;
-        int to = __builtin_ctz(node->holders);
-        size_t *offset = &seen[to][node->sender];
-        assert_true(*offset + node->immediate <= MOST_BYTES);
-        const uint8_t *got = in->r->received[phase][to][node->sender].bytes + *offset;
-        same &= memcmp(got, in->values[v], node->immediate) == 0;
-        *offset += node->immediate;
-    }
-    for (int link = 0; link < 9; link++)
-        same &= seen[link / 3][link % 3] == in->r->received[phase][link / 3][link % 3].length;
+    for (int from = 0; from < 3; from++)
+        for (int step = 1; step < 3; step++)
+            same &= link_matches(in, schedule, phase, from, (from + step) % 3);
     return same;
 }
 
