@@ -4,19 +4,14 @@
 
 #include "trefoil/plan.h"
 
-/* Those of one core of an AMD EPYC with AVX-512 IFMA. */
-#define TRF_DEFAULT_GEMM_RATE 21e9
-#define TRF_DEFAULT_WORD_RATE 3e9
-
 /* The links and the hosts. Start from TRF_ESTIMATE_OPTIONS(...). */
 typedef struct trf_estimate_options {
     size_t size;
     double bandwidth; /* of each link, each way, in bytes a second; 0 for no limit */
     double latency;   /* in seconds, one way */
     int shared_cores; /* of one host that has all three parties; 0 if each has its own */
-    /* A party's multiply-adds a second in a large matrix product, and its operations a second in a
-     * chain of simple elementwise ones. All other work is scaled by these. 0 for those of one core.
-     */
+    /* A party's multiply-adds a second in a large matrix product, and its operations a second in
+     * other kernels. 0 for those of a typical core that has this processor's instructions. */
     double gemm_rate, word_rate;
 } trf_estimate_options;
 

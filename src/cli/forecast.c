@@ -26,9 +26,9 @@ void cli_setting_options(cli_syntax *syntax, cli_forecast_spec *spec) {
                &spec->latency);
     cli_option(syntax, "one-host", "CORES", "the parties share so many, and by default loopback",
                parse_cores, &spec->cores);
-    cli_option(syntax, "gemm-rate", "G/S", "a party's multiply-adds a second (default 11)",
+    cli_option(syntax, "gemm-rate", "G/S", "a party's multiply-adds a second, in billions",
                cli_parse_positive, &spec->gemm_rate);
-    cli_option(syntax, "word-rate", "G/S", "its other word operations a second (default 2)",
+    cli_option(syntax, "word-rate", "G/S", "its other word operations a second, in billions",
                cli_parse_positive, &spec->word_rate);
 }
 

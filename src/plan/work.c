@@ -37,7 +37,8 @@ enum {
     KINDS
 };
 
-/* On one core of an AMD EPYC (Zen 4). docs/cli.md says how they were found. */
+/* Fitted to the steps of the benchmarks on an AMD EPYC with AVX-512, whose word rate is this. */
+#define FITTED_WORD_RATE 3e9
 static const double nanoseconds[KINDS] = {
     [STEP] = 1700,
     [INSTRUCTION] = 38,
@@ -60,9 +61,9 @@ static const double nanoseconds[KINDS] = {
     [PRODUCT_RESULT] = 0.72,
     [POINT_KEY] = 55,
     [POINT_RESULT] = 1.7,
-    [COMPARISON_KEY] = 10,
-    [COMPARISON_LEVEL] = 10,
-    [ROW_SUM] = 0.1,
+    [COMPARISON_KEY] = 4,
+    [COMPARISON_LEVEL] = 5,
+    [ROW_SUM] = 0.05,
     [LOAD] = 3,
     [SAVE] = 4,
     [COPY] = 0.7,
@@ -177,9 +178,14 @@ trf_status trf_processor_make(double gemm_rate, double word_rate, trf_processor 
     const trf_contraction large = {
         3, 0, 0, {{SIDE, SIDE, 0, SIDE}, {SIDE, 1, SIDE, 0}, {SIDE, 0, 1, 1}}};
     TRF_TRY(trf_level_find(TRF_CPU_BEST, &processor->level, error));
+    const int lanes = processor->level.lanes;
+    if (gemm_rate == 0)
+        gemm_rate = lanes == 8 ? 20e9 : lanes == 4 ? 11e9 : 3e9;
+    if (word_rate == 0)
+        word_rate = lanes == 8 ? FITTED_WORD_RATE : lanes == 4 ? 2.2e9 : 1e9;
     processor->cycle_seconds =
         (double)SIDE * SIDE * SIDE / gemm_rate / product_cycles(&processor->level, &large, 0);
-    processor->slowness = TRF_DEFAULT_WORD_RATE / word_rate;
+    processor->slowness = FITTED_WORD_RATE / word_rate;
     return TRF_OK;
 }
 

@@ -9,7 +9,7 @@
 typedef struct trf_processor {
     trf_level level;      /* which decides how a matrix product is done */
     double cycle_seconds; /* for a cycle of the estimate that comes with that choice */
-    double slowness;      /* of its other kernels, beside those of the default rate */
+    double slowness;      /* of its other kernels, beside those that the model was fitted to */
 } trf_processor;
 
 /* The rates are those of trf_estimate_options. */

@@ -29,9 +29,7 @@ static trf_status write_scripts(const trf_plan *plan, const trf_estimate_options
                                 trf_script scripts[3]) {
     trf_error *error = &plan->party->error;
     trf_processor processor;
-    TRF_TRY(trf_processor_make(options->gemm_rate > 0 ? options->gemm_rate : TRF_DEFAULT_GEMM_RATE,
-                               options->word_rate > 0 ? options->word_rate : TRF_DEFAULT_WORD_RATE,
-                               &processor, error));
+    TRF_TRY(trf_processor_make(options->gemm_rate, options->word_rate, &processor, error));
     trf_schedule schedule;
     trf_status status = trf_schedule_make(&plan->circuit, &schedule, error);
     for (int party = 0; !status && party < 3; party++)

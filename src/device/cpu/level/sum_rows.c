@@ -122,12 +122,14 @@ static void add_panel(summing *work, const part *x, int64_t panel, int64_t resul
 #define SUM(work, result, column) (work)->sums[result][column]
 
 static void load_choices(summing *work, const part *x, int64_t first_result, int64_t first_row) {
-    for (int64_t row = 0; row < ROWS; row += 64)
-        for (int64_t i = 0; i < RESULTS; i++) {
-            const uint64_t bits = bits_at(x, first_result + i, first_row + row);
-            for (int shift = 0; shift < 64; shift++)
-                work->masks[row + shift][i] = 0 - (bits >> shift & 1);
-        }
+    for (int64_t row = 0; row < ROWS; row += 64) {
+        uint64_t words[RESULTS];
+        for (int64_t i = 0; i < RESULTS; i++)
+            words[i] = bits_at(x, first_result + i, first_row + row);
+        vec bits = vec_load(words);
+        for (int shift = 0; shift < 64; shift++, bits >>= 1)
+            vec_store(work->masks[row + shift], 0 - (bits & 1));
+    }
 }
 
 static void add_panel(summing *work, const part *x, int64_t panel, int64_t result,
