@@ -92,7 +92,8 @@ trf_status trf_measure_channel(trf_party *party, double *rate, double *latency) 
         status = time_exchanges(party, buffer, 8, SMALL_ROUNDS, false, &small);
     free(buffer);
     TRF_TRY(status);
-    *rate = 3.0 * PIECE_BYTES * PIECES / bulk;
     *latency = small / (SMALL_ROUNDS + 2);
+    /* The large exchanges are rounds too, and on a long link that is most of their time. */
+    *rate = 3.0 * PIECE_BYTES * PIECES / fmax(bulk - (PIECES + 2) * *latency, bulk / 100);
     return TRF_OK;
 }
