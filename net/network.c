@@ -6,7 +6,6 @@
 #include <math.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +14,6 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-
-#define EAGER_SECONDS 500e-6
 
 typedef struct network {
     trf_transport base;
@@ -87,18 +84,6 @@ static void net_share(trf_transport *transport, trf_stance stances[3], bool urge
         eventfd_write(n->wake_keeper, 1);
 }
 
-/* An answer from a nearby peer often comes sooner than a core that has gone idle wakes up. So the
- * thread stays ready for a moment, and meanwhile gives way to any other. */
-static int poll_eagerly(struct pollfd *items, nfds_t count, double seconds) {
-    for (double until = trf_now() + EAGER_SECONDS; trf_now() < until;) {
-        sched_yield();
-        int ready = poll(items, count, 0);
-        if (ready)
-            return ready;
-    }
-    return poll(items, count, (int)(seconds * 1e3));
-}
-
 /* zmq_poll would make several more system calls, to learn what the last receive already has. */
 static void net_wait(trf_transport *transport, trf_parties senders, double seconds) {
     network *n = (network *)transport;
@@ -108,7 +93,7 @@ static void net_wait(trf_transport *transport, trf_parties senders, double secon
         if (senders & TRF_PARTY(peer))
             items[count++] = (struct pollfd){.fd = n->arrivals[peer], .events = POLLIN};
     eventfd_t ignored = 0;
-    if (poll_eagerly(items, count, seconds) > 0 && items[0].revents)
+    if (poll(items, count, (int)(seconds * 1e3)) > 0 && items[0].revents)
         eventfd_read(n->wake_user, &ignored);
 }
 

@@ -10,7 +10,7 @@
 /* Enough shares that a thread which the system holds back delays the others little. */
 enum { SHARES_A_THREAD = 8 };
 
-enum { LONE_SLICE = 1 << 12, SHARED_SLICE_A_THREAD = 1 << 15 };
+enum { LONE_SLICE = 1 << 14, SHARED_SLICE_A_THREAD = 1 << 15 };
 
 static void share_out(trf_job *job, int threads, int64_t items, double cycles) {
     job->items = job->grain = items;
