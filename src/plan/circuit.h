@@ -59,7 +59,7 @@ typedef struct trf_message {
 
 /* Where there are two ways, a round is taken to cost as much as sending so many bytes. On one host
  * it costs a fifth of that, and with 20 ms of delay at 1 Gbit/s ten times as much. */
-#define TRF_ROUND_BYTES ((int64_t)1 << 19)
+#define TRF_ROUND_BYTES ((int64_t)640 << 10)
 
 /* Start one with trf_circuit_open. Nodes come after their inputs. */
 typedef struct trf_circuit {

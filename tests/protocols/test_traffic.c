@@ -123,7 +123,7 @@ static void a_comparison_starts_before_its_truncation_ends(void **state) {
 
 static void softmax_takes_its_bytes(void **state) {
     (void)state;
-    pin(softmax, 292.76, 21);
+    pin(softmax, 292.24, 21);
 }
 
 static void row_ops_take_few_rounds(void **state) {

@@ -13,7 +13,11 @@
 #include "trefoil/trefoil.h"
 
 /* Each message of so many elements is larger than the window. */
-enum { LONG = TRF_FIRST_WINDOW / 8 + 3 * TRF_STRIP + 5, SLICE_OF_TWO_THREADS = 1 << 16 };
+enum {
+    LONG = TRF_FIRST_WINDOW / 8 + 3 * TRF_STRIP + 5,
+    SLICE = 1 << 14,
+    SLICE_OF_TWO_THREADS = 1 << 16
+};
 
 typedef struct trial {
     int64_t count;
@@ -139,10 +143,10 @@ static void every_size_around_a_slices_edge_is_right(void **state) {
     static const int beyond[] = {-1, 0, 1, 63, 257};
     for (int slices = 1; slices <= 3; slices++)
         for (size_t i = 0; i < sizeof beyond / sizeof *beyond; i++) {
-            trial t = {.count = slices * TRF_STRIP + beyond[i]};
+            trial t = {.count = slices * SLICE + beyond[i]};
             expect_success(&t);
             for (int p = 0; p < 3; p++)
-                assert_int_equal(t.sliced_values[p] > 0, t.count > TRF_STRIP);
+                assert_int_equal(t.sliced_values[p] > 0, t.count > SLICE);
         }
 }
 
@@ -158,7 +162,7 @@ static void a_device_without_slices_understands_those_with(void **state) {
     (void)state;
     static const char *const mixes[] = {"opaque,cpu,cpu", "cpu,cpu,opaque", "cpu,emulated,cpu"};
     for (size_t i = 0; i < sizeof mixes / sizeof *mixes; i++)
-        expect_success(&(trial){.count = 7 * TRF_STRIP + 77, .devices = mixes[i]});
+        expect_success(&(trial){.count = 5 * SLICE + 77, .devices = mixes[i]});
 }
 
 static void rounds_larger_than_the_window_do_not_deadlock(void **state) {
@@ -173,7 +177,7 @@ static void a_party_that_fails_in_mid_stream_is_named(void **state) {
     static const char *const blame[] = {"party 0 gave up", "party 1 gave up", "party 2 gave up"};
     for (int culprit = 0; culprit < 3; culprit++)
         for (int networked = 0; networked < 2; networked++) {
-            trial t = {LONG, networked, .failing_party = culprit, .failing_slice = 200};
+            trial t = {LONG, networked, .failing_party = culprit, .failing_slice = 50};
             assert_int_equal(run(&t), TRF_ERROR_DEVICE);
             for (int p = 0; p < 3; p++)
                 assert_non_null(strstr(t.errors[p].message,
@@ -195,7 +199,7 @@ static void a_product_keeps_no_message_whole(void **state) {
     for (int p = 0; p < 3; p++) {
         trf_plan *plan = trf_compile(parties[p], g);
         assert_non_null(plan);
-        assert_in_range(plan->layout.run_words, 2 * LONG, 2 * LONG + 8 * TRF_STRIP);
+        assert_in_range(plan->layout.run_words, 2 * LONG, 2 * LONG + 8 * SLICE);
         trf_plan_free(plan);
         trf_party_free(parties[p]);
     }
