@@ -13,7 +13,7 @@ enum { MAX_BLOCK = 4, MAX_JOIN = 7, MAX_LEVELS = 5 };
 
 typedef struct tree {
     int block_bits;
-    int joins[MAX_LEVELS]; /* how many blocks each level makes into one */
+    int joins[MAX_LEVELS]; /* how many blocks each level makes into one; 0 past the last */
     int64_t cost;          /* in bits, with the rounds' */
 } tree;
 
@@ -27,7 +27,7 @@ static int64_t join_bits(int size, bool with_equal) {
 static tree finish_tree(const trf_circuit *c, tree t, int level, int64_t blocks, int64_t count) {
     if (blocks == 1)
         return t;
-    tree best = {.cost = INT64_MAX};
+    tree best = {.block_bits = t.block_bits, .cost = INT64_MAX};
     for (int size = 2; level < MAX_LEVELS && size <= MAX_JOIN && size <= blocks; size++) {
         const int64_t groups = blocks / size;
         tree next = t;
@@ -42,7 +42,7 @@ static tree finish_tree(const trf_circuit *c, tree t, int level, int64_t blocks,
 
 /* Past 60 bits, blocks of four would need more planes than the kernel makes. */
 static tree cheapest_tree(const trf_circuit *c, int bits, int64_t count) {
-    tree best = {.cost = INT64_MAX};
+    tree best = {.block_bits = 1, .cost = INT64_MAX};
     for (int size = bits < 3 ? bits : 3; size <= (bits <= 60 ? MAX_BLOCK : 3); size++) {
         const int64_t blocks = (bits + size - 1) / size;
         tree t = {size, .cost = count * blocks * ((1 << size) - 1)};
@@ -135,7 +135,7 @@ static trf_secret open_blocks(trf_circuit *c, const blocks *b, trf_halves x, int
 static void join_blocks(trf_circuit *c, blocks *b, int size) {
     const int64_t groups = b->count / size, left = b->count % size;
     trf_halves greater = some_blocks(c, b, b->greater, size - 1, groups, size), equal = {0};
-    trf_secret factors[MAX_JOIN]; /* the equalities from the top down, and one more */
+    trf_secret factors[MAX_JOIN] = {0}; /* the equalities from the top down, and one more */
     for (int above = 1; above < size; above++) {
         const int block = size - 1 - above;
         factors[above - 1] = open_blocks(c, b, b->equal, block, groups, size);
@@ -183,7 +183,7 @@ static trf_secret borrow_plane(trf_circuit *c, trf_masking x, int64_t count, int
     tops->m = slice(c, x.m, count, low, top, size, &b, m);
     tops->l = slice(c, x.l, count, low, top, size, &b, l);
     compare_blocks(c, m, l, size, &b);
-    for (int level = 0; b.count > 1; level++)
+    for (int level = 0; level < MAX_LEVELS && t.joins[level]; level++)
         join_blocks(c, &b, t.joins[level]);
     return trf_open(c, b.greater, group_of(&b, 1));
 }

@@ -94,10 +94,10 @@ static trf_status run_first(cli_party *self, const cli_case *which, cli_scene *s
                          (size_t)trf_shape_count(scene->fed->shape)));
     CLI_TRY(trf_run(*plan));
     size_t count = (size_t)trf_shape_count(scene->result_shape);
-    *result = self->number ? NULL : cli_alloc(count, sizeof **result);
+    *result = cli_alloc(self->number ? 1 : count, sizeof **result);
     if (scene->trained)
-        return trf_parameter_read(self->party, scene->trained, TRF_PARTY(0), TRF_F64, *result,
-                                  count);
+        return trf_parameter_read(self->party, scene->trained, TRF_PARTY(0), TRF_F64,
+                                  self->number ? NULL : *result, count);
     return join_shares(self, *plan, *result, count);
 }
 

@@ -78,7 +78,7 @@ static double next_arrival(const wire *w, uint64_t total) {
 static trf_status take_frames(playback *b, int from, int to, uint64_t total) {
     wire *w = &b->wires[from][to];
     trf_stance *receiver = &b->players[to].stance;
-    for (; next_arrival(w, total) <= b->now; w->taken++) {
+    for (; w->taken < w->arrived.marks.count && next_arrival(w, total) <= b->now; w->taken++) {
         if (trf_flow_take(receiver, from, w->arrived.marks.items[w->taken].total - bytes_taken(w),
                           &w->meter, 2 * b->stage.latency, b->now))
             TRF_TRY(raise_to(&w->credit, trf_flow_credit(receiver, from), b->now + b->stage.latency,

@@ -141,7 +141,7 @@ static bool are_made(const placer *p, const queue *q, size_t first, size_t end) 
 /* The start of the bundle that can leave while `chain` runs, or SIZE_MAX. The chain must complete
  * it, and all that is before it on the link must be ready to go. */
 static size_t find_streamed_bundle(placer *p, const queue *q, const trf_step *chain) {
-    size_t first = q->done, end = first;
+    size_t first = q->done, end;
     for (;; first = end) {
         if (!has_left(p, q, first, chain->time + 1))
             return SIZE_MAX;

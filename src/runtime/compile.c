@@ -89,9 +89,9 @@ static void save_checks(trf_compiler *k) {
 static trf_value lower_op(trf_lowering *l, const trf_tensor *x) {
     if (!(x->op->flags & TRF_ABREAST))
         return x->op->lower(l, x);
-    int64_t all = 0, round_bytes = l->c->round_bytes;
+    int64_t all = x->count, round_bytes = l->c->round_bytes;
     for (size_t i = 0; i < x->graph->tensors.count; i++)
-        if (x->graph->tensors.items[i]->op == x->op)
+        if (x->graph->tensors.items[i]->op == x->op && x->graph->tensors.items[i] != x)
             all += x->graph->tensors.items[i]->count;
     l->c->round_bytes = round_bytes * x->count / all;
     trf_value value = x->op->lower(l, x);

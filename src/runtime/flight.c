@@ -20,8 +20,9 @@ enum { NODE_BYTES = 320 };
 
 /* ---- How many ---- */
 
+/* Both are at least 1. */
 static int64_t divided_up(int64_t a, int64_t b) {
-    return a / b + (a % b != 0);
+    return (a - 1) / b + 1;
 }
 
 static size_t nodes_of_a_run(const trf_circuit *c) {
@@ -119,7 +120,7 @@ static trf_status widen(trf_plan *plan, const trf_flight_options *options) {
     size_t nodes = plan->circuit.nodes.count;
     uint32_t streams = plan->circuit.streams;
     int64_t count = choose_count(plan, options);
-    while (count > 1 || plan->copies > 1) {
+    while (options->batches > 1 && (count > 1 || plan->copies > 1)) {
         plan->circuit.nodes.count = nodes;
         plan->circuit.streams = streams;
         plan->ports.count = plan->ports_a_copy;

@@ -79,8 +79,9 @@ static void whatever_is_scarce_decides_a_plans_time(void **state) {
     assert_near(estimate(plan, TRF_ESTIMATE_OPTIONS(.latency = 1e3), 1).waiting,
                 1e3 * (double)cost.rounds, 1e-3);
     double busiest = 0, all = 0;
-    for (int i = 0; i < 9; i++)
-        busiest = fmax(busiest, (double)cost.link_bytes[i / 3][i % 3]);
+    for (int from = 0; from < 3; from++)
+        for (int to = 0; to < 3; to++)
+            busiest = fmax(busiest, (double)cost.link_bytes[from][to]);
     double sending = estimate(plan, TRF_ESTIMATE_OPTIONS(.bandwidth = 1), 1).sending;
     assert_true(sending > 0.999 * busiest && sending < (double)cost.bytes);
 

@@ -20,10 +20,11 @@ static void deal_some(const trf_comparison_deal *k, trf_worker *worker, int64_t 
         for (uint32_t side = 0; side < 2; side++)
             nodes[i][side] = trf_comparison_root(k->seeds[side] + 2 * (first + i), side);
     for (uint32_t level = 0; level < k->bits; level++) {
-        for (int64_t i = 0; i < 2 * count; i++)
-            for (int use = 0; use < TRF_HASHES; use++)
-                hashes[i * TRF_HASHES + use] =
-                    trf_comparison_with(nodes[i / 2][i % 2], (uint64_t)use);
+        trf_block *next = hashes;
+        for (int64_t i = 0; i < count; i++)
+            for (int side = 0; side < 2; side++)
+                for (uint64_t use = 0; use < TRF_HASHES; use++)
+                    *next++ = trf_comparison_with(nodes[i][side], use);
         hash_blocks(worker, hashes, 2 * count * TRF_HASHES);
         for (int64_t i = 0; i < count; i++)
             trf_comparison_deal_step(k, first + i, level, nodes[i], &hashes[2 * i * TRF_HASHES]);
