@@ -221,16 +221,21 @@ static trf_long long_relu(trf_lowering *l) {
     return trf_long_select(l, positive, trf_long_operand(l, 0, false));
 }
 
+/* max(x, 0), except that an x below 2^-frac may count as 0. */
+static trf_value positive_part(trf_lowering *l, trf_value x, int frac) {
+    if (x.nonnegative)
+        return x;
+    trf_value y = trf_fx_select(l, trf_fx_at_least(l, x, ldexp(1, -frac), frac), x);
+    y.nonnegative = true;
+    return y;
+}
+
 static trf_value relu_lower(trf_lowering *l, const trf_tensor *node) {
     if (trf_is_long(l, node))
         return trf_long_result(l, long_relu(l));
     trf_value x = trf_operand(l, 0);
-    if (x.nonnegative)
-        return x;
     int frac = l->narrow ? (int)fmin(trf_calibrated_compared_frac(l), x.frac) : x.frac;
-    trf_value y = trf_fx_select(l, trf_fx_at_least(l, x, ldexp(1, -frac), frac), x);
-    y.nonnegative = true;
-    return y;
+    return positive_part(l, x, frac);
 }
 
 static const trf_op relu_op = {"relu", TRF_NARROW, relu_each, NULL, relu_gradient, relu_lower};
@@ -259,7 +264,8 @@ static trf_value abs_lower(trf_lowering *l, const trf_tensor *node) {
         trf_long below = trf_long_sub(l, trf_long_operand(l, 0, false), above);
         return trf_long_result(l, trf_long_sub(l, above, below));
     }
-    trf_value x = trf_operand(l, 0), half = relu_lower(l, node);
+    /* Every bit is compared, or a small x would come out negative. */
+    trf_value x = trf_operand(l, 0), half = positive_part(l, x, x.frac);
     trf_value y = trf_fx_assume(trf_fx_sub(l, trf_fx_add(l, half, half), x), x.bound);
     y.nonnegative = true;
     return y;

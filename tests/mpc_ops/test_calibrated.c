@@ -111,6 +111,28 @@ static void each_is_within_a_few_steps(void **state) {
                 try_case(&cases[i], fracs[k], price, 1 + i + 100 * k);
 }
 
+/* A root takes an absolute value's sign on trust, so a near tie with zero must go the right way. */
+static void an_absolute_value_is_exact_next_to_zero(void **state) {
+    (void)state;
+    ref x = ref_zeros(MATRIX), got = ref_zeros(MATRIX);
+    for (int64_t i = 0; i < x.count; i++)
+        x.v[i] = ldexp((double)(i % 17 - 8), -18);
+    trf_graph *g = trf_graph_new();
+    trf_tensor *input = trf_input(g, "x", MATRIX, TRF_PARTY(1)), *size = trf_abs(input);
+    test_in_format(input, 18, 6);
+    test_in_format(size, 18, 6);
+    trf_output(trf_sqrt(size), "y", TRF_PARTY(0));
+    test_job job = {.graph = g,
+                    .inputs = (test_array[]){{"x", x.v}, {0}},
+                    .outputs = (test_array[]){{"y", got.v}, {0}}};
+    for (test_mode mode = TEST_PLAIN; mode <= TEST_SECURE; mode++) {
+        test_run(mode, &job);
+        test_within("a root", got.v, ref_map(ref_map(x, fabs), sqrt).v, (size_t)x.count, 1e-5, 0);
+    }
+    trf_graph_free(g);
+    ref_release();
+}
+
 static void on_long_arrays_each_sends_less_than_in_the_default_formats(void **state) {
     (void)state;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
@@ -203,6 +225,7 @@ int main(void) {
         cmocka_unit_test(a_norm_is_right_for_rows_of_any_length_and_size),
         cmocka_unit_test(a_norms_error_falls_with_its_step),
         cmocka_unit_test(attention_divides_last_where_that_is_the_same),
+        cmocka_unit_test(an_absolute_value_is_exact_next_to_zero),
         cmocka_unit_test(on_long_arrays_each_sends_less_than_in_the_default_formats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
