@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/forecast.h"
@@ -112,8 +113,16 @@ static void add_options(cli_syntax *syntax, cost_spec *spec) {
     cli_csv_options(syntax, &spec->inference.inputs.latest);
 }
 
+/* `train` may also be a model's file, unless another model follows it. */
+static bool means_training(int argc, char **argv) {
+    if (argc < 2 || strcmp(argv[1], "train") != 0)
+        return false;
+    struct stat file;
+    return (argc > 2 && argv[2][0] != '-') || stat("train", &file) != 0 || !S_ISREG(file.st_mode);
+}
+
 trf_status cli_cost(int argc, char **argv, trf_error *error) {
-    if (argc > 1 && strcmp(argv[1], "train") == 0)
+    if (means_training(argc, argv))
         return cli_cost_train(argc - 1, argv + 1, error);
     cost_spec spec = {0};
     cli_syntax syntax = {

@@ -83,6 +83,10 @@ static void cost_knows_a_jobs_bytes_and_rounds(void **state) {
         reported("files.json", "estimated_seconds") / reported("job.json", "rounds");
     assert_true(seconds_a_round > 0.9 && seconds_a_round < 1.01);
     fails(2, "--labels-shape", "trefoil cost train m.onnx %s", how);
+
+    succeeds("cp m.onnx train");
+    assert_contains(succeeds("trefoil cost train --shape 3x4")->out, "to share the weights");
+    fails(2, "--labels-shape", "trefoil cost train m.onnx %s", how);
     fails(2, "7 rows of labels", "trefoil cost train m.onnx --input x.npy --labels-shape 7 %s",
           how);
 }
