@@ -26,7 +26,7 @@ typedef struct stream {
 struct trf_channel {
     trf_transport *transport;
     int self;
-    trf_stance stances[3];
+    trf_peer_status statuses[3];
     stream streams[3];
     uint64_t tag;
     trf_channel_counters counters;
@@ -60,12 +60,12 @@ static size_t walk_take(walk *w, size_t limit, uint8_t **data) {
     return bytes;
 }
 
-static trf_stance *own(trf_channel *c) {
-    return &c->stances[c->self];
+static trf_peer_status *own(trf_channel *c) {
+    return &c->statuses[c->self];
 }
 
 static void share(trf_channel *c, bool urgent) {
-    c->transport->calls->share(c->transport, c->stances, urgent);
+    c->transport->calls->share(c->transport, c->statuses, urgent);
 }
 
 static trf_status blame(trf_channel *c, trf_cause cause, int culprit) {
@@ -91,7 +91,7 @@ static trf_status push(trf_channel *c, walk *w, trf_label label, bool hold, bool
     if (s->writing.tag != label.tag || s->writing.round != label.round)
         TRF_TRY(flush(c, w->peer));
     if (!s->filled) {
-        if (!walk_left(w) || !trf_has_credit(c->stances, c->self, w->peer))
+        if (!walk_left(w) || !trf_has_credit(c->statuses, c->self, w->peer))
             return TRF_OK;
         s->writing = label;
         TRF_TRY(t->calls->start(t, w->peer, label));
@@ -185,13 +185,13 @@ static trf_status set_aside(trf_channel *c, trf_parties peers, bool *moved) {
 
 static trf_status check_peers(trf_channel *c) {
     for (int peer = 0; peer < 3; peer++) {
-        if (c->stances[peer].phase != TRF_FAILED)
+        if (c->statuses[peer].phase != TRF_FAILED)
             continue;
         if (c->peer_failed_at == 0)
             c->peer_failed_at = trf_now();
-        if (c->stances[peer].fault.cause != TRF_CAUSE_GAVE_UP ||
+        if (c->statuses[peer].fault.cause != TRF_CAUSE_GAVE_UP ||
             trf_now() - c->peer_failed_at > GRACE_SECONDS) {
-            c->transport->fault = c->stances[peer].fault;
+            c->transport->fault = c->statuses[peer].fault;
             return TRF_ERROR_PEER;
         }
     }
@@ -206,7 +206,7 @@ static trf_status check_arrivals(trf_channel *c) {
     for (int peer = 0; peer < 3; peer++) {
         stream *s = &c->streams[peer];
         if (!(own(c)->needs_frames & TRF_PARTY(peer)) ||
-            c->stances[peer].sent[c->self] <= own(c)->taken[peer])
+            c->statuses[peer].sent[c->self] <= own(c)->taken[peer])
             continue;
         s->due_since = s->due_since == 0 ? now : s->due_since + absence;
         /* The extra time lets a peer that fell silent altogether be reported as such. */
@@ -220,13 +220,13 @@ static trf_status block(trf_channel *c, trf_parties frames, trf_parties credit) 
     own(c)->needs_frames = frames;
     own(c)->needs_credit = credit;
     share(c, false);
-    if (trf_waits_in_vain(c->stances, c->self, &c->transport->fault))
+    if (trf_waits_in_vain(c->statuses, c->self, &c->transport->fault))
         return TRF_ERROR_PEER;
     TRF_TRY(check_peers(c));
     TRF_TRY(check_arrivals(c));
     bool granted = false;
     for (int peer = 0; peer < 3; peer++)
-        granted |= credit & TRF_PARTY(peer) && trf_has_credit(c->stances, c->self, peer);
+        granted |= credit & TRF_PARTY(peer) && trf_has_credit(c->statuses, c->self, peer);
     if (!granted)
         c->transport->calls->wait(c->transport, frames, LONGEST_WAIT);
     own(c)->needs_frames = own(c)->needs_credit = 0;
@@ -322,10 +322,10 @@ static trf_status goodbye(trf_channel *c) {
     }
     own(c)->phase = TRF_FINISHED;
     for (share(c, true);; share(c, false)) {
-        if (trf_waits_in_vain(c->stances, c->self, &c->transport->fault))
+        if (trf_waits_in_vain(c->statuses, c->self, &c->transport->fault))
             return TRF_ERROR_PEER;
-        if (c->stances[(c->self + 1) % 3].phase == TRF_FINISHED &&
-            c->stances[(c->self + 2) % 3].phase == TRF_FINISHED)
+        if (c->statuses[(c->self + 1) % 3].phase == TRF_FINISHED &&
+            c->statuses[(c->self + 2) % 3].phase == TRF_FINISHED)
             return TRF_OK;
         c->transport->calls->wait(c->transport, 0, LONGEST_WAIT);
     }

@@ -6,21 +6,21 @@ enum { STEPS_IN_A_WINDOW = 4 };
  * trip, the first window is enough for 25 Gbit/s. */
 #define LEAST_METERED_ROUND_TRIP 1e-3
 
-static uint64_t window_of(const trf_stance *receiver, int sender) {
+static uint64_t window_of(const trf_peer_status *receiver, int sender) {
     return TRF_FIRST_WINDOW << receiver->doublings[sender];
 }
 
 /* Credit comes in whole steps, so that the receiver knows when the sender must be told. */
-uint64_t trf_flow_credit(const trf_stance *receiver, int sender) {
+uint64_t trf_flow_credit(const trf_peer_status *receiver, int sender) {
     uint64_t taken = receiver->taken[sender], window = window_of(receiver, sender);
     return taken - taken % (window / STEPS_IN_A_WINDOW) + window;
 }
 
-bool trf_has_credit(const trf_stance stances[3], int from, int to) {
-    return stances[from].sent[to] < trf_flow_credit(&stances[to], from);
+bool trf_has_credit(const trf_peer_status statuses[3], int from, int to) {
+    return statuses[from].sent[to] < trf_flow_credit(&statuses[to], from);
 }
 
-bool trf_flow_take(trf_stance *own, int peer, size_t bytes, trf_flow_meter *meter,
+bool trf_flow_take(trf_peer_status *own, int peer, size_t bytes, trf_flow_meter *meter,
                    double round_trip, double now) {
     uint64_t before = trf_flow_credit(own, peer), flow = bytes + TRF_FRAME_CHARGE;
     own->taken[peer] += flow;

@@ -6,7 +6,7 @@
 #ifndef TRF_NET_FLOW_H
 #define TRF_NET_FLOW_H
 
-#include "net/stance.h"
+#include "net/peer_status.h"
 
 /* Flow is counted in a frame's payload plus a charge, which bounds the number of small frames.
  * Parties work out each other's credit, so these numbers belong to the protocol's version. */
@@ -23,14 +23,14 @@ typedef struct trf_flow_meter {
 } trf_flow_meter;
 
 /* The flow that `sender` may reach. */
-uint64_t trf_flow_credit(const trf_stance *receiver, int sender);
+uint64_t trf_flow_credit(const trf_peer_status *receiver, int sender);
 
 /* Whether `from` may start another frame to `to`. */
-bool trf_has_credit(const trf_stance stances[3], int from, int to);
+bool trf_has_credit(const trf_peer_status statuses[3], int from, int to);
 
 /* Counts a frame with `bytes` of payload from `peer` as taken at the time `now`, and widens the
  * window if that is due. Returns whether the peer has new credit. */
-bool trf_flow_take(trf_stance *own, int peer, size_t bytes, trf_flow_meter *meter,
+bool trf_flow_take(trf_peer_status *own, int peer, size_t bytes, trf_flow_meter *meter,
                    double round_trip, double now);
 
 #endif

@@ -12,11 +12,11 @@ enum { VERSION, REQUEST_ID, DOMAIN, CALLER, IDENTITY, MECHANISM, CREDENTIAL, PAS
 /* So that a flood of callers cannot hold up heartbeats. */
 enum { REQUESTS_A_TURN = 64 };
 
-trf_status trf_gate_open(trf_node *node) {
-    node->gate = zmq_socket(node->context, ZMQ_REP);
-    if (!node->gate || trf_socket_attach(zmq_bind, node->gate, "inproc://zeromq.zap.01"))
-        return trf_fail_zmq(&node->error, "start authentication");
-    return trf_socket_set_int(node->gate, ZMQ_LINGER, 0, &node->error);
+trf_status trf_gate_open(trf_endpoint *endpoint) {
+    endpoint->gate = zmq_socket(endpoint->context, ZMQ_REP);
+    if (!endpoint->gate || trf_socket_attach(zmq_bind, endpoint->gate, "inproc://zeromq.zap.01"))
+        return trf_fail_zmq(&endpoint->error, "start authentication");
+    return trf_socket_set_int(endpoint->gate, ZMQ_LINGER, 0, &endpoint->error);
 }
 
 static bool holds(zmq_msg_t *part, const void *expected, size_t bytes) {
@@ -27,12 +27,12 @@ static bool says(zmq_msg_t *part, const char *text) {
     return holds(part, text, strlen(text));
 }
 
-static int judge_key(trf_node *node, trf_link *link, zmq_msg_t *key) {
+static int judge_key(trf_endpoint *endpoint, trf_link *link, zmq_msg_t *key) {
     bool calling = link->stage == TRF_LINK_CALLING;
-    if (holds(key, node->cluster.parties[link->peer].public_key, TRF_KEY_BYTES)) {
+    if (holds(key, endpoint->cluster.parties[link->peer].public_key, TRF_KEY_BYTES)) {
         /* A job that has all three parties goes on. */
-        if (!calling && !node->connected && !link->down)
-            trf_link_blame(node, link, TRF_CAUSE_TWINS);
+        if (!calling && !endpoint->connected && !link->down)
+            trf_link_blame(endpoint, link, TRF_CAUSE_TWINS);
         link->admitted += calling;
         return calling ? TRF_ZAP_ADMITTED : TRF_ZAP_TAKEN;
     }
@@ -46,10 +46,10 @@ static int judge_key(trf_node *node, trf_link *link, zmq_msg_t *key) {
     return TRF_ZAP_WRONG_KEY;
 }
 
-static int judge(trf_node *node, zmq_msg_t parts[PARTS]) {
-    trf_link *link = &node->next;
+static int judge(trf_endpoint *endpoint, zmq_msg_t parts[PARTS]) {
+    trf_link *link = &endpoint->next;
     if (says(&parts[DOMAIN], TRF_CONTROL_DOMAIN) && says(&parts[MECHANISM], "CURVE"))
-        return judge_key(node, link, &parts[CREDENTIAL]);
+        return judge_key(endpoint, link, &parts[CREDENTIAL]);
     if (!says(&parts[DOMAIN], TRF_BULK_DOMAIN) || link->stage != TRF_LINK_GREETED || link->faulty ||
         link->ticket_used || !holds(&parts[PASSWORD], link->ticket, sizeof link->ticket))
         return TRF_ZAP_WRONG_KEY;
@@ -68,21 +68,21 @@ static void answer(void *gate, zmq_msg_t *request_id, int status) {
     trf_socket_send(gate, "", 0, 0);
 }
 
-static bool serve_one(trf_node *node) {
+static bool serve_one(trf_endpoint *endpoint) {
     zmq_msg_t parts[PARTS];
     for (int i = 0; i < PARTS; i++)
         zmq_msg_init(&parts[i]);
-    bool found = trf_socket_receive(node->gate, &parts[VERSION]);
+    bool found = trf_socket_receive(endpoint->gate, &parts[VERSION]);
     for (int i = 1; found && i < PARTS && zmq_msg_more(&parts[i - 1]); i++)
-        trf_socket_receive(node->gate, &parts[i]);
+        trf_socket_receive(endpoint->gate, &parts[i]);
     if (found)
-        answer(node->gate, &parts[REQUEST_ID], judge(node, parts));
+        answer(endpoint->gate, &parts[REQUEST_ID], judge(endpoint, parts));
     for (int i = 0; i < PARTS; i++)
         zmq_msg_close(&parts[i]);
     return found;
 }
 
-void trf_gate_serve(trf_node *node) {
-    for (int i = 0; node->gate && i < REQUESTS_A_TURN && serve_one(node); i++)
+void trf_gate_serve(trf_endpoint *endpoint) {
+    for (int i = 0; endpoint->gate && i < REQUESTS_A_TURN && serve_one(endpoint); i++)
         continue;
 }

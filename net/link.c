@@ -15,11 +15,11 @@
 #define SHORT_ROUND_TRIP 0.0005
 #define MOST_LAPS 16
 
-void trf_link_blame(const trf_node *node, trf_link *link, trf_cause cause) {
+void trf_link_blame(const trf_endpoint *endpoint, trf_link *link, trf_cause cause) {
     if (link->faulty)
         return;
     link->faulty = true;
-    link->fault = (trf_fault){cause, link->peer, node->self};
+    link->fault = (trf_fault){cause, link->peer, endpoint->self};
     link->detail[0] = '\0';
 }
 
@@ -30,41 +30,42 @@ void trf_link_note(trf_link *link, const char *format, ...) {
     va_end(arguments);
 }
 
-static trf_status open_control(trf_node *node, trf_link *link) {
+static trf_status open_control(trf_endpoint *endpoint, trf_link *link) {
     int type = link->dialing.probing ? ZMQ_STREAM : ZMQ_DEALER;
-    return trf_socket_open(&link->control, node->context, type, TRF_MAX_MESSAGE + CURVE_OVERHEAD,
-                           &node->error);
+    return trf_socket_open(&link->control, endpoint->context, type,
+                           TRF_MAX_MESSAGE + CURVE_OVERHEAD, &endpoint->error);
 }
 
-static trf_status set_key(trf_node *node, trf_link *link, int option, const uint8_t *key) {
-    return trf_socket_set(link->control.data, option, key, TRF_KEY_BYTES, &node->error);
+static trf_status set_key(trf_endpoint *endpoint, trf_link *link, int option, const uint8_t *key) {
+    return trf_socket_set(link->control.data, option, key, TRF_KEY_BYTES, &endpoint->error);
 }
 
-static trf_status listen_for(trf_node *node, trf_link *link) {
-    trf_error *error = &node->error;
-    const trf_member *own = &node->cluster.parties[node->self];
+static trf_status listen_for(trf_endpoint *endpoint, trf_link *link) {
+    trf_error *error = &endpoint->error;
+    const trf_member *own = &endpoint->cluster.parties[endpoint->self];
     trf_address address = own->bind.port ? own->bind : own->address, bulk_address;
-    TRF_TRY(trf_gate_open(node));
-    TRF_TRY(open_control(node, link));
+    TRF_TRY(trf_gate_open(endpoint));
+    TRF_TRY(open_control(endpoint, link));
     TRF_TRY(trf_socket_set_int(link->control.data, ZMQ_CURVE_SERVER, 1, error));
-    TRF_TRY(set_key(node, link, ZMQ_CURVE_SECRETKEY, node->key->secret_key));
+    TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_SECRETKEY, endpoint->key->secret_key));
     TRF_TRY(trf_socket_listen(&link->control, &address, TRF_CONTROL_DOMAIN, &link->address, error));
     trf_link_note(link, "no call from it came to %s", trf_address_text(&link->address).text);
     address.port++;
-    TRF_TRY(trf_socket_open(&link->bulk.socket, node->context, ZMQ_DEALER, TRF_MAX_SEALED, error));
+    TRF_TRY(
+        trf_socket_open(&link->bulk.socket, endpoint->context, ZMQ_DEALER, TRF_MAX_SEALED, error));
     TRF_TRY(trf_socket_set_int(link->bulk.socket.data, ZMQ_PLAIN_SERVER, 1, error));
     return trf_socket_listen(&link->bulk.socket, &address, TRF_BULK_DOMAIN, &bulk_address, error);
 }
 
-trf_status trf_link_start(trf_node *node, trf_link *link) {
+trf_status trf_link_start(trf_endpoint *endpoint, trf_link *link) {
     link->stage = TRF_LINK_CALLING;
-    link->fault = (trf_fault){TRF_CAUSE_ABSENT, link->peer, node->self};
+    link->fault = (trf_fault){TRF_CAUSE_ABSENT, link->peer, endpoint->self};
     link->dialing.pause = FIRST_PAUSE;
     randombytes_buf(link->pair_seed, sizeof link->pair_seed);
     if (link->listens)
-        return listen_for(node, link);
+        return listen_for(endpoint, link);
     trf_link_note(link, "nothing answers at %s",
-                  trf_address_text(&node->cluster.parties[link->peer].address).text);
+                  trf_address_text(&endpoint->cluster.parties[link->peer].address).text);
     return TRF_OK;
 }
 
@@ -79,8 +80,8 @@ static void hang_up(trf_link *link, double now) {
     d->pause = d->pause * 1.25 < LONGEST_PAUSE ? d->pause * 1.25 : LONGEST_PAUSE;
 }
 
-static bool choose_address(const trf_node *node, trf_link *link) {
-    const trf_address *address = &node->cluster.parties[link->peer].address;
+static bool choose_address(const trf_endpoint *endpoint, trf_link *link) {
+    const trf_address *address = &endpoint->cluster.parties[link->peer].address;
     trf_address numeric[TRF_MAX_RESOLVED];
     const char *reason = NULL;
     int count = trf_address_resolve(address, numeric, &reason);
@@ -91,50 +92,51 @@ static bool choose_address(const trf_node *node, trf_link *link) {
     return count > 0;
 }
 
-static trf_status dial(trf_node *node, trf_link *link, double now) {
+static trf_status dial(trf_endpoint *endpoint, trf_link *link, double now) {
     trf_dialing *d = &link->dialing;
-    if (!d->probing && !d->curve_listens && !choose_address(node, link)) {
+    if (!d->probing && !d->curve_listens && !choose_address(endpoint, link)) {
         d->next_at = now + LONGEST_PAUSE;
         return TRF_OK;
     }
-    TRF_TRY(open_control(node, link));
+    TRF_TRY(open_control(endpoint, link));
     if (d->probing) {
         d->next_at = now + PROBE_SECONDS;
-        return trf_socket_dial(&link->control, &link->address, &node->error);
+        return trf_socket_dial(&link->control, &link->address, &endpoint->error);
     }
-    TRF_TRY(set_key(node, link, ZMQ_CURVE_SERVERKEY, node->cluster.parties[link->peer].public_key));
-    TRF_TRY(set_key(node, link, ZMQ_CURVE_PUBLICKEY, node->key->public_key));
-    TRF_TRY(set_key(node, link, ZMQ_CURVE_SECRETKEY, node->key->secret_key));
-    TRF_TRY(trf_socket_dial(&link->control, &link->address, &node->error));
-    trf_link_send_hello(node, link);
+    TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_SERVERKEY,
+                    endpoint->cluster.parties[link->peer].public_key));
+    TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_PUBLICKEY, endpoint->key->public_key));
+    TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_SECRETKEY, endpoint->key->secret_key));
+    TRF_TRY(trf_socket_dial(&link->control, &link->address, &endpoint->error));
+    trf_link_send_hello(endpoint, link);
     return TRF_OK;
 }
 
-static void take_refusal(const trf_node *node, trf_link *link, int status) {
+static void take_refusal(const trf_endpoint *endpoint, trf_link *link, int status) {
     if (status == TRF_ZAP_TAKEN) {
-        trf_link_blame(node, link, TRF_CAUSE_TWINS);
-        link->fault = (trf_fault){TRF_CAUSE_TWINS, node->self, link->peer};
+        trf_link_blame(endpoint, link, TRF_CAUSE_TWINS);
+        link->fault = (trf_fault){TRF_CAUSE_TWINS, endpoint->self, link->peer};
         trf_link_note(link, "or an earlier job is still running there");
     } else {
-        trf_link_blame(node, link, TRF_CAUSE_WRONG_KEY);
+        trf_link_blame(endpoint, link, TRF_CAUSE_WRONG_KEY);
         trf_link_note(link,
                       "party %d's address and key are right, but its cluster file lists "
                       "another key for party %d",
-                      link->peer, node->self);
+                      link->peer, endpoint->self);
     }
 }
 
 /* Every event ends an attempt. */
-static void take_failed_attempt(const trf_node *node, trf_link *link, trf_event event) {
+static void take_failed_attempt(const trf_endpoint *endpoint, trf_link *link, trf_event event) {
     trf_dialing *d = &link->dialing;
     bool probed = d->probing, curve_listened = d->curve_listens;
     d->probing = d->curve_listens = false;
     if (probed || event.kind == ZMQ_EVENT_CONNECT_RETRIED)
         return;
     if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
-        take_refusal(node, link, event.value);
+        take_refusal(endpoint, link, event.value);
     } else if (event.kind == ZMQ_EVENT_DISCONNECTED && curve_listened) {
-        trf_link_blame(node, link, TRF_CAUSE_WRONG_KEY);
+        trf_link_blame(endpoint, link, TRF_CAUSE_WRONG_KEY);
         trf_link_note(link,
                       "a party answers at %s, but not with the key that this cluster file "
                       "lists for party %d",
@@ -147,17 +149,17 @@ static void take_failed_attempt(const trf_node *node, trf_link *link, trf_event 
 }
 
 /* A stranger can cause a listener's events too, so until a hello has come they are only clues. */
-static void take_event(const trf_node *node, trf_link *link, trf_event event, double now) {
+static void take_event(const trf_endpoint *endpoint, trf_link *link, trf_event event, double now) {
     if (link->stage != TRF_LINK_CALLING) {
         link->down |= trf_socket_hung_up(&link->control, event);
     } else if (!link->listens) {
-        take_failed_attempt(node, link, event);
+        take_failed_attempt(endpoint, link, event);
         hang_up(link, now);
     } else if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL &&
                event.value == ZMQ_PROTOCOL_ERROR_ZMTP_CRYPTOGRAPHIC && !link->faulty) {
         link->fault.cause = TRF_CAUSE_WRONG_KEY;
         trf_link_note(link, "it never got through, and a caller at %s had another key for party %d",
-                      trf_address_text(&link->address).text, node->self);
+                      trf_address_text(&link->address).text, endpoint->self);
     }
 }
 
@@ -190,7 +192,8 @@ static void take_echo(trf_timing *timing, uint8_t echo) {
 }
 
 /* A heartbeat counts even without a hello, which may have gone to this party's twin. */
-static trf_status take_message(trf_node *node, trf_link *link, zmq_msg_t *message, double now) {
+static trf_status take_message(trf_endpoint *endpoint, trf_link *link, zmq_msg_t *message,
+                               double now) {
     void *data = zmq_msg_data(message);
     size_t bytes = zmq_msg_size(message);
     trf_hello hello;
@@ -200,20 +203,20 @@ static trf_status take_message(trf_node *node, trf_link *link, zmq_msg_t *messag
         if (link->stage == TRF_LINK_CALLING) {
             hear(link, now);
             trf_socket_adopt(&link->control, message);
-            status = trf_link_take_hello(node, link, &hello);
+            status = trf_link_take_hello(endpoint, link, &hello);
         } else {
-            trf_link_blame(node, link, TRF_CAUSE_TWINS);
+            trf_link_blame(endpoint, link, TRF_CAUSE_TWINS);
         }
         sodium_memzero(&hello, sizeof hello);
         sodium_memzero(data, bytes);
     } else if (trf_heartbeat_read(data, bytes, &beat)) {
         take_echo(&link->timing, beat.echo);
-        node->announce |= beat.stance.phase != link->heard.stance.phase ||
-                          beat.lap != link->heard.lap || needs_lap(&link->timing);
+        endpoint->announce |= beat.peer_status.phase != link->heard.peer_status.phase ||
+                              beat.lap != link->heard.lap || needs_lap(&link->timing);
         link->heard = beat;
         hear(link, now);
     } else if (link->stage != TRF_LINK_CALLING) {
-        trf_link_blame(node, link, TRF_CAUSE_BAD_FRAME);
+        trf_link_blame(endpoint, link, TRF_CAUSE_BAD_FRAME);
     }
     return status;
 }
@@ -243,7 +246,7 @@ static void serve_probe(trf_link *link, double now) {
     }
 }
 
-static trf_status take_messages(trf_node *node, trf_link *link, double now) {
+static trf_status take_messages(trf_endpoint *endpoint, trf_link *link, double now) {
     if (link->dialing.probing && link->control.data) {
         serve_probe(link, now);
         return TRF_OK;
@@ -253,37 +256,37 @@ static trf_status take_messages(trf_node *node, trf_link *link, double now) {
     zmq_msg_init(&message);
     while (status == TRF_OK && link->control.data &&
            trf_socket_receive(link->control.data, &message))
-        status = take_message(node, link, &message, now);
+        status = take_message(endpoint, link, &message, now);
     zmq_msg_close(&message);
     return status;
 }
 
-trf_status trf_link_serve(trf_node *node, trf_link *link, double now) {
+trf_status trf_link_serve(trf_endpoint *endpoint, trf_link *link, double now) {
     /* What the peer said before an event counts, so messages are taken again after each. */
-    TRF_TRY(take_messages(node, link, now));
+    TRF_TRY(take_messages(endpoint, link, now));
     for (trf_event event; trf_socket_event(&link->control, &event);) {
         if (!link->listens || trf_socket_hung_up(&link->control, event))
-            TRF_TRY(take_messages(node, link, now));
+            TRF_TRY(take_messages(endpoint, link, now));
         if (link->control.data)
-            take_event(node, link, event, now);
+            take_event(endpoint, link, event, now);
     }
     bool broken = link->down;
     for (trf_event event; trf_socket_event(&link->bulk.socket, &event);)
         broken |= trf_socket_hung_up(&link->bulk.socket, event);
     if (broken && link->broken_at == 0) {
         link->broken_at = now;
-        node->announce = true;
+        endpoint->announce = true;
     }
     /* Left open, the socket would reconnect by itself, perhaps to the next job. */
     if (link->down && link->control.data) {
         trf_socket_close(&link->control);
-        node->announce = true;
+        endpoint->announce = true;
     }
     if (link->faulty)
         return TRF_OK;
     if (link->stage == TRF_LINK_GREETED)
-        return trf_link_take_first_frame(node, link);
+        return trf_link_take_first_frame(endpoint, link);
     if (link->stage == TRF_LINK_CALLING && !link->control.data && now >= link->dialing.next_at)
-        return dial(node, link, now);
+        return dial(endpoint, link, now);
     return TRF_OK;
 }

@@ -62,42 +62,42 @@ typedef struct trf_link {
     char detail[640]; /* more about the fault, for this party's own message */
 } trf_link;
 
-typedef struct trf_node {
+typedef struct trf_endpoint {
     int self;
     bool ping, connected;
     double timeout;
     trf_cluster cluster;
-    const trf_key *key; /* the caller's, and so only kept until the node is connected */
+    const trf_key *key; /* the caller's, and so only kept until the endpoint is connected */
     void *context, *gate;
     trf_link next, previous;
     uint8_t common_seeds[3][TRF_SEED_BYTES];
     trf_channel_keys keys;
-    trf_stance stance;
+    trf_peer_status peer_status;
     bool announce; /* a heartbeat is due at once */
     double served_at, beat_at;
     trf_error error; /* why it could not connect */
-} trf_node;
+} trf_endpoint;
 
 /* Marks the link as faulty, unless it already is. */
-void trf_link_blame(const trf_node *node, trf_link *link, trf_cause cause);
+void trf_link_blame(const trf_endpoint *endpoint, trf_link *link, trf_cause cause);
 void trf_link_note(trf_link *link, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Starts listening, or prepares to dial. */
-trf_status trf_link_start(trf_node *node, trf_link *link);
+trf_status trf_link_start(trf_endpoint *endpoint, trf_link *link);
 
 /* Handles whatever has come on the link's sockets and monitors, and dials if it is time. */
-trf_status trf_link_serve(trf_node *node, trf_link *link, double now);
+trf_status trf_link_serve(trf_endpoint *endpoint, trf_link *link, double now);
 
 /* The lap for a heartbeat that is about to leave, which starts a new one if need be. */
 uint8_t trf_link_lap(trf_link *link);
 
 /* The opening handshake: a hello each way, and then a frame each way. */
-void trf_link_send_hello(const trf_node *node, trf_link *link);
-trf_status trf_link_take_hello(trf_node *node, trf_link *link, const trf_hello *hello);
-trf_status trf_link_take_first_frame(trf_node *node, trf_link *link);
+void trf_link_send_hello(const trf_endpoint *endpoint, trf_link *link);
+trf_status trf_link_take_hello(trf_endpoint *endpoint, trf_link *link, const trf_hello *hello);
+trf_status trf_link_take_first_frame(trf_endpoint *endpoint, trf_link *link);
 
 /* The ZAP handler, which decides who gets past a listener's handshake. */
-trf_status trf_gate_open(trf_node *node);
-void trf_gate_serve(trf_node *node);
+trf_status trf_gate_open(trf_endpoint *endpoint);
+void trf_gate_serve(trf_endpoint *endpoint);
 
 #endif

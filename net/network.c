@@ -17,7 +17,7 @@
 
 typedef struct network {
     trf_transport base;
-    trf_node node;
+    trf_endpoint endpoint;
     trf_bulk *bulks[3];
     int arrivals[3]; /* readable when a bulk socket that had no frame may have one */
     int wake_user, wake_keeper;
@@ -25,7 +25,7 @@ typedef struct network {
     bool has_keeper;
 
     pthread_mutex_t lock; /* over all below */
-    trf_stance stances[3];
+    trf_peer_status statuses[3];
     double round_trips[3];
     bool urgent, closing;
 } network;
@@ -72,12 +72,12 @@ static trf_status net_set_aside(trf_transport *transport, int peer, size_t *byte
     return status == TRF_ERROR_PEER ? reject(transport, peer, TRF_CAUSE_BAD_FRAME) : status;
 }
 
-static void net_share(trf_transport *transport, trf_stance stances[3], bool urgent) {
+static void net_share(trf_transport *transport, trf_peer_status statuses[3], bool urgent) {
     network *n = (network *)transport;
     pthread_mutex_lock(&n->lock);
-    n->stances[transport->self] = stances[transport->self];
+    n->statuses[transport->self] = statuses[transport->self];
     n->urgent |= urgent;
-    memcpy(stances, n->stances, sizeof n->stances);
+    memcpy(statuses, n->statuses, sizeof n->statuses);
     memcpy(transport->round_trips, n->round_trips, sizeof n->round_trips);
     pthread_mutex_unlock(&n->lock);
     if (urgent)
@@ -97,13 +97,13 @@ static void net_wait(trf_transport *transport, trf_parties senders, double secon
         eventfd_read(n->wake_user, &ignored);
 }
 
-/* Takes the user's stance. False once the channel is closing. */
+/* Takes the user's status. False once the channel is closing. */
 static bool collect(network *n) {
     eventfd_t ignored = 0;
     eventfd_read(n->wake_keeper, &ignored);
     pthread_mutex_lock(&n->lock);
-    n->node.stance = n->stances[n->base.self];
-    n->node.announce |= n->urgent;
+    n->endpoint.peer_status = n->statuses[n->base.self];
+    n->endpoint.announce |= n->urgent;
     n->urgent = false;
     bool closing = n->closing;
     pthread_mutex_unlock(&n->lock);
@@ -113,15 +113,15 @@ static bool collect(network *n) {
 static void *keep(void *user) {
     network *n = user;
     while (collect(n)) {
-        trf_node_serve(&n->node);
+        trf_endpoint_serve(&n->endpoint);
         pthread_mutex_lock(&n->lock);
-        trf_node_peers(&n->node, n->stances, n->round_trips);
-        const trf_stance *own = &n->stances[n->base.self];
+        trf_endpoint_peers(&n->endpoint, n->statuses, n->round_trips);
+        const trf_peer_status *own = &n->statuses[n->base.self];
         bool waiting = own->needs_frames || own->needs_credit || own->phase == TRF_FINISHED;
         pthread_mutex_unlock(&n->lock);
         if (waiting)
             eventfd_write(n->wake_user, 1);
-        trf_node_sleep(&n->node, n->wake_keeper);
+        trf_endpoint_sleep(&n->endpoint, n->wake_keeper);
     }
     return NULL;
 }
@@ -135,7 +135,7 @@ static void net_close(trf_transport *transport) {
         eventfd_write(n->wake_keeper, 1);
         pthread_join(n->keeper, NULL);
     }
-    trf_node_close(&n->node);
+    trf_endpoint_close(&n->endpoint);
     if (n->wake_user >= 0)
         close(n->wake_user);
     if (n->wake_keeper >= 0)
@@ -153,7 +153,7 @@ static trf_status take_over(network *n, trf_link *link) {
     n->bulks[link->peer] = &link->bulk;
     if (link->stage == TRF_LINK_OPEN &&
         zmq_getsockopt(link->bulk.socket.data, ZMQ_FD, &n->arrivals[link->peer], &bytes))
-        return trf_fail_zmq(&n->node.error, "read an option");
+        return trf_fail_zmq(&n->endpoint.error, "read an option");
     return TRF_OK;
 }
 
@@ -172,22 +172,22 @@ static int start_keeper(network *n) {
     return problem;
 }
 
-static trf_status start(network *n, const trf_call *call) {
-    TRF_TRY(trf_node_connect(&n->node, call));
-    TRF_TRY(take_over(n, &n->node.next));
-    TRF_TRY(take_over(n, &n->node.previous));
-    n->base.keys = n->node.keys;
-    n->stances[call->self] = n->node.stance;
-    trf_node_peers(&n->node, n->stances, n->round_trips);
+static trf_status start(network *n, const trf_endpoint_options *call) {
+    TRF_TRY(trf_endpoint_connect(&n->endpoint, call));
+    TRF_TRY(take_over(n, &n->endpoint.next));
+    TRF_TRY(take_over(n, &n->endpoint.previous));
+    n->base.keys = n->endpoint.keys;
+    n->statuses[call->self] = n->endpoint.peer_status;
+    trf_endpoint_peers(&n->endpoint, n->statuses, n->round_trips);
     int problem = start_keeper(n);
     if (problem)
-        return trf_fail(&n->node.error, TRF_ERROR_SYSTEM, "cannot start a thread: %s",
+        return trf_fail(&n->endpoint.error, TRF_ERROR_SYSTEM, "cannot start a thread: %s",
                         strerror(problem));
     return TRF_OK;
 }
 
-trf_status trf_network_connect(const trf_call *call, trf_channel **channel, trf_cause *cause,
-                               trf_error *error) {
+trf_status trf_network_connect(const trf_endpoint_options *call, trf_channel **channel,
+                               trf_cause *cause, trf_error *error) {
     *channel = NULL;
     TRF_TRY(trf_cluster_check_key(call->cluster, call->self, call->key, error));
     if (isnan(call->timeout) || call->timeout <= 0)
@@ -201,8 +201,8 @@ trf_status trf_network_connect(const trf_call *call, trf_channel **channel, trf_
                    .lock = PTHREAD_MUTEX_INITIALIZER};
     trf_status status = start(n, call);
     if (status != TRF_OK) {
-        *cause = n->node.stance.fault.cause;
-        trf_record(error, status, "%s", n->node.error.message);
+        *cause = n->endpoint.peer_status.fault.cause;
+        trf_record(error, status, "%s", n->endpoint.error.message);
         net_close(&n->base);
         return status;
     }
@@ -212,7 +212,7 @@ trf_status trf_network_connect(const trf_call *call, trf_channel **channel, trf_
 
 trf_status trf_channel_connect(const trf_cluster *cluster, int self, const trf_key *key,
                                double timeout, trf_channel **channel, trf_error *error) {
-    trf_call call = {cluster, self, key, timeout, .peers = TRF_PUBLIC};
+    trf_endpoint_options call = {cluster, self, key, timeout, .peers = TRF_PUBLIC};
     trf_cause cause = TRF_CAUSE_GAVE_UP;
     return trf_network_connect(&call, channel, &cause, error);
 }

@@ -2,10 +2,10 @@
 #ifndef TRF_NET_NETWORK_H
 #define TRF_NET_NETWORK_H
 
-#include "net/node.h"
+#include "net/endpoint.h"
 
 /* Connects a channel to the call's peers. With TRF_ERROR_PEER, it also gives the cause. */
-trf_status trf_network_connect(const trf_call *call, trf_channel **channel, trf_cause *cause,
-                               trf_error *error);
+trf_status trf_network_connect(const trf_endpoint_options *call, trf_channel **channel,
+                               trf_cause *cause, trf_error *error);
 
 #endif

@@ -21,7 +21,7 @@ enum { MAX_TRIPS = 201, BLOCK_BYTES = 1 << 16 };
 
 /* One link. Each side in turn leads a test, while the other follows until it is told to stop. */
 typedef struct trial {
-    trf_call call;
+    trf_endpoint_options call;
     int peer;
     trf_channel *channel;
     trf_ping_result *result;
@@ -149,7 +149,8 @@ trf_status trf_ping(const trf_cluster *cluster, int self, const trf_key *key, do
         return trf_fail_memory(error);
     for (int i = 0; i < 2; i++) {
         int peer = (self + 1 + i) % 3;
-        trials[i].call = (trf_call){cluster, self, key, timeout, TRF_PARTY(peer), .ping = true};
+        trials[i].call =
+            (trf_endpoint_options){cluster, self, key, timeout, TRF_PARTY(peer), .ping = true};
         trials[i].peer = peer;
         trials[i].result = &results[peer];
     }

@@ -27,7 +27,7 @@ typedef struct endpoint {
 
     /* Under the hub's lock. */
     queue inbox[3];
-    trf_stance stance;
+    trf_peer_status peer_status;
     bool news;
     pthread_cond_t wake;
 } endpoint;
@@ -88,7 +88,7 @@ static trf_status sim_send(trf_transport *transport, int peer) {
     }
     pthread_mutex_lock(&end->hub->lock);
     enqueue(&to->inbox[transport->self], f);
-    bool awaited = to->stance.needs_frames & TRF_PARTY(transport->self);
+    bool awaited = to->peer_status.needs_frames & TRF_PARTY(transport->self);
     pthread_mutex_unlock(&end->hub->lock);
     if (awaited)
         pthread_cond_signal(&to->wake);
@@ -127,14 +127,14 @@ static trf_status sim_set_aside(trf_transport *transport, int peer, size_t *byte
     return TRF_OK;
 }
 
-static void sim_share(trf_transport *transport, trf_stance stances[3], bool urgent) {
+static void sim_share(trf_transport *transport, trf_peer_status statuses[3], bool urgent) {
     endpoint *end = (endpoint *)transport;
     pthread_mutex_lock(&end->hub->lock);
-    end->stance = stances[transport->self];
+    end->peer_status = statuses[transport->self];
     end->news = false;
     for (int party = 0; party < 3; party++) {
         endpoint *other = &end->hub->ends[party];
-        stances[party] = other->stance;
+        statuses[party] = other->peer_status;
         if (urgent && other != end) {
             other->news = true;
             pthread_cond_signal(&other->wake);

@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 #include "base/error.h"
-#include "net/stance.h"
+#include "net/peer_status.h"
 
 #ifndef ZMQ_ZAP_ENFORCE_DOMAIN
 #define ZMQ_ZAP_ENFORCE_DOMAIN 93 /* zmq.h names it only as a draft */

@@ -1,4 +1,4 @@
-/* What carries a channel's frames and stances: memory, or the network. */
+/* What carries a channel's frames and statuses: memory, or the network. */
 #ifndef TRF_NET_TRANSPORT_H
 #define TRF_NET_TRANSPORT_H
 
@@ -29,14 +29,14 @@ typedef struct trf_transport_calls {
      * if there is none. The last frame that was received stays. */
     trf_status (*set_aside)(trf_transport *transport, int peer, size_t *bytes);
 
-    /* Publishes this party's stance, at once if `urgent`, and brings the other two up to date. */
-    void (*share)(trf_transport *transport, trf_stance stances[3], bool urgent);
+    /* Publishes this party's status, at once if `urgent`, and brings the other two up to date. */
+    void (*share)(trf_transport *transport, trf_peer_status statuses[3], bool urgent);
 
-    /* Returns after `seconds`, or sooner if there is an urgent stance or a frame from one of
+    /* Returns after `seconds`, or sooner if there is an urgent status or a frame from one of
      * `senders`, whose last `receive` or `set_aside` found none. */
     void (*wait)(trf_transport *transport, trf_parties senders, double seconds);
 
-    /* Lets the peers learn the last stance, and frees the transport. */
+    /* Lets the peers learn the last status, and frees the transport. */
     void (*close)(trf_transport *transport);
 } trf_transport_calls;
 

@@ -72,6 +72,11 @@ TRF_API TRF_CHECKED trf_status trf_party_finish(trf_party *party);
  * can tell at which step. */
 TRF_API void trf_party_free(trf_party *party);
 
+/* The one call that any thread, or a signal handler, may make while another uses the party. The
+ * work under way soon fails with TRF_ERROR_CANCELLED, as does all later work, and the peers are
+ * told that this party gave up. */
+TRF_API void trf_party_cancel(trf_party *party);
+
 /* Why the latest failed call on the party or one of its plans failed. Never NULL. */
 TRF_API const trf_error *trf_party_error(const trf_party *party);
 

@@ -45,7 +45,7 @@ static choice cheapest(const trf_circuit *c, trf_lines lines, int bits, int ahea
 /* ---- Where the players stand ---- */
 
 /* Players `first` and on of each group: [count, outer, groups, inner], `step` places apart. */
-static trf_view players(const trf_level *v, int first, int count, int step) {
+static trf_view players(const trf_tournament_level *v, int first, int count, int step) {
     const trf_lines *s = &v->lines;
     return (trf_view){4,
                       first * s->inner,
@@ -56,32 +56,32 @@ static trf_view players(const trf_level *v, int first, int count, int step) {
 }
 
 /* One who is left alone goes on without playing. */
-static trf_view spared(const trf_level *v) {
+static trf_view spared(const trf_tournament_level *v) {
     const trf_lines *s = &v->lines;
     int64_t left = s->size % v->group;
     return trf_view_range(s->outer, s->size, s->inner, s->size - left, left);
 }
 
 /* The next level, as if its groups were of one. */
-static trf_level after(const trf_level *v) {
-    trf_level next = {v->lines, .group = 1};
+static trf_tournament_level after(const trf_tournament_level *v) {
+    trf_tournament_level next = {v->lines, .group = 1};
     next.lines.size = going_on(v->lines.size, v->group);
     return next;
 }
 
-static int64_t count_of(const trf_level *v) {
+static int64_t count_of(const trf_tournament_level *v) {
     return v->lines.outer * v->lines.size * v->lines.inner;
 }
 
 /* The place of each group's winner in the next level, `copies` times over. */
-static trf_view winners(const trf_level *v, int copies) {
-    const trf_level next = after(v);
+static trf_view winners(const trf_tournament_level *v, int copies) {
+    const trf_tournament_level next = after(v);
     trf_view view = players(&next, 0, copies, 0);
     view.axes[2].size = v->lines.size / v->group;
     return view;
 }
 
-static trf_view spared_after(const trf_level *v) {
+static trf_view spared_after(const trf_tournament_level *v) {
     const trf_lines s = after(v).lines;
     int64_t left = v->lines.size % v->group;
     return trf_view_range(s.outer, s.size, s.inner, s.size - left, left);
@@ -94,7 +94,7 @@ static trf_value gather(trf_lowering *l, trf_value x, trf_view view) {
 }
 
 /* How far each group's first player is ahead of each other one. */
-static trf_value lead_of_first(trf_lowering *l, const trf_level *v, trf_value x) {
+static trf_value lead_of_first(trf_lowering *l, const trf_tournament_level *v, trf_value x) {
     trf_value first = gather(l, x, players(v, 0, v->group - 1, 0));
     return trf_fx_sub(l, first, gather(l, x, players(v, 1, v->group - 1, 1)));
 }
@@ -122,7 +122,7 @@ static uint64_t game_of(int a, int b) {
 
 /* All play all, and the earlier one holds a tie. No game is blurred, or nobody might win them all.
  */
-static trf_value round_robin(trf_lowering *l, const trf_level *v, trf_value x) {
+static trf_value round_robin(trf_lowering *l, const trf_tournament_level *v, trf_value x) {
     const int others = v->group - 1, games = v->group * others / 2;
     x = gather(l, x, players(v, 0, v->group, 1));
     const int64_t groups = x.share.count / v->group;
@@ -151,8 +151,8 @@ static trf_value round_robin(trf_lowering *l, const trf_level *v, trf_value x) {
 }
 
 /* Winners stay unfinished: in a level of pairs, only their differences need to be opened. */
-static trf_value advance(trf_lowering *l, const trf_level *v, trf_value x) {
-    const trf_level next = after(v);
+static trf_value advance(trf_lowering *l, const trf_tournament_level *v, trf_value x) {
+    const trf_tournament_level next = after(v);
     const bool any_spared = v->lines.size % v->group;
     trf_value lost = trf_fx_select(l, v->wins, lead_of_first(l, v, x));
     trf_share parts[] = {gather(l, x, players(v, 0, 1, 0)).share,
@@ -165,7 +165,7 @@ static trf_value advance(trf_lowering *l, const trf_level *v, trf_value x) {
 }
 
 /* A last group of several is filled up with copies of its last player, which never win. */
-static trf_value filled_up(trf_lowering *l, const trf_level *v, trf_value x) {
+static trf_value filled_up(trf_lowering *l, const trf_tournament_level *v, trf_value x) {
     const trf_lines s = v->lines;
     if (v->entered == s.size)
         return x;
@@ -179,8 +179,9 @@ static trf_value filled_up(trf_lowering *l, const trf_level *v, trf_value x) {
     return x;
 }
 
-static trf_level level_for(const trf_lowering *l, trf_lines lines, int bits) {
-    trf_level v = {lines, lines.size, .group = cheapest(l->c, lines, bits, LOOK_AHEAD).group};
+static trf_tournament_level level_for(const trf_lowering *l, trf_lines lines, int bits) {
+    trf_tournament_level v = {lines, lines.size,
+                              .group = cheapest(l->c, lines, bits, LOOK_AHEAD).group};
     if (lines.size % v.group > 1)
         v.lines.size = v.group * going_on(lines.size, v.group);
     return v;
@@ -190,7 +191,7 @@ void trf_fx_tournament(trf_lowering *l, trf_value x, trf_lines lines, int frac, 
     frac = frac < x.frac ? frac : x.frac;
     x = trf_fx_confirm(l, x);
     for (t->level_count = 0; lines.size > 1; t->level_count++) {
-        trf_level *v = &t->levels[t->level_count];
+        trf_tournament_level *v = &t->levels[t->level_count];
         *v = level_for(l, lines, x.frac + x.bound + 3);
         x = filled_up(l, v, v->group == 2 ? x : trf_fx_round(l, x, x.frac));
         v->wins = v->group == 2 ? trf_fx_not(l, trf_fx_at_least(l, lead_of_first(l, v, x), 0, frac))
@@ -209,7 +210,7 @@ trf_value trf_fx_follow(trf_lowering *l, const trf_tournament *t, trf_value x) {
 
 trf_value trf_fx_trace_back(trf_lowering *l, const trf_tournament *t, trf_value y) {
     for (int i = t->level_count - 1; i >= 0; i--) {
-        const trf_level *v = &t->levels[i];
+        const trf_tournament_level *v = &t->levels[i];
         const int others = v->group - 1;
         const bool any_spared = v->lines.size % v->group;
         y = trf_fx_round(l, y, y.frac);

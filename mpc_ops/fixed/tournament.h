@@ -6,16 +6,16 @@
 #include "mpc_ops/fixed/value.h"
 #include "mpc_ops/ops.h"
 
-typedef struct trf_level {
+typedef struct trf_tournament_level {
     trf_lines lines; /* with the last group filled up */
     int64_t entered; /* the players of a line without that */
     int group;       /* how many play each other */
     trf_value wins;  /* [group - 1, outer, groups, inner]: whether each after the first does */
-} trf_level;
+} trf_tournament_level;
 
 typedef struct trf_tournament {
     int level_count;
-    trf_level levels[64];
+    trf_tournament_level levels[64];
     trf_value winner; /* [outer, inner] */
 } trf_tournament;
 

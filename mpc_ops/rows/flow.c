@@ -116,7 +116,7 @@ static uint64_t hash_with_attributes(const flow *f, const trf_tensor *node) {
 
 /* How one row of a node reads `count` operands, from input `first` on. */
 typedef struct reading {
-    trf_walk walk;
+    trf_row_walk walk;
     int first, count;
     int64_t strides[TRF_WALK_ARRAYS];
 } reading;
@@ -127,11 +127,11 @@ static bool narrow(const flow *f, const trf_tensor *node, reading *r) {
     for (int i = 0; i < r->count; i++)
         counts[1 + i] = node->inputs[r->first + i]->count;
     r->strides[0] = f->needs[node->id].stride;
-    return !r->strides[0] || trf_walk_one_row(&r->walk, f->rows, counts, r->strides);
+    return !r->strides[0] || trf_row_walk_one_row(&r->walk, f->rows, counts, r->strides);
 }
 
-static uint64_t with_walk(uint64_t hash, const trf_walk *walk) {
-    trf_walk simple = trf_walk_simplify(walk);
+static uint64_t with_walk(uint64_t hash, const trf_row_walk *walk) {
+    trf_row_walk simple = trf_row_walk_simplify(walk);
     return with_bytes(hash, &simple, sizeof simple);
 }
 
@@ -147,10 +147,10 @@ static bool use_operands(flow *f, const trf_tensor *node, reading r, uint64_t ha
 
 /* Input 0 through the view of one row. A view that changes nothing in a row leaves no trace, since
  * a graph for a single row does not broadcast to its rows. */
-static bool use_through_view(flow *f, const trf_tensor *node, const trf_walk *walk,
+static bool use_through_view(flow *f, const trf_tensor *node, const trf_row_walk *walk,
                              int64_t stride) {
     const trf_tensor *x = node->inputs[0];
-    trf_walk whole = {1, .axes = {{count_in_row(f, x, stride), {1, 1}}}};
+    trf_row_walk whole = {1, .axes = {{count_in_row(f, x, stride), {1, 1}}}};
     if (with_walk(0, walk) == with_walk(0, &whole))
         return use(f, x, stride, f->needs[node->id].hash);
     return use(f, x, stride, with_walk(hash_of(f, node, "view"), walk));
@@ -161,7 +161,7 @@ static bool use_through_view(flow *f, const trf_tensor *node, const trf_walk *wa
 static bool follow_elementwise(flow *f, const trf_tensor *node) {
     for (int i = 0; i < node->input_count; i++) {
         trf_view view = trf_view_broadcast(node->inputs[i]->shape, node->shape);
-        reading r = {trf_walk_of_view(&view, 1), .first = i, .count = 1};
+        reading r = {trf_row_walk_of_view(&view, 1), .first = i, .count = 1};
         if (!use_operands(f, node, r, hash_with_attributes(f, node)))
             return false;
     }
@@ -169,14 +169,14 @@ static bool follow_elementwise(flow *f, const trf_tensor *node) {
 }
 
 static bool follow_view(flow *f, const trf_tensor *node) {
-    reading r = {trf_walk_of_view(node->attributes, 1), .count = 1};
+    reading r = {trf_row_walk_of_view(node->attributes, 1), .count = 1};
     return narrow(f, node, &r) && use_through_view(f, node, &r.walk, r.strides[1]);
 }
 
 static bool follow_scatter(flow *f, const trf_tensor *node) {
     const trf_view *views = node->attributes;
     for (int i = 0; i < node->input_count; i++) {
-        reading r = {trf_walk_of_view(&views[i], 0), .first = i, .count = 1};
+        reading r = {trf_row_walk_of_view(&views[i], 0), .first = i, .count = 1};
         if (!use_operands(f, node, r, hash_of(f, node, node->op->name)))
             return false;
     }
@@ -188,17 +188,17 @@ static bool follow_contraction(flow *f, const trf_tensor *node) {
     reading r = {{c->rank, .offset = {0, c->a_offset, c->b_offset}}, .count = 2};
     for (int i = 0; i < c->rank; i++)
         r.walk.axes[i] =
-            (trf_walk_axis){c->axes[i].size, {c->axes[i].c, c->axes[i].a, c->axes[i].b}};
+            (trf_row_walk_axis){c->axes[i].size, {c->axes[i].c, c->axes[i].a, c->axes[i].b}};
     return use_operands(f, node, r, hash_of(f, node, node->op->name));
 }
 
 /* Each line of array 1 gives `count` results, any of which may depend on all of the line. */
-static trf_walk along_lines(trf_lines lines, int64_t count) {
+static trf_row_walk along_lines(trf_lines lines, int64_t count) {
     int64_t inner = lines.inner;
-    return (trf_walk){4, .axes = {{lines.outer, {count * inner, lines.size * inner}},
-                                  {count, {inner, 0}},
-                                  {lines.size, {0, inner}},
-                                  {inner, {1, 1}}}};
+    return (trf_row_walk){4, .axes = {{lines.outer, {count * inner, lines.size * inner}},
+                                      {count, {inner, 0}},
+                                      {lines.size, {0, inner}},
+                                      {inner, {1, 1}}}};
 }
 
 static bool follow_extreme(flow *f, const trf_tensor *node) {
@@ -285,7 +285,7 @@ static bool use_choice(flow *f, const trf_tensor *node, const choice *c) {
     if (consecutive) {
         trf_view view = trf_view_range(c->lines.outer, c->lines.size, c->lines.inner,
                                        (int64_t)c->positions[0], c->count);
-        trf_walk walk = trf_walk_of_view(&view, 1);
+        trf_row_walk walk = trf_row_walk_of_view(&view, 1);
         return use_through_view(f, node, &walk, c->stride);
     }
     uint64_t hash = with_bytes(hash_of(f, node, node->op->name), &c->lines, sizeof c->lines);

@@ -1,7 +1,7 @@
 #include "mpc_ops/rows/walk.h"
 
-trf_walk trf_walk_of_view(const trf_view *view, int array) {
-    trf_walk walk = {.rank = view->rank};
+trf_row_walk trf_row_walk_of_view(const trf_view *view, int array) {
+    trf_row_walk walk = {.rank = view->rank};
     walk.offset[array] = view->offset;
     for (int64_t i = view->rank - 1, dense = 1; i >= 0; i--) {
         walk.axes[i].size = view->axes[i].size;
@@ -12,19 +12,19 @@ trf_walk trf_walk_of_view(const trf_view *view, int array) {
     return walk;
 }
 
-static bool continues(const trf_walk_axis *outer, const trf_walk_axis *inner) {
+static bool continues(const trf_row_walk_axis *outer, const trf_row_walk_axis *inner) {
     for (int array = 0; array < TRF_WALK_ARRAYS; array++)
         if (outer->stride[array] != inner->stride[array] * inner->size)
             return false;
     return true;
 }
 
-trf_walk trf_walk_simplify(const trf_walk *walk) {
-    trf_walk simple = {0};
+trf_row_walk trf_row_walk_simplify(const trf_row_walk *walk) {
+    trf_row_walk simple = {0};
     for (int array = 0; array < TRF_WALK_ARRAYS; array++)
         simple.offset[array] = walk->offset[array];
     for (int i = 0; i < walk->rank; i++) {
-        trf_walk_axis axis = walk->axes[i];
+        trf_row_walk_axis axis = walk->axes[i];
         if (axis.size == 1)
             continue;
         if (simple.rank && continues(&simple.axes[simple.rank - 1], &axis))
@@ -35,7 +35,7 @@ trf_walk trf_walk_simplify(const trf_walk *walk) {
 }
 
 /* The axis that goes through all of the result's rows, with `steps` steps in each; else -1. */
-static int axis_of_rows(const trf_walk *walk, int64_t rows, int64_t stride, int64_t *steps) {
+static int axis_of_rows(const trf_row_walk *walk, int64_t rows, int64_t stride, int64_t *steps) {
     for (int i = 0; i < walk->rank; i++) {
         int64_t step = walk->axes[i].stride[0];
         if (step > 0 && stride % step == 0 && walk->axes[i].size % (stride / step * rows) == 0) {
@@ -48,7 +48,7 @@ static int axis_of_rows(const trf_walk *walk, int64_t rows, int64_t stride, int6
 
 /* Checks that only the axis of rows ever moves an array to another row, and gives the array the
  * offset and strides of one row's part. Each other axis must leap over all rows or stay in one. */
-static bool confine(trf_walk *walk, int array, int axis, int64_t steps, int64_t rows) {
+static bool confine(trf_row_walk *walk, int array, int axis, int64_t steps, int64_t rows) {
     int64_t step = walk->axes[axis].stride[array], stride = step * steps, leap = stride * rows;
     int64_t lowest = walk->offset[array] % leap, highest = lowest + (steps - 1) * step;
     walk->offset[array] = walk->offset[array] / leap * stride + lowest;
@@ -66,7 +66,8 @@ static bool confine(trf_walk *walk, int array, int axis, int64_t steps, int64_t 
     return lowest >= 0 && highest < stride;
 }
 
-bool trf_walk_one_row(trf_walk *walk, int64_t rows, const int64_t *counts, int64_t *strides) {
+bool trf_row_walk_one_row(trf_row_walk *walk, int64_t rows, const int64_t *counts,
+                          int64_t *strides) {
     int64_t steps = 0;
     int axis = axis_of_rows(walk, rows, strides[0], &steps);
     if (axis < 0)

@@ -10,27 +10,28 @@
 /* Array 0 is the result, and the others are operands. */
 enum { TRF_WALK_ARRAYS = 3 };
 
-typedef struct trf_walk_axis {
+typedef struct trf_row_walk_axis {
     int64_t size, stride[TRF_WALK_ARRAYS];
-} trf_walk_axis;
+} trf_row_walk_axis;
 
 /* A nest of loops, each step of which pairs an element of the result with one of each operand.
  * Arrays that take no part have offsets and strides of zero. */
-typedef struct trf_walk {
+typedef struct trf_row_walk {
     int64_t rank, offset[TRF_WALK_ARRAYS];
-    trf_walk_axis axes[TRF_MAX_AXES];
-} trf_walk;
+    trf_row_walk_axis axes[TRF_MAX_AXES];
+} trf_row_walk;
 
 /* The walk that follows `view` in one of arrays 0 and 1, and goes through the other in order. */
-trf_walk trf_walk_of_view(const trf_view *view, int array);
+trf_row_walk trf_row_walk_of_view(const trf_view *view, int array);
 
 /* The same steps without axes of size 1, and with adjacent axes joined. Equal walks then have equal
  * bytes. */
-trf_walk trf_walk_simplify(const trf_walk *walk);
+trf_row_walk trf_row_walk_simplify(const trf_row_walk *walk);
 
 /* For arrays of counts[i] elements and a result with its rows at strides[0]: finds the operands'
  * strides at which each row reads only its own parts, and in the same way as every other row. The
  * walk becomes that of one row. False if there are no such strides. */
-bool trf_walk_one_row(trf_walk *walk, int64_t rows, const int64_t *counts, int64_t *strides);
+bool trf_row_walk_one_row(trf_row_walk *walk, int64_t rows, const int64_t *counts,
+                          int64_t *strides);
 
 #endif

@@ -11,6 +11,7 @@ void trf_record(trf_error *error, trf_status status, const char *format, ...)
 /* Records a failure and has the value `status`, in a way that static analysis can follow. */
 #define trf_fail(error, status, ...) (trf_record(error, status, __VA_ARGS__), (status))
 #define trf_fail_memory(error) trf_fail(error, TRF_ERROR_MEMORY, "out of memory")
+#define trf_fail_cancelled(error) trf_fail(error, TRF_ERROR_CANCELLED, "the job was cancelled")
 
 /* Returns from the calling function if `call` fails. */
 #define TRF_TRY(call)                                                                              \

@@ -8,7 +8,7 @@
 typedef struct trf_device trf_device;
 
 /* A run of kernels, prepared once and launched many times. */
-typedef struct trf_batch trf_batch;
+typedef struct trf_kernel_list trf_kernel_list;
 
 typedef struct trf_device_ops {
     /* Memory aligned to 64 bytes. Release wipes it, and accepts NULL. */
@@ -29,14 +29,15 @@ typedef struct trf_device_ops {
     trf_status (*set_keys)(trf_device *, const uint8_t keys[TRF_RANDOM_KEYS][16], trf_error *);
 
     /* The kernels and all that they point to outlive the batch. Discard accepts NULL. */
-    trf_status (*prepare)(trf_device *, const trf_kernel *, size_t count, trf_batch **,
+    trf_status (*prepare)(trf_device *, const trf_kernel *, size_t count, trf_kernel_list **,
                           trf_error *);
-    trf_status (*launch)(trf_device *, trf_batch *, uint64_t run, trf_error *);
+    trf_status (*launch)(trf_device *, trf_kernel_list *, uint64_t run, trf_error *);
 
     /* For a batch of one chain, does the slice that starts at element `first`. A device without
      * slices lacks it. */
-    trf_status (*launch_slice)(trf_device *, trf_batch *, uint64_t run, int64_t first, trf_error *);
-    void (*discard)(trf_device *, trf_batch *);
+    trf_status (*launch_slice)(trf_device *, trf_kernel_list *, uint64_t run, int64_t first,
+                               trf_error *);
+    void (*discard)(trf_device *, trf_kernel_list *);
 
     void (*close)(trf_device *);
 } trf_device_ops;

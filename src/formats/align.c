@@ -12,7 +12,7 @@
 #include "runtime/party.h"
 
 struct trf_alignment {
-    trf_source source;
+    trf_input_file source;
     TRF_LIST(trf_id) ids;
     size_t other, common;
     trf_csv_table table;
@@ -104,7 +104,7 @@ static trf_status start(trf_alignment *alignment, const char *path,
         return trf_fail(error, TRF_ERROR_INPUT, "%s: name the column that holds its ids", path);
     TRF_TRY(need_csv(path, error));
     TRF_TRY(trf_sodium_start(error));
-    TRF_TRY(trf_source_open(&alignment->source, path, error));
+    TRF_TRY(trf_input_file_open(&alignment->source, path, error));
     TRF_TRY(trf_csv_table_open(&alignment->table, &alignment->source, options, error));
     iconv_t checker = iconv_open("UTF-8", "UTF-8");
     if ((intptr_t)checker == -1)
@@ -127,7 +127,7 @@ void trf_alignment_free(trf_alignment *alignment) {
     if (!alignment)
         return;
     trf_csv_table_close(&alignment->table);
-    trf_source_close(&alignment->source);
+    trf_input_file_close(&alignment->source);
     trf_free_secret(alignment->ids.items, alignment->ids.count * sizeof(trf_id));
     free(alignment);
 }

@@ -8,7 +8,7 @@
 #include "trefoil/arrays.h"
 
 struct trf_reader {
-    trf_source source;
+    trf_input_file source;
     trf_array_format format;
     trf_npy npy;
     trf_csv_array csv;
@@ -17,7 +17,7 @@ struct trf_reader {
 static trf_status start(trf_reader *reader, const char *path, const trf_reader_options *options,
                         trf_error *error) {
     TRF_TRY(trf_array_format_of(path, &reader->format, error));
-    TRF_TRY(trf_source_open(&reader->source, path, error));
+    TRF_TRY(trf_input_file_open(&reader->source, path, error));
     if (reader->format.csv)
         return trf_csv_array_open(&reader->csv, &reader->source, options, error);
     if (options && options->column_count)
@@ -42,7 +42,7 @@ void trf_reader_free(trf_reader *reader) {
         return;
     trf_csv_array_close(&reader->csv);
     trf_npy_close(&reader->npy);
-    trf_source_close(&reader->source);
+    trf_input_file_close(&reader->source);
     free(reader);
 }
 

@@ -107,7 +107,7 @@ static trf_status index_rows(trf_csv_array *array, trf_error *error) {
     return settle_decimal(array, &doubted, error);
 }
 
-trf_status trf_csv_array_open(trf_csv_array *array, const trf_source *source,
+trf_status trf_csv_array_open(trf_csv_array *array, const trf_input_file *source,
                               const trf_reader_options *options, trf_error *error) {
     TRF_TRY(trf_csv_table_open(&array->table, source, options, error));
     if (options)
@@ -133,7 +133,7 @@ trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows,
         for (size_t i = 0; i < table->chosen.count; i++)
             if (!trf_cell_number(trf_csv_cell(&table->scanner, table->chosen.items[i]),
                                  array->decimal, values++))
-                return trf_source_changed(table->scanner.source, error);
+                return trf_input_file_changed(table->scanner.source, error);
     }
     return TRF_OK;
 }

@@ -191,9 +191,9 @@ static trf_status place_table(const sample *s, const trf_reader_options *options
 /* Passes a byte-order mark, Excel's "sep=;" line, which it does not show, and the rows to skip. */
 static trf_status find_start(trf_csv_scanner *scanner, int64_t skip_rows, trf_csv_place *start,
                              char *delimiter, bool *marked, trf_error *error) {
-    const trf_source *source = scanner->source;
+    const trf_input_file *source = scanner->source;
     char head[12] = {0};
-    TRF_TRY(trf_source_read(source, 0, head, source->size < 11 ? source->size : 11, error));
+    TRF_TRY(trf_input_file_read(source, 0, head, source->size < 11 ? source->size : 11, error));
     *marked = memcmp(head, TRF_BYTE_ORDER_MARK, 3) == 0;
     const char *next = head + (*marked ? 3 : 0);
     if (memcmp(next, "sep=", 4) == 0 && (next[5] == '\r' || next[5] == '\n')) {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-void trf_csv_scanner_open(trf_csv_scanner *scanner, const trf_source *source) {
+void trf_csv_scanner_open(trf_csv_scanner *scanner, const trf_input_file *source) {
     scanner->source = source;
 }
 
@@ -73,8 +73,8 @@ static trf_status fill(trf_csv_scanner *scanner) {
     uint64_t left = scanner->limit - scanner->coming.offset;
     scanner->used = 0;
     scanner->buffered = left < sizeof scanner->buffer ? left : sizeof scanner->buffer;
-    return trf_source_read(scanner->source, scanner->coming.offset, scanner->buffer,
-                           scanner->buffered, scanner->error);
+    return trf_input_file_read(scanner->source, scanner->coming.offset, scanner->buffer,
+                               scanner->buffered, scanner->error);
 }
 
 static void consume(trf_csv_scanner *scanner, size_t bytes) {

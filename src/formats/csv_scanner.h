@@ -5,7 +5,7 @@
 #include <csv.h>
 
 #include "base/arena.h"
-#include "formats/source.h"
+#include "formats/input_file.h"
 
 #define TRF_CSV_MAX_ROW_BYTES (1 << 28)
 #define TRF_CSV_MAX_COLUMNS (1 << 24)
@@ -24,7 +24,7 @@ typedef struct trf_csv_scanner {
     size_t begin, end;    /* the first of those, and one past the last */
     trf_csv_place coming; /* the row after it */
 
-    const trf_source *source;
+    const trf_input_file *source;
     struct csv_parser parser;
     TRF_LIST(char) text;
     TRF_LIST(uint32_t) starts;
@@ -37,7 +37,7 @@ typedef struct trf_csv_scanner {
 } trf_csv_scanner;
 
 /* Start with a zeroed scanner, which can also be closed. */
-void trf_csv_scanner_open(trf_csv_scanner *scanner, const trf_source *source);
+void trf_csv_scanner_open(trf_csv_scanner *scanner, const trf_input_file *source);
 void trf_csv_scanner_close(trf_csv_scanner *scanner);
 
 /* Goes on at `place`, also after a failure, as if the file ended at `limit`. */

@@ -90,7 +90,7 @@ static trf_status choose_columns(trf_csv_table *table, const trf_reader_options 
     return TRF_OK;
 }
 
-trf_status trf_csv_table_open(trf_csv_table *table, const trf_source *source,
+trf_status trf_csv_table_open(trf_csv_table *table, const trf_input_file *source,
                               const trf_reader_options *options, trf_error *error) {
     const trf_reader_options defaults = {.size = sizeof defaults};
     options = options ? options : &defaults;
@@ -156,6 +156,6 @@ trf_status trf_csv_table_again(trf_csv_table *table, trf_error *error) {
     trf_error cause = {0};
     trf_status status = trf_csv_table_next(table, &cause);
     if (status == TRF_ERROR_INPUT || (status == TRF_OK && !table->scanner.count))
-        return trf_source_changed(table->scanner.source, error);
+        return trf_input_file_changed(table->scanner.source, error);
     return status == TRF_OK ? TRF_OK : trf_fail(error, status, "%s", cause.message);
 }

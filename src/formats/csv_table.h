@@ -15,7 +15,7 @@ typedef struct trf_csv_table {
 } trf_csv_table;
 
 /* `options` may be NULL, and are not kept. */
-trf_status trf_csv_table_open(trf_csv_table *table, const trf_source *source,
+trf_status trf_csv_table_open(trf_csv_table *table, const trf_input_file *source,
                               const trf_reader_options *options, trf_error *error);
 void trf_csv_table_close(trf_csv_table *table);
 

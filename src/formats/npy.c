@@ -14,7 +14,7 @@ static size_t data_bytes(const trf_npy *npy) {
     return npy->source->size - npy->header.data_offset;
 }
 
-trf_status trf_npy_open(trf_npy *npy, const trf_source *source, trf_error *error) {
+trf_status trf_npy_open(trf_npy *npy, const trf_input_file *source, trf_error *error) {
     npy->source = source;
     TRF_TRY(trf_npy_read_header(source, &npy->header, error));
     if (!npy->header.column_major || data_bytes(npy) > MAX_HELD_BYTES)
@@ -22,7 +22,7 @@ trf_status trf_npy_open(trf_npy *npy, const trf_source *source, trf_error *error
     npy->held = malloc(data_bytes(npy));
     if (!npy->held)
         return trf_fail_memory(error);
-    return trf_source_read(source, npy->header.data_offset, npy->held, data_bytes(npy), error);
+    return trf_input_file_read(source, npy->header.data_offset, npy->held, data_bytes(npy), error);
 }
 
 void trf_npy_close(trf_npy *npy) {
@@ -98,8 +98,8 @@ static trf_status read_run(const trf_npy *npy, size_t first, size_t count, doubl
         if (npy->held)
             memcpy(block, npy->held + offset, step * width);
         else
-            TRF_TRY(trf_source_read(npy->source, header->data_offset + offset, block, step * width,
-                                    error));
+            TRF_TRY(trf_input_file_read(npy->source, header->data_offset + offset, block,
+                                        step * width, error));
         if (header->big_endian)
             swap_bytes(block, step, width);
         decode(header, block, step, values + done * stride, stride);

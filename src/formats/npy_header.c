@@ -132,7 +132,7 @@ static trf_status parse_dictionary(parser *p) {
     return accept(p, "}") ? TRF_OK : damaged(p);
 }
 
-static trf_status check_length(const trf_source *source, const trf_npy_header *header,
+static trf_status check_length(const trf_input_file *source, const trf_npy_header *header,
                                trf_error *error) {
     uint64_t needed = (uint64_t)trf_shape_count(header->shape) * header->width;
     uint64_t present = source->size - header->data_offset;
@@ -144,10 +144,11 @@ static trf_status check_length(const trf_source *source, const trf_npy_header *h
         trf_shape_text(header->shape).text, needed, present);
 }
 
-trf_status trf_npy_read_header(const trf_source *source, trf_npy_header *header, trf_error *error) {
+trf_status trf_npy_read_header(const trf_input_file *source, trf_npy_header *header,
+                               trf_error *error) {
     char start[MAX_HEADER_BYTES + 1] = {0};
     size_t bytes = source->size < MAX_HEADER_BYTES ? source->size : MAX_HEADER_BYTES;
-    TRF_TRY(trf_source_read(source, 0, start, bytes, error));
+    TRF_TRY(trf_input_file_read(source, 0, start, bytes, error));
     if (memcmp(start, "PK", 2) == 0)
         return trf_fail(error, TRF_ERROR_INPUT,
                         "%s is a zip archive such as .npz; save one array with numpy.save",

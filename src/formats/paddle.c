@@ -32,7 +32,7 @@ static uint64_t offset_of(size_t element, size_t record) {
 }
 
 typedef struct importer {
-    trf_source parts[3];
+    trf_input_file parts[3];
     trf_share_writers writers;
     trf_share_block block;
     trf_share_held held;
@@ -40,12 +40,12 @@ typedef struct importer {
 
 static trf_status open_parts(importer *im, const char *name, trf_parties parties, uint64_t *bytes,
                              trf_error *error) {
-    const trf_source *previous = NULL;
+    const trf_input_file *previous = NULL;
     for (int party = 0; party < 3; party++) {
         if (!(parties & TRF_PARTY(party)))
             continue;
-        trf_source *part = &im->parts[party];
-        TRF_TRY(trf_source_open(part, path_of(name, party).text, error));
+        trf_input_file *part = &im->parts[party];
+        TRF_TRY(trf_input_file_open(part, path_of(name, party).text, error));
         if (previous && previous->size != part->size)
             return trf_fail(error, TRF_ERROR_INPUT, "%s and %s differ in length", previous->path,
                             part->path);
@@ -79,12 +79,12 @@ static trf_status import_block(importer *im, uint64_t offset, size_t record, siz
                                trf_error *error) {
     trf_parties known = 0;
     for (int party = 0; party < 3; party++) {
-        const trf_source *part = &im->parts[party];
+        const trf_input_file *part = &im->parts[party];
         if (!part->path)
             continue;
-        TRF_TRY(trf_source_read(part, offset, im->held.first, count * WORD, error));
-        TRF_TRY(
-            trf_source_read(part, offset + record * WORD, im->held.second, count * WORD, error));
+        TRF_TRY(trf_input_file_read(part, offset, im->held.first, count * WORD, error));
+        TRF_TRY(trf_input_file_read(part, offset + record * WORD, im->held.second, count * WORD,
+                                    error));
         int other = trf_share_block_merge(&im->block, known, party, &im->held, count);
         if (other >= 0)
             return trf_fail(error, TRF_ERROR_INPUT,
@@ -133,7 +133,7 @@ trf_status trf_paddle_import(const char *paddle_name, const char *name, const tr
     trf_status status = import_parts(im, paddle_name, name, cluster, options, error);
     trf_share_writers_close(&im->writers);
     for (int party = 0; party < 3; party++)
-        trf_source_close(&im->parts[party]);
+        trf_input_file_close(&im->parts[party]);
     trf_free_secret(im, sizeof *im);
     return status;
 }

@@ -107,7 +107,8 @@ void trf_sealer_close(trf_sealer *sealer) {
     sodium_memzero(sealer, sizeof *sealer);
 }
 
-static trf_status check_length(const trf_source *source, uint64_t body_bytes, trf_error *error) {
+static trf_status check_length(const trf_input_file *source, uint64_t body_bytes,
+                               trf_error *error) {
     uint64_t chunks = body_bytes / TRF_SEALED_CHUNK + (body_bytes % TRF_SEALED_CHUNK != 0);
     uint64_t expected = sizeof(trf_sealed_head) + body_bytes + chunks * TRF_SEALED_TAG;
     if (source->size == expected && body_bytes < source->size)
@@ -117,9 +118,9 @@ static trf_status check_length(const trf_source *source, uint64_t body_bytes, tr
                     source->size < expected ? "truncated" : "damaged", source->size, expected);
 }
 
-static trf_status read_head(const trf_source *source, trf_sealed_head *head, trf_error *error) {
+static trf_status read_head(const trf_input_file *source, trf_sealed_head *head, trf_error *error) {
     size_t bytes = source->size < sizeof *head ? source->size : sizeof *head;
-    TRF_TRY(trf_source_read(source, 0, head, bytes, error));
+    TRF_TRY(trf_input_file_read(source, 0, head, bytes, error));
     if (memcmp(head->magic, MAGIC, sizeof head->magic) != 0)
         return trf_fail(error, TRF_ERROR_INPUT, "%s is not a share file", source->path);
     if (head->version > TRF_SEALED_GUARDED)
@@ -142,7 +143,7 @@ trf_status trf_unsealer_open(trf_unsealer *unsealer, const char *path, const trf
                              trf_error *error) {
     const trf_sealed_head *head = &unsealer->head;
     TRF_TRY(trf_sodium_start(error));
-    TRF_TRY(trf_source_open(&unsealer->source, path, error));
+    TRF_TRY(trf_input_file_open(&unsealer->source, path, error));
     TRF_TRY(read_head(&unsealer->source, &unsealer->head, error));
     if (!key)
         return TRF_OK;
@@ -166,7 +167,7 @@ static trf_status hold_chunk(trf_unsealer *unsealer, uint64_t chunk, trf_error *
     uint64_t left = head->body_bytes - chunk * TRF_SEALED_CHUNK;
     size_t bytes = (left < TRF_SEALED_CHUNK ? left : TRF_SEALED_CHUNK) + TRF_SEALED_TAG;
     uint64_t offset = sizeof *head + chunk * sizeof unsealer->chunk;
-    TRF_TRY(trf_source_read(&unsealer->source, offset, unsealer->chunk, bytes, error));
+    TRF_TRY(trf_input_file_read(&unsealer->source, offset, unsealer->chunk, bytes, error));
     if (crypto_aead_chacha20poly1305_ietf_decrypt(unsealer->chunk, NULL, NULL, unsealer->chunk,
                                                   bytes, head->checksum, sizeof head->checksum,
                                                   nonce_of(chunk).bytes, unsealer->key))
@@ -190,6 +191,6 @@ trf_status trf_unsealer_read(trf_unsealer *unsealer, uint64_t offset, void *data
 }
 
 void trf_unsealer_close(trf_unsealer *unsealer) {
-    trf_source_close(&unsealer->source);
+    trf_input_file_close(&unsealer->source);
     sodium_memzero(unsealer, sizeof *unsealer);
 }

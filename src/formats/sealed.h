@@ -6,7 +6,7 @@
 #include <sodium.h>
 
 #include "base/file.h"
-#include "formats/source.h"
+#include "formats/input_file.h"
 #include "net/cluster.h"
 
 #define TRF_SEALED_CHUNK 16384
@@ -44,7 +44,7 @@ typedef struct trf_sealer {
 } trf_sealer;
 
 typedef struct trf_unsealer {
-    trf_source source;
+    trf_input_file source;
     trf_sealed_head head;
     uint64_t held; /* one more than the number of the chunk in `chunk`, or 0 */
     uint8_t key[crypto_aead_chacha20poly1305_ietf_KEYBYTES];

@@ -41,7 +41,7 @@ static trf_status bind_input(const trf_call *context, const trf_onnx_port *port,
 
 /* A single number in a branch is a constant of the architecture. Where the weights are
  * initializers, so is what lies in attributes. */
-static bool is_fixed(const trf_model *model, const trf_onnx_stored *stored) {
+bool trf_onnx_is_untrainable(const trf_model *model, const trf_onnx_stored *stored) {
     if (stored->place.branch && stored->count == 1)
         return true;
     for (size_t i = 0; stored->place.kind == TRF_IN_ATTRIBUTE && i < model->listed.count; i++) {
@@ -85,7 +85,7 @@ static trf_tensor *stored_tensor(const trf_call *context, const trf_model *model
         return trf_constant(context->graph, value->shape, value->dtype, stored->data);
     }
     if (options->trainable)
-        return parameter(context, stored, is_fixed(model, stored));
+        return parameter(context, stored, trf_onnx_is_untrainable(model, stored));
     return trf_weight_borrowed(context->graph, value->name, value->shape, options->owner,
                                value->dtype, stored->data);
 }

@@ -46,7 +46,7 @@ typedef struct trf_onnx_port {
 /* A branch of an If, and the attribute that holds it as bytes. */
 typedef struct trf_onnx_branch {
     Trf__Pb__Graph *graph; /* without the values of the listed tensors */
-    trf_place place;
+    trf_onnx_location place;
 } trf_onnx_branch;
 
 struct trf_model {
@@ -68,6 +68,9 @@ struct trf_model {
 trf_model *trf_onnx_read(const char *path, trf_error *error);
 trf_status trf_onnx_check_support(const trf_model *model, trf_error *error);
 trf_status trf_onnx_find_secrets(trf_model *model, bool with_weights, trf_error *error);
+
+/* Whether optimizers leave a secret tensor of reals alone. */
+bool trf_onnx_is_untrainable(const trf_model *model, const trf_onnx_stored *stored);
 
 /* A node's attribute: NULL, or `otherwise`, if it has none of that name. */
 const Trf__Pb__Attribute *trf_onnx_attribute(const trf_onnx_node *node, const char *name);

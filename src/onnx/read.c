@@ -58,8 +58,9 @@ static trf_status use(reader *r, const char *name, trf_onnx_value **result) {
 }
 
 /* The tensor is either `tensor` or `attribute`. */
-static trf_status store(reader *r, const char *name, trf_place place, Trf__Pb__Tensor *tensor,
-                        Trf__Pb__Attribute *attribute, trf_onnx_value **result) {
+static trf_status store(reader *r, const char *name, trf_onnx_location place,
+                        Trf__Pb__Tensor *tensor, Trf__Pb__Attribute *attribute,
+                        trf_onnx_value **result) {
     trf_onnx_stored *stored;
     TRF_TRY(define(r, name, result));
     if (!NEW(stored, 1))
@@ -93,7 +94,8 @@ static trf_status read_tensors(reader *r, trf_onnx_node *node, size_t index) {
         size_t slot = first + (size_t)position;
         const char *name =
             trf_arena_format(&r->model->arena, "%s.%s", node->proto->output[0], attribute->name);
-        trf_place place = {node->op->ml ? TRF_IN_ATTRIBUTE : TRF_IN_PLACE, index, i, r->branch};
+        trf_onnx_location place = {node->op->ml ? TRF_IN_ATTRIBUTE : TRF_IN_PLACE, index, i,
+                                   r->branch};
         if (!name)
             return TRF_ERROR_MEMORY;
         TRF_TRY(store(r, name, place, NULL, attribute, &node->inputs[slot]));
@@ -200,7 +202,8 @@ static trf_status read_node(reader *r, const Trf__Pb__Node *proto, size_t index)
         .in_else = r->in_else};
     trf_onnx_value *constant;
     if (trf_onnx_is(node, "Constant") && !node->op->refuses(node))
-        return store(r, proto->output[0], (trf_place){TRF_IN_ATTRIBUTE, index, 0, r->branch}, NULL,
+        return store(r, proto->output[0],
+                     (trf_onnx_location){TRF_IN_ATTRIBUTE, index, 0, r->branch}, NULL,
                      proto->attribute[0], &constant);
     /* The extra room is for two tensors in attributes, or for the results of two branches. */
     if (!NEW(node->inputs, proto->n_input + 2 * proto->n_output) ||
@@ -263,8 +266,8 @@ static trf_status read_contents(reader *r, Trf__Pb__Graph *graph) {
     for (size_t i = 0; i < graph->n_initializer; i++) {
         trf_onnx_value *value;
         TRF_TRY(store(r, graph->initializer[i]->name,
-                      (trf_place){TRF_IN_INITIALIZER, i, 0, r->branch}, graph->initializer[i], NULL,
-                      &value));
+                      (trf_onnx_location){TRF_IN_INITIALIZER, i, 0, r->branch},
+                      graph->initializer[i], NULL, &value));
     }
     for (size_t i = 0; !r->depth && i < graph->n_input; i++)
         TRF_TRY(read_model_input(r, graph->input[i]));

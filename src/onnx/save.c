@@ -86,7 +86,7 @@ static trf_status lend(writer *w, loan *l, const trf_onnx_stored *stored) {
 /* Packs each branch into the attribute that holds it, the inner ones first. */
 static trf_status pack_branches(writer *w, const trf_model *model) {
     for (size_t i = model->branches.count; i > 0; i--) {
-        trf_place place = model->branches.items[i - 1].place;
+        trf_onnx_location place = model->branches.items[i - 1].place;
         ProtobufCBinaryData *bytes =
             &w->graphs[place.branch]->node[place.index]->attribute[place.attribute]->g;
         const ProtobufCMessage *branch = &w->graphs[i]->base;

@@ -7,11 +7,11 @@
 #include "trefoil/onnx.h"
 
 /* Where a tensor lies: an initializer, or an attribute of a node. */
-typedef struct trf_place {
+typedef struct trf_onnx_location {
     enum { TRF_IN_INITIALIZER, TRF_IN_ATTRIBUTE, TRF_IN_PLACE } kind;
     size_t index, attribute;
     size_t branch; /* 0 for the main graph, and otherwise the branch's number, from 1 */
-} trf_place;
+} trf_onnx_location;
 
 typedef struct trf_onnx_stored {
     trf_model_value value;
@@ -23,7 +23,8 @@ typedef struct trf_onnx_stored {
     bool left_in_format_1;           /* secret by rules that such a stripped copy did not follow */
     bool text;                       /* class names, held as their positions */
     bool statistic;                  /* a batch norm's running mean or variance */
-    trf_place place; /* TRF_IN_PLACE: it stays in the parsed file, is public and is not listed */
+    trf_onnx_location
+        place; /* TRF_IN_PLACE: it stays in the parsed file, is public and is not listed */
 } trf_onnx_stored;
 
 /* Each fills in a tensor whose name and place are set. A failure may leave `data` to be freed. */

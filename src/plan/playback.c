@@ -33,7 +33,7 @@ typedef struct player {
     const trf_script *script;
     size_t done, all; /* activities */
     double left;      /* of the current one's seconds */
-    trf_stance stance;
+    trf_peer_status peer_status;
 } player;
 
 typedef struct playback {
@@ -77,7 +77,7 @@ static double next_arrival(const wire *w, uint64_t total) {
 /* Takes the frames that have arrived, until they make `total` bytes, and gives credit for them. */
 static trf_status take_frames(playback *b, int from, int to, uint64_t total) {
     wire *w = &b->wires[from][to];
-    trf_stance *receiver = &b->players[to].stance;
+    trf_peer_status *receiver = &b->players[to].peer_status;
     for (; w->taken < w->arrived.marks.count && next_arrival(w, total) <= b->now; w->taken++) {
         if (trf_flow_take(receiver, from, w->arrived.marks.items[w->taken].total - bytes_taken(w),
                           &w->meter, 2 * b->stage.latency, b->now))

@@ -26,7 +26,7 @@ static trf_status time_product(trf_device *device, uint64_t *words, double *rate
     trf_contraction axes = {3, 0, 0, {{SIDE, SIDE, 0, SIDE}, {SIDE, 1, SIDE, 0}, {SIDE, 0, 1, 1}}};
     trf_kernel kernel = {TRF_KERNEL_CONTRACT,
                          .contract = {words + 2 * count, words, words + count, &axes}};
-    trf_batch *batch = NULL;
+    trf_kernel_list *batch = NULL;
     trf_status status = device->ops->prepare(device, &kernel, 1, &batch, error);
     *rate = 0;
     for (int trial = 0; !status && trial < TRIALS; trial++) {

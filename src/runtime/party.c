@@ -152,6 +152,11 @@ void trf_party_free(trf_party *party) {
     trf_free_secret(party, sizeof *party);
 }
 
+void trf_party_cancel(trf_party *party) {
+    if (party)
+        party->cancelled = true;
+}
+
 trf_error *trf_party_call(trf_party *party) {
     party->error.status = TRF_OK;
     party->error.message[0] = '\0';

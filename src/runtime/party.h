@@ -2,6 +2,8 @@
 #ifndef TRF_RUNTIME_PARTY_H
 #define TRF_RUNTIME_PARTY_H
 
+#include <stdatomic.h>
+
 #include "base/arena.h"
 #include "device/device.h"
 #include "net/channel.h"
@@ -20,6 +22,7 @@ struct trf_party {
     trf_options options; /* with the defaults filled in */
     int number;
     bool plain;
+    atomic_bool cancelled;
     trf_error error;
     const trf_tensor *culprit; /* the node that a failed check of plaintext mode names */
 

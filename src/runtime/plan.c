@@ -170,7 +170,7 @@ void trf_plan_free(trf_plan *plan) {
     if (!plan)
         return;
     trf_device *device = plan->party->device;
-    trf_routine_free(plan, &plan->run);
+    trf_executor_free(plan, &plan->run);
     trf_transfer_free(plan->party, &plan->transfer);
     device->ops->release(device, plan->kept, 8 * (size_t)plan->layout.kept_words);
     for (size_t i = 0; i < plan->ports.count; i++)

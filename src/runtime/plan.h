@@ -39,12 +39,12 @@ typedef struct trf_port {
 } trf_port;
 
 /* The steps of the setup or of a run, ready to be done. */
-typedef struct trf_routine {
+typedef struct trf_executor {
     TRF_LIST(struct trf_action) actions;
     trf_arena arena;
     trf_binding binding;
     size_t scratch_bytes;
-} trf_routine;
+} trf_executor;
 
 struct trf_plan {
     trf_party *party;
@@ -66,7 +66,7 @@ struct trf_plan {
 
     bool set_up;
     uint64_t *kept, **states;
-    trf_routine run;
+    trf_executor run;
     trf_transfer transfer;
     trf_channel_counters traffic;
 };
@@ -138,14 +138,14 @@ trf_status trf_port_target(trf_plan *plan, uint64_t slot, const uint64_t *addres
 /* Fails with the first check that did. */
 trf_status trf_ports_check(trf_plan *plan);
 
-/* ---- routine.c ---- */
+/* ---- executor.c ---- */
 
 /* Allocates and binds the setup's steps or a run's. */
-trf_status trf_routine_make(trf_plan *plan, bool setup, trf_routine *routine);
+trf_status trf_executor_make(trf_plan *plan, bool setup, trf_executor *executor);
 
 /* Does all steps but the commits, and then those. */
-trf_status trf_routine_do(trf_plan *plan, const trf_routine *routine);
-trf_status trf_routine_commit(trf_plan *plan, const trf_routine *routine);
-void trf_routine_free(trf_plan *plan, trf_routine *routine);
+trf_status trf_executor_run(trf_plan *plan, const trf_executor *executor);
+trf_status trf_executor_commit(trf_plan *plan, const trf_executor *executor);
+void trf_executor_free(trf_plan *plan, trf_executor *executor);
 
 #endif

@@ -39,14 +39,14 @@ static trf_status find_parameters(trf_plan *plan, sink_list *missing) {
     return TRF_OK;
 }
 
-static trf_status do_phase(trf_plan *plan, const trf_routine *routine, uint64_t tag) {
+static trf_status do_phase(trf_plan *plan, const trf_executor *executor, uint64_t tag) {
     trf_party *party = plan->party;
     TRF_TRY(trf_party_begin(party, tag));
-    TRF_TRY(trf_party_end(party, trf_routine_do(plan, routine)));
+    TRF_TRY(trf_party_end(party, trf_executor_run(plan, executor)));
     if (party->channel)
         plan->traffic = trf_channel_count(party->channel);
     TRF_TRY(trf_ports_check(plan));
-    return trf_party_end(party, trf_routine_commit(plan, routine));
+    return trf_party_end(party, trf_executor_commit(plan, executor));
 }
 
 static trf_status share_weights(trf_plan *plan) {
@@ -55,15 +55,15 @@ static trf_status share_weights(trf_plan *plan) {
     if (kept_bytes && !plan->kept)
         TRF_TRY(
             party->device->ops->allocate(party->device, kept_bytes, &plan->kept, &party->error));
-    trf_routine setup;
-    trf_status status = trf_routine_make(plan, true, &setup);
+    trf_executor setup;
+    trf_status status = trf_executor_make(plan, true, &setup);
     if (!status)
         status = do_phase(plan, &setup, plan->hash);
-    trf_routine_free(plan, &setup);
+    trf_executor_free(plan, &setup);
     trf_transfer_free(party, &plan->transfer);
     TRF_TRY(status);
-    trf_routine_free(plan, &plan->run);
-    return trf_routine_make(plan, false, &plan->run);
+    trf_executor_free(plan, &plan->run);
+    return trf_executor_make(plan, false, &plan->run);
 }
 
 /* Two sets of formats may give the same steps, with other limits. So the plan's hash will not do.

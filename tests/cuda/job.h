@@ -9,7 +9,7 @@ typedef struct job {
     trf_device *device;
     size_t count;
     uint64_t *words, *host; /* the array, and a pinned copy of it */
-    trf_batch *batch;
+    trf_kernel_list *batch;
     /* What the batch's kernels may point to. */
     trf_contraction contraction;
     trf_instruction instructions[4];

@@ -89,7 +89,7 @@ static void batches_run_in_order_and_follow_the_run_number(void **state) {
     trf_kernel kernels[] = {{.kind = TRF_KERNEL_CHAIN, .chain = {COUNT, 1, 0, &draw}},
                             {.kind = TRF_KERNEL_CHAIN, .chain = {0, 1, 0, &draw}},
                             {.kind = TRF_KERNEL_SCATTER, .scatter = {&total, 1, 1, &part}}};
-    trf_batch *batch;
+    trf_kernel_list *batch;
     assert_int_equal(device->ops->set_keys(device, keys, NULL), TRF_OK);
     assert_int_equal(device->ops->prepare(device, kernels, 3, &batch, NULL), TRF_OK);
     for (uint64_t i = 0; i < LAUNCHES; i++) {

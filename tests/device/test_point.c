@@ -40,7 +40,7 @@ static void free_functions(functions *f) {
 }
 
 static void run(trf_device *device, trf_kernel kernel) {
-    trf_batch *batch;
+    trf_kernel_list *batch;
     assert_int_equal(device->ops->prepare(device, &kernel, 1, &batch, NULL), TRF_OK);
     assert_int_equal(device->ops->launch(device, batch, 0, NULL), TRF_OK);
     device->ops->discard(device, batch);

@@ -23,11 +23,11 @@ static void read_messages(const uint8_t *data, size_t size) {
     if (!trf_heartbeat_read(data, size, &beat))
         return;
     require(trf_heartbeat_write(&beat, again) == size && memcmp(again, data, size) == 0);
-    const trf_stance stances[3] = {
-        {.needs_frames = 6, .needs_credit = 6}, beat.stance, beat.stance};
-    trf_fault fault = beat.stance.fault;
+    const trf_peer_status statuses[3] = {
+        {.needs_frames = 6, .needs_credit = 6}, beat.peer_status, beat.peer_status};
+    trf_fault fault = beat.peer_status.fault;
     trf_error error = {0};
-    (void)trf_waits_in_vain(stances, 0, &fault);
+    (void)trf_waits_in_vain(statuses, 0, &fault);
     trf_fault_record(fault, 0, "", &error);
     require(strncmp(error.message, "party ", 6) == 0);
 }

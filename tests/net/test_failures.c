@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "net/node.h"
+#include "net/endpoint.h"
 #include "proxy.h"
 
 /* The parties must also start and connect within it, on a busy machine. */
@@ -45,18 +45,18 @@ static void a_stopped_party_is_named(void **state) {
 static void a_stall_of_its_own_changes_no_verdict(void **state) {
     (void)state;
     double then = trf_now() - 5;
-    trf_node node = {
+    trf_endpoint endpoint = {
         .timeout = 1,
         .served_at = then,
         .beat_at = then + 1000,
         .next = {1, .stage = TRF_LINK_OPEN, .heard_at = then, .broken_at = then, .down = true},
         .previous = {2, .stage = TRF_LINK_OPEN, .heard_at = then}};
-    trf_node_serve(&node);
-    assert_false(node.next.faulty || node.previous.faulty);
-    node.previous.heard.third_closed = true;
-    trf_node_serve(&node);
-    assert_true(node.next.faulty);
-    assert_int_equal(node.next.fault.cause, TRF_CAUSE_KILLED);
+    trf_endpoint_serve(&endpoint);
+    assert_false(endpoint.next.faulty || endpoint.previous.faulty);
+    endpoint.previous.heard.third_closed = true;
+    trf_endpoint_serve(&endpoint);
+    assert_true(endpoint.next.faulty);
+    assert_int_equal(endpoint.next.fault.cause, TRF_CAUSE_KILLED);
 }
 
 /* A transport on which party 1's frame is announced but never comes. The process stalls in the
@@ -75,9 +75,9 @@ static trf_status receive_nothing(trf_transport *transport, int peer, trf_label 
                : trf_fail(&transport->error, TRF_ERROR_INTERNAL, "it waited on");
 }
 
-static void announce_a_frame(trf_transport *transport, trf_stance stances[3], bool urgent) {
+static void announce_a_frame(trf_transport *transport, trf_peer_status statuses[3], bool urgent) {
     (void)urgent;
-    stances[1].sent[transport->self] = 1 + TRF_FRAME_CHARGE;
+    statuses[1].sent[transport->self] = 1 + TRF_FRAME_CHARGE;
 }
 
 static void stall_once(trf_transport *transport, trf_parties senders, double seconds) {

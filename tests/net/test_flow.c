@@ -13,14 +13,14 @@ typedef struct outcome {
     double rate;     /* in the second half of the stream */
 } outcome;
 
-static bool may_send(const trf_stance *receiver, uint64_t frames) {
-    trf_stance stances[3] = {[RECEIVER] = *receiver};
-    stances[SENDER].sent[RECEIVER] = frames * (TRF_FRAME_BYTES + TRF_FRAME_CHARGE);
-    return trf_has_credit(stances, SENDER, RECEIVER);
+static bool may_send(const trf_peer_status *receiver, uint64_t frames) {
+    trf_peer_status statuses[3] = {[RECEIVER] = *receiver};
+    statuses[SENDER].sent[RECEIVER] = frames * (TRF_FRAME_BYTES + TRF_FRAME_CHARGE);
+    return trf_has_credit(statuses, SENDER, RECEIVER);
 }
 
 /* A frame arrives once the link is free, and a round trip after its credit was given. */
-static outcome stream(double rate, double round_trip, trf_stance *receiver) {
+static outcome stream(double rate, double round_trip, trf_peer_status *receiver) {
     enum { FRAMES = 8000 };
     static double credited[FRAMES], arrived[FRAMES];
     trf_flow_meter meter = {0};
@@ -54,7 +54,7 @@ static void the_window_fills_each_link_and_is_no_larger_than_need_be(void **stat
                  {1.25e8, 0.2, 64 * MIB},
                  {1e9, 0.04, 64 * MIB}};
     for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
-        outcome got = stream(links[i].rate, links[i].round_trip, &(trf_stance){0});
+        outcome got = stream(links[i].rate, links[i].round_trip, &(trf_peer_status){0});
         assert_in_range(got.window, links[i].window * 3 / 4, links[i].window);
         assert_true(got.rate > 0.99 * links[i].rate);
     }
@@ -62,19 +62,19 @@ static void the_window_fills_each_link_and_is_no_larger_than_need_be(void **stat
 
 static void the_window_is_bounded_on_any_link(void **state) {
     (void)state;
-    assert_in_range(stream(1e11, 1, &(trf_stance){0}).window, 48 * MIB, 64 * MIB);
+    assert_in_range(stream(1e11, 1, &(trf_peer_status){0}).window, 48 * MIB, 64 * MIB);
 }
 
 static void a_burst_on_one_host_leaves_the_window_alone(void **state) {
     (void)state;
-    assert_in_range(stream(1e12, 1e-4, &(trf_stance){0}).window, 3 * MIB, 4 * MIB);
+    assert_in_range(stream(1e12, 1e-4, &(trf_peer_status){0}).window, 3 * MIB, 4 * MIB);
 }
 
 static void a_hidden_link_leaves_no_mark_on_what_the_third_party_hears(void **state) {
     (void)state;
-    trf_stance receiver = {.hidden = TRF_PARTY(SENDER)};
+    trf_peer_status receiver = {.hidden = TRF_PARTY(SENDER)};
     stream(1.25e8, 0.04, &receiver);
-    assert_int_equal(trf_stance_told(receiver, THIRD).doublings[SENDER], 0);
+    assert_int_equal(trf_peer_status_told(receiver, THIRD).doublings[SENDER], 0);
 }
 
 int main(void) {

@@ -46,9 +46,9 @@ read_call test_read __asm__("__wrap_trf_heartbeat_read");
 bool test_read(const void *message, size_t bytes, trf_heartbeat *beat) {
     bool valid = real_read(message, bytes, beat);
     for (int owner = 0; valid && listening && owner < 2; owner++) {
-        note_count(beat->stance.sent[owner]);
-        note_count(beat->stance.taken[owner]);
-        heard->waits += (beat->stance.needs_frames & TRF_PARTY(owner)) != 0;
+        note_count(beat->peer_status.sent[owner]);
+        note_count(beat->peer_status.taken[owner]);
+        heard->waits += (beat->peer_status.needs_frames & TRF_PARTY(owner)) != 0;
     }
     return valid;
 }

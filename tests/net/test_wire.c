@@ -26,7 +26,7 @@ static void a_hello_follows_the_format(void **state) {
 static void a_heartbeat_follows_the_format(void **state) {
     (void)state;
     trf_heartbeat beat = {
-        .stance =
+        .peer_status =
             {TRF_FAILED, {TRF_CAUSE_CUT, 1, 2}, 5, 6, {0x0110, 11, 12}, {20, 21, 22}, {3, 4, 2}, 0},
         .seen = TRF_FINISHED,
         .third_closed = true,
@@ -76,13 +76,14 @@ static void the_shared_numbers_stay(void **state) {
 /* The expected values are from Python's hashlib.blake2b. The link has no socket to answer on. */
 static void a_links_keys_follow_from_both_seeds(void **state) {
     (void)state;
-    trf_node node = {.next = {.peer = 1, .listens = true}};
-    trf_link *link = &node.next;
+    trf_endpoint endpoint = {.next = {.peer = 1, .listens = true}};
+    trf_link *link = &endpoint.next;
     trf_hello hello = {.version = TRF_PROTOCOL_VERSION, .party = 1};
     memset(link->pair_seed, 'L', TRF_SEED_BYTES);
     memset(hello.pair_seed, 'D', TRF_SEED_BYTES);
-    assert_int_equal(trf_link_take_hello(&node, link, &hello), TRF_OK);
-    expect_hex(node.keys.pair[1], sizeof node.keys.pair[1], "e019f5eeb0abe0c2ef4d6c6e195dc8ff");
+    assert_int_equal(trf_link_take_hello(&endpoint, link, &hello), TRF_OK);
+    expect_hex(endpoint.keys.pair[1], sizeof endpoint.keys.pair[1],
+               "e019f5eeb0abe0c2ef4d6c6e195dc8ff");
     expect_hex(link->ticket, sizeof link->ticket, "4c3de1c8b34e2b8fc9c07bf4c9cfec7d");
     expect_hex(link->bulk.out.key, TRF_SEAL_KEY_BYTES,
                "312f3066e34e8689d9832c146040c3dfc4151b9ba0339e0960fe062a26f88806");

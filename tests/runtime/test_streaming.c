@@ -48,8 +48,8 @@ static trf_graph *model(int64_t count) {
 static _Thread_local int64_t slices_left;
 static _Thread_local const trf_device_ops *real_ops;
 
-static trf_status launch_or_fail(trf_device *device, trf_batch *batch, uint64_t run, int64_t first,
-                                 trf_error *error) {
+static trf_status launch_or_fail(trf_device *device, trf_kernel_list *batch, uint64_t run,
+                                 int64_t first, trf_error *error) {
     if (--slices_left == 0)
         return trf_fail(error, TRF_ERROR_DEVICE, "the device broke");
     return real_ops->launch_slice(device, batch, run, first, error);

@@ -390,7 +390,7 @@ static void run_case(trf_device *device, enum trf_kernel_kind kind, const trf_co
     for (const uint32_t *bits = widths; bits < widths + width_count; bits++) {
         if (kind == TRF_KERNEL_CONTRACT)
             on_device->kernel.contract.bits = *bits;
-        trf_batch *batch;
+        trf_kernel_list *batch;
         CALL(upload, memory, before, bytes, &error);
         CALL(prepare, &on_device->kernel, 1, &batch, &error);
         CALL(launch, batch, run, &error);

@@ -13,7 +13,7 @@ typedef struct command {
     void *to;
     const void *from;
     size_t bytes;
-    trf_batch *batch; /* the inner device's, if this is a launch */
+    trf_kernel_list *batch; /* the inner device's, if this is a launch */
     uint64_t run;
 } command;
 
@@ -26,7 +26,7 @@ typedef struct opaque {
 
 typedef struct opaque_batch {
     trf_arena arena; /* the kernels again, with the inner device's pointers */
-    trf_batch *inner;
+    trf_kernel_list *inner;
 } opaque_batch;
 
 static opaque *opaque_of(trf_device *device) {
@@ -194,7 +194,7 @@ static void uncover_kernel(trf_kernel *k, trf_arena *arena) {
     }
 }
 
-static void discard(trf_device *device, trf_batch *batch) {
+static void discard(trf_device *device, trf_kernel_list *batch) {
     opaque *o = opaque_of(device);
     opaque_batch *b = (opaque_batch *)batch;
     if (!b)
@@ -206,7 +206,7 @@ static void discard(trf_device *device, trf_batch *batch) {
 }
 
 static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t count,
-                          trf_batch **batch, trf_error *error) {
+                          trf_kernel_list **batch, trf_error *error) {
     opaque *o = opaque_of(device);
     opaque_batch *b = calloc(1, sizeof *b);
     require(b, "the test needs memory");
@@ -214,13 +214,14 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
     for (size_t i = 0; i < count; i++)
         uncover_kernel(&uncovered[i], &b->arena);
     trf_status status = o->inner->ops->prepare(o->inner, uncovered, count, &b->inner, error);
-    *batch = status ? NULL : (trf_batch *)b;
+    *batch = status ? NULL : (trf_kernel_list *)b;
     if (status)
-        discard(device, (trf_batch *)b);
+        discard(device, (trf_kernel_list *)b);
     return status;
 }
 
-static trf_status launch(trf_device *device, trf_batch *batch, uint64_t run, trf_error *error) {
+static trf_status launch(trf_device *device, trf_kernel_list *batch, uint64_t run,
+                         trf_error *error) {
     command work = {.batch = ((opaque_batch *)batch)->inner, .run = run};
     return queue(opaque_of(device), work, error);
 }

@@ -24,7 +24,7 @@ typedef struct compiler {
         value *dst, *a, *b;
     } operands[TRF_MAX_CHAIN];
     trf_move moves[MAX_MOVES];
-    trf_stage stages[MAX_STAGES];
+    trf_chain_stage stages[MAX_STAGES];
     uint32_t vacant[MAX_REGISTERS], register_count;
     size_t value_count, move_count, stage_count, vacant_count;
     int64_t band_words, slice;
@@ -151,13 +151,13 @@ static bool end_run(compiler *c) {
         return true;
     c->moves[c->move_count++] = (trf_move){.code = TRF_MOVE_STOP};
     const trf_move *moves = trf_arena_copy(c->arena, c->moves, c->move_count, sizeof *moves);
-    c->stages[c->stage_count++] = (trf_stage){.moves = moves};
+    c->stages[c->stage_count++] = (trf_chain_stage){.moves = moves};
     c->move_count = 0;
     return moves;
 }
 
-static void reserve_band(compiler *c, trf_stage *stage) {
-    int64_t tiles = trf_pieces(BAND_ROWS * stage->walk->columns, TRF_TILE);
+static void reserve_band(compiler *c, trf_chain_stage *stage) {
+    int64_t tiles = trf_divide_up(BAND_ROWS * stage->walk->columns, TRF_TILE);
     int64_t start = BANDS_START + c->band_words;
     if (start + tiles * TRF_TILE > TRF_SCRATCH_BYTES / (int64_t)sizeof(uint64_t))
         return;
@@ -183,18 +183,20 @@ static bool compile_other(compiler *c, const trf_instruction *in, struct operand
     }
     use(c, o.a);
     place(c, o.dst);
-    c->stages[c->stage_count++] = (trf_stage){.instruction = in,
-                                              .walk = walk,
-                                              .dst = o.dst->where,
-                                              .a = o.a->where,
-                                              .packed_mask = in->memory_sliced ? c->slice - 1 : -1};
+    c->stages[c->stage_count++] =
+        (trf_chain_stage){.instruction = in,
+                          .walk = walk,
+                          .dst = o.dst->where,
+                          .a = o.a->where,
+                          .packed_mask = in->memory_sliced ? c->slice - 1 : -1};
     if (walk && trf_walk_transposes(walk))
         reserve_band(c, &c->stages[c->stage_count - 1]);
     vacate_if_dead(c, o.dst);
     return true;
 }
 
-const trf_program *trf_program_compile(trf_arena *arena, const trf_chain *chain, int64_t slice) {
+const trf_chain_code *trf_chain_code_compile(trf_arena *arena, const trf_chain *chain,
+                                             int64_t slice) {
     compiler c = {.arena = arena, .slice = slice};
     double cycles = 1;
     name_values(&c, chain);
@@ -212,7 +214,7 @@ const trf_program *trf_program_compile(trf_arena *arena, const trf_chain *chain,
     }
     if (!end_run(&c))
         return NULL;
-    trf_program program = {trf_arena_copy(arena, c.stages, c.stage_count, sizeof *c.stages),
-                           c.stage_count, cycles};
+    trf_chain_code program = {trf_arena_copy(arena, c.stages, c.stage_count, sizeof *c.stages),
+                              c.stage_count, cycles};
     return program.stages ? trf_arena_copy(arena, &program, 1, sizeof program) : NULL;
 }

@@ -33,22 +33,23 @@ typedef struct trf_move {
 } trf_move;
 
 /* Moves up to a TRF_MOVE_STOP, or else one instruction that is not pure. */
-typedef struct trf_stage {
+typedef struct trf_chain_stage {
     const trf_move *moves;
     const trf_instruction *instruction;
     const trf_walk *walk;
     trf_operand dst, a;
     int64_t packed_mask;            /* the index mask of what an UNPACK reads */
     int64_t band_place, band_tiles; /* a GATHER that transposes fills this many tiles at a time */
-} trf_stage;
+} trf_chain_stage;
 
-typedef struct trf_program {
-    const trf_stage *stages;
+typedef struct trf_chain_code {
+    const trf_chain_stage *stages;
     size_t stage_count;
     double cycles; /* an element, roughly */
-} trf_program;
+} trf_chain_code;
 
 /* NULL if the arena has no memory. */
-const trf_program *trf_program_compile(trf_arena *arena, const trf_chain *chain, int64_t slice);
+const trf_chain_code *trf_chain_code_compile(trf_arena *arena, const trf_chain *chain,
+                                             int64_t slice);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct cpu_device {
     trf_pool *pool;
 } cpu_device;
 
-struct trf_batch {
+struct trf_kernel_list {
     trf_arena arena;
     size_t count;
     trf_job jobs[];
@@ -88,7 +88,7 @@ static trf_status set_keys(trf_device *device, const uint8_t keys[TRF_RANDOM_KEY
     return TRF_OK;
 }
 
-static void discard(trf_device *device, trf_batch *batch) {
+static void discard(trf_device *device, trf_kernel_list *batch) {
     (void)device;
     if (batch)
         trf_arena_free(&batch->arena);
@@ -96,10 +96,10 @@ static void discard(trf_device *device, trf_batch *batch) {
 }
 
 static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t count,
-                          trf_batch **batch, trf_error *error) {
+                          trf_kernel_list **batch, trf_error *error) {
     cpu_device *cpu = (cpu_device *)device;
     *batch = NULL;
-    trf_batch *made = calloc(1, sizeof *made + count * sizeof *made->jobs);
+    trf_kernel_list *made = calloc(1, sizeof *made + count * sizeof *made->jobs);
     if (!made)
         return trf_fail_memory(error);
     made->arena.error = error;
@@ -127,12 +127,13 @@ static trf_status run_jobs(cpu_device *cpu, const trf_job *jobs, size_t count, u
     return TRF_OK;
 }
 
-static trf_status launch(trf_device *device, trf_batch *batch, uint64_t run, trf_error *error) {
+static trf_status launch(trf_device *device, trf_kernel_list *batch, uint64_t run,
+                         trf_error *error) {
     return run_jobs((cpu_device *)device, batch->jobs, batch->count, run, error);
 }
 
-static trf_status launch_slice(trf_device *device, trf_batch *batch, uint64_t run, int64_t first,
-                               trf_error *error) {
+static trf_status launch_slice(trf_device *device, trf_kernel_list *batch, uint64_t run,
+                               int64_t first, trf_error *error) {
     cpu_device *cpu = (cpu_device *)device;
     trf_job slice = trf_job_slice(batch->jobs, cpu->threads, first);
     return run_jobs(cpu, &slice, 1, run, error);

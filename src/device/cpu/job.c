@@ -17,13 +17,13 @@ static void share_out(trf_job *job, int threads, int64_t items, double cycles) {
     double shares = cycles / LEAST_SHARE;
     if (threads > 1 && shares >= 2)
         job->grain =
-            trf_pieces(items, trf_least((int64_t)shares, (int64_t)threads * SHARES_A_THREAD));
+            trf_divide_up(items, trf_least((int64_t)shares, (int64_t)threads * SHARES_A_THREAD));
 }
 
 static bool prepare_chain(trf_arena *arena, const trf_chain *chain, int threads, trf_job *job) {
-    job->program = trf_program_compile(arena, chain, trf_cpu_slice(threads));
+    job->program = trf_chain_code_compile(arena, chain, trf_cpu_slice(threads));
     if (job->program)
-        share_out(job, threads, trf_pieces(chain->count, TRF_TILE),
+        share_out(job, threads, trf_divide_up(chain->count, TRF_TILE),
                   (double)chain->count * job->program->cycles);
     return job->program;
 }
@@ -40,7 +40,7 @@ int64_t trf_cpu_slice(int threads) {
 trf_job trf_job_slice(const trf_job *chain, int threads, int64_t first) {
     trf_job job = *chain;
     int64_t count = trf_least(trf_cpu_slice(threads), job.kernel->chain.count - first);
-    share_out(&job, threads, trf_pieces(count, TRF_TILE), (double)count * job.program->cycles);
+    share_out(&job, threads, trf_divide_up(count, TRF_TILE), (double)count * job.program->cycles);
     job.first = first / TRF_TILE;
     return job;
 }
@@ -76,8 +76,8 @@ static bool prepare_product(trf_arena *arena, const trf_level *level, int thread
 }
 
 static void prepare_sum_rows(trf_lookup_shape s, int threads, trf_job *job) {
-    int64_t items =
-        s.tables * trf_pieces(s.count, TRF_SUM_RESULTS) * trf_pieces(s.columns, TRF_SUM_COLUMNS);
+    int64_t items = s.tables * trf_divide_up(s.count, TRF_SUM_RESULTS) *
+                    trf_divide_up(s.columns, TRF_SUM_COLUMNS);
     double words = (double)(s.tables * s.rows * s.columns);
     share_out(job, threads, items, words * (1 + (double)s.count / 16));
 }
@@ -90,7 +90,7 @@ bool trf_job_prepare(trf_arena *arena, const trf_level *level, int threads,
     case TRF_KERNEL_SCATTER: return prepare_scatter(arena, &kernel->scatter, threads, job);
     case TRF_KERNEL_CONTRACT: return prepare_product(arena, level, threads, job);
     case TRF_KERNEL_PLANES:
-        share_out(job, threads, trf_pieces(kernel->planes.count, TRF_PLANES_BLOCK),
+        share_out(job, threads, trf_divide_up(kernel->planes.count, TRF_PLANES_BLOCK),
                   2 * (double)kernel->planes.count);
         break;
     case TRF_KERNEL_SUM_ROWS: prepare_sum_rows(kernel->sum_rows.shape, threads, job); break;

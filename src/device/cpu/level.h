@@ -61,7 +61,7 @@ struct trf_job {
     int64_t first, items; /* the items to do */
     int64_t grain;        /* a thread takes `grain` items at a time */
     union {
-        const struct trf_program *program;
+        const struct trf_chain_code *program;
         const struct trf_walk *walks; /* one for each part of a scatter */
         const struct trf_product *product;
     };
@@ -115,7 +115,7 @@ static inline int64_t trf_most(int64_t a, int64_t b) {
 }
 
 /* How many pieces of `size` it takes to hold `count`. */
-static inline int64_t trf_pieces(int64_t count, int64_t size) {
+static inline int64_t trf_divide_up(int64_t count, int64_t size) {
     return (count + size - 1) / size;
 }
 

@@ -77,7 +77,7 @@ void trf_pool_run(trf_pool *pool, const trf_job *job) {
             job->task(job, pool->workers, job->first, job->items);
         return;
     }
-    int64_t wanted = trf_least(trf_pieces(job->items, job->grain) - 1, pool->started);
+    int64_t wanted = trf_least(trf_divide_up(job->items, job->grain) - 1, pool->started);
     pthread_mutex_lock(&pool->lock);
     pool->job = job;
     pool->next = job->first;

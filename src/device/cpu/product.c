@@ -21,12 +21,12 @@ enum {
 _Static_assert(CACHED_WORDS + 2 * TRF_MAX_BLOCK <= TRF_PACKED_WORDS,
                "a packed block fits its buffer");
 
-static const axis *last_axis(const trf_group *group) {
+static const axis *last_axis(const trf_axis_group *group) {
     return &group->axes[group->rank - 1];
 }
 
 /* The length of the group's contiguous runs in one array. */
-static int64_t run_length(const trf_group *group, int array) {
+static int64_t run_length(const trf_axis_group *group, int array) {
     int64_t length = 1;
     for (int i = group->rank - 1; i >= 0 && group->axes[i].strides[array] == length; i--)
         length *= group->axes[i].size;
@@ -34,7 +34,7 @@ static int64_t run_length(const trf_group *group, int array) {
 }
 
 /* Keeps the axes in order of falling stride in one array, after those that it does not have. */
-static void insert_axis(trf_group *group, axis added, int array) {
+static void insert_axis(trf_axis_group *group, axis added, int array) {
     int i = group->rank++;
     for (; i && (uint64_t)llabs(group->axes[i - 1].strides[array]) - 1 <
                     (uint64_t)llabs(added.strides[array]) - 1;
@@ -50,7 +50,7 @@ static bool continues(const axis *outer, const axis *inner) {
     return true;
 }
 
-static void join_axes(trf_group *group) {
+static void join_axes(trf_axis_group *group) {
     int rank = 0;
     group->count = 1;
     for (int i = 0; i < group->rank; i++) {
@@ -67,7 +67,7 @@ static void join_axes(trf_group *group) {
 }
 
 /* Moves the batch's last axes to n, whose table then serves every index of those that remain. */
-static void batch_to_columns(trf_group *batch, trf_group *n) {
+static void batch_to_columns(trf_axis_group *batch, trf_axis_group *n) {
     enum { ENOUGH = 32 };
     int first = batch->rank;
     for (int64_t count = 1; first && count < ENOUGH;)
@@ -102,9 +102,9 @@ static void classify(const trf_contract *contract, bool swap, trf_product *p) {
 }
 
 /* Makes each step of the last axis a vector of `lanes` elements. */
-static void step_by_vectors(trf_group *group, int lanes) {
+static void step_by_vectors(trf_axis_group *group, int lanes) {
     axis *last = &group->axes[group->rank - 1];
-    int64_t size = trf_pieces(last->size, lanes);
+    int64_t size = trf_divide_up(last->size, lanes);
     group->start[TRF_IN_AXIS] = -last->size;
     group->count = group->count / last->size * size;
     last->size = size;
@@ -113,48 +113,48 @@ static void step_by_vectors(trf_group *group, int lanes) {
         last->strides[i] *= lanes;
 }
 
-static int64_t blocks_of(const trf_group *group) {
-    return trf_pieces(group->count, group->block);
+static int64_t blocks_of(const trf_axis_group *group) {
+    return trf_divide_up(group->count, group->block);
 }
 
 /* Blocks as equal as can be, of whole units, and of at most `limit` if a unit is. */
-static void set_block(trf_group *group, int64_t limit, int64_t unit) {
-    int64_t units = trf_most(1, trf_pieces(group->count, unit));
-    int64_t blocks = trf_pieces(units, trf_most(1, trf_least(limit, TRF_MAX_BLOCK) / unit));
-    group->block = trf_pieces(units, blocks) * unit;
+static void set_block(trf_axis_group *group, int64_t limit, int64_t unit) {
+    int64_t units = trf_most(1, trf_divide_up(group->count, unit));
+    int64_t blocks = trf_divide_up(units, trf_most(1, trf_least(limit, TRF_MAX_BLOCK) / unit));
+    group->block = trf_divide_up(units, blocks) * unit;
 }
 
 /* The estimates below are in the time of one vector multiply-add, about a cycle. */
 
 /* For writing a matrix of `vectors` columns, block after block of k. */
 static double output_cycles(const trf_level *level, const trf_product *p, int64_t vectors) {
-    const trf_group *n = &p->groups[TRF_N];
+    const trf_axis_group *n = &p->groups[TRF_N];
     bool dense = run_length(n, TRF_IN_C) >= trf_least(level->lanes, n->count);
     return (double)p->groups[TRF_M].count * (double)vectors * (double)blocks_of(&p->groups[TRF_K]) *
            (dense ? 4 : 8 * level->lanes);
 }
 
 /* For packing all of one operand, whose other side is `side`. */
-static double pack_cycles(const trf_level *level, const trf_product *p, const trf_group *side,
+static double pack_cycles(const trf_level *level, const trf_product *p, const trf_axis_group *side,
                           int array) {
-    const trf_group *k = &p->groups[TRF_K];
+    const trf_axis_group *k = &p->groups[TRF_K];
     int64_t stride = last_axis(side)->strides[array];
     double copy = (double)trf_most(4, level->lanes);
     double vector = run_length(side, array) >= level->lanes ? copy
                     : run_length(k, array) >= level->lanes  ? 1.5 * copy
                     : stride == 1 || stride == 2            ? 1.75 * copy
                                                             : copy + level->lanes;
-    return (double)trf_pieces(side->count, level->lanes) * (vector * (double)k->count + 40);
+    return (double)trf_divide_up(side->count, level->lanes) * (vector * (double)k->count + 40);
 }
 
 static double plan_packed(const trf_level *level, trf_product *p) {
-    trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    trf_axis_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
     const trf_arithmetic *arithmetic = p->arithmetic;
-    const int64_t steps = arithmetic->steps, depth = trf_pieces(k->count, steps) * steps;
+    const int64_t steps = arithmetic->steps, depth = trf_divide_up(k->count, steps) * steps;
     set_block(k, PACKED_GROUPS * steps, steps * level->lanes);
     set_block(n, CACHED_WORDS / trf_most(k->block, 16), arithmetic->columns);
     set_block(m, TRF_MAX_BLOCK, arithmetic->rows);
-    int64_t vectors = trf_pieces(n->count, level->lanes);
+    int64_t vectors = trf_divide_up(n->count, level->lanes);
     return arithmetic->cycles * (double)m->count * (double)vectors * (double)depth + 200 +
            output_cycles(level, p, vectors) +
            pack_cycles(level, p, m, TRF_IN_A) * (double)blocks_of(n) +
@@ -162,7 +162,7 @@ static double plan_packed(const trf_level *level, trf_product *p) {
 }
 
 static double plan_direct(const trf_level *level, trf_product *p) {
-    trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    trf_axis_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
     const axis *last = last_axis(n);
     if (m->count > DIRECT_ROWS || last->size < level->lanes || last->strides[TRF_IN_B] != 1 ||
         last->strides[TRF_IN_C] != 1)
@@ -170,7 +170,7 @@ static double plan_direct(const trf_level *level, trf_product *p) {
     p->streams = llabs(last_axis(k)->strides[TRF_IN_B]) > NEARBY_WORDS;
     set_block(k, p->streams ? STREAMED_ROWS : PLAIN_DEPTH, 1);
     set_block(m, DIRECT_ROWS, 1);
-    int64_t vectors = n->count / last->size * trf_pieces(last->size, level->lanes);
+    int64_t vectors = n->count / last->size * trf_divide_up(last->size, level->lanes);
     double cycles =
         (double)vectors * ((double)m->count * (double)k->count + 6 * (double)blocks_of(k)) + 40 +
         output_cycles(level, p, vectors);
@@ -180,7 +180,7 @@ static double plan_direct(const trf_level *level, trf_product *p) {
 }
 
 static double plan_dot(const trf_level *level, trf_product *p) {
-    trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    trf_axis_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
     const axis *last = last_axis(k);
     p->a_stride = last->strides[TRF_IN_A];
     p->b_stride = last->strides[TRF_IN_B];
@@ -197,7 +197,7 @@ static double plan_dot(const trf_level *level, trf_product *p) {
 }
 
 static double plan_windows(const trf_level *level, trf_product *p) {
-    trf_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    trf_axis_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
     p->b_stride = last_axis(n)->strides[TRF_IN_B];
     if (p->b_stride < 1 || p->b_stride > 2 || last_axis(n)->strides[TRF_IN_C] != 1 ||
         k->count > WINDOW_DEPTH || llabs(last_axis(k)->strides[TRF_IN_B]) > NEARBY_WORDS)
@@ -211,7 +211,7 @@ static double plan_windows(const trf_level *level, trf_product *p) {
 }
 
 static double plan_lanes(const trf_level *level, trf_product *p) {
-    trf_group *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    trf_axis_group *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
     const int64_t *strides = last_axis(n)->strides, a = strides[TRF_IN_A], b = strides[TRF_IN_B];
     if (strides[TRF_IN_C] != 1 || !((a == 1 && b == 1) || (a == 0 && (b == 1 || b == 2))))
         return INFINITY;
@@ -223,7 +223,7 @@ static double plan_lanes(const trf_level *level, trf_product *p) {
 
 static double plan_scalar(const trf_level *level, trf_product *p) {
     (void)level;
-    trf_group *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    trf_axis_group *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
     set_block(k, PLAIN_DEPTH, 1);
     set_block(n, TRF_MAX_BLOCK, 1);
     return (double)n->count * (1.3 * (double)k->count + 5);
@@ -263,7 +263,7 @@ void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_
 }
 
 int64_t trf_product_blocks(const trf_product *product) {
-    const trf_group *groups = product->groups;
+    const trf_axis_group *groups = product->groups;
     return blocks_of(&groups[TRF_BATCH]) * blocks_of(&groups[TRF_M]) * blocks_of(&groups[TRF_N]);
 }
 
@@ -274,7 +274,7 @@ void trf_product_split(const trf_level *level, trf_product *product, int64_t blo
     /* Rows come last, since each block of them packs b anew. */
     const int64_t order[][2] = {{TRF_BATCH, 1}, {TRF_N, width}, {TRF_M, height}};
     for (int i = 0; i < 3; i++) {
-        trf_group *group = &product->groups[order[i][0]];
+        trf_axis_group *group = &product->groups[order[i][0]];
         while (trf_product_blocks(product) < blocks && group->block > order[i][1])
             set_block(group, group->block - 1, order[i][1]);
     }

@@ -15,14 +15,14 @@ enum { TRF_IN_A, TRF_IN_B, TRF_IN_C, TRF_IN_AXIS, TRF_OFFSETS };
 
 enum { TRF_MAX_BLOCK = 1024, TRF_PACKED_WORDS = 64 * 1024 };
 
-typedef struct trf_group {
+typedef struct trf_axis_group {
     int rank;
     int64_t count, block; /* indices in all, and at a time */
     int64_t start[TRF_OFFSETS];
     struct trf_group_axis {
         int64_t size, strides[TRF_OFFSETS];
     } axes[TRF_MAX_AXES];
-} trf_group;
+} trf_axis_group;
 
 typedef enum trf_method {
     TRF_BY_PACKED,  /* vectors along n, from copies of blocks of a and b */
@@ -42,7 +42,7 @@ typedef struct trf_product {
     int64_t a_stride, b_stride;       /* along the vectors of TRF_BY_DOT and TRF_BY_WINDOWS */
     const uint64_t *a, *b;            /* the contraction's operands, in either order */
     uint64_t *c;
-    trf_group groups[TRF_GROUPS];
+    trf_axis_group groups[TRF_GROUPS];
     double cycles; /* estimated */
 } trf_product;
 

@@ -12,7 +12,7 @@ static bool rows_are_quick(const trf_view *view) {
 
 static bool tabulate(trf_arena *arena, trf_walk *walk) {
     const trf_view *view = walk->view;
-    int64_t rows = trf_least(walk->rows, trf_pieces(TABLE_STEPS, walk->columns));
+    int64_t rows = trf_least(walk->rows, trf_divide_up(TABLE_STEPS, walk->columns));
     walk->table_size = rows * walk->columns;
     int64_t *table = trf_arena_alloc(arena, (size_t)walk->table_size, sizeof *table);
     if (!table)

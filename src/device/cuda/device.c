@@ -16,7 +16,7 @@ typedef struct gpu {
     size_t scratch_bytes;
 } gpu;
 
-struct trf_batch {
+struct trf_kernel_list {
     trf_gpu_step *steps;
     size_t count;
     char *tables;
@@ -131,13 +131,13 @@ static trf_status set_keys(trf_device *device, const uint8_t keys[TRF_RANDOM_KEY
     return status;
 }
 
-static void discard_graph(gpu *g, trf_batch *batch) {
+static void discard_graph(gpu *g, trf_kernel_list *batch) {
     if (batch->graph)
         g->driver->ops->discard_graph(g->driver, batch->graph);
     batch->graph = NULL;
 }
 
-static void discard(trf_device *device, trf_batch *batch) {
+static void discard(trf_device *device, trf_kernel_list *batch) {
     gpu *g = gpu_of(device);
     if (!batch)
         return;
@@ -160,7 +160,7 @@ static trf_status reserve_scratch(gpu *g, size_t bytes, trf_error *error) {
     return TRF_OK;
 }
 
-static trf_status install(gpu *g, const trf_gpu_program *program, trf_batch *batch,
+static trf_status install(gpu *g, const trf_gpu_program *program, trf_kernel_list *batch,
                           trf_error *error) {
     if (program->error->status)
         return trf_fail(error, program->error->status, "%s", program->error->message);
@@ -175,7 +175,7 @@ static trf_status install(gpu *g, const trf_gpu_program *program, trf_batch *bat
 }
 
 static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t count,
-                          trf_batch **batch, trf_error *error) {
+                          trf_kernel_list **batch, trf_error *error) {
     gpu *g = gpu_of(device);
     *batch = calloc(1, sizeof **batch);
     if (!*batch)
@@ -195,7 +195,7 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
     return status;
 }
 
-static trf_status queue_steps(gpu *g, const trf_batch *batch, trf_error *error) {
+static trf_status queue_steps(gpu *g, const trf_kernel_list *batch, trf_error *error) {
     for (size_t i = 0; i < batch->count; i++) {
         trf_gpu_step step = batch->steps[i];
         if (step.is_gemm) {
@@ -213,7 +213,7 @@ static trf_status queue_steps(gpu *g, const trf_batch *batch, trf_error *error) 
 /* Any thread of the process can spoil a recording, by waiting for the whole GPU as cuBLAS does when
  * another party closes. The batch then runs step by step, which shows any real failure, and is
  * recorded next time. */
-static void record_graph(gpu *g, trf_batch *batch) {
+static void record_graph(gpu *g, trf_kernel_list *batch) {
     if (g->driver->ops->begin_graph(g->driver, NULL))
         return;
     trf_status status = queue_steps(g, batch, NULL);
@@ -225,7 +225,8 @@ static void record_graph(gpu *g, trf_batch *batch) {
 
 /* A graph is made on the second launch. A plan that runs once does not pay for one, and the first
  * launch lets CUDA and cuBLAS load their kernels outside a recording. */
-static trf_status launch(trf_device *device, trf_batch *batch, uint64_t run, trf_error *error) {
+static trf_status launch(trf_device *device, trf_kernel_list *batch, uint64_t run,
+                         trf_error *error) {
     gpu *g = gpu_of(device);
     if (run != g->run) {
         trf_gpu_launch set_run = trf_gpu_fill_launch(&g->state->run, 1, run);

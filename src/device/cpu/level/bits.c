@@ -10,7 +10,7 @@ static uint64_t low_mask(int64_t width) {
 }
 
 static int64_t packed_bytes(int64_t width, int64_t count) {
-    return trf_pieces(count * width, 64) * 8;
+    return trf_divide_up(count * width, 64) * 8;
 }
 
 /* Starts at element `first`, a multiple of 8, and leaves the bytes before it as they are. */

@@ -78,8 +78,8 @@ static uint64_t *locate(trf_operand operand, uint64_t *registers, int64_t first)
                : registers + operand.place;
 }
 
-static void unpack(const trf_stage *stage, const trf_codecs *codecs, uint64_t *out, int64_t first,
-                   int64_t count, int64_t total) {
+static void unpack(const trf_chain_stage *stage, const trf_codecs *codecs, uint64_t *out,
+                   int64_t first, int64_t count, int64_t total) {
     int64_t width = (int64_t)stage->instruction->immediate, at = first & stage->packed_mask;
     int64_t readable = total - first;
     if (stage->instruction->memory_sliced)
@@ -88,8 +88,8 @@ static void unpack(const trf_stage *stage, const trf_codecs *codecs, uint64_t *o
 }
 
 /* Does `count` of a chain's `total` elements, from `first` on. */
-static void run_stage(const trf_stage *stage, trf_worker *worker, int64_t first, int64_t count,
-                      int64_t total) {
+static void run_stage(const trf_chain_stage *stage, trf_worker *worker, int64_t first,
+                      int64_t count, int64_t total) {
     const trf_instruction *in = stage->instruction;
     uint64_t *out = locate(stage->dst, worker->scratch, first);
     const uint64_t *a = locate(stage->a, worker->scratch, first);
@@ -111,8 +111,8 @@ static void run_stage(const trf_stage *stage, trf_worker *worker, int64_t first,
 }
 
 /* Gathers the elements of one tile through the stage's band, in a task that covers [first, end). */
-static void gather_by_band(const trf_stage *stage, uint64_t *scratch, int64_t first, int64_t end,
-                           int64_t start) {
+static void gather_by_band(const trf_chain_stage *stage, uint64_t *scratch, int64_t first,
+                           int64_t end, int64_t start) {
     int64_t size = stage->band_tiles * TRF_TILE, within = (start - first) % size;
     uint64_t *band = scratch + stage->band_place;
     if (!within)
@@ -123,12 +123,12 @@ static void gather_by_band(const trf_stage *stage, uint64_t *scratch, int64_t fi
 }
 
 void LEVEL(chain)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
-    const trf_program *program = job->program;
+    const trf_chain_code *program = job->program;
     const int64_t end = trf_least((first + count) * TRF_TILE, job->kernel->chain.count);
     for (int64_t start = first * TRF_TILE; start < end; start += TRF_TILE) {
         int64_t size = trf_least(TRF_TILE, end - start);
         for (size_t i = 0; i < program->stage_count; i++) {
-            const trf_stage *stage = &program->stages[i];
+            const trf_chain_stage *stage = &program->stages[i];
             if (stage->moves)
                 LEVEL(run_moves)(stage->moves, worker->scratch, start, size);
             else if (stage->band_tiles)

@@ -26,7 +26,7 @@ enum {
 
 /* A panel has the rows of each group, and then a row with each column's own term. */
 INLINE int64_t panel_rows(int64_t depth) {
-    return trf_pieces(depth, STEPS) * GROUP_ROOM + 1;
+    return trf_divide_up(depth, STEPS) * GROUP_ROOM + 1;
 }
 
 /* Encodes a vector of columns, whose `depth` steps lie at `steps` in the same panel. A column's own
@@ -55,7 +55,7 @@ INLINE void encode_columns(uint64_t *to, uint64_t *steps, int64_t depth, bool of
 INLINE void pack(uint64_t *to, const uint64_t *from, const int64_t *at, int64_t count,
                  const indices *k, bool of_b) {
     const int64_t width = of_b ? WIDTH : ROWS, rows = panel_rows(k->count);
-    const int64_t spare = trf_pieces(k->count, STEPS) * (GROUP_ROOM - STEPS) * width;
+    const int64_t spare = trf_divide_up(k->count, STEPS) * (GROUP_ROOM - STEPS) * width;
     const panels copy = {to + spare, width, rows};
     LEVEL(copy_to_panels)(&copy, from, at, count, k->at[of_b ? TRF_IN_B : TRF_IN_A], k->count);
     for (int64_t column = 0; column < count; column += LANES) {
@@ -146,16 +146,16 @@ static void multiply_matrix(block *work, int64_t matrix, const lines *a_lines) {
     const trf_product *p = work->product;
     const indices *m = &work->m, *n = &work->n, *k = &work->k;
     const uint64_t *a = p->a + work->batch.at[TRF_IN_A][matrix];
-    const int64_t vectors = trf_pieces(n->count, LANES), tiles = trf_pieces(n->count, WIDTH);
+    const int64_t vectors = trf_divide_up(n->count, LANES), tiles = trf_divide_up(n->count, WIDTH);
     strip s = {.a = work->a_panel,
                .b = work->b_panels,
                .c = p->c + work->batch.at[TRF_IN_C][matrix],
-               .groups = trf_pieces(k->count, STEPS),
+               .groups = trf_divide_up(k->count, STEPS),
                .accumulate = work->accumulate,
                .ahead = work->ahead};
     sweep next_b = sweep_of(work->next_b, &work->next_n, &work->next_k);
-    const int64_t b_share =
-        trf_pieces(work->next_n.count * work->next_k.count, tiles * trf_pieces(m->count, ROWS));
+    const int64_t b_share = trf_divide_up(work->next_n.count * work->next_k.count,
+                                          tiles * trf_divide_up(m->count, ROWS));
     pack(work->b_panels, p->b + work->batch.at[TRF_IN_B][matrix], n->at[TRF_IN_B], n->count, k,
          true);
     for (int64_t row = 0; row < m->count; row += ROWS) {
@@ -165,7 +165,8 @@ static void multiply_matrix(block *work, int64_t matrix, const lines *a_lines) {
         lines next_rows;
         thin(&next_rows, at + rows, trf_least(ROWS, m->count - row - rows));
         sweep next_a = sweep_of(a, &next_rows, a_lines);
-        int64_t a_share = trf_least(trf_pieces(next_rows.count * a_lines->count, tiles), s.groups);
+        int64_t a_share =
+            trf_least(trf_divide_up(next_rows.count * a_lines->count, tiles), s.groups);
         for (int64_t j = 0; j < vectors; j += VECTORS) {
             int64_t listed = list_lines(s.ahead, &next_a, a_share);
             list_lines(s.ahead + listed, &next_b, trf_least(b_share, s.groups - listed));
@@ -186,7 +187,7 @@ static void multiply(block *work) {
                                                   .count = count};
     }
     /* What was in the scratch before may be secret, and must not become an address. */
-    for (int64_t i = 0; i < trf_pieces(depth, STEPS); i++)
+    for (int64_t i = 0; i < trf_divide_up(depth, STEPS); i++)
         work->ahead[i] = work->a_panel;
     lines a_lines;
     thin(&a_lines, work->k.at[TRF_IN_A], depth);

@@ -69,7 +69,7 @@ void LEVEL(copy_to_panels)(const panels *to, const uint64_t *b, const int64_t *a
     enum { VECTORS = 64 };
     const int64_t width = to->width;
     for (int64_t first = 0; first < count; first += (int64_t)VECTORS * LANES) {
-        const int64_t vectors = trf_least(VECTORS, trf_pieces(count - first, LANES));
+        const int64_t vectors = trf_least(VECTORS, trf_divide_up(count - first, LANES));
         source from[VECTORS];
         uint64_t *places[VECTORS];
         bool by_rows = false;

@@ -1,7 +1,7 @@
 /* Running a planned product, block by block. */
 #include "device/cpu/level/block.h"
 
-static void tabulate(indices *out, const trf_group *group, int64_t number) {
+static void tabulate(indices *out, const trf_axis_group *group, int64_t number) {
     const int last = group->rank - 1;
     const struct trf_group_axis *axes = group->axes;
     int64_t rest = number * group->block, index[TRF_MAX_AXES], at[TRF_OFFSETS];
@@ -51,7 +51,7 @@ INLINE void multiply_spaced(const block *work, int64_t a_stride, int64_t b_strid
 }
 
 static void multiply_lanes(block *work) {
-    const trf_group *n = &work->product->groups[TRF_N];
+    const trf_axis_group *n = &work->product->groups[TRF_N];
     const int64_t *strides = n->axes[n->rank - 1].strides;
     if (strides[TRF_IN_A])
         multiply_spaced(work, 1, 1);
@@ -95,8 +95,8 @@ static void multiply_scalar(block *work) {
 /* Which block of batch, m or n an item is in. */
 static int64_t block_number(const trf_product *p, int group, int64_t item) {
     for (int i = TRF_N; i > group; i--)
-        item /= trf_pieces(p->groups[i].count, p->groups[i].block);
-    return item % trf_pieces(p->groups[group].count, p->groups[group].block);
+        item /= trf_divide_up(p->groups[i].count, p->groups[i].block);
+    return item % trf_divide_up(p->groups[group].count, p->groups[group].block);
 }
 
 /* Notes the lines of b in block `k_number` of an item. It borrows the table of k. */
@@ -116,8 +116,8 @@ void LEVEL(product)(const trf_job *job, trf_worker *worker, int64_t first, int64
     void (*const methods[TRF_METHODS])(block *) = {p->arithmetic->multiply, LEVEL(multiply_direct),
                                                    LEVEL(multiply_dot),     LEVEL(multiply_windows),
                                                    multiply_lanes,          multiply_scalar};
-    const trf_group *k = &p->groups[TRF_K];
-    const int64_t k_blocks = trf_most(1, trf_pieces(k->count, k->block)), end = first + count;
+    const trf_axis_group *k = &p->groups[TRF_K];
+    const int64_t k_blocks = trf_most(1, trf_divide_up(k->count, k->block)), end = first + count;
     block *work = worker->scratch;
     indices *tables[] = {&work->batch, &work->m, &work->n};
     int64_t tabulated[] = {-1, -1, -1};

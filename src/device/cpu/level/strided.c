@@ -173,7 +173,7 @@ void LEVEL(scatter)(const trf_job *job, trf_worker *worker, int64_t first, int64
     enum { CACHED_WORDS = 2048 };
     (void)worker;
     const trf_scatter *k = &job->kernel->scatter;
-    const int64_t size = k->count / job->items, most = trf_pieces(CACHED_WORDS, size);
+    const int64_t size = k->count / job->items, most = trf_divide_up(CACHED_WORDS, size);
     for (int64_t slab = first; slab < first + count; slab += most) {
         int64_t slabs = trf_least(most, first + count - slab);
         memset(k->out + slab * size, 0, (size_t)(slabs * size) * sizeof *k->out);

@@ -43,7 +43,7 @@ static uint64_t bits_at(const part *x, int64_t result, int64_t row) {
 
 /* Past the table's edges the panels are zero. */
 static void load_panels(summing *work, const part *x, int64_t first_row) {
-    const int64_t width = trf_pieces(x->columns, LINE_WORDS) * LINE_WORDS;
+    const int64_t width = trf_divide_up(x->columns, LINE_WORDS) * LINE_WORDS;
     for (int64_t row = 0; row < ROWS; row++) {
         const bool inside = first_row + row < x->shape.rows;
         const uint64_t *from = x->table + (inside ? first_row + row : 0) * x->shape.columns;
@@ -161,7 +161,7 @@ static void sum_part(const part *x, summing *work) {
         load_panels(work, x, row);
         for (int64_t result = 0; result < x->count; result += RESULTS) {
             load_choices(work, x, result, row);
-            for (int64_t panel = 0; panel < trf_pieces(x->columns, LINE_WORDS); panel++)
+            for (int64_t panel = 0; panel < trf_divide_up(x->columns, LINE_WORDS); panel++)
                 add_panel(work, x, panel, result, &next);
         }
     }
@@ -173,8 +173,8 @@ static void sum_part(const part *x, summing *work) {
 void LEVEL(sum_rows)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
     const trf_sum_rows *k = &job->kernel->sum_rows;
     const trf_lookup_shape s = k->shape;
-    const int64_t across = trf_pieces(s.columns, TRF_SUM_COLUMNS);
-    const int64_t down = trf_pieces(s.count, TRF_SUM_RESULTS);
+    const int64_t across = trf_divide_up(s.columns, TRF_SUM_COLUMNS);
+    const int64_t down = trf_divide_up(s.count, TRF_SUM_RESULTS);
     for (int64_t item = first; item < first + count; item++) {
         const int64_t column = item % across * TRF_SUM_COLUMNS;
         const int64_t result = item / across % down * TRF_SUM_RESULTS;

@@ -1,4 +1,4 @@
-#include "formats/source.h"
+#include "formats/input_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-trf_status trf_source_open(trf_source *source, const char *path, trf_error *error) {
-    *source = (trf_source){0};
+trf_status trf_input_file_open(trf_input_file *source, const char *path, trf_error *error) {
+    *source = (trf_input_file){0};
     /* Without O_NONBLOCK, opening a named pipe waits for its writer. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
@@ -23,25 +23,25 @@ trf_status trf_source_open(trf_source *source, const char *path, trf_error *erro
         close(fd);
         return trf_fail_memory(error);
     }
-    *source = (trf_source){copy, fd, (uint64_t)info.st_size};
+    *source = (trf_input_file){copy, fd, (uint64_t)info.st_size};
     return TRF_OK;
 }
 
-void trf_source_close(trf_source *source) {
+void trf_input_file_close(trf_input_file *source) {
     if (source->path)
         close(source->fd);
     free(source->path);
-    *source = (trf_source){0};
+    *source = (trf_input_file){0};
 }
 
-trf_status trf_source_read(const trf_source *source, uint64_t offset, void *data, size_t bytes,
-                           trf_error *error) {
+trf_status trf_input_file_read(const trf_input_file *source, uint64_t offset, void *data,
+                               size_t bytes, trf_error *error) {
     for (size_t done = 0; done < bytes;) {
         ssize_t got = pread(source->fd, (char *)data + done, bytes - done, (off_t)(offset + done));
         if (got > 0)
             done += (size_t)got;
         else if (got == 0)
-            return trf_source_changed(source, error);
+            return trf_input_file_changed(source, error);
         else if (errno != EINTR)
             return trf_fail(error, TRF_ERROR_SYSTEM, "cannot read %s: %s", source->path,
                             strerror(errno));

@@ -1,4 +1,4 @@
-#include "net/stance.h"
+#include "net/peer_status.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -6,70 +6,71 @@
 #include "base/error.h"
 #include "net/flow.h"
 
-trf_stance trf_stance_told(trf_stance stance, int peer) {
+trf_peer_status trf_peer_status_told(trf_peer_status peer_status, int peer) {
     for (int other = 0; other < 3; other++)
-        if (other != peer && stance.hidden & TRF_PARTY(other)) {
-            stance.sent[other] = stance.taken[other] = 0;
-            stance.needs_frames = stance.needs_credit = 0;
+        if (other != peer && peer_status.hidden & TRF_PARTY(other)) {
+            peer_status.sent[other] = peer_status.taken[other] = 0;
+            peer_status.needs_frames = peer_status.needs_credit = 0;
         }
-    return stance;
+    return peer_status;
 }
 
 /* Whether `party` needs something that `peer` has not yet provided. */
-static bool waits_for(const trf_stance stances[3], int party, int peer) {
-    const trf_stance *own = &stances[party];
-    return (own->needs_frames & TRF_PARTY(peer) && own->taken[peer] >= stances[peer].sent[party]) ||
-           (own->needs_credit & TRF_PARTY(peer) && !trf_has_credit(stances, party, peer));
+static bool waits_for(const trf_peer_status statuses[3], int party, int peer) {
+    const trf_peer_status *own = &statuses[party];
+    return (own->needs_frames & TRF_PARTY(peer) &&
+            own->taken[peer] >= statuses[peer].sent[party]) ||
+           (own->needs_credit & TRF_PARTY(peer) && !trf_has_credit(statuses, party, peer));
 }
 
-static bool is_stuck(const trf_stance stances[3], int party) {
-    const trf_stance *own = &stances[party];
+static bool is_stuck(const trf_peer_status statuses[3], int party) {
+    const trf_peer_status *own = &statuses[party];
     if (own->phase != TRF_RUNNING)
         return own->phase == TRF_FINISHED;
     trf_parties needs = own->needs_frames | own->needs_credit;
     for (int peer = 0; peer < 3; peer++) {
         bool frame_due =
-            own->needs_frames & TRF_PARTY(peer) && own->taken[peer] != stances[peer].sent[party];
+            own->needs_frames & TRF_PARTY(peer) && own->taken[peer] != statuses[peer].sent[party];
         bool credit_due =
-            own->needs_credit & TRF_PARTY(peer) && trf_has_credit(stances, party, peer);
+            own->needs_credit & TRF_PARTY(peer) && trf_has_credit(statuses, party, peer);
         if (frame_due || credit_due)
             return false;
     }
     return needs != 0;
 }
 
-static bool find_unread(const trf_stance stances[3], int self, trf_fault *fault) {
+static bool find_unread(const trf_peer_status statuses[3], int self, trf_fault *fault) {
     for (int from = 0; from < 3; from++)
         for (int to = 0; to < 3; to++)
-            if (stances[to].phase == TRF_FINISHED &&
-                stances[from].sent[to] > stances[to].taken[from]) {
+            if (statuses[to].phase == TRF_FINISHED &&
+                statuses[from].sent[to] > statuses[to].taken[from]) {
                 *fault = (trf_fault){TRF_CAUSE_UNREAD, from, to};
-                return stances[self].phase == TRF_FINISHED || from == self;
+                return statuses[self].phase == TRF_FINISHED || from == self;
             }
     return false;
 }
 
-/* The stances may date from different moments. If each is stuck by the others' counts, the first
+/* The statuses may date from different moments. If each is stuck by the others' counts, the first
  * party to move on would have needed another to move before it, so none ever does. */
-bool trf_waits_in_vain(const trf_stance stances[3], int self, trf_fault *fault) {
-    bool finished = stances[self].phase == TRF_FINISHED;
+bool trf_waits_in_vain(const trf_peer_status statuses[3], int self, trf_fault *fault) {
+    bool finished = statuses[self].phase == TRF_FINISHED;
     for (int peer = 0; peer < 3; peer++)
-        if (stances[peer].phase == TRF_FAILED && (finished || waits_for(stances, self, peer))) {
-            *fault = stances[peer].fault;
+        if (statuses[peer].phase == TRF_FAILED && (finished || waits_for(statuses, self, peer))) {
+            *fault = statuses[peer].fault;
             return true;
         }
-    if (find_unread(stances, self, fault))
+    if (find_unread(statuses, self, fault))
         return true;
     if (finished)
         return false;
     for (int peer = 0; peer < 3; peer++)
-        if (waits_for(stances, self, peer)) {
-            bool ended = stances[peer].phase == TRF_FINISHED;
+        if (waits_for(statuses, self, peer)) {
+            bool ended = statuses[peer].phase == TRF_FINISHED;
             *fault = (trf_fault){ended ? TRF_CAUSE_ENDED_EARLY : TRF_CAUSE_DEADLOCK, peer, self};
             if (ended)
                 return true;
         }
-    return is_stuck(stances, 0) && is_stuck(stances, 1) && is_stuck(stances, 2);
+    return is_stuck(statuses, 0) && is_stuck(statuses, 1) && is_stuck(statuses, 2);
 }
 
 #define NOT_THE_SAME ": the parties are not running the same job"

@@ -15,7 +15,7 @@ typedef struct trf_action {
     trf_action_kind kind;
     const trf_node *node; /* the first */
     uint64_t work;
-    trf_batch *batch;
+    trf_kernel_list *batch;
     union {
         trf_bundles bundles;
         struct stream *stream;
@@ -42,76 +42,76 @@ static uint64_t work_of(const trf_layout *layout, const trf_step *step) {
     return work;
 }
 
-static trf_status bind_kernels(trf_plan *plan, trf_routine *routine, const trf_step *steps,
+static trf_status bind_kernels(trf_plan *plan, trf_executor *executor, const trf_step *steps,
                                size_t count, trf_action *action) {
-    trf_kernel *kernels = trf_arena_alloc(&routine->arena, count, sizeof *kernels);
+    trf_kernel *kernels = trf_arena_alloc(&executor->arena, count, sizeof *kernels);
     if (!kernels)
         return TRF_ERROR_MEMORY;
     for (size_t i = 0; i < count; i++) {
-        TRF_TRY(trf_bind_kernel(&routine->binding, &steps[i], &routine->arena, &kernels[i]));
+        TRF_TRY(trf_bind_kernel(&executor->binding, &steps[i], &executor->arena, &kernels[i]));
         action->work += work_of(&plan->layout, &steps[i]);
     }
     trf_device *device = plan->party->device;
     return device->ops->prepare(device, kernels, count, &action->batch, &plan->party->error);
 }
 
-static trf_status bind_exchange(trf_routine *routine, const trf_step *steps, size_t count,
+static trf_status bind_exchange(trf_executor *executor, const trf_step *steps, size_t count,
                                 trf_action *action) {
-    TRF_TRY(trf_bundles_open(&action->bundles, routine->binding.layout, steps, count, 0,
-                             &routine->arena));
-    trf_bundles_aim(&action->bundles, &routine->binding, 0, 0);
+    TRF_TRY(trf_bundles_open(&action->bundles, executor->binding.layout, steps, count, 0,
+                             &executor->arena));
+    trf_bundles_aim(&action->bundles, &executor->binding, 0, 0);
     return TRF_OK;
 }
 
-static trf_status bind_stream(trf_plan *plan, trf_routine *routine, const trf_step *steps,
+static trf_status bind_stream(trf_plan *plan, trf_executor *executor, const trf_step *steps,
                               size_t count, trf_action *action) {
     const trf_layout *layout = &plan->layout;
-    stream *s = action->stream = trf_arena_alloc(&routine->arena, 1, sizeof *s);
+    stream *s = action->stream = trf_arena_alloc(&executor->arena, 1, sizeof *s);
     if (!s)
         return TRF_ERROR_MEMORY;
     size_t chain = 0;
     while (steps[chain].kind == TRF_NODE_SEND)
         chain++;
     s->elements = trf_step_elements(layout, &steps[chain]);
-    TRF_TRY(trf_bundles_open(&s->in, layout, steps, chain, layout->slice, &routine->arena));
+    TRF_TRY(trf_bundles_open(&s->in, layout, steps, chain, layout->slice, &executor->arena));
     TRF_TRY(trf_bundles_open(&s->out, layout, steps + chain + 1, count - chain - 1, layout->slice,
-                             &routine->arena));
-    return bind_kernels(plan, routine, &steps[chain], 1, action);
+                             &executor->arena));
+    return bind_kernels(plan, executor, &steps[chain], 1, action);
 }
 
-static trf_status bind_single(trf_plan *plan, const trf_routine *routine, const trf_step *step,
+static trf_status bind_single(trf_plan *plan, const trf_executor *executor, const trf_step *step,
                               trf_action *action) {
     trf_vec v = *trf_step_nodes(&plan->layout, step);
     bool result = trf_node_is_result(action->node);
     action->address =
-        trf_bind_address(&routine->binding, result ? trf_layout_input(&plan->layout, v, 0) : v);
+        trf_bind_address(&executor->binding, result ? trf_layout_input(&plan->layout, v, 0) : v);
     action->target = step->kind == TRF_NODE_COMMIT ? plan->states[action->node->immediate] : NULL;
     if (step->kind == TRF_NODE_SAVE)
         return trf_port_target(plan, action->node->immediate, action->address, &action->target);
     return TRF_OK;
 }
 
-static trf_status bind_action(trf_plan *plan, trf_routine *routine, const trf_step *steps,
+static trf_status bind_action(trf_plan *plan, trf_executor *executor, const trf_step *steps,
                               size_t count) {
     trf_action blank = {.kind = trf_action_kind_of(&plan->layout, steps),
                         .node = trf_node_of(&plan->circuit, *trf_step_nodes(&plan->layout, steps))};
-    if (!TRF_PUSH(&plan->party->error, routine->actions, blank))
+    if (!TRF_PUSH(&plan->party->error, executor->actions, blank))
         return TRF_ERROR_MEMORY;
-    trf_action *action = &routine->actions.items[routine->actions.count - 1];
+    trf_action *action = &executor->actions.items[executor->actions.count - 1];
     switch (action->kind) {
-    case TRF_ACTION_KERNELS: return bind_kernels(plan, routine, steps, count, action);
-    case TRF_ACTION_EXCHANGE: return bind_exchange(routine, steps, count, action);
-    case TRF_ACTION_STREAM: return bind_stream(plan, routine, steps, count, action);
-    default: return bind_single(plan, routine, steps, action);
+    case TRF_ACTION_KERNELS: return bind_kernels(plan, executor, steps, count, action);
+    case TRF_ACTION_EXCHANGE: return bind_exchange(executor, steps, count, action);
+    case TRF_ACTION_STREAM: return bind_stream(plan, executor, steps, count, action);
+    default: return bind_single(plan, executor, steps, action);
     }
 }
 
 /* A send leaves its last frame open if the next follows soon, and nobody is waiting for a round. */
-static void hold_small_messages(trf_routine *routine) {
+static void hold_small_messages(trf_executor *executor) {
     trf_action *previous = NULL;
     uint64_t waited = 0;
-    for (size_t i = 0; i < routine->actions.count; i++) {
-        trf_action *action = &routine->actions.items[i];
+    for (size_t i = 0; i < executor->actions.count; i++) {
+        trf_action *action = &executor->actions.items[i];
         waited += action->node->kind == TRF_NODE_LOAD ? HOLD_WORK : action->work;
         if (action->kind != TRF_ACTION_EXCHANGE && action->kind != TRF_ACTION_STREAM)
             continue;
@@ -126,56 +126,57 @@ static void hold_small_messages(trf_routine *routine) {
     }
 }
 
-trf_status trf_routine_make(trf_plan *plan, bool setup, trf_routine *routine) {
+trf_status trf_executor_make(trf_plan *plan, bool setup, trf_executor *executor) {
     const trf_layout *layout = &plan->layout;
     trf_device *device = plan->party->device;
     trf_error *error = &plan->party->error;
-    *routine =
-        (trf_routine){.arena.error = error, .binding = {layout, plan->kept, NULL, plan->states}};
-    routine->scratch_bytes = 8 * (size_t)(setup ? layout->setup_words : layout->run_words);
-    if (routine->scratch_bytes)
-        TRF_TRY(device->ops->allocate(device, routine->scratch_bytes, &routine->binding.scratch,
+    *executor =
+        (trf_executor){.arena.error = error, .binding = {layout, plan->kept, NULL, plan->states}};
+    executor->scratch_bytes = 8 * (size_t)(setup ? layout->setup_words : layout->run_words);
+    if (executor->scratch_bytes)
+        TRF_TRY(device->ops->allocate(device, executor->scratch_bytes, &executor->binding.scratch,
                                       error));
     size_t phase_end = setup ? layout->setup_steps : layout->steps.count;
     for (size_t first = setup ? 0 : layout->setup_steps, end; first < phase_end; first = end) {
         end = trf_action_end(layout, first, phase_end);
-        TRF_TRY(bind_action(plan, routine, &layout->steps.items[first], end - first));
+        TRF_TRY(bind_action(plan, executor, &layout->steps.items[first], end - first));
     }
-    hold_small_messages(routine);
+    hold_small_messages(executor);
     return TRF_OK;
 }
 
-void trf_routine_free(trf_plan *plan, trf_routine *routine) {
+void trf_executor_free(trf_plan *plan, trf_executor *executor) {
     trf_device *device = plan->party->device;
-    for (size_t i = 0; i < routine->actions.count; i++)
-        device->ops->discard(device, routine->actions.items[i].batch);
-    device->ops->release(device, routine->binding.scratch, routine->scratch_bytes);
-    free(routine->actions.items);
-    trf_arena_free(&routine->arena);
-    *routine = (trf_routine){0};
+    for (size_t i = 0; i < executor->actions.count; i++)
+        device->ops->discard(device, executor->actions.items[i].batch);
+    device->ops->release(device, executor->binding.scratch, executor->scratch_bytes);
+    free(executor->actions.items);
+    trf_arena_free(&executor->arena);
+    *executor = (trf_executor){0};
 }
 
 /* ---- Running ---- */
 
-static trf_status exchange_slice(trf_plan *plan, const trf_routine *routine, trf_bundles *bundles,
+static trf_status exchange_slice(trf_plan *plan, const trf_executor *executor, trf_bundles *bundles,
                                  int64_t first, bool more) {
     if (!bundles->count)
         return TRF_OK;
-    trf_bundles_aim(bundles, &routine->binding, first, plan->layout.slice);
+    trf_bundles_aim(bundles, &executor->binding, first, plan->layout.slice);
     bundles->exchange.more = more;
     return trf_transfer_exchange(plan->party, &plan->transfer, &bundles->exchange);
 }
 
 /* The slices fill whole frames, and the last of them sends what is left. */
-static trf_status do_stream(trf_plan *plan, const trf_routine *routine, const trf_action *action) {
+static trf_status do_stream(trf_plan *plan, const trf_executor *executor,
+                            const trf_action *action) {
     trf_party *party = plan->party;
     stream *s = action->stream;
     int64_t slice = plan->layout.slice;
     for (int64_t first = 0; first < s->elements; first += slice) {
-        TRF_TRY(exchange_slice(plan, routine, &s->in, first, true));
+        TRF_TRY(exchange_slice(plan, executor, &s->in, first, true));
         TRF_TRY(party->device->ops->launch_slice(party->device, action->batch, party->runs, first,
                                                  &party->error));
-        TRF_TRY(exchange_slice(plan, routine, &s->out, first, first + slice < s->elements));
+        TRF_TRY(exchange_slice(plan, executor, &s->out, first, first + slice < s->elements));
     }
     return TRF_OK;
 }
@@ -199,29 +200,31 @@ static trf_status do_single(trf_plan *plan, const trf_action *action) {
     }
 }
 
-static trf_status act(trf_plan *plan, const trf_routine *routine, const trf_action *action) {
+static trf_status act(trf_plan *plan, const trf_executor *executor, const trf_action *action) {
     trf_party *party = plan->party;
+    if (party->cancelled)
+        return trf_fail_cancelled(&party->error);
     switch (action->kind) {
     case TRF_ACTION_KERNELS:
         return party->device->ops->launch(party->device, action->batch, party->runs, &party->error);
     case TRF_ACTION_EXCHANGE:
         return trf_transfer_exchange(party, &plan->transfer, &action->bundles.exchange);
-    case TRF_ACTION_STREAM: return do_stream(plan, routine, action);
+    case TRF_ACTION_STREAM: return do_stream(plan, executor, action);
     default: return do_single(plan, action);
     }
 }
 
-trf_status trf_routine_do(trf_plan *plan, const trf_routine *routine) {
+trf_status trf_executor_run(trf_plan *plan, const trf_executor *executor) {
     trf_status status = TRF_OK;
-    for (size_t i = 0; !status && i < routine->actions.count; i++)
-        status = act(plan, routine, &routine->actions.items[i]);
+    for (size_t i = 0; !status && i < executor->actions.count; i++)
+        status = act(plan, executor, &executor->actions.items[i]);
     return trf_transfer_finish(plan->party, &plan->transfer, status);
 }
 
-trf_status trf_routine_commit(trf_plan *plan, const trf_routine *routine) {
+trf_status trf_executor_commit(trf_plan *plan, const trf_executor *executor) {
     trf_device *device = plan->party->device;
-    for (size_t i = 0; i < routine->actions.count; i++) {
-        const trf_action *action = &routine->actions.items[i];
+    for (size_t i = 0; i < executor->actions.count; i++) {
+        const trf_action *action = &executor->actions.items[i];
         if (action->node->kind == TRF_NODE_COMMIT && action->target != action->address)
             TRF_TRY(device->ops->copy(device, action->target, action->address,
                                       (size_t)action->node->count * 8, &plan->party->error));

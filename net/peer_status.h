@@ -1,7 +1,7 @@
 /* What each party tells the others about itself, and what follows from the three accounts:
  * whether everybody waits in vain, and who is to blame for a failure. */
-#ifndef TRF_NET_STANCE_H
-#define TRF_NET_STANCE_H
+#ifndef TRF_NET_PEER_STATUS_H
+#define TRF_NET_PEER_STATUS_H
 
 #include "trefoil/types.h"
 
@@ -36,21 +36,21 @@ typedef struct trf_fault {
 
 typedef enum trf_phase { TRF_RUNNING, TRF_FINISHED, TRF_FAILED } trf_phase;
 
-typedef struct trf_stance {
+typedef struct trf_peer_status {
     trf_phase phase;
     trf_fault fault;                        /* why it has failed */
     trf_parties needs_frames, needs_credit; /* if any, it is blocked until one of these comes */
     uint64_t sent[3], taken[3];             /* flow to and from each party */
     uint8_t doublings[3];                   /* of the window that it gives each party */
     trf_parties hidden; /* the peer whose link the third party is not told of; it is never sent */
-} trf_stance;
+} trf_peer_status;
 
-/* What `peer` is told of a stance. To the third party, one that hides a link is busy and has not
+/* What `peer` is told of a status. To the third party, one that hides a link is busy and has not
  * used that link, from which no deadlock and no unread frame can follow. */
-trf_stance trf_stance_told(trf_stance stance, int peer);
+trf_peer_status trf_peer_status_told(trf_peer_status peer_status, int peer);
 
 /* Whether `self` is blocked on, or has finished before, something that can never happen. */
-bool trf_waits_in_vain(const trf_stance stances[3], int self, trf_fault *fault);
+bool trf_waits_in_vain(const trf_peer_status statuses[3], int self, trf_fault *fault);
 
 /* Records the fault as party `self` reports it, followed by `detail` unless that is empty. */
 void trf_fault_record(trf_fault fault, int self, const char *detail, trf_error *error);
