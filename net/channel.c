@@ -9,7 +9,12 @@
 /* After a peer gives up, exchanges that can still finish are given this long. If it gave up
  * over what it received, it has sent the others the same grounds, which make a better message. */
 #define GRACE_SECONDS 1.0
-#define LONGEST_WAIT 0.25
+
+/* A signal handler may cancel, and cannot wake a waiting thread. So that wakes this often. */
+#define LONGEST_WAIT 0.1
+
+/* A longer time between two waits means that this process was busy or did not run. */
+#define LONGEST_GAP 0.5
 
 typedef struct stream {
     size_t filled; /* bytes in the frame being written; 0 if none is open */
@@ -71,6 +76,11 @@ static void share(trf_channel *c, bool urgent) {
 static trf_status blame(trf_channel *c, trf_cause cause, int culprit) {
     c->transport->fault = (trf_fault){cause, culprit, c->self};
     return TRF_ERROR_PEER;
+}
+
+static trf_status check_cancelled(trf_channel *c) {
+    trf_transport *t = c->transport;
+    return trf_is_cancelled(t->cancelled) ? trf_fail_cancelled(&t->error) : TRF_OK;
 }
 
 static trf_status flush(trf_channel *c, int peer) {
@@ -201,7 +211,7 @@ static trf_status check_peers(trf_channel *c) {
 /* Heartbeats take another connection than frames, and say nothing of whether frames get through. */
 static trf_status check_arrivals(trf_channel *c) {
     /* Time in which this process itself did not run is not held against a frame. */
-    double now = trf_now(), absence = fmax(now - c->arrivals_checked_at - 2 * LONGEST_WAIT, 0);
+    double now = trf_now(), absence = fmax(now - c->arrivals_checked_at - LONGEST_GAP, 0);
     c->arrivals_checked_at = now;
     for (int peer = 0; peer < 3; peer++) {
         stream *s = &c->streams[peer];
@@ -243,6 +253,7 @@ static trf_status transfer(trf_channel *c, walk out[2], walk in[2], bool hold) {
     share(c, false);
     TRF_TRY(check_peers(c));
     for (;;) {
+        TRF_TRY(check_cancelled(c));
         bool moved = false;
         for (int i = 0; i < 2; i++)
             TRF_TRY(push(c, &out[i], label, hold, &moved));
@@ -315,6 +326,7 @@ trf_status trf_channel_exchange(trf_channel *channel, const trf_piece *sends, si
 
 static trf_status goodbye(trf_channel *c) {
     TRF_TRY(c->transport->error.status);
+    TRF_TRY(check_cancelled(c));
     for (int peer = 0; peer < 3; peer++) {
         TRF_TRY(flush(c, peer));
         if (c->streams[peer].rest_bytes || c->streams[peer].frames_aside)
@@ -327,6 +339,7 @@ static trf_status goodbye(trf_channel *c) {
         if (c->statuses[(c->self + 1) % 3].phase == TRF_FINISHED &&
             c->statuses[(c->self + 2) % 3].phase == TRF_FINISHED)
             return TRF_OK;
+        TRF_TRY(check_cancelled(c));
         c->transport->calls->wait(c->transport, 0, LONGEST_WAIT);
     }
 }
@@ -354,6 +367,10 @@ void trf_channel_close(trf_channel *channel) {
         (void)conclude(channel, TRF_ERROR_INPUT, NULL);
     channel->transport->calls->close(channel->transport);
     free(channel);
+}
+
+void trf_channel_set_cancel_flag(trf_channel *channel, const atomic_bool *cancelled) {
+    channel->transport->cancelled = cancelled;
 }
 
 const trf_channel_keys *trf_channel_shared_keys(const trf_channel *channel) {

@@ -16,6 +16,9 @@
 /* How long a party that has failed stays to tell its peers, including any that have yet to call. */
 #define FAREWELL_SECONDS 0.5
 
+/* A cancelled party stays just long enough for its last heartbeats to leave. */
+#define CANCELLED_FAREWELL_SECONDS 0.05
+
 /* Whether heartbeats can pass. */
 static bool is_live(const trf_link *link) {
     return link->stage >= TRF_LINK_GREETED && !link->down;
@@ -26,10 +29,10 @@ static void send_heartbeat(const trf_endpoint *endpoint, trf_link *link, const t
     if (!is_live(link))
         return;
     double quiet_ms = third->stage >= TRF_LINK_GREETED ? (now - third->heard_at) * 1e3 : INFINITY;
-    trf_heartbeat beat = {.peer_status = trf_peer_status_told(endpoint->peer_status, link->peer),
-                          .seen = link->heard.peer_status.phase,
+    trf_heartbeat beat = {.status = trf_peer_status_told(endpoint->status, link->peer),
+                          .seen = link->heard.status.phase,
                           .third_closed = third->down && third->broken_at > 0 &&
-                                          third->heard.peer_status.phase != TRF_FAILED,
+                                          third->heard.status.phase != TRF_FAILED,
                           .third_quiet_ms = (uint32_t)fmin(quiet_ms, UINT32_MAX),
                           .lap = trf_link_lap(link),
                           .echo = link->heard.lap};
@@ -50,10 +53,9 @@ static bool vouches(const trf_link *third, double time) {
 static void judge(const trf_endpoint *endpoint, trf_link *link, const trf_link *third, double now) {
     double limit = fmax(endpoint->timeout, SHORTEST_SILENCE);
     bool silent = is_live(link) && now - link->heard_at - link->excused > limit;
-    trf_phase phase = link->heard.peer_status.phase;
+    trf_phase phase = link->heard.status.phase;
     link->down |= silent;
-    if (phase == TRF_FAILED ||
-        (phase == TRF_FINISHED && endpoint->peer_status.phase == TRF_FINISHED))
+    if (phase == TRF_FAILED || (phase == TRF_FINISHED && endpoint->status.phase == TRF_FINISHED))
         return;
     if (silent)
         trf_link_blame(endpoint, link,
@@ -93,7 +95,7 @@ void trf_endpoint_serve(trf_endpoint *endpoint) {
     endpoint->beat_at = now + BEAT_SECONDS;
 }
 
-void trf_endpoint_sleep(trf_endpoint *endpoint, int wake) {
+void trf_endpoint_sleep(trf_endpoint *endpoint, int wake, double deadline) {
     trf_link *next = &endpoint->next, *previous = &endpoint->previous;
     zmq_pollitem_t items[10] = {{.fd = wake, .events = ZMQ_POLLIN}};
     int count = wake >= 0;
@@ -107,7 +109,7 @@ void trf_endpoint_sleep(trf_endpoint *endpoint, int wake) {
             if (sockets[i])
                 items[count++] = (zmq_pollitem_t){.socket = sockets[i], .events = ZMQ_POLLIN};
     }
-    double until = endpoint->beat_at;
+    double until = fmin(endpoint->beat_at, deadline);
     if (previous->stage == TRF_LINK_CALLING && !previous->faulty && !previous->control.data)
         until = fmin(until, previous->dialing.next_at);
     if (!endpoint->announce)
@@ -119,7 +121,7 @@ static trf_peer_status status_of(const trf_link *link) {
         return (trf_peer_status){.phase = TRF_FINISHED};
     if (link->faulty)
         return (trf_peer_status){.phase = TRF_FAILED, .fault = link->fault};
-    return link->heard.peer_status;
+    return link->heard.status;
 }
 
 void trf_endpoint_peers(const trf_endpoint *endpoint, trf_peer_status statuses[3],
@@ -131,7 +133,7 @@ void trf_endpoint_peers(const trf_endpoint *endpoint, trf_peer_status statuses[3
 }
 
 static trf_status fail_by(trf_endpoint *endpoint, trf_fault fault, const char *detail) {
-    endpoint->peer_status.fault = fault;
+    endpoint->status.fault = fault;
     trf_fault_record(fault, endpoint->self, detail, &endpoint->error);
     return TRF_ERROR_PEER;
 }
@@ -161,47 +163,50 @@ static trf_status open_links(trf_endpoint *endpoint) {
     for (;;) {
         trf_endpoint_serve(endpoint);
         TRF_TRY(endpoint->error.status);
+        if (trf_is_cancelled(endpoint->cancelled))
+            return trf_fail_cancelled(&endpoint->error);
         for (int i = 0; i < 2; i++)
             if (links[i]->faulty)
                 return fail_by(endpoint, links[i]->fault, links[i]->detail);
         if (!is_pending(links[0]) && !is_pending(links[1]))
             return TRF_OK;
         for (int i = 0; i < 2; i++)
-            if (links[i]->heard.peer_status.phase == TRF_FAILED)
-                return fail_by(endpoint, links[i]->heard.peer_status.fault, "");
+            if (links[i]->heard.status.phase == TRF_FAILED)
+                return fail_by(endpoint, links[i]->heard.status.fault, "");
         if (trf_now() > deadline)
             return time_out(endpoint);
-        trf_endpoint_sleep(endpoint, -1);
+        trf_endpoint_sleep(endpoint, -1, deadline);
     }
 }
 
-static trf_status start(trf_endpoint *endpoint, const trf_endpoint_options *call) {
+static trf_status start(trf_endpoint *endpoint, const trf_endpoint_options *options) {
     endpoint->context = zmq_ctx_new();
     if (!endpoint->context)
         return trf_fail_zmq(&endpoint->error, "start");
-    if (call->peers & TRF_PARTY(endpoint->next.peer))
+    if (options->peers & TRF_PARTY(endpoint->next.peer))
         TRF_TRY(trf_link_start(endpoint, &endpoint->next));
-    if (call->peers & TRF_PARTY(endpoint->previous.peer))
+    if (options->peers & TRF_PARTY(endpoint->previous.peer))
         TRF_TRY(trf_link_start(endpoint, &endpoint->previous));
     return TRF_OK;
 }
 
-trf_status trf_endpoint_connect(trf_endpoint *endpoint, const trf_endpoint_options *call) {
-    endpoint->self = call->self;
-    endpoint->ping = call->ping;
-    endpoint->timeout = call->timeout;
-    endpoint->cluster = *call->cluster;
-    endpoint->key = call->key;
-    endpoint->next.peer = (call->self + 1) % 3;
+trf_status trf_endpoint_connect(trf_endpoint *endpoint, const trf_endpoint_options *options) {
+    endpoint->self = options->self;
+    endpoint->ping = options->ping;
+    endpoint->timeout = options->timeout;
+    endpoint->cancelled = options->cancelled;
+    endpoint->cluster = *options->cluster;
+    endpoint->key = options->key;
+    endpoint->next.peer = (options->self + 1) % 3;
     endpoint->next.listens = true;
-    endpoint->previous.peer = (call->self + 2) % 3;
-    endpoint->peer_status.fault = (trf_fault){TRF_CAUSE_GAVE_UP, call->self, call->self};
+    endpoint->previous.peer = (options->self + 2) % 3;
+    endpoint->status.fault = (trf_fault){TRF_CAUSE_GAVE_UP, options->self, options->self};
     trf_bulk_init(&endpoint->next.bulk);
     trf_bulk_init(&endpoint->previous.bulk);
-    randombytes_buf(endpoint->common_seeds[call->self], TRF_SEED_BYTES);
-    TRF_TRY(start(endpoint, call));
+    randombytes_buf(endpoint->common_seeds[options->self], TRF_SEED_BYTES);
+    TRF_TRY(start(endpoint, options));
     TRF_TRY(open_links(endpoint));
-    crypto_generichash(endpoint->keys.pair[call->self], sizeof endpoint->keys.pair[0],
+    crypto_generichash(endpoint->keys.pair[options->self], sizeof endpoint->keys.pair[0],
                        (uint8_t *)endpoint->common_seeds, sizeof endpoint->common_seeds, NULL, 0);
     endpoint->connected = true;
     endpoint->key = NULL;
@@ -211,30 +216,33 @@ trf_status trf_endpoint_connect(trf_endpoint *endpoint, const trf_endpoint_optio
 static bool has_been_told(const trf_endpoint *endpoint, const trf_link *link) {
     if (link->stage == TRF_LINK_CALLING) /* it may yet come, unless it has had its time */
         return link->faulty || endpoint->error.status != TRF_ERROR_PEER ||
-               endpoint->peer_status.fault.cause == TRF_CAUSE_ABSENT;
-    return !is_live(link) || link->heard.seen == endpoint->peer_status.phase;
+               endpoint->status.fault.cause == TRF_CAUSE_ABSENT;
+    return !is_live(link) || link->heard.seen == endpoint->status.phase;
 }
 
 static void say_farewell(trf_endpoint *endpoint) {
-    if (endpoint->peer_status.phase == TRF_RUNNING)
-        endpoint->peer_status.phase = TRF_FAILED;
+    if (endpoint->status.phase == TRF_RUNNING)
+        endpoint->status.phase = TRF_FAILED;
     /* A goodbye has no deadline but the one on silence. */
     double deadline =
-        endpoint->peer_status.phase == TRF_FAILED ? trf_now() + FAREWELL_SECONDS : INFINITY;
+        endpoint->status.phase == TRF_FAILED ? trf_now() + FAREWELL_SECONDS : INFINITY;
     endpoint->announce = true;
     for (;;) {
         trf_endpoint_serve(endpoint);
+        if (trf_is_cancelled(endpoint->cancelled))
+            deadline = fmin(deadline, trf_now() + CANCELLED_FAREWELL_SECONDS);
         if ((has_been_told(endpoint, &endpoint->next) &&
              has_been_told(endpoint, &endpoint->previous)) ||
             trf_now() > deadline)
             return;
-        trf_endpoint_sleep(endpoint, -1);
+        trf_endpoint_sleep(endpoint, -1, deadline);
     }
 }
 
 static void close_sockets(const trf_endpoint *endpoint, trf_link *link) {
-    /* The last frames of a party that gives up may hold its reason. */
-    if (endpoint->peer_status.phase == TRF_FAILED && link->stage == TRF_LINK_OPEN && !link->down)
+    /* The last frames of a party that gives up may hold its reason, unless it was cancelled. */
+    if (endpoint->status.phase == TRF_FAILED && link->stage == TRF_LINK_OPEN && !link->down &&
+        !trf_is_cancelled(endpoint->cancelled))
         (void)trf_socket_set_int(link->bulk.socket.data, ZMQ_LINGER, 250, NULL);
     trf_socket_close(&link->bulk.socket);
     trf_socket_close(&link->control);

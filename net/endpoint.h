@@ -12,14 +12,16 @@ typedef struct trf_endpoint_options {
     double timeout;
     trf_parties peers;
     bool ping;
+    const atomic_bool *cancelled; /* may be NULL */
 } trf_endpoint_options;
 
 /* Opens the links of a zeroed endpoint, which must be closed either way. On failure,
- * endpoint->error and endpoint->peer_status.fault say why. */
-trf_status trf_endpoint_connect(trf_endpoint *endpoint, const trf_endpoint_options *call);
+ * endpoint->error and endpoint->status.fault say why. */
+trf_status trf_endpoint_connect(trf_endpoint *endpoint, const trf_endpoint_options *options);
 
-/* Sleeps until there is work for trf_endpoint_serve, or `wake`, unless it is -1, is readable. */
-void trf_endpoint_sleep(trf_endpoint *endpoint, int wake);
+/* Sleeps until there is work for trf_endpoint_serve, or `wake`, unless it is -1, is readable,
+ * or the time is `deadline`. A heartbeat is due at least every tenth of a second. */
+void trf_endpoint_sleep(trf_endpoint *endpoint, int wake, double deadline);
 
 /* Takes what has come, judges the peers' health and sends the heartbeats that are due. */
 void trf_endpoint_serve(trf_endpoint *endpoint);
@@ -29,8 +31,8 @@ void trf_endpoint_serve(trf_endpoint *endpoint);
 void trf_endpoint_peers(const trf_endpoint *endpoint, trf_peer_status statuses[3],
                         double round_trips[3]);
 
-/* Stays until the peers have acknowledged endpoint->peer_status or cannot, and wipes the endpoint.
- */
+/* Stays until the peers have acknowledged its status or cannot, and wipes the endpoint. Once it is
+ * cancelled, it stays only a moment. */
 void trf_endpoint_close(trf_endpoint *endpoint);
 
 #endif

@@ -48,13 +48,15 @@ static trf_status listen_for(trf_endpoint *endpoint, trf_link *link) {
     TRF_TRY(open_control(endpoint, link));
     TRF_TRY(trf_socket_set_int(link->control.data, ZMQ_CURVE_SERVER, 1, error));
     TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_SECRETKEY, endpoint->key->secret_key));
-    TRF_TRY(trf_socket_listen(&link->control, &address, TRF_CONTROL_DOMAIN, &link->address, error));
+    TRF_TRY(trf_socket_listen(&link->control, &address, TRF_CONTROL_DOMAIN, endpoint->cancelled,
+                              &link->address, error));
     trf_link_note(link, "no call from it came to %s", trf_address_text(&link->address).text);
     address.port++;
     TRF_TRY(
         trf_socket_open(&link->bulk.socket, endpoint->context, ZMQ_DEALER, TRF_MAX_SEALED, error));
     TRF_TRY(trf_socket_set_int(link->bulk.socket.data, ZMQ_PLAIN_SERVER, 1, error));
-    return trf_socket_listen(&link->bulk.socket, &address, TRF_BULK_DOMAIN, &bulk_address, error);
+    return trf_socket_listen(&link->bulk.socket, &address, TRF_BULK_DOMAIN, endpoint->cancelled,
+                             &bulk_address, error);
 }
 
 trf_status trf_link_start(trf_endpoint *endpoint, trf_link *link) {
@@ -211,7 +213,7 @@ static trf_status take_message(trf_endpoint *endpoint, trf_link *link, zmq_msg_t
         sodium_memzero(data, bytes);
     } else if (trf_heartbeat_read(data, bytes, &beat)) {
         take_echo(&link->timing, beat.echo);
-        endpoint->announce |= beat.peer_status.phase != link->heard.peer_status.phase ||
+        endpoint->announce |= beat.status.phase != link->heard.status.phase ||
                               beat.lap != link->heard.lap || needs_lap(&link->timing);
         link->heard = beat;
         hear(link, now);

@@ -62,18 +62,20 @@ typedef struct trf_link {
     char detail[640]; /* more about the fault, for this party's own message */
 } trf_link;
 
+/* One party's end of a job's network: its two links, and what they share. */
 typedef struct trf_endpoint {
     int self;
     bool ping, connected;
     double timeout;
+    const atomic_bool *cancelled;
     trf_cluster cluster;
     const trf_key *key; /* the caller's, and so only kept until the endpoint is connected */
     void *context, *gate;
     trf_link next, previous;
     uint8_t common_seeds[3][TRF_SEED_BYTES];
     trf_channel_keys keys;
-    trf_peer_status peer_status;
-    bool announce; /* a heartbeat is due at once */
+    trf_peer_status status; /* this party's own, as its heartbeats tell it */
+    bool announce;          /* a heartbeat is due at once */
     double served_at, beat_at;
     trf_error error; /* why it could not connect */
 } trf_endpoint;

@@ -102,7 +102,7 @@ static bool collect(network *n) {
     eventfd_t ignored = 0;
     eventfd_read(n->wake_keeper, &ignored);
     pthread_mutex_lock(&n->lock);
-    n->endpoint.peer_status = n->statuses[n->base.self];
+    n->endpoint.status = n->statuses[n->base.self];
     n->endpoint.announce |= n->urgent;
     n->urgent = false;
     bool closing = n->closing;
@@ -121,7 +121,7 @@ static void *keep(void *user) {
         pthread_mutex_unlock(&n->lock);
         if (waiting)
             eventfd_write(n->wake_user, 1);
-        trf_endpoint_sleep(&n->endpoint, n->wake_keeper);
+        trf_endpoint_sleep(&n->endpoint, n->wake_keeper, INFINITY);
     }
     return NULL;
 }
@@ -172,12 +172,12 @@ static int start_keeper(network *n) {
     return problem;
 }
 
-static trf_status start(network *n, const trf_endpoint_options *call) {
-    TRF_TRY(trf_endpoint_connect(&n->endpoint, call));
+static trf_status start(network *n, const trf_endpoint_options *options) {
+    TRF_TRY(trf_endpoint_connect(&n->endpoint, options));
     TRF_TRY(take_over(n, &n->endpoint.next));
     TRF_TRY(take_over(n, &n->endpoint.previous));
     n->base.keys = n->endpoint.keys;
-    n->statuses[call->self] = n->endpoint.peer_status;
+    n->statuses[options->self] = n->endpoint.status;
     trf_endpoint_peers(&n->endpoint, n->statuses, n->round_trips);
     int problem = start_keeper(n);
     if (problem)
@@ -186,22 +186,25 @@ static trf_status start(network *n, const trf_endpoint_options *call) {
     return TRF_OK;
 }
 
-trf_status trf_network_connect(const trf_endpoint_options *call, trf_channel **channel,
+trf_status trf_network_connect(const trf_endpoint_options *options, trf_channel **channel,
                                trf_cause *cause, trf_error *error) {
     *channel = NULL;
-    TRF_TRY(trf_cluster_check_key(call->cluster, call->self, call->key, error));
-    if (isnan(call->timeout) || call->timeout <= 0)
+    TRF_TRY(trf_cluster_check_key(options->cluster, options->self, options->key, error));
+    if (isnan(options->timeout) || options->timeout <= 0)
         return trf_fail(error, TRF_ERROR_INPUT, "the timeout must be more than 0 seconds");
     network *n = malloc(sizeof *n);
     if (!n)
         return trf_fail_memory(error);
-    *n = (network){.base = {.calls = &calls, .self = call->self, .timeout = call->timeout},
+    *n = (network){.base = {.calls = &calls,
+                            .self = options->self,
+                            .timeout = options->timeout,
+                            .cancelled = options->cancelled},
                    .wake_user = -1,
                    .wake_keeper = -1,
                    .lock = PTHREAD_MUTEX_INITIALIZER};
-    trf_status status = start(n, call);
+    trf_status status = start(n, options);
     if (status != TRF_OK) {
-        *cause = n->endpoint.peer_status.fault.cause;
+        *cause = n->endpoint.status.fault.cause;
         trf_record(error, status, "%s", n->endpoint.error.message);
         net_close(&n->base);
         return status;
@@ -211,8 +214,10 @@ trf_status trf_network_connect(const trf_endpoint_options *call, trf_channel **c
 }
 
 trf_status trf_channel_connect(const trf_cluster *cluster, int self, const trf_key *key,
-                               double timeout, trf_channel **channel, trf_error *error) {
-    trf_endpoint_options call = {cluster, self, key, timeout, .peers = TRF_PUBLIC};
+                               double timeout, const atomic_bool *cancelled, trf_channel **channel,
+                               trf_error *error) {
+    trf_endpoint_options options = {
+        cluster, self, key, timeout, .peers = TRF_PUBLIC, .cancelled = cancelled};
     trf_cause cause = TRF_CAUSE_GAVE_UP;
-    return trf_network_connect(&call, channel, &cause, error);
+    return trf_network_connect(&options, channel, &cause, error);
 }

@@ -6,13 +6,13 @@
 #include "base/error.h"
 #include "net/flow.h"
 
-trf_peer_status trf_peer_status_told(trf_peer_status peer_status, int peer) {
+trf_peer_status trf_peer_status_told(trf_peer_status status, int peer) {
     for (int other = 0; other < 3; other++)
-        if (other != peer && peer_status.hidden & TRF_PARTY(other)) {
-            peer_status.sent[other] = peer_status.taken[other] = 0;
-            peer_status.needs_frames = peer_status.needs_credit = 0;
+        if (other != peer && status.hidden & TRF_PARTY(other)) {
+            status.sent[other] = status.taken[other] = 0;
+            status.needs_frames = status.needs_credit = 0;
         }
-    return peer_status;
+    return status;
 }
 
 /* Whether `party` needs something that `peer` has not yet provided. */

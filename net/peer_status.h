@@ -3,6 +3,8 @@
 #ifndef TRF_NET_PEER_STATUS_H
 #define TRF_NET_PEER_STATUS_H
 
+#include <stdatomic.h>
+
 #include "trefoil/types.h"
 
 /* These numbers and the phases' are sent between parties. */
@@ -36,6 +38,7 @@ typedef struct trf_fault {
 
 typedef enum trf_phase { TRF_RUNNING, TRF_FINISHED, TRF_FAILED } trf_phase;
 
+/* A party's account of itself, which its heartbeats carry. */
 typedef struct trf_peer_status {
     trf_phase phase;
     trf_fault fault;                        /* why it has failed */
@@ -47,13 +50,18 @@ typedef struct trf_peer_status {
 
 /* What `peer` is told of a status. To the third party, one that hides a link is busy and has not
  * used that link, from which no deadlock and no unread frame can follow. */
-trf_peer_status trf_peer_status_told(trf_peer_status peer_status, int peer);
+trf_peer_status trf_peer_status_told(trf_peer_status status, int peer);
 
 /* Whether `self` is blocked on, or has finished before, something that can never happen. */
 bool trf_waits_in_vain(const trf_peer_status statuses[3], int self, trf_fault *fault);
 
 /* Records the fault as party `self` reports it, followed by `detail` unless that is empty. */
 void trf_fault_record(trf_fault fault, int self, const char *detail, trf_error *error);
+
+/* Whether a cancel flag, which may be NULL, has been set. */
+static inline bool trf_is_cancelled(const atomic_bool *flag) {
+    return flag && atomic_load_explicit(flag, memory_order_relaxed);
+}
 
 /* Seconds on a clock that never goes back. */
 double trf_now(void);

@@ -21,7 +21,7 @@ enum { MAX_TRIPS = 201, BLOCK_BYTES = 1 << 16 };
 
 /* One link. Each side in turn leads a test, while the other follows until it is told to stop. */
 typedef struct trial {
-    trf_endpoint_options call;
+    trf_endpoint_options options;
     int peer;
     trf_channel *channel;
     trf_ping_result *result;
@@ -99,7 +99,7 @@ static trf_status follow_stream(trial *t) {
 }
 
 static trf_status measure(trial *t) {
-    bool first = t->call.self < t->peer;
+    bool first = t->options.self < t->peer;
     TRF_TRY(first ? lead_trips(t) : follow_trips(t));
     TRF_TRY(first ? follow_trips(t) : lead_trips(t));
     TRF_TRY(first ? lead_stream(t) : follow_stream(t));
@@ -110,7 +110,7 @@ static trf_status measure(trial *t) {
 static void *run_trial(void *user) {
     trial *t = user;
     trf_cause cause = TRF_CAUSE_GAVE_UP;
-    trf_status status = trf_network_connect(&t->call, &t->channel, &cause, &t->error);
+    trf_status status = trf_network_connect(&t->options, &t->channel, &cause, &t->error);
     if (status == TRF_OK)
         status = measure(t);
     trf_channel_close(t->channel);
@@ -149,7 +149,7 @@ trf_status trf_ping(const trf_cluster *cluster, int self, const trf_key *key, do
         return trf_fail_memory(error);
     for (int i = 0; i < 2; i++) {
         int peer = (self + 1 + i) % 3;
-        trials[i].call =
+        trials[i].options =
             (trf_endpoint_options){cluster, self, key, timeout, TRF_PARTY(peer), .ping = true};
         trials[i].peer = peer;
         trials[i].result = &results[peer];

@@ -19,7 +19,8 @@ typedef struct queue {
     frame *first, *last;
 } queue;
 
-typedef struct endpoint {
+/* One party's transport. */
+typedef struct hub_end {
     trf_transport base;
     struct hub *hub;
     frame *writing[3], *reading[3];
@@ -27,15 +28,15 @@ typedef struct endpoint {
 
     /* Under the hub's lock. */
     queue inbox[3];
-    trf_peer_status peer_status;
+    trf_peer_status status;
     bool news;
     pthread_cond_t wake;
-} endpoint;
+} hub_end;
 
 typedef struct hub {
     pthread_mutex_t lock;
     int open;
-    endpoint ends[3];
+    hub_end ends[3];
 } hub;
 
 static void enqueue(queue *q, frame *f) {
@@ -52,7 +53,7 @@ static frame *dequeue(queue *q) {
     return f;
 }
 
-static frame *take_from_inbox(endpoint *end, int peer) {
+static frame *take_from_inbox(hub_end *end, int peer) {
     pthread_mutex_lock(&end->hub->lock);
     frame *f = dequeue(&end->inbox[peer]);
     pthread_mutex_unlock(&end->hub->lock);
@@ -60,7 +61,7 @@ static frame *take_from_inbox(endpoint *end, int peer) {
 }
 
 static trf_status sim_start(trf_transport *transport, int peer, trf_label label) {
-    frame **f = &((endpoint *)transport)->writing[peer];
+    frame **f = &((hub_end *)transport)->writing[peer];
     if (!*f)
         *f = malloc(sizeof **f + TRF_FRAME_BYTES);
     if (!*f)
@@ -70,13 +71,13 @@ static trf_status sim_start(trf_transport *transport, int peer, trf_label label)
 }
 
 static void sim_write(trf_transport *transport, int peer, const void *data, size_t bytes) {
-    frame *f = ((endpoint *)transport)->writing[peer];
+    frame *f = ((hub_end *)transport)->writing[peer];
     memcpy(f->data + f->bytes, data, bytes);
     f->bytes += bytes;
 }
 
 static trf_status sim_send(trf_transport *transport, int peer) {
-    endpoint *end = (endpoint *)transport, *to = &end->hub->ends[peer];
+    hub_end *end = (hub_end *)transport, *to = &end->hub->ends[peer];
     frame *f = end->writing[peer];
     if (f->bytes > TRF_FRAME_BYTES / 2) {
         end->writing[peer] = NULL;
@@ -88,7 +89,7 @@ static trf_status sim_send(trf_transport *transport, int peer) {
     }
     pthread_mutex_lock(&end->hub->lock);
     enqueue(&to->inbox[transport->self], f);
-    bool awaited = to->peer_status.needs_frames & TRF_PARTY(transport->self);
+    bool awaited = to->status.needs_frames & TRF_PARTY(transport->self);
     pthread_mutex_unlock(&end->hub->lock);
     if (awaited)
         pthread_cond_signal(&to->wake);
@@ -96,7 +97,7 @@ static trf_status sim_send(trf_transport *transport, int peer) {
 }
 
 static trf_status sim_receive(trf_transport *transport, int peer, trf_label *label, size_t *bytes) {
-    endpoint *end = (endpoint *)transport;
+    hub_end *end = (hub_end *)transport;
     free(end->reading[peer]);
     frame *f = end->aside[peer].first ? dequeue(&end->aside[peer]) : take_from_inbox(end, peer);
     end->reading[peer] = f;
@@ -107,19 +108,19 @@ static trf_status sim_receive(trf_transport *transport, int peer, trf_label *lab
 }
 
 static void sim_read(trf_transport *transport, int peer, void *data, size_t bytes) {
-    frame *f = ((endpoint *)transport)->reading[peer];
+    frame *f = ((hub_end *)transport)->reading[peer];
     memcpy(data, f->data + f->read, bytes);
     f->read += bytes;
 }
 
 static trf_status sim_verify(trf_transport *transport, int peer, const uint8_t **rest) {
-    frame *f = ((endpoint *)transport)->reading[peer];
+    frame *f = ((hub_end *)transport)->reading[peer];
     *rest = f->data + f->read;
     return TRF_OK;
 }
 
 static trf_status sim_set_aside(trf_transport *transport, int peer, size_t *bytes) {
-    endpoint *end = (endpoint *)transport;
+    hub_end *end = (hub_end *)transport;
     frame *f = take_from_inbox(end, peer);
     if (f)
         enqueue(&end->aside[peer], f);
@@ -128,13 +129,13 @@ static trf_status sim_set_aside(trf_transport *transport, int peer, size_t *byte
 }
 
 static void sim_share(trf_transport *transport, trf_peer_status statuses[3], bool urgent) {
-    endpoint *end = (endpoint *)transport;
+    hub_end *end = (hub_end *)transport;
     pthread_mutex_lock(&end->hub->lock);
-    end->peer_status = statuses[transport->self];
+    end->status = statuses[transport->self];
     end->news = false;
     for (int party = 0; party < 3; party++) {
-        endpoint *other = &end->hub->ends[party];
-        statuses[party] = other->peer_status;
+        hub_end *other = &end->hub->ends[party];
+        statuses[party] = other->status;
         if (urgent && other != end) {
             other->news = true;
             pthread_cond_signal(&other->wake);
@@ -144,7 +145,7 @@ static void sim_share(trf_transport *transport, trf_peer_status statuses[3], boo
 }
 
 static void sim_wait(trf_transport *transport, trf_parties senders, double seconds) {
-    endpoint *end = (endpoint *)transport;
+    hub_end *end = (hub_end *)transport;
     double until = trf_now() + seconds;
     struct timespec deadline = {(time_t)until, (long)((until - (double)(time_t)until) * 1e9)};
     pthread_mutex_lock(&end->hub->lock);
@@ -156,7 +157,7 @@ static void sim_wait(trf_transport *transport, trf_parties senders, double secon
     pthread_mutex_unlock(&end->hub->lock);
 }
 
-static void free_endpoint(endpoint *end) {
+static void free_end(hub_end *end) {
     for (int peer = 0; peer < 3; peer++) {
         free(end->writing[peer]);
         free(end->reading[peer]);
@@ -169,7 +170,7 @@ static void free_endpoint(endpoint *end) {
 }
 
 static void sim_close(trf_transport *transport) {
-    hub *h = ((endpoint *)transport)->hub;
+    hub *h = ((hub_end *)transport)->hub;
     sodium_memzero(&transport->keys, sizeof transport->keys);
     pthread_mutex_lock(&h->lock);
     bool last = --h->open == 0;
@@ -177,7 +178,7 @@ static void sim_close(trf_transport *transport) {
     if (!last)
         return;
     for (int party = 0; party < 3; party++)
-        free_endpoint(&h->ends[party]);
+        free_end(&h->ends[party]);
     pthread_mutex_destroy(&h->lock);
     free(h);
 }
@@ -211,9 +212,9 @@ trf_status trf_channel_simulate(const uint64_t *seed, trf_channel *channels[3], 
         return trf_fail_memory(error);
     *h = (hub){.lock = PTHREAD_MUTEX_INITIALIZER, .open = 3};
     for (int party = 0; party < 3; party++)
-        h->ends[party] = (endpoint){.base = {.calls = &calls, .self = party, .timeout = 1e9},
-                                    .hub = h,
-                                    .wake = PTHREAD_COND_INITIALIZER};
+        h->ends[party] = (hub_end){.base = {.calls = &calls, .self = party, .timeout = 1e9},
+                                   .hub = h,
+                                   .wake = PTHREAD_COND_INITIALIZER};
     deal_keys(h, seed);
     for (int party = 0; party < 3; party++)
         channels[party] = trf_channel_new(&h->ends[party].base, error);

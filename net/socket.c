@@ -107,10 +107,11 @@ static int attach_tcp(int (*call)(void *, const char *), void *socket, const trf
     return trf_socket_attach(call, socket, endpoint);
 }
 
-static int bind_patiently(void *socket, const trf_address *numeric) {
+static int bind_patiently(void *socket, const trf_address *numeric, const atomic_bool *cancelled) {
     double deadline = trf_now() + PORT_PATIENCE;
     int problem = 0;
-    while ((problem = attach_tcp(zmq_bind, socket, numeric)) == EADDRINUSE && trf_now() < deadline)
+    while ((problem = attach_tcp(zmq_bind, socket, numeric)) == EADDRINUSE &&
+           trf_now() < deadline && !trf_is_cancelled(cancelled))
         poll(NULL, 0, 20);
     return problem;
 }
@@ -125,14 +126,14 @@ static const char *advice(int problem) {
 }
 
 trf_status trf_socket_listen(trf_socket *socket, const trf_address *address, const char *domain,
-                             trf_address *bound, trf_error *error) {
+                             const atomic_bool *cancelled, trf_address *bound, trf_error *error) {
     TRF_TRY(trf_socket_set(socket->data, ZMQ_ZAP_DOMAIN, domain, strlen(domain), error));
     TRF_TRY(trf_socket_set_int(socket->data, ZMQ_ZAP_ENFORCE_DOMAIN, 1, error));
     trf_address numeric[TRF_MAX_RESOLVED];
     const char *reason = NULL;
     int count = trf_address_resolve(address, numeric, &reason), problem = 0, listening = 0;
     for (int i = 0; i < count && problem != EADDRINUSE; i++) {
-        problem = bind_patiently(socket->data, &numeric[i]);
+        problem = bind_patiently(socket->data, &numeric[i], cancelled);
         if (problem)
             reason = zmq_strerror(problem);
         else if (listening++ == 0)
@@ -140,6 +141,8 @@ trf_status trf_socket_listen(trf_socket *socket, const trf_address *address, con
     }
     if (listening && problem != EADDRINUSE)
         return TRF_OK;
+    if (trf_is_cancelled(cancelled))
+        return trf_fail_cancelled(error);
     return trf_fail(error, TRF_ERROR_SYSTEM, "cannot listen at %s: %s%s",
                     trf_address_text(address).text, reason, advice(problem));
 }

@@ -2,6 +2,7 @@
 #ifndef TRF_NET_SOCKET_H
 #define TRF_NET_SOCKET_H
 
+#include <stdatomic.h>
 #include <zmq.h>
 
 #include "net/address.h"
@@ -35,9 +36,10 @@ trf_status trf_socket_set(void *socket, int option, const void *value, size_t by
 trf_status trf_socket_set_int(void *socket, int option, int value, trf_error *error);
 
 /* Listens at every address of `address` that this host has, for callers that the ZAP handler
- * admits in `domain`. It leaves one of these addresses in `bound`. */
+ * admits in `domain`. It leaves one of these addresses in `bound`. Its wait for a port that is in
+ * use ends once `cancelled`, which may be NULL, is set. */
 trf_status trf_socket_listen(trf_socket *socket, const trf_address *address, const char *domain,
-                             trf_address *bound, trf_error *error);
+                             const atomic_bool *cancelled, trf_address *bound, trf_error *error);
 trf_status trf_socket_dial(trf_socket *socket, const trf_address *numeric, trf_error *error);
 
 /* Replaces `message` with the next one; false if none has come. */

@@ -45,6 +45,7 @@ struct trf_transport {
     int self;
     double timeout;        /* how long a frame may be on its way */
     double round_trips[3]; /* to each peer, in seconds, as of the last `share`; 0 in memory */
+    const atomic_bool *cancelled;
     trf_channel_keys keys;
     trf_fault fault;
     trf_error error;

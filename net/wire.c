@@ -46,18 +46,18 @@ bool trf_hello_read(const void *message, size_t bytes, trf_hello *hello) {
 }
 
 size_t trf_heartbeat_write(const trf_heartbeat *beat, uint8_t message[TRF_MAX_MESSAGE]) {
-    const trf_peer_status *peer_status = &beat->peer_status;
+    const trf_peer_status *status = &beat->status;
     uint8_t *at = trf_put_number(message, HEARTBEAT, 1);
-    *at++ = (uint8_t)peer_status->phase;
-    *at++ = (uint8_t)peer_status->fault.cause;
-    *at++ = (uint8_t)peer_status->fault.culprit;
-    *at++ = (uint8_t)peer_status->fault.witness;
-    *at++ = (uint8_t)peer_status->needs_frames;
-    *at++ = (uint8_t)peer_status->needs_credit;
+    *at++ = (uint8_t)status->phase;
+    *at++ = (uint8_t)status->fault.cause;
+    *at++ = (uint8_t)status->fault.culprit;
+    *at++ = (uint8_t)status->fault.witness;
+    *at++ = (uint8_t)status->needs_frames;
+    *at++ = (uint8_t)status->needs_credit;
     for (int party = 0; party < 3; party++) {
-        at = trf_put_number(at, peer_status->sent[party], 8);
-        at = trf_put_number(at, peer_status->taken[party], 8);
-        *at++ = peer_status->doublings[party];
+        at = trf_put_number(at, status->sent[party], 8);
+        at = trf_put_number(at, status->taken[party], 8);
+        *at++ = status->doublings[party];
     }
     *at++ = (uint8_t)beat->seen;
     *at++ = beat->third_closed;
@@ -68,19 +68,19 @@ size_t trf_heartbeat_write(const trf_heartbeat *beat, uint8_t message[TRF_MAX_ME
 
 bool trf_heartbeat_read(const void *message, size_t bytes, trf_heartbeat *beat) {
     trf_cursor cursor = {.next = message, .left = bytes};
-    trf_peer_status *peer_status = &beat->peer_status;
+    trf_peer_status *status = &beat->status;
     if (trf_cursor_number(&cursor, 1) != HEARTBEAT)
         return false;
-    peer_status->phase = (trf_phase)take_small(&cursor, TRF_FAILED);
-    peer_status->fault.cause = (trf_cause)take_small(&cursor, TRF_CAUSES - 1);
-    peer_status->fault.culprit = (int)take_small(&cursor, 2);
-    peer_status->fault.witness = (int)take_small(&cursor, 2);
-    peer_status->needs_frames = take_small(&cursor, TRF_PUBLIC);
-    peer_status->needs_credit = take_small(&cursor, TRF_PUBLIC);
+    status->phase = (trf_phase)take_small(&cursor, TRF_FAILED);
+    status->fault.cause = (trf_cause)take_small(&cursor, TRF_CAUSES - 1);
+    status->fault.culprit = (int)take_small(&cursor, 2);
+    status->fault.witness = (int)take_small(&cursor, 2);
+    status->needs_frames = take_small(&cursor, TRF_PUBLIC);
+    status->needs_credit = take_small(&cursor, TRF_PUBLIC);
     for (int party = 0; party < 3; party++) {
-        peer_status->sent[party] = trf_cursor_number(&cursor, 8);
-        peer_status->taken[party] = trf_cursor_number(&cursor, 8);
-        peer_status->doublings[party] = (uint8_t)take_small(&cursor, TRF_MOST_DOUBLINGS);
+        status->sent[party] = trf_cursor_number(&cursor, 8);
+        status->taken[party] = trf_cursor_number(&cursor, 8);
+        status->doublings[party] = (uint8_t)take_small(&cursor, TRF_MOST_DOUBLINGS);
     }
     beat->seen = (trf_phase)take_small(&cursor, TRF_FAILED);
     beat->third_closed = take_small(&cursor, 1);

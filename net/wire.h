@@ -21,7 +21,7 @@ typedef struct trf_hello {
 
 /* Every later message: heartbeat, credit, abort, goodbye and acknowledgement in one. */
 typedef struct trf_heartbeat {
-    trf_peer_status peer_status;
+    trf_peer_status status;
     trf_phase seen;          /* the receiver's phase, as far as the sender knows */
     bool third_closed;       /* the third party hung up on the sender without a reason */
     uint32_t third_quiet_ms; /* since the sender last heard the third party */

@@ -55,6 +55,12 @@ trf_status trf_party_begin(trf_party *party, uint64_t tag);
  * step, so it tells the peers and makes every later attempt fail. */
 trf_status trf_party_end(trf_party *party, trf_status status);
 
+/* Together: party `from` sends `bytes` to the parties `to`, other than itself. A party that is
+ * neither receives nothing and may give NULL, but can tell how much passed. In plaintext mode it
+ * does nothing. */
+trf_status trf_party_hand_over(trf_party *party, int from, trf_parties to, void *data,
+                               size_t bytes);
+
 /* A hash that continues from `hash`, to notice parties that differ by mistake. */
 uint64_t trf_fingerprint(uint64_t hash, const void *data, size_t bytes);
 

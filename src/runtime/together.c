@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "runtime/party.h"
 
-enum { ANNOUNCE = 1, AGREE, DRAW, GATHER };
+enum { ANNOUNCE = 1, AGREE, DRAW, GATHER, HAND_OVER };
 
 uint64_t trf_fingerprint(uint64_t hash, const void *data, size_t bytes) {
     const uint64_t key[2] = {hash, bytes};
@@ -25,16 +25,24 @@ trf_status trf_party_end(trf_party *party, trf_status status) {
     return status;
 }
 
+static trf_status check_cancelled(trf_party *party) {
+    return party->cancelled ? trf_party_end(party, trf_fail_cancelled(&party->error)) : TRF_OK;
+}
+
 static trf_status connect_once(trf_party *party) {
+    TRF_TRY(check_cancelled(party));
     if (party->failure.status)
         return trf_fail(&party->error, party->failure.status, "%s", party->failure.message);
     if (!party->channel && !party->plain)
         TRF_TRY(trf_channel_connect(party->cluster, party->number, party->key,
-                                    party->options.timeout, &party->channel, &party->error));
+                                    party->options.timeout, &party->cancelled, &party->channel,
+                                    &party->error));
     if (party->keyed)
         return TRF_OK;
-    if (party->channel)
+    if (party->channel) {
+        trf_channel_set_cancel_flag(party->channel, &party->cancelled);
         party->keys = *trf_channel_shared_keys(party->channel);
+    }
     uint8_t keys[TRF_RANDOM_KEYS][16] = {0};
     memcpy(keys, party->keys.pair, sizeof party->keys.pair);
     trf_status status =
@@ -140,7 +148,7 @@ static trf_status compare_proposals(trf_party *party) {
 }
 
 static trf_status settle_proposals(trf_party *party) {
-    trf_status status = party->proposals.count ? compare_proposals(party) : TRF_OK;
+    trf_status status = party->proposals.count ? compare_proposals(party) : check_cancelled(party);
     party->proposals.count = 0;
     return status;
 }
@@ -190,20 +198,34 @@ trf_status trf_party_finish(trf_party *party) {
     return TRF_OK;
 }
 
-trf_status trf_party_announce(trf_party *party, int from, void *data, size_t bytes) {
+static trf_status send_from(trf_party *party, uint64_t tag, int from, trf_parties to, void *data,
+                            size_t bytes) {
     if (!party)
         return TRF_ERROR_INPUT;
     trf_error *error = trf_party_call(party);
     if (from < 0 || from > 2)
         return trf_fail(error, TRF_ERROR_INPUT, "there is no party %d", from);
-    TRF_TRY(trf_party_begin(party, ANNOUNCE + (bytes << 8)));
+    TRF_TRY(trf_party_begin(party, tag));
     if (party->plain || !bytes)
         return TRF_OK;
-    bool speaks = from == party->number;
-    const trf_piece sends[] = {{(from + 1) % 3, data, bytes}, {(from + 2) % 3, data, bytes}};
-    return trf_party_end(party, trf_channel_exchange(party->channel, sends, speaks ? 2 : 0,
-                                                     &(trf_piece){from, data, bytes}, !speaks,
-                                                     false, error));
+    trf_parties receivers = to & ~TRF_PARTY(from);
+    trf_piece sends[2] = {0}, receive = {from, data, bytes};
+    size_t send_count = 0, receive_count = trf_party_is(party, receivers) ? 1 : 0;
+    for (int peer = 0; peer < 3; peer++)
+        if (from == party->number && receivers & TRF_PARTY(peer))
+            sends[send_count++] = (trf_piece){peer, data, bytes};
+    return trf_party_end(party, trf_channel_exchange(party->channel, sends, send_count, &receive,
+                                                     receive_count, false, error));
+}
+
+trf_status trf_party_announce(trf_party *party, int from, void *data, size_t bytes) {
+    return send_from(party, ANNOUNCE + (bytes << 8), from, TRF_PUBLIC, data, bytes);
+}
+
+trf_status trf_party_hand_over(trf_party *party, int from, trf_parties to, void *data,
+                               size_t bytes) {
+    uint64_t tag = trf_fingerprint(HAND_OVER + (bytes << 8), &to, sizeof to);
+    return send_from(party, tag, from, to, data, bytes);
 }
 
 trf_status trf_party_gather(trf_party *party, void *items, size_t bytes) {

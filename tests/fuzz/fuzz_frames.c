@@ -24,8 +24,8 @@ static void read_messages(const uint8_t *data, size_t size) {
         return;
     require(trf_heartbeat_write(&beat, again) == size && memcmp(again, data, size) == 0);
     const trf_peer_status statuses[3] = {
-        {.needs_frames = 6, .needs_credit = 6}, beat.peer_status, beat.peer_status};
-    trf_fault fault = beat.peer_status.fault;
+        {.needs_frames = 6, .needs_credit = 6}, beat.status, beat.status};
+    trf_fault fault = beat.status.fault;
     trf_error error = {0};
     (void)trf_waits_in_vain(statuses, 0, &fault);
     trf_fault_record(fault, 0, "", &error);

@@ -80,7 +80,7 @@ void job_set_timeout(job *j, double seconds) {
 
 static trf_status play_connected(player *p) {
     if (!p->channel)
-        TRF_TRY(trf_channel_connect(&p->cluster, p->number, &p->key, p->timeout, &p->channel,
+        TRF_TRY(trf_channel_connect(&p->cluster, p->number, &p->key, p->timeout, NULL, &p->channel,
                                     &p->error));
     p->keys = *trf_channel_shared_keys(p->channel);
     p->connected = true;

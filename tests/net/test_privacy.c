@@ -46,9 +46,9 @@ read_call test_read __asm__("__wrap_trf_heartbeat_read");
 bool test_read(const void *message, size_t bytes, trf_heartbeat *beat) {
     bool valid = real_read(message, bytes, beat);
     for (int owner = 0; valid && listening && owner < 2; owner++) {
-        note_count(beat->peer_status.sent[owner]);
-        note_count(beat->peer_status.taken[owner]);
-        heard->waits += (beat->peer_status.needs_frames & TRF_PARTY(owner)) != 0;
+        note_count(beat->status.sent[owner]);
+        note_count(beat->status.taken[owner]);
+        heard->waits += (beat->status.needs_frames & TRF_PARTY(owner)) != 0;
     }
     return valid;
 }
@@ -57,7 +57,7 @@ bool test_read(const void *message, size_t bytes, trf_heartbeat *beat) {
 static trf_status intersect(player *self) {
     static trf_id ids[2100];
     listening = self->number == 2;
-    TRF_TRY(trf_channel_connect(&self->cluster, self->number, &self->key, self->timeout,
+    TRF_TRY(trf_channel_connect(&self->cluster, self->number, &self->key, self->timeout, NULL,
                                 &self->channel, &self->error));
     if (self->number == 1)
         pause_ms(300);

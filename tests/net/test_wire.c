@@ -26,7 +26,7 @@ static void a_hello_follows_the_format(void **state) {
 static void a_heartbeat_follows_the_format(void **state) {
     (void)state;
     trf_heartbeat beat = {
-        .peer_status =
+        .status =
             {TRF_FAILED, {TRF_CAUSE_CUT, 1, 2}, 5, 6, {0x0110, 11, 12}, {20, 21, 22}, {3, 4, 2}, 0},
         .seen = TRF_FINISHED,
         .third_closed = true,
