@@ -1,6 +1,7 @@
 /* Sums, products and quotients of elements, and changes of kind. */
 #include <math.h>
 
+#include "base/integers.h"
 #include "mpc_ops/calibrated.h"
 #include "mpc_ops/constant.h"
 #include "mpc_ops/fixed/functions.h"
@@ -222,7 +223,7 @@ static double floor_each(const trf_tensor *node, const double *x) {
  * by as much as float32 would round it, but by less than the gap to any other float32. */
 static trf_value raised(trf_lowering *l, trf_value x) {
     enum { FLOAT_BITS = 24, ERROR_STEPS = 64 };
-    int bits = l->format.range > FLOAT_BITS ? l->format.range : FLOAT_BITS;
+    int bits = trf_most(l->format.range, FLOAT_BITS);
     trf_value size = x;
     if (!x.nonnegative)
         size = trf_fx_flip(l, trf_fx_not(l, trf_fx_at_least(l, x, 0, 0)), x);

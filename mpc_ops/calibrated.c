@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/integers.h"
 #include "graph/order.h"
 
 enum {
@@ -12,10 +13,6 @@ enum {
     SHARP_BITS = 8, /* a format with no more bits than this is compared on all of them */
     WIDEST_PRODUCT = 50
 };
-
-static int larger(int a, int b) {
-    return a > b ? a : b;
-}
 
 /* A sample may happen to mask nothing, so what it says of a masking is not used. */
 static bool has_format(const trf_tensor *x) {
@@ -32,7 +29,7 @@ trf_format trf_calibrated_source_format(const trf_tensor *x, trf_format usual) {
         return usual;
     trf_format format = own_format(x);
     if (x->per_run)
-        format.range = (int)fmin(larger(usual.range, format.range), TRF_ROOM - 4 - format.frac);
+        format.range = (int)fmin(trf_most(usual.range, format.range), TRF_ROOM - 4 - format.frac);
     return format;
 }
 
@@ -50,8 +47,8 @@ static bool inherits(const trf_lowering *l, trf_format *format) {
             continue;
         if (!value.narrow)
             return false;
-        format->frac = any ? larger(format->frac, value.narrow_frac) : value.narrow_frac;
-        format->range = any ? larger(format->range, value.bound) : value.bound;
+        format->frac = any ? trf_most(format->frac, value.narrow_frac) : value.narrow_frac;
+        format->range = any ? trf_most(format->range, value.bound) : value.bound;
         any = true;
     }
     return any && format->frac + format->range <= WIDEST_PRODUCT;
@@ -72,7 +69,7 @@ trf_value trf_calibrated_finish(trf_lowering *l, trf_value x) {
 
 /* Only a near tie can go wrong, which is rarer the more bits there are. */
 int trf_calibrated_compared_frac(const trf_lowering *l) {
-    return l->format.frac - larger(l->format.frac + l->format.range - SHARP_BITS, 0) / 4;
+    return l->format.frac - trf_most(l->format.frac + l->format.range - SHARP_BITS, 0) / 4;
 }
 
 trf_value trf_calibrated_operand(trf_lowering *l, trf_value x) {
@@ -91,8 +88,8 @@ bool trf_calibrated_leave(trf_lowering *l, trf_value *value) {
     trf_format format = has_format(x) ? own_format(x) : l->format;
     if (has_format(x)) {
         bool near = value->bound <= format.range + SPARE_BITS;
-        *value = trf_fx_limit_loosely(l, *value,
-                                      near ? larger(value->bound - 1, format.range) : format.range);
+        *value = trf_fx_limit_loosely(
+            l, *value, near ? trf_most(value->bound - 1, format.range) : format.range);
     }
     value->narrow = true;
     value->narrow_frac = format.frac;
@@ -117,7 +114,7 @@ int trf_calibrated_product_slack(const trf_lowering *l, int proven, int range) {
 
 /* The factor's rounding moves the result by less than a step. */
 bool trf_calibrated_times(trf_lowering *l, trf_value *x, double factor) {
-    int shift = larger(l->format.frac + x->bound, 1 - trf_bound_of(factor));
+    int shift = trf_most(l->format.frac + x->bound, 1 - trf_bound_of(factor));
     if (shift + trf_bound_of(factor) > WIDEST_PRODUCT)
         return false;
     int64_t mantissa = (int64_t)trf_encode(factor, shift);

@@ -1,6 +1,7 @@
 /* Functions of one real: each has its value, its derivative and its way onto shares. */
 #include <math.h>
 
+#include "base/integers.h"
 #include "mpc_ops/fixed/functions.h"
 #include "mpc_ops/lowering.h"
 #include "mpc_ops/ops.h"
@@ -58,7 +59,7 @@ static trf_cut operand_of(trf_lowering *l) {
  * a few steps below zero: those of the high word, if it is a difference of long values. */
 static trf_value clamp(trf_lowering *l, trf_cut *x, double least, const char *problem) {
     enum { SLACK_STEPS = 16 };
-    int frac = x->word.frac, coarse = x->coarse.frac < l->precision ? x->coarse.frac : l->precision;
+    int frac = x->word.frac, coarse = trf_least(x->coarse.frac, l->precision);
     trf_fx_require(l, x->coarse, -ldexp(SLACK_STEPS, -coarse), INFINITY, problem);
     trf_value above = trf_fx_at_least(l, x->word, least + ldexp(1, -frac), frac);
     trf_value lowest = trf_fx_constant(l, least, frac, x->word.share.count);

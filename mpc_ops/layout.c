@@ -1,6 +1,7 @@
 /* Ops that only move elements. Each is a strided view or the adjoint of one. */
 #include <inttypes.h>
 
+#include "base/integers.h"
 #include "mpc_ops/lowering.h"
 #include "mpc_ops/ops.h"
 
@@ -187,7 +188,7 @@ static trf_value place(trf_lowering *l, trf_value (*part)(trf_lowering *, int), 
     for (size_t i = 0; shares && i < count; i++) {
         trf_value x = trf_fx_round(l, part(l, (int)i), frac);
         shares[i] = x.share;
-        y.bound = x.bound > y.bound ? x.bound : y.bound;
+        y.bound = trf_most(x.bound, y.bound);
         y.boolean |= x.boolean;
         y.nonnegative &= x.nonnegative;
     }

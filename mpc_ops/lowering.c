@@ -1,5 +1,6 @@
 #include "mpc_ops/lowering.h"
 
+#include "base/integers.h"
 #include "mpc_ops/calibrated.h"
 #include "mpc_ops/constant.h"
 
@@ -72,7 +73,7 @@ trf_value trf_value_of(trf_lowering *l, const trf_tensor *x, int frac, bool lazy
     if (x->values) {
         trf_format format = {x->kind == TRF_REAL ? frac : 0, TRF_ROOM - frac};
         int range = TRF_ROOM - 2 * l->precision;
-        format.range = format.range < range ? format.range : range;
+        format.range = trf_least(format.range, range);
         return trf_constant_word(l, x, format, false);
     }
     x = trf_stand_in(x, TRF_TO_LOWER);
@@ -113,7 +114,7 @@ static int constant_frac(const trf_lowering *l) {
     int frac = reads_digits(l) ? 2 * l->precision : l->format.frac;
     for (int i = 0; i < l->node->input_count; i++) {
         int own = l->narrow ? frac : trf_format_of(l->node->inputs[i], l->precision).frac;
-        frac = own > frac ? own : frac;
+        frac = trf_most(own, frac);
     }
     return frac;
 }

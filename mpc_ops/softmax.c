@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "mpc_ops/fixed/functions.h"
 #include "mpc_ops/fixed/tournament.h"
 #include "mpc_ops/lowering.h"
@@ -44,7 +45,7 @@ static exponentials exponentials_of(trf_lowering *l, const trf_tensor *node) {
     e.shifted = trf_fx_sub(l, x, trf_fx_gather(l, largest, &e.spread));
     /* A narrow sum needs a bit for each level, or its terms' errors could take it below 1/2. */
     int frac = l->narrow ? (int)fmax(l->format.frac, levels + 3) : l->precision + EXTRA_BITS;
-    frac = frac < room ? frac : room;
+    frac = trf_least(frac, room);
     if (l->narrow) {
         e.each = trf_fx_narrow_exp_small(l, e.shifted, frac, (int)fmax(relative_bits(l, lines), 6));
         e.each = trf_fx_narrow(l, trf_fx_assume(e.each, 1), frac);
@@ -59,7 +60,7 @@ static trf_value softmax_lower(trf_lowering *l, const trf_tensor *node) {
     exponentials e = exponentials_of(l, node);
     int frac = (l->narrow ? e.each.frac : l->precision) + e.sum.bound,
         room = TRF_ROOM - e.each.frac;
-    trf_format format = {frac < room ? frac : room, 0};
+    trf_format format = {trf_least(frac, room), 0};
     trf_value inverse = trf_fx_round(l, trf_fx_power(l, e.sum, -1, -1, format), format.frac);
     e.each = trf_fx_round(l, e.each, e.each.frac);
     /* A probability may pass 1 by its error, which the product's spare bit allows for. */

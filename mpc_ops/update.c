@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/integers.h"
 #include "mpc_ops/fixed/functions.h"
 #include "mpc_ops/lowering.h"
 
@@ -226,9 +227,9 @@ static trf_value shrinkage_lower(trf_lowering *l, const trf_tensor *node) {
 static trf_value shrink_lower(trf_lowering *l, const trf_tensor *node) {
     int bound = trf_bound_of(number_of(node, 0)) + 1;
     trf_value gradient = trf_operand(l, 0), factor = trf_operand(l, 1);
-    bound = bound < l->format.range ? bound : l->format.range;
+    bound = trf_least(bound, l->format.range);
     int room = TRF_ROOM - gradient.frac - bound;
-    factor = trf_fx_round(l, factor, room < factor.frac ? room : factor.frac);
+    factor = trf_fx_round(l, factor, trf_least(room, factor.frac));
     return trf_fx_multiply(l, gradient, spread(l, factor), NULL, bound);
 }
 

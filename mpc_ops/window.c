@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "mpc_ops/ops.h"
 
 typedef struct trf_contraction_axis axis;
@@ -147,7 +148,7 @@ trf_tensor *trf_conv_transpose(trf_tensor *x, trf_tensor *weights, const trf_win
     trf_tensor *y = trf_contract_back(x, weights, &axes, full);
     for (int i = 0; i < g.rank; i++) {
         int64_t stop = full.dims[2 + i] - g.w.pad_after[i];
-        y = trf_slice(y, 2 + i, g.w.pad_before[i], stop < 0 ? 0 : stop, 1);
+        y = trf_slice(y, 2 + i, g.w.pad_before[i], trf_most(stop, 0), 1);
     }
     return trf_composite(&op, TRF_INPUTS(x, weights), y, NULL, 0);
 }
@@ -157,7 +158,7 @@ trf_tensor *trf_conv_transpose(trf_tensor *x, trf_tensor *weights, const trf_win
 /* The zeros that dimension i needs after it for all of its windows to fit. */
 static int64_t overhang(const geometry *g, int i, int64_t size) {
     int64_t needed = (g->out[i] - 1) * g->w.stride[i] + span_of(g, i) - g->w.pad_before[i] - size;
-    return needed > 0 ? needed : 0;
+    return trf_most(needed, 0);
 }
 
 static trf_tensor *pad_dimension(trf_tensor *x, int dimension, int64_t before, int64_t after) {

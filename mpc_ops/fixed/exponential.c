@@ -1,6 +1,7 @@
 /* With x = row + t, e^x is a table's entry times e^t. */
 #include <math.h>
 
+#include "base/integers.h"
 #include "mpc_ops/fixed/functions.h"
 
 enum { ENTRY_BITS = 24, CUT = -19, WIDEST_NARROW = 20 };
@@ -38,7 +39,7 @@ trf_value trf_fx_exp_small(trf_lowering *l, trf_value x, int frac) {
 static trf_value narrow_exp(trf_lowering *l, trf_value x, int top, int frac, int relative) {
     int cut = (int)floor(-(frac + 1) * M_LN2);
     rows r = {trf_ceil_log2(top - cut + 2), top, top, frac + 2};
-    trf_value y = from_rows(l, x, TRF_PIECE_EXPONENTIAL, r, relative < 2 ? 2 : relative);
+    trf_value y = from_rows(l, x, TRF_PIECE_EXPONENTIAL, r, trf_most(relative, 2));
     y.bound = trf_bound_of(exp(top));
     return cut_off(l, x, trf_fx_narrow(l, y, frac), cut);
 }

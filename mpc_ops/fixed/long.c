@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/integers.h"
+
 /* A factor's coarse part has this many fewer fraction bits than the precision, but at least two. */
 enum { COARSE_LESS = 14, COARSE_LEAST = 2, FACTOR_BITS = 29 };
 
@@ -151,7 +153,7 @@ trf_value trf_fx_choose(trf_lowering *l, trf_value bit, trf_value then, trf_valu
         return otherwise;
     trf_value y = trf_fx_add(l, trf_fx_select(l, bit, trf_fx_sub(l, then, otherwise)), otherwise);
     y.nonnegative = then.nonnegative && otherwise.nonnegative;
-    return trf_fx_assume(y, then.bound > otherwise.bound ? then.bound : otherwise.bound);
+    return trf_fx_assume(y, trf_most(then.bound, otherwise.bound));
 }
 
 trf_cut trf_uncut(trf_lowering *l, trf_value x) {

@@ -2,6 +2,7 @@
  * the mantissa between 1/2 and 2, reads a spline at the mantissa and a table at the exponent. */
 #include <math.h>
 
+#include "base/integers.h"
 #include "mpc_ops/fixed/functions.h"
 
 enum { MANTISSA_BITS = 21, LOG_BITS = 30 };
@@ -141,7 +142,7 @@ trf_value trf_fx_divide(trf_lowering *l, trf_value a, trf_value b, const trf_vie
     for (int i = 0; i < s.entries; i++) {
         int remaining = -exponent_of(&s, i) - 1;
         for (int k = 1; k <= steps; k++) {
-            int move = remaining < -reach ? -reach : remaining;
+            int move = trf_most(remaining, -reach);
             s.sizes.table.entries[k][i] = trf_encode(exp2(move), frac);
             remaining -= move;
         }

@@ -2,6 +2,7 @@
  * writes its operand as mantissa * 2^exponent; here the word is full, and so may the result be. */
 #include <math.h>
 
+#include "base/integers.h"
 #include "mpc_ops/fixed/functions.h"
 
 enum { MANTISSA_BITS = 30, GUESS_BITS = 21, MISS_BITS = 33, LOG_BITS = 30 };
@@ -95,7 +96,7 @@ static trf_table moves_table(const trf_lowering *l) {
         table.entries[TOP][row] = trf_encode(exp2(fmin(move, TOP_MOST)), format.range + 1);
         table.entries[UP][row] = move >= 0 ? (uint64_t)1 << move : 0;
         for (int k = DOWN, left = move; move < 0 && k < table.columns; k++) {
-            int step = left < -format.frac ? -format.frac : left;
+            int step = trf_most(left, -format.frac);
             table.entries[k][row] = trf_encode(exp2(step), format.frac);
             left -= step;
         }

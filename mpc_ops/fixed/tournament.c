@@ -2,19 +2,17 @@
 
 #include <math.h>
 
+#include "base/integers.h"
+
 enum { MAX_GROUP = TRF_MAX_ANDED + 1, MAX_GAMES = MAX_GROUP * (MAX_GROUP - 1) / 2, LOOK_AHEAD = 5 };
 
 /* ---- The size of a level's groups ---- */
-
-static int64_t going_on(int64_t players, int group) {
-    return (players + group - 1) / group;
-}
 
 /* In bytes. A group puts out all of its players but one, as so many games of pairs would, so only
  * what it sends beyond those counts. Few games take two rounds, however they are grouped. */
 static double level_cost(const trf_circuit *c, trf_lines lines, int bits, int group) {
     enum { SENT_A_BIT = 6, KEY_BYTES_A_BIT = 64 };
-    const int64_t groups = lines.outer * going_on(lines.size, group) * lines.inner;
+    const int64_t groups = lines.outer * trf_divide_up(lines.size, group) * lines.inner;
     const int games = group * (group - 1) / 2, anded = (group - 1) << (group - 1);
     const double round = (double)c->round_bytes;
     double by_keys = 2 * round + (double)groups * games * bits * KEY_BYTES_A_BIT;
@@ -35,7 +33,7 @@ static choice cheapest(const trf_circuit *c, trf_lines lines, int bits, int ahea
         return (choice){2, trf_ceil_log2(lines.size) * level_cost(c, lines, bits, 2)};
     choice best = {2, INFINITY};
     for (int group = 2; group <= MAX_GROUP && group <= lines.size; group++) {
-        trf_lines next = {lines.outer, going_on(lines.size, group), lines.inner};
+        trf_lines next = {lines.outer, trf_divide_up(lines.size, group), lines.inner};
         double cost = level_cost(c, lines, bits, group) + cheapest(c, next, bits, ahead - 1).cost;
         best = cost < best.cost ? (choice){group, cost} : best;
     }
@@ -65,7 +63,7 @@ static trf_view spared(const trf_tournament_level *v) {
 /* The next level, as if its groups were of one. */
 static trf_tournament_level after(const trf_tournament_level *v) {
     trf_tournament_level next = {v->lines, .group = 1};
-    next.lines.size = going_on(v->lines.size, v->group);
+    next.lines.size = trf_divide_up(v->lines.size, v->group);
     return next;
 }
 
@@ -183,12 +181,12 @@ static trf_tournament_level level_for(const trf_lowering *l, trf_lines lines, in
     trf_tournament_level v = {lines, lines.size,
                               .group = cheapest(l->c, lines, bits, LOOK_AHEAD).group};
     if (lines.size % v.group > 1)
-        v.lines.size = v.group * going_on(lines.size, v.group);
+        v.lines.size = v.group * trf_divide_up(lines.size, v.group);
     return v;
 }
 
 void trf_fx_tournament(trf_lowering *l, trf_value x, trf_lines lines, int frac, trf_tournament *t) {
-    frac = frac < x.frac ? frac : x.frac;
+    frac = trf_least(frac, x.frac);
     x = trf_fx_confirm(l, x);
     for (t->level_count = 0; lines.size > 1; t->level_count++) {
         trf_tournament_level *v = &t->levels[t->level_count];

@@ -1,5 +1,6 @@
 #include "mpc_ops/guard/doubt.h"
 
+#include "base/integers.h"
 #include "mpc_ops/guard/guard.h"
 
 enum {
@@ -12,14 +13,6 @@ enum {
     WIDEST_TEST = 59,
     MANY = 4096
 };
-
-static int larger(int a, int b) {
-    return a > b ? a : b;
-}
-
-static int smaller(int a, int b) {
-    return a < b ? a : b;
-}
 
 static trf_doubt doubt_of(trf_value x) {
     return x.doubt && !x.doubt->settled ? *x.doubt : (trf_doubt){.size = x.frac + x.bound};
@@ -52,7 +45,7 @@ static trf_share compare_with_shadow(trf_lowering *l, trf_share x, const trf_dou
                                      trf_coarse_use use) {
     trf_share coarse = trf_share_coarse(l, x, TRF_SHADOW_SHIFT, use);
     trf_share rest = trf_share_sub(l, coarse, doubt->shadow);
-    int noise = larger(doubt->noise, COARSE_NOISE) + 1;
+    int noise = trf_most(doubt->noise, COARSE_NOISE) + 1;
     if (doubt->product)
         trf_guard_product(l, doubt->product, rest, doubt->negated, noise);
     else
@@ -66,7 +59,7 @@ static void test_range(trf_lowering *l, trf_share x, trf_range_test test) {
 }
 
 static void test_tightly(trf_lowering *l, trf_share x, int size, int reach, trf_coarse_use use) {
-    int low = use == TRF_COARSE_RESCALED ? 0 : larger(size - 5, 0);
+    int low = use == TRF_COARSE_RESCALED ? 0 : trf_most(size - 5, 0);
     test_range(l, x, (trf_range_test){size, true, low, reach});
 }
 
@@ -77,17 +70,17 @@ trf_value trf_doubt_settle(trf_lowering *l, trf_value x, trf_coarse_use use) {
     if (doubt.owed)
         x.doubt->settled = true;
     x.doubt = NULL;
-    int size = larger(smaller(x.frac + x.bound, TRF_ROOM), 0), room = WIDEST_TEST - size;
+    int size = trf_most(trf_least(x.frac + x.bound, TRF_ROOM), 0), room = WIDEST_TEST - size;
     if (!doubt.owed || doubt.size <= size)
         return x;
-    int known = smaller(doubt.size, RING_SIZE);
+    int known = trf_least(doubt.size, RING_SIZE);
     if (doubt.shadowed && room < AMPLE_REACH) {
         compare_with_shadow(l, x.share, &doubt, use);
         test_tightly(l, x.share, TRF_ROOM, 0, use);
         known = TRF_ROOM;
     }
     if (known > size + 1 && room >= LEAST_REACH) {
-        int reach = smaller(larger(known - size, LEAST_REACH), smaller(room, MOST_REACH));
+        int reach = trf_least(trf_most(known - size, LEAST_REACH), trf_least(room, MOST_REACH));
         test_tightly(l, x.share, size, reach, use);
         return x;
     }
@@ -100,8 +93,8 @@ trf_value trf_doubt_settle(trf_lowering *l, trf_value x, trf_coarse_use use) {
  * protocol has no such lift, and must not fail at the very end of the range. */
 int trf_doubt_settle_narrow(trf_lowering *l, trf_value *x, int shift) {
     trf_doubt doubt = doubt_of(*x);
-    int size = x->frac + x->bound, needed = larger(doubt.size - size + 2, LEAST_REACH);
-    int reach = smaller(smaller(doubt.reach, needed), WIDEST_TEST + 1 - size);
+    int size = x->frac + x->bound, needed = trf_most(doubt.size - size + 2, LEAST_REACH);
+    int reach = trf_least(trf_least(doubt.reach, needed), WIDEST_TEST + 1 - size);
     bool exact = trf_share_protocol(l, x->share)->exact;
     if (doubt.size <= size || reach < LEAST_REACH || doubt.past_half || exact) {
         *x = trf_doubt_settle(l, *x, exact ? TRF_COARSE_RESCALED : TRF_COARSE_ALONE);
@@ -164,24 +157,25 @@ static int accepted_bound(trf_value x, trf_doubt doubt) {
 trf_doubt *trf_doubt_sum(trf_lowering *l, trf_value x, trf_value y, bool subtract) {
     if (!l->guarded)
         return NULL;
-    int frac = larger(x.frac, y.frac);
+    int frac = trf_most(x.frac, y.frac);
     trf_doubt a = doubt_of(x), b = doubt_of(y);
-    trf_doubt sum = {.size = larger(a.size + frac - x.frac, b.size + frac - y.frac) + 1,
+    trf_doubt sum = {.size = trf_most(a.size + frac - x.frac, b.size + frac - y.frac) + 1,
                      .owed = a.owed || b.owed,
                      .reach = !a.owed                         ? b.reach
                               : !b.owed || a.reach == b.reach ? a.reach
                                                               : 0};
-    sum.past_half = larger(accepted_bound(x, a), accepted_bound(y, b)) == larger(x.bound, y.bound);
+    sum.past_half =
+        trf_most(accepted_bound(x, a), accepted_bound(y, b)) == trf_most(x.bound, y.bound);
     if (sum.size <= RING_SIZE)
         return kept(l, sum);
     a = shadowed(l, x, frac - x.frac);
     b = shadowed(l, y, frac - y.frac);
     if (a.product)
         b = without_product(l, y, b);
-    sum.size = larger(larger(a.size, b.size) + 1, RING_SIZE + 1);
+    sum.size = trf_most(trf_most(a.size, b.size) + 1, RING_SIZE + 1);
     sum.shadowed = true;
     sum.shadow = (subtract ? trf_share_sub : trf_share_add)(l, a.shadow, b.shadow);
-    sum.noise = larger(a.noise, b.noise) + (a.noise == b.noise);
+    sum.noise = trf_most(a.noise, b.noise) + (a.noise == b.noise);
     sum.product = a.product ? a.product : b.product;
     sum.negated = a.product ? a.negated : b.negated != subtract;
     return kept(l, sum);
@@ -220,7 +214,7 @@ trf_doubt *trf_doubt_scatter(trf_lowering *l, trf_value x, const trf_view *view,
         doubt = without_product(l, x, shadowed(l, x, 0));
         doubt.shadow = trf_share_scatter(l, &doubt.shadow, view, 1, count);
         doubt.noise += growth;
-        doubt.size = larger(doubt.size, RING_SIZE + 1 - growth);
+        doubt.size = trf_most(doubt.size, RING_SIZE + 1 - growth);
     }
     doubt.size += growth;
     doubt.reach = 0;

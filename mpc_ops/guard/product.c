@@ -1,5 +1,6 @@
 #include "mpc_ops/guard/product.h"
 
+#include "base/integers.h"
 #include "mpc_ops/guard/guard.h"
 
 enum {
@@ -88,7 +89,7 @@ static void sum_side(trf_lowering *l, trf_claimed_product *p, int side, int bits
             count *= p->lengths[i];
         }
     int growth = trf_guard_growth(count), room = TRF_ROOM - operand->size - growth;
-    bits = bits < room ? bits : room;
+    bits = trf_least(bits, room);
     if (count == 1 || bits < FEWEST_COEFFICIENT_BITS)
         return;
     trf_share coefficients = trf_guard_coefficients(l, count, bits, true);
@@ -141,12 +142,12 @@ void trf_guard_product(trf_lowering *l, const trf_claimed_product *product, trf_
     /* Three sums, over rows, columns and what is left, share the room above the noise. */
     int bits = (TRF_RESIDUAL_SIZE - noise - trf_guard_growth(coarse.count) - 7) / 3;
     for (int side = 0; side < 2; side++)
-        sum_side(l, &p, side, bits < MOST_COEFFICIENT_BITS ? bits : MOST_COEFFICIENT_BITS);
+        sum_side(l, &p, side, trf_least(bits, MOST_COEFFICIENT_BITS));
 
     trf_contraction axes = contraction_of(&p);
     trf_share right = coarse_product(l, p.operands[0].share, p.operands[1].share,
                                      is_elementwise(&p, &axes) ? NULL : &axes);
     int dropped = DROPPED_NOISE + trf_ceil_log2(trf_contraction_depth(&axes));
     trf_share residuals = (negated ? trf_share_add : trf_share_sub)(l, p.result.share, right);
-    trf_guard_expect_small(l, residuals, (dropped > p.result.size ? dropped : p.result.size) + 1);
+    trf_guard_expect_small(l, residuals, (trf_most(dropped, p.result.size)) + 1);
 }

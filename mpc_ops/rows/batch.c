@@ -1,6 +1,7 @@
 /* A batch gives its rows what a run on all rows would if the graphs for both numbers of rows keep
  * them apart, and do the same for each row. */
 #include "trefoil/batch.h"
+#include "base/integers.h"
 
 #include <inttypes.h>
 
@@ -87,8 +88,8 @@ static trf_status check_size(const model *m, const survey *two, int64_t size, tr
 static trf_status find_size(const model *m, const survey *two, int64_t rows, int64_t *size) {
     TRF_TRY(two->error.status);
     int64_t most = two->flow.largest < BATCH_ELEMENTS ? BATCH_ELEMENTS / two->flow.largest : 1;
-    int64_t count = (rows + most - 1) / most;
-    *size = (rows + count - 1) / count;
+    int64_t count = trf_divide_up(rows, most);
+    *size = trf_divide_up(rows, count);
     if (count == 1)
         return TRF_OK;
     TRF_TRY(compare_with_all(m, two, rows, NULL));

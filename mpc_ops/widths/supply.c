@@ -1,6 +1,7 @@
 /* The forward pass: which tensors have more digits to give, and which may need more range. */
 #include <math.h>
 
+#include "base/integers.h"
 #include "mpc_ops/constant.h"
 #include "mpc_ops/fixed/long.h"
 #include "mpc_ops/widths/analysis.h"
@@ -61,7 +62,7 @@ static void inherit(const trf_analysis *a, const trf_tensor *x, trf_facts *f) {
     for (int i = 0; i < trf_input_count(x); i++) {
         const trf_facts *from = trf_input_facts(a, x, i);
         const trf_width_choice *its = trf_input_choice(a, x, i);
-        f->origin = from->origin > f->origin ? from->origin : f->origin;
+        f->origin = trf_most(from->origin, f->origin);
         f->has_digits |= from->has_digits;
         f->may_be_long |= from->may_be_long;
         f->paired |= from->paired;

@@ -2,13 +2,8 @@
 #ifndef TRF_DEVICE_ELEMENTWISE_H
 #define TRF_DEVICE_ELEMENTWISE_H
 
+#include "base/integers.h"
 #include "device/kernel.h"
-
-#ifdef __CUDACC__
-#define TRF_PORTABLE static inline __host__ __device__
-#else
-#define TRF_PORTABLE static inline
-#endif
 
 /* From 32-bit halves, which compilers can vectorize. */
 TRF_PORTABLE uint64_t trf_mulhi(uint64_t a, uint64_t b) {

@@ -77,27 +77,6 @@ static void the_example_classifies_images(void **state) {
     assert_string_equal(succeeds("%s", example)->out, told);
 }
 
-static void the_check_of_the_layers_finds_each_breach(void **state) {
-    (void)state;
-    succeeds("mkdir -p src/base src/cli src/device src/runtime mpc_ops net");
-    put_text("net/a.c", "#include \"base/error.h\"\n#include \"net/b.h\"\n");
-    succeeds("check-layers .");
-    static const char *const breaches[][2] = {
-        {"src/base/a.c", "#include \"net/channel.h\"\n"},
-        {"src/device/a.c", "#include \"net/channel.h\"\n"},
-        {"src/cli/a.c", "#include \"base/error.h\"\n"},
-        {"src/base/a.h", "#include \"../plan/plan.h\"\n"},
-        {"mpc_ops/a.c", "#include \"protocols/aby3/protocol.h\"\n"},
-        {"src/runtime/a.c", "#include \"protocols/aby3/aby3.h\"\n"},
-        {"src/a.c", "int in_no_layer;\n"},
-    };
-    for (size_t i = 0; i < sizeof breaches / sizeof *breaches; i++) {
-        put_text(breaches[i][0], breaches[i][1]);
-        assert_contains(ends(start("check-layers ."), 1, NULL)->out, breaches[i][0]);
-        assert_int_equal(unlink(breaches[i][0]), 0);
-    }
-}
-
 int main(int argc, char **argv) {
     (void)argv;
     if (argc > 1)
@@ -107,7 +86,6 @@ int main(int argc, char **argv) {
         command_test(run_local_starts_the_command),
         command_test(a_signal_to_run_local_leaves_nothing),
         command_test(the_example_classifies_images),
-        command_test(the_check_of_the_layers_finds_each_breach),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

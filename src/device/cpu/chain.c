@@ -13,7 +13,7 @@ _Static_assert(sizeof(uint64_t) * BANDS_START <= TRF_SCRATCH_BYTES, "registers f
 
 /* A result or an input. A result gets a register only when it must leave the accumulator. */
 typedef struct value {
-    trf_operand where;
+    trf_chain_operand where;
     bool placed;
     int uses; /* still to come */
 } value;

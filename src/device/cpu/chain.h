@@ -11,12 +11,12 @@
 enum { TRF_TILE = 256 }; /* a multiple of 64, so that tiles of packed bits start on a word */
 
 /* An array, one word that stands for every element, or else a register's place among the tiles. */
-typedef struct trf_operand {
+typedef struct trf_chain_operand {
     const uint64_t *memory;
     int64_t index_mask; /* element i lies at memory[i & index_mask] */
     uint32_t place;
     bool scalar;
-} trf_operand;
+} trf_chain_operand;
 
 /* A pure opcode makes accumulator = accumulator OP operand, except that COPY loads the operand. */
 enum {
@@ -37,7 +37,7 @@ typedef struct trf_chain_stage {
     const trf_move *moves;
     const trf_instruction *instruction;
     const trf_walk *walk;
-    trf_operand dst, a;
+    trf_chain_operand dst, a;
     int64_t packed_mask;            /* the index mask of what an UNPACK reads */
     int64_t band_place, band_tiles; /* a GATHER that transposes fills this many tiles at a time */
 } trf_chain_stage;

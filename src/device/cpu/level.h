@@ -5,6 +5,7 @@
 #include <openssl/types.h>
 #include <stdalign.h>
 
+#include "base/integers.h"
 #include "device/device.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words are read as little-endian bytes");
@@ -67,7 +68,7 @@ struct trf_job {
     };
 };
 
-struct trf_block;
+struct trf_product_block;
 
 /* The packed method of products, compiled for one way to multiply. */
 typedef struct trf_arithmetic {
@@ -75,7 +76,7 @@ typedef struct trf_arithmetic {
     int rows, columns; /* of the register tile */
     int steps;         /* of k, that the tile takes at once */
     double cycles;     /* for a vector of multiply-adds, where a plain one of whole words takes 1 */
-    void (*multiply)(struct trf_block *work);
+    void (*multiply)(struct trf_product_block *work);
 
     /* Runs the tile on operands in L1 and returns the number of multiply-adds done. */
     int64_t (*spin_tile)(int64_t repeats);
@@ -105,18 +106,5 @@ extern const trf_arithmetic trf_portable_words, trf_avx2_words, trf_avx2_halves,
 
 /* The level, with the codecs and the arithmetics that suit this processor. */
 trf_status trf_level_find(trf_cpu_level wanted, trf_level *level, trf_error *error);
-
-static inline int64_t trf_least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t trf_most(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
-/* How many pieces of `size` it takes to hold `count`. */
-static inline int64_t trf_divide_up(int64_t count, int64_t size) {
-    return (count + size - 1) / size;
-}
 
 #endif

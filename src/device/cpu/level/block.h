@@ -19,7 +19,7 @@ typedef struct columns {
     int64_t count;
 } columns;
 
-typedef struct trf_block {
+typedef struct trf_product_block {
     const trf_product *product;
     bool accumulate; /* c holds the sum of earlier blocks of k */
     indices batch, m, n, k;

@@ -72,7 +72,7 @@ static void bitsum(uint64_t *out, const uint64_t *in, const uint64_t *tables, ui
             sum_bytes(out, in, tables, fixed, count);
 }
 
-static uint64_t *locate(trf_operand operand, uint64_t *registers, int64_t first) {
+static uint64_t *locate(trf_chain_operand operand, uint64_t *registers, int64_t first) {
     return operand.memory && !operand.scalar
                ? (uint64_t *)operand.memory + (first & operand.index_mask)
                : registers + operand.place;

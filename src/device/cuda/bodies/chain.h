@@ -10,11 +10,11 @@ typedef struct trf_chain_thread {
     trf_aes_lane lane;
     trf_pair *registers;
     int64_t first;
-    bool both; /* false for the last thread of an odd count */
+    bool has_pair; /* false for the last thread of an odd count */
 } trf_chain_thread;
 
 TRF_BODY bool trf_moves_as_pair(const trf_chain_thread *thread, const uint64_t *words) {
-    return thread->both && (uintptr_t)words % sizeof(trf_pair) == 0;
+    return thread->has_pair && (uintptr_t)words % sizeof(trf_pair) == 0;
 }
 
 TRF_BODY trf_pair trf_slot_load(const trf_chain_thread *thread, const trf_gpu_slot *slot) {
@@ -27,7 +27,7 @@ TRF_BODY trf_pair trf_slot_load(const trf_chain_thread *thread, const trf_gpu_sl
     if (trf_moves_as_pair(thread, words))
         return *(const trf_pair *)words;
     pair.low = words[0];
-    pair.high = words[thread->both];
+    pair.high = words[thread->has_pair];
     return pair;
 }
 
@@ -43,7 +43,7 @@ TRF_BODY void trf_slot_store(const trf_chain_thread *thread, const trf_gpu_slot 
         return;
     }
     words[0] = pair.low;
-    if (thread->both)
+    if (thread->has_pair)
         words[1] = pair.high;
 }
 
@@ -104,12 +104,12 @@ TRF_BODY void trf_interpret(const trf_chain_thread *thread,
         break;
     case TRF_OP_PACK:
         trf_pack_word(instruction, thread->first, a.low);
-        if (thread->both)
+        if (thread->has_pair)
             trf_pack_word(instruction, thread->first + 1, a.high);
         return;
     default:
         result.low = trf_fetch_word(launch, instruction, thread->first, a.low);
-        if (thread->both)
+        if (thread->has_pair)
             result.high = trf_fetch_word(launch, instruction, thread->first + 1, a.high);
     }
     trf_slot_store(thread, &instruction->dst, result);

@@ -14,12 +14,9 @@
 #ifndef TRF_DEVICE_CUDA_BODIES_COMMON_H
 #define TRF_DEVICE_CUDA_BODIES_COMMON_H
 
+#include "base/integers.h"
 #include "device/cuda/launch.h"
 #include "device/elementwise.h"
-
-TRF_BODY int64_t trf_least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
 
 /* Takes the innermost digit, in base `size`, off a mixed-radix number. */
 TRF_BODY uint32_t trf_take_digit(uint32_t *number, int64_t size) {

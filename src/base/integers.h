@@ -1,0 +1,26 @@
+/* Small functions of integers, for the host and for CUDA. */
+#ifndef TRF_BASE_INTEGERS_H
+#define TRF_BASE_INTEGERS_H
+
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define TRF_PORTABLE static inline __host__ __device__
+#else
+#define TRF_PORTABLE static inline
+#endif
+
+TRF_PORTABLE int64_t trf_least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+TRF_PORTABLE int64_t trf_most(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* count / size, rounded up. The count is at least 0, and the size at least 1. */
+TRF_PORTABLE int64_t trf_divide_up(int64_t count, int64_t size) {
+    return (count + size - 1) / size;
+}
+
+#endif
