@@ -25,13 +25,18 @@ typedef struct trf_reader_options {
     char delimiter;    /* between cells */
     char decimal;      /* '.' or ',' */
     int64_t skip_rows; /* rows above the table, blank ones included */
+    /* A name that iconv knows, such as "windows-1252" or "UTF-16"; NULL for UTF-8. With one, the
+     * file's text is held in memory. */
+    const char *encoding;
+    /* The column that names the rows. It may hold any text, and is never among the values. */
+    const char *id;
 } trf_reader_options;
 
 #define TRF_READER_OPTIONS(...)                                                                    \
     (&(trf_reader_options){.size = sizeof(trf_reader_options), __VA_ARGS__})
 
 /* Opens a file and checks its structure and, in CSV, every cell to be read. It keeps 8 bytes a CSV
- * row and a bounded amount besides. `options` may be NULL. NULL on failure. */
+ * row, the header and a bounded amount besides. `options` may be NULL. NULL on failure. */
 TRF_API trf_reader *trf_reader_open(const char *path, const trf_reader_options *options,
                                     trf_error *error);
 TRF_API void trf_reader_free(trf_reader *reader);
@@ -40,10 +45,27 @@ TRF_API void trf_reader_free(trf_reader *reader);
 TRF_API trf_shape trf_reader_shape(const trf_reader *reader);
 TRF_API trf_dtype trf_reader_dtype(const trf_reader *reader);
 
+/* The name of a column that is read, counted from 0. NULL past the last, and for a file without a
+ * header. It is the file's own text, which needs trf_escape to be shown. */
+TRF_API const char *trf_reader_column(const trf_reader *reader, size_t index);
+
+/* What the owner should be told though the file was read, such as that blank rows were skipped.
+ * Each note is one escaped line that names the file and holds no value. NULL past the last. */
+TRF_API const char *trf_reader_note(const trf_reader *reader, size_t index);
+
 /* Reads `rows` steps of the first dimension, from `first` on, in row-major order. Rows may be read
  * in any order. A scalar has one row. */
 TRF_API TRF_CHECKED trf_status trf_reader_read(trf_reader *reader, int64_t first, int64_t rows,
                                                double *values, trf_error *error);
+
+/* Gives a row's cell in the column that the option `id` names, as trf_align would compare it. It is
+ * never empty, and lasts until the next call on the reader. */
+TRF_API TRF_CHECKED trf_status trf_reader_id(trf_reader *reader, int64_t row, const char **id,
+                                             trf_error *error);
+
+/* Fails if the file has been written to since it was opened, as every read then does. A file that
+ * was renamed, removed or replaced by a rename is still read as it was. */
+TRF_API TRF_CHECKED trf_status trf_reader_unchanged(const trf_reader *reader, trf_error *error);
 
 /* Starts a file, which appears only when it is committed. `name` heads the columns of a CSV file,
  * which has one line a step of the first dimension. NULL on failure. */

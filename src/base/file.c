@@ -90,6 +90,17 @@ trf_status trf_write_file(const char *path, unsigned mode, const void *data, siz
     return trf_draft_commit(&draft, error);
 }
 
+trf_status trf_file_unchanged(int fd, const struct stat *before, const char *path,
+                              trf_error *error) {
+    struct stat now;
+    if (fstat(fd, &now))
+        return trf_fail(error, TRF_ERROR_SYSTEM, "cannot read %s: %s", path, strerror(errno));
+    /* Not st_ctim, which a chmod or a rename sets too. */
+    bool same = now.st_size == before->st_size && now.st_mtim.tv_sec == before->st_mtim.tv_sec &&
+                now.st_mtim.tv_nsec == before->st_mtim.tv_nsec;
+    return same ? TRF_OK : trf_file_changed(path, error);
+}
+
 static trf_status read_open_file(FILE *stream, const char *path, size_t limit, void **data,
                                  size_t *bytes, trf_error *error) {
     struct stat info;
@@ -102,9 +113,13 @@ static trf_status read_open_file(FILE *stream, const char *path, size_t limit, v
     char *content = malloc(size + 1);
     if (!content)
         return trf_fail_memory(error);
-    if (fread(content, 1, size, stream) != size) {
+    bool whole = fread(content, 1, size, stream) == size;
+    trf_status status = trf_file_unchanged(fileno(stream), &info, path, error);
+    if (status == TRF_OK && !whole)
+        status = trf_fail(error, TRF_ERROR_SYSTEM, "cannot read all of %s", path);
+    if (status != TRF_OK) {
         trf_free_secret(content, size);
-        return trf_fail(error, TRF_ERROR_SYSTEM, "cannot read all of %s", path);
+        return status;
     }
     content[size] = '\0';
     *data = content;

@@ -3,8 +3,9 @@
 #define TRF_BASE_FILE_H
 
 #include <stdio.h>
+#include <sys/stat.h>
 
-#include "trefoil/types.h"
+#include "base/error.h"
 
 /* A file being written, which appears under its name only when it is whole. Its stream can be
  * read back. */
@@ -26,6 +27,15 @@ void trf_draft_abandon(trf_draft *draft);
 
 trf_status trf_write_file(const char *path, unsigned mode, const void *data, size_t bytes,
                           trf_error *error);
+
+/* Fails if the open file has been written to since fstat gave `before`. A write sets the file's
+ * time before it changes any byte, so a check that follows a read vouches for what was read. */
+trf_status trf_file_unchanged(int fd, const struct stat *before, const char *path,
+                              trf_error *error);
+
+/* The failure for a file that no longer holds what it did. */
+#define trf_file_changed(path, error)                                                              \
+    trf_fail(error, TRF_ERROR_INPUT, "%s changed while it was being read", path)
 
 /* Reads at most `limit` bytes into memory that ends with an extra NUL. The caller frees it. */
 trf_status trf_read_file(const char *path, size_t limit, void **data, size_t *bytes,

@@ -1,13 +1,14 @@
 #include "trefoil/align.h"
 
-#include <iconv.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "formats/array_format.h"
 #include "formats/csv_cell.h"
 #include "formats/csv_table.h"
+#include "formats/encoding.h"
 #include "formats/intersection.h"
+#include "formats/reader_options.h"
 #include "formats/sealed.h"
 #include "runtime/party.h"
 
@@ -18,58 +19,33 @@ struct trf_alignment {
     trf_csv_table table;
 };
 
-/* An id in another encoding would match nothing, without a sign. */
-static bool is_utf8(iconv_t checker, const char *text) {
-    char *in = (char *)text, copy[256];
-    for (size_t left = strlen(text), before = 0; left && left != before;) {
-        char *out = copy;
-        size_t room = sizeof copy;
-        before = left;
-        (void)iconv(checker, &in, &left, &out, &room);
-    }
-    return !*in;
-}
-
-static trf_status read_id(const trf_csv_table *table, iconv_t checker, trf_id *id,
-                          trf_error *error) {
+static trf_id read_id(trf_csv_table *table) {
     const trf_csv_scanner *scanner = &table->scanner;
-    *id = (trf_id){.offset = scanner->place.offset,
-                   .bytes = (uint32_t)(scanner->coming.offset - scanner->place.offset),
-                   .row = scanner->place.row};
+    trf_id id = {.offset = scanner->place.offset,
+                 .bytes = (uint32_t)(scanner->coming.offset - scanner->place.offset),
+                 .row = scanner->place.row};
     crypto_generichash_state state;
-    crypto_generichash_init(&state, NULL, 0, sizeof id->hash);
-    for (size_t i = 0; i < table->chosen.count; i++) {
-        size_t column = table->chosen.items[i];
-        const char *text = trf_cell_text(trf_csv_cell(scanner, column));
-        if (!text[strspn(text, " \t")])
-            return trf_csv_fail(table, column, "is an empty id", error);
-        if (!is_utf8(checker, text))
-            return trf_csv_fail(table, column, "is not UTF-8 text; save the file as CSV in UTF-8",
-                                error);
+    crypto_generichash_init(&state, NULL, 0, sizeof id.hash);
+    for (size_t i = 0; i < table->columns.chosen.count; i++) {
+        const char *text = trf_csv_id(table, table->columns.chosen.items[i]);
         crypto_generichash_update(&state, (const uint8_t *)text, strlen(text) + 1);
     }
-    crypto_generichash_final(&state, id->hash, sizeof id->hash);
-    return TRF_OK;
+    crypto_generichash_final(&state, id.hash, sizeof id.hash);
+    return id;
 }
 
-static trf_status read_ids(trf_alignment *alignment, iconv_t checker, trf_error *error) {
+static trf_status read_ids(trf_alignment *alignment, trf_error *error) {
     trf_csv_table *table = &alignment->table;
-    const char *path = alignment->source.path;
     for (;;) {
         TRF_TRY(trf_csv_table_next(table, error));
         if (!table->scanner.count)
-            break;
+            return TRF_OK;
         if (alignment->ids.count == TRF_MAX_IDS)
-            return trf_fail(error, TRF_ERROR_INPUT, "%s has more ids than the limit of %d", path,
-                            TRF_MAX_IDS);
-        trf_id id;
-        TRF_TRY(read_id(table, checker, &id, error));
-        if (!TRF_PUSH(error, alignment->ids, id))
+            return trf_fail(error, TRF_ERROR_INPUT, "%s has more ids than the limit of %d",
+                            alignment->source.path, TRF_MAX_IDS);
+        if (!TRF_PUSH(error, alignment->ids, read_id(table)))
             return TRF_ERROR_MEMORY;
     }
-    if (!alignment->ids.count)
-        return trf_fail(error, TRF_ERROR_INPUT, "%s has no rows under its header", path);
-    return TRF_OK;
 }
 
 static int compare_hashes_then_rows(const void *a, const void *b) {
@@ -98,20 +74,27 @@ static trf_status need_csv(const char *path, trf_error *error) {
     return trf_fail(error, TRF_ERROR_INPUT, "%s: aligning takes .csv or .tsv files", path);
 }
 
-static trf_status start(trf_alignment *alignment, const char *path,
-                        const trf_reader_options *options, trf_error *error) {
-    if (!options || !options->column_count)
-        return trf_fail(error, TRF_ERROR_INPUT, "%s: name the column that holds its ids", path);
+static trf_status start(trf_alignment *alignment, const char *path, const trf_reader_options *given,
+                        trf_error *error) {
+    trf_reader_options options;
+    TRF_TRY(trf_reader_options_copy(given, &options, error));
+    const char *id = options.id;
+    if (!id == !options.column_count)
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "%s: name the column that holds its ids, in either `id` or `columns`",
+                        path);
+    if (id) {
+        options.columns = &id;
+        options.column_count = 1;
+        options.all_but = false;
+        options.id = NULL;
+    }
     TRF_TRY(need_csv(path, error));
     TRF_TRY(trf_sodium_start(error));
     TRF_TRY(trf_input_file_open(&alignment->source, path, error));
-    TRF_TRY(trf_csv_table_open(&alignment->table, &alignment->source, options, error));
-    iconv_t checker = iconv_open("UTF-8", "UTF-8");
-    if ((intptr_t)checker == -1)
-        return trf_fail_memory(error);
-    trf_status status = read_ids(alignment, checker, error);
-    iconv_close(checker);
-    return status == TRF_OK ? refuse_repeats(alignment, error) : status;
+    TRF_TRY(trf_csv_table_open(&alignment->table, &alignment->source, &options, error));
+    TRF_TRY(read_ids(alignment, error));
+    return refuse_repeats(alignment, error);
 }
 
 trf_alignment *trf_alignment_open(const char *path, const trf_reader_options *options,
@@ -173,7 +156,8 @@ static trf_status copy_row(trf_csv_table *table, uint64_t offset, uint64_t limit
 
 static trf_status copy_rows(trf_alignment *alignment, FILE *stream, trf_error *error) {
     trf_csv_table *table = &alignment->table;
-    if (table->layout.marked) /* without it, Excel would not read the copy as UTF-8 */
+    /* Without the mark, Excel would not read the copy as UTF-8. */
+    if (table->layout.marked || alignment->source.converted)
         (void)fputs(TRF_BYTE_ORDER_MARK, stream);
     if (table->layout.header)
         TRF_TRY(copy_row(table, table->layout.top.offset, alignment->source.size, stream, error));

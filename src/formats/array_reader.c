@@ -5,7 +5,7 @@
 #include "formats/array_format.h"
 #include "formats/csv_array.h"
 #include "formats/npy.h"
-#include "trefoil/arrays.h"
+#include "formats/reader_options.h"
 
 struct trf_reader {
     trf_input_file source;
@@ -14,13 +14,15 @@ struct trf_reader {
     trf_csv_array csv;
 };
 
-static trf_status start(trf_reader *reader, const char *path, const trf_reader_options *options,
+static trf_status start(trf_reader *reader, const char *path, const trf_reader_options *given,
                         trf_error *error) {
+    trf_reader_options options;
+    TRF_TRY(trf_reader_options_copy(given, &options, error));
     TRF_TRY(trf_array_format_of(path, &reader->format, error));
     TRF_TRY(trf_input_file_open(&reader->source, path, error));
     if (reader->format.csv)
-        return trf_csv_array_open(&reader->csv, &reader->source, options, error);
-    if (options && options->column_count)
+        return trf_csv_array_open(&reader->csv, &reader->source, &options, error);
+    if (options.column_count || options.id)
         return trf_fail(error, TRF_ERROR_INPUT, "%s: only CSV files have named columns", path);
     return trf_npy_open(&reader->npy, &reader->source, error);
 }
@@ -54,14 +56,44 @@ trf_dtype trf_reader_dtype(const trf_reader *reader) {
     return reader->format.csv ? TRF_F64 : trf_npy_dtype(&reader->npy);
 }
 
-trf_status trf_reader_read(trf_reader *reader, int64_t first, int64_t rows, double *values,
-                           trf_error *error) {
+const char *trf_reader_column(const trf_reader *reader, size_t index) {
+    const trf_csv_columns *columns = &reader->csv.table.columns;
+    if (index >= columns->chosen.count)
+        return NULL;
+    return trf_csv_column_name(columns, columns->chosen.items[index]);
+}
+
+const char *trf_reader_note(const trf_reader *reader, size_t index) {
+    return trf_csv_note(&reader->csv.table, index);
+}
+
+static trf_status check_rows(const trf_reader *reader, int64_t first, int64_t rows,
+                             trf_error *error) {
     trf_shape shape = trf_reader_shape(reader);
     int64_t present = shape.rank ? shape.dims[0] : 1;
     if (first < 0 || rows < 0 || rows > present - first)
         return trf_fail(error, TRF_ERROR_INPUT,
                         "%s has %" PRId64 " rows: cannot read %" PRId64 " from row %" PRId64 " on",
                         reader->source.path, present, rows, first);
+    return TRF_OK;
+}
+
+trf_status trf_reader_read(trf_reader *reader, int64_t first, int64_t rows, double *values,
+                           trf_error *error) {
+    TRF_TRY(check_rows(reader, first, rows, error));
     return reader->format.csv ? trf_csv_array_read(&reader->csv, first, rows, values, error)
                               : trf_npy_read(&reader->npy, first, rows, values, error);
+}
+
+trf_status trf_reader_id(trf_reader *reader, int64_t row, const char **id, trf_error *error) {
+    *id = NULL;
+    if (!reader->csv.table.columns.has_id)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s was opened without a column of ids",
+                        reader->source.path);
+    TRF_TRY(check_rows(reader, row, 1, error));
+    return trf_csv_array_id(&reader->csv, row, id, error);
+}
+
+trf_status trf_reader_unchanged(const trf_reader *reader, trf_error *error) {
+    return trf_input_file_unchanged(&reader->source, error);
 }

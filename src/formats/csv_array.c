@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "formats/csv_cell.h"
+#include "formats/encoding.h"
 
 /* The first cell, such as 1.234, whose value depends on a decimal mark that is not yet known. */
 typedef struct doubt {
@@ -13,46 +14,60 @@ typedef struct doubt {
     bool any, commas; /* whether there is such a cell; whether one of them has a comma */
 } doubt;
 
-static trf_status refuse_cell(const trf_csv_array *array, size_t column, trf_error *error) {
+/* The first row may have been taken for data by mistake. */
+static const char *problem_in_first_row(const char *cell) {
+    return trf_cell_is_missing(cell)
+               ? "is not a number: it marks a value as missing or infinite; if that row is a "
+                 "header, give --header yes"
+               : "is not a number; if that row is a header or a title, give --header yes or "
+                 "--skip-rows, and if the column is text, leave it out with --except";
+}
+
+static const char *problem_with(const trf_csv_array *array, const char *cell) {
     const trf_csv_table *table = &array->table;
-    const char *cell = trf_csv_cell(&table->scanner, column), *problem = "is not a number";
     if (!*cell)
-        problem = "is empty";
-    else if (trf_cell_is_number(cell))
-        problem = array->decimal == '.'
-                      ? "has a decimal comma, but the file's decimal mark is a point"
-                      : "has a decimal point, but the file's decimal mark is a comma";
-    else if (trf_cell_is_missing(cell))
-        problem = "is not a number: it marks a value as missing or infinite";
-    else if (array->offsets.count == 1)
-        problem =
-            "is not a number; if that row is a header or a title, set the header or skip-rows "
-            "option, and if the column is text, choose the columns to read";
-    return trf_csv_fail(table, column, problem, error);
+        return "is empty";
+    if (trf_cell_is_number(cell))
+        return array->decimal == '.'
+                   ? "has a decimal comma, but the file's decimal mark is a point"
+                   : "has a decimal point, but the file's decimal mark is a comma";
+    if (!trf_cell_is_utf8(cell))
+        return "is not a number, nor UTF-8 text; " TRF_ENCODING_ADVICE;
+    bool missing = trf_cell_is_missing(cell);
+    if (table->rows == 1 && !(missing && table->layout.header))
+        return problem_in_first_row(cell);
+    return missing ? "is not a number: it marks a value as missing or infinite" : "is not a number";
 }
 
 /* The first cell that can be read with only one of the two marks settles the file's. */
-static trf_status check_cell(trf_csv_array *array, size_t column, doubt *doubted,
-                             trf_error *error) {
+static bool is_readable(trf_csv_array *array, size_t column, doubt *doubted) {
     const trf_csv_scanner *scanner = &array->table.scanner;
     const char *cell = trf_csv_cell(scanner, column);
     double with_point, with_comma;
     if (array->decimal)
-        return trf_cell_number(cell, array->decimal, &with_point)
-                   ? TRF_OK
-                   : refuse_cell(array, column, error);
+        return trf_cell_number(cell, array->decimal, &with_point);
     bool point = trf_cell_number(cell, '.', &with_point);
     bool comma = trf_cell_number(cell, ',', &with_comma);
-    if (!point && !comma)
-        return refuse_cell(array, column, error);
     if (point != comma) {
         array->decimal = point ? '.' : ',';
-    } else if (with_point != with_comma) {
+    } else if (point && with_point != with_comma) {
         if (!doubted->any)
             *doubted = (doubt){scanner->place, column, true, false};
         doubted->commas |= strchr(cell, ',') != NULL;
     }
-    return TRF_OK;
+    return point || comma;
+}
+
+static void check_cells(trf_csv_array *array, doubt *doubted) {
+    trf_csv_table *table = &array->table;
+    if (table->columns.has_id)
+        (void)trf_csv_id(table, table->columns.id);
+    for (size_t i = 0; i < table->columns.chosen.count; i++) {
+        size_t column = table->columns.chosen.items[i];
+        if (!is_readable(array, column, doubted))
+            trf_csv_blame(table, column,
+                          problem_with(array, trf_csv_cell(&table->scanner, column)));
+    }
 }
 
 /* Where commas part the cells, or nothing does, 1.234 has a decimal point. Elsewhere it may not. */
@@ -65,11 +80,10 @@ static trf_status settle_decimal(trf_csv_array *array, const doubt *doubted, trf
     if (!doubted->any || (plain && !doubted->commas))
         return TRF_OK;
     table->scanner.place = doubted->place;
-    return trf_csv_fail(
-        table, doubted->column,
-        "has a mark before its last three digits, which may start a fraction or set "
-        "thousands apart; set the decimal option",
-        error);
+    trf_csv_blame(table, doubted->column,
+                  "has a mark before its last three digits, which may start a fraction or set "
+                  "thousands apart; give --decimal");
+    return trf_csv_refuse_cells(table, error);
 }
 
 static bool is_total(const trf_csv_scanner *scanner) {
@@ -90,16 +104,13 @@ static trf_status index_rows(trf_csv_array *array, trf_error *error) {
             return TRF_ERROR_MEMORY;
         if (!scanner->count)
             break;
-        if (array->offsets.count > TRF_MAX_ELEMENTS / table->chosen.count)
+        if (array->offsets.count > TRF_MAX_ELEMENTS / table->columns.chosen.count)
             return trf_fail(error, TRF_ERROR_INPUT, "%s has more cells than the limit of %" PRId64,
                             path, TRF_MAX_ELEMENTS);
-        for (size_t i = 0; i < table->chosen.count; i++)
-            TRF_TRY(check_cell(array, table->chosen.items[i], &doubted, error));
+        check_cells(array, &doubted);
         last = is_total(scanner) ? scanner->place.row : 0;
         totals += last != 0;
     }
-    if (array->offsets.count == 1)
-        return trf_fail(error, TRF_ERROR_INPUT, "%s has no rows under its header", path);
     if (last && totals == 1)
         return trf_fail(error, TRF_ERROR_INPUT,
                         "%s: its last row, %" PRId64 ", is labelled as a total; remove it", path,
@@ -107,11 +118,10 @@ static trf_status index_rows(trf_csv_array *array, trf_error *error) {
     return settle_decimal(array, &doubted, error);
 }
 
-trf_status trf_csv_array_open(trf_csv_array *array, const trf_input_file *source,
+trf_status trf_csv_array_open(trf_csv_array *array, trf_input_file *source,
                               const trf_reader_options *options, trf_error *error) {
     TRF_TRY(trf_csv_table_open(&array->table, source, options, error));
-    if (options)
-        array->decimal = options->decimal;
+    array->decimal = options->decimal;
     return index_rows(array, error);
 }
 
@@ -121,7 +131,7 @@ void trf_csv_array_close(trf_csv_array *array) {
 }
 
 trf_shape trf_csv_array_shape(const trf_csv_array *array) {
-    return TRF_SHAPE((int64_t)array->offsets.count - 1, (int64_t)array->table.chosen.count);
+    return TRF_SHAPE((int64_t)array->offsets.count - 1, (int64_t)array->table.columns.chosen.count);
 }
 
 trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows, double *values,
@@ -130,10 +140,18 @@ trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows,
     trf_csv_table_seek(table, array->offsets.items[first], array->offsets.items[first + rows]);
     for (int64_t row = 0; row < rows; row++) {
         TRF_TRY(trf_csv_table_again(table, error));
-        for (size_t i = 0; i < table->chosen.count; i++)
-            if (!trf_cell_number(trf_csv_cell(&table->scanner, table->chosen.items[i]),
+        for (size_t i = 0; i < table->columns.chosen.count; i++)
+            if (!trf_cell_number(trf_csv_cell(&table->scanner, table->columns.chosen.items[i]),
                                  array->decimal, values++))
-                return trf_input_file_changed(table->scanner.source, error);
+                return trf_file_changed(table->scanner.source->path, error);
     }
+    return TRF_OK;
+}
+
+trf_status trf_csv_array_id(trf_csv_array *array, int64_t row, const char **id, trf_error *error) {
+    trf_csv_table *table = &array->table;
+    trf_csv_table_seek(table, array->offsets.items[row], array->offsets.items[row + 1]);
+    TRF_TRY(trf_csv_table_again(table, error));
+    *id = trf_csv_id(table, table->columns.id);
     return TRF_OK;
 }

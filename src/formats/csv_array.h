@@ -12,11 +12,14 @@ typedef struct trf_csv_array {
 } trf_csv_array;
 
 /* Reads the whole file once, so that a bad cell is found before a job starts. */
-trf_status trf_csv_array_open(trf_csv_array *array, const trf_input_file *source,
+trf_status trf_csv_array_open(trf_csv_array *array, trf_input_file *source,
                               const trf_reader_options *options, trf_error *error);
 void trf_csv_array_close(trf_csv_array *array);
 trf_shape trf_csv_array_shape(const trf_csv_array *array);
 trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows, double *values,
                               trf_error *error);
+
+/* The table must have a column of ids. */
+trf_status trf_csv_array_id(trf_csv_array *array, int64_t row, const char **id, trf_error *error);
 
 #endif

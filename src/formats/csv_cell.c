@@ -3,6 +3,7 @@
 #include <csv.h>
 #include <locale.h>
 #include <math.h>
+#include <openssl/asn1.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,8 +18,23 @@ static locale_t c_locale(void) {
     return newlocale(LC_ALL_MASK, "C", (locale_t)0);
 }
 
+int trf_cell_compare(const char *cell, const char *text) {
+    return strcasecmp_l(cell, text, c_locale());
+}
+
 bool trf_cell_is_like(const char *cell, const char *text) {
-    return strcasecmp_l(cell, text, c_locale()) == 0;
+    return trf_cell_compare(cell, text) == 0;
+}
+
+bool trf_cell_is_utf8(const char *cell) {
+    while (*cell) {
+        unsigned long code;
+        int bytes = UTF8_getc((const unsigned char *)cell, (int)strnlen(cell, 4), &code);
+        if (bytes <= 0)
+            return false;
+        cell += bytes;
+    }
+    return true;
 }
 
 static bool skip(const char **next, const char *token) {
@@ -111,14 +127,30 @@ bool trf_cell_is_number(const char *cell) {
     return trf_cell_number(cell, '.', &value) || trf_cell_number(cell, ',', &value);
 }
 
-bool trf_cell_is_missing(const char *cell) {
-    static const char *const marks[] = {
-        "NA", "N/A", "#N/A", "<NA>", "NaN",  "-NaN",    "inf",     "-inf",  "Infinity", "-Infinity",
-        "-",  "?",   ".",    "null", "None", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!",    "#NAME?"};
-    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
-        if (trf_cell_is_like(cell, marks[i]))
+static bool is_among(const char *cell, const char *const *texts) {
+    for (; *texts; texts++)
+        if (trf_cell_is_like(cell, *texts))
             return true;
     return false;
+}
+
+bool trf_cell_is_missing(const char *cell) {
+    static const char *const marks[] = {
+        "NA",       "N/A",       "#N/A",  "<NA>",   "NaN",    "-NaN", "inf",  "-inf",
+        "Infinity", "-Infinity", "-",     "?",      ".",      "null", "None", "#DIV/0!",
+        "#VALUE!",  "#NUM!",     "#REF!", "#NAME?", "#NULL!", "\\N",  NULL};
+    return is_among(cell, marks);
+}
+
+bool trf_cell_is_placeholder(const char *cell) {
+    static const char *const words[] = {
+        "missing", "unknown", "undefined", "nil",       "NaT",       "n.a.",    "n.a",
+        "n.d.",    "n/d",     "k.A.",      "(null)",    "<null>",    "[null]",  "<nil>",
+        "(blank)", "(empty)", "+inf",      "+Infinity", "-nan(ind)", "#NA",     "#N/A N/A",
+        "#NV",     "\u2013",  "\u2014",    "\u2026",    "\u221e",    "-\u221e", NULL};
+    bool only_signs = !cell[strspn(cell, "-_.:?*#/ ")];
+    bool spreadsheet_error = *cell == '#' && strchr("!?", cell[strlen(cell) - 1]);
+    return only_signs || spreadsheet_error || is_among(cell, words);
 }
 
 bool trf_cell_is_name(const char *cell) {

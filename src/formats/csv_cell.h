@@ -20,6 +20,15 @@ bool trf_cell_is_missing(const char *cell);
  * 12kg. */
 bool trf_cell_is_name(const char *cell);
 
+/* Whether it may be a name, but is also what some write where they have no value: "missing", "--".
+ */
+bool trf_cell_is_placeholder(const char *cell);
+
+bool trf_cell_is_utf8(const char *cell);
+
+/* As strcmp, but for the case of ASCII letters. */
+int trf_cell_compare(const char *cell, const char *text);
+
 /* Whether the two are equal but for the case of ASCII letters. */
 bool trf_cell_is_like(const char *cell, const char *text);
 

@@ -7,92 +7,14 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "formats/csv_cell.h"
+#include "formats/csv_sample.h"
+#include "formats/encoding.h"
 
 /* Ties go to the earlier: "1,5;2,5" has two numbers under either a semicolon or a comma. */
 #define DELIMITERS "\t;|, "
 
-enum { SAMPLE_ROWS = 100, SAMPLE_BYTES = 1 << 20, FEWEST_ROWS = 4 };
-
-typedef struct row {
-    trf_csv_place place;
-    size_t filled, begin;
-    size_t numbers, fractions; /* cells that are or stand in for a number; with a decimal mark */
-    size_t names;              /* how many of the wanted names it has, up to the first it lacks */
-    bool named;                /* it has a cell that can be a column's name */
-    bool counts_up;            /* 0, 1, 2 and so on */
-} row;
-
-typedef struct sample {
-    char delimiter;
-    row rows[SAMPLE_ROWS];
-    size_t count, numbers, filled;
-    size_t named; /* the first row with most of the wanted names */
-    trf_error error;
-} sample;
-
-size_t trf_csv_find_name(const trf_csv_scanner *scanner, const char *name, size_t *column) {
-    size_t found = 0;
-    for (int exact = 1; exact >= 0 && !found; exact--) {
-        for (size_t i = 0; i < scanner->count; i++) {
-            const char *cell = trf_cell_text(trf_csv_cell(scanner, i));
-            if (exact ? strcmp(cell, name) == 0 : trf_cell_is_like(cell, name)) {
-                *column = i;
-                found++;
-            }
-        }
-    }
-    return found;
-}
-
-static size_t wanted_names(const trf_reader_options *options) {
-    return options->header == TRF_HEADER_ABSENT ? 0 : options->column_count;
-}
-
-static row describe_row(const trf_csv_scanner *scanner, const trf_reader_options *options) {
-    row r = {scanner->place, scanner->filled, scanner->begin, .counts_up = true};
-    for (size_t i = scanner->begin; i < scanner->end; i++) {
-        const char *cell = trf_csv_cell(scanner, i);
-        double value = -1;
-        bool number = trf_cell_number(cell, '.', &value) || trf_cell_number(cell, ',', &value);
-        bool fraction = number && strpbrk(cell, ".,");
-        r.numbers += number || trf_cell_is_missing(cell);
-        r.fractions += fraction;
-        r.named |= trf_cell_is_name(cell);
-        r.counts_up &= number && !fraction && value == (double)(i - scanner->begin);
-    }
-    size_t column;
-    while (r.names < wanted_names(options) &&
-           trf_csv_find_name(scanner, options->columns[r.names], &column))
-        r.names++;
-    return r;
-}
-
-/* A malformed row only ends the sample, since the delimiter may be the wrong one. */
-static trf_status take_sample(trf_csv_scanner *scanner, const trf_reader_options *options,
-                              trf_csv_place start, char delimiter, sample *s, trf_error *error) {
-    *s = (sample){.delimiter = delimiter};
-    trf_csv_seek(scanner, start, scanner->source->size, delimiter);
-    while (s->count < SAMPLE_ROWS &&
-           (s->count < FEWEST_ROWS || scanner->coming.offset - start.offset < SAMPLE_BYTES) &&
-           trf_csv_scan(scanner, &s->error) == TRF_OK && scanner->count) {
-        if (!scanner->filled)
-            continue;
-        row r = s->rows[s->count] = describe_row(scanner, options);
-        s->numbers += r.numbers;
-        s->filled += r.filled;
-        if (r.names > s->rows[s->named].names)
-            s->named = s->count;
-        s->count++;
-    }
-    trf_status status = s->error.status;
-    if (status == TRF_OK || status == TRF_ERROR_INPUT)
-        return TRF_OK;
-    return trf_fail(error, status, "%s", s->error.message);
-}
-
-static bool makes_more_sense(const sample *a, const sample *b) {
-    const row *in_a = &a->rows[a->named], *in_b = &b->rows[b->named];
+static bool makes_more_sense(const trf_csv_sample *a, const trf_csv_sample *b) {
+    const trf_csv_row *in_a = &a->rows[a->named], *in_b = &b->rows[b->named];
     if (in_a->names != in_b->names)
         return in_a->names > in_b->names;
     if (in_a->names)
@@ -103,7 +25,7 @@ static bool makes_more_sense(const sample *a, const sample *b) {
 }
 
 /* How many cells most rows with numbers fill. Later rows win ties, as titles come first. */
-static size_t usual_width(const sample *s) {
+static size_t usual_width(const trf_csv_sample *s) {
     size_t width = 0, most = 0;
     for (size_t i = 0; i < s->count; i++) {
         size_t alike = 0;
@@ -119,17 +41,17 @@ static size_t usual_width(const sample *s) {
 
 /* A title may be as wide as the table. It shows when a blank row parts it from a header that stands
  * right on top of the numbers. */
-static bool is_header_after_gap(const sample *s, size_t i, size_t width) {
+static bool is_header_after_gap(const trf_csv_sample *s, size_t i, size_t width) {
     if (i == 0 || i + 1 >= s->count)
         return false;
-    const row *r = &s->rows[i];
+    const trf_csv_row *r = &s->rows[i];
     return r->filled == width && r[1].numbers && r[1].place.row == r->place.row + 1 &&
            r[-1].place.row < r->place.row - 1;
 }
 
 /* The table starts at its first full row if that is all text. Failing that, only rows with a single
  * text are titles: any other may be a header or data with a gap in it. */
-static size_t first_table_row(const sample *s) {
+static size_t first_table_row(const trf_csv_sample *s) {
     size_t width = usual_width(s), full = 0, first = 0;
     for (size_t i = 0; i < s->count && !s->rows[i].numbers; i++)
         if (is_header_after_gap(s, i, width))
@@ -146,7 +68,7 @@ static size_t first_table_row(const sample *s) {
 }
 
 /* pandas heads unnamed columns 0, 1, 2. Short rows like that are common as data too. */
-static bool may_be_numbered_header(const sample *s, size_t first) {
+static bool may_be_numbered_header(const trf_csv_sample *s, size_t first) {
     bool all_fractions = true;
     for (size_t i = first + 1; i < s->count; i++)
         all_fractions &= s->rows[i].fractions == s->rows[i].filled;
@@ -154,37 +76,84 @@ static bool may_be_numbered_header(const sample *s, size_t first) {
            (s->rows[first].filled > 2 || all_fractions);
 }
 
-static trf_status place_table(const sample *s, const trf_reader_options *options, bool one_column,
-                              const char *path, trf_csv_layout *layout, trf_error *error) {
-    size_t first = 0;
-    bool header = options->header == TRF_HEADER_PRESENT;
-    if (options->header == TRF_HEADER_DETECT && options->column_count) {
-        size_t names = s->rows[s->named].names;
-        if (names < options->column_count && s->error.status != TRF_OK)
-            return trf_fail(error, TRF_ERROR_INPUT, "%s", s->error.message);
-        if (names < options->column_count)
-            return trf_fail(error, TRF_ERROR_INPUT, "%s has no column named '%s'", path,
-                            options->columns[names]);
-        first = s->named;
-        header = true;
-    } else if (options->header == TRF_HEADER_DETECT) {
-        first = first_table_row(s);
-        header = !s->rows[first].numbers && s->rows[first].named;
-        if (may_be_numbered_header(s, first))
-            return trf_fail(error, TRF_ERROR_INPUT,
-                            "%s: row %" PRId64 " may be data, or column numbers as pandas writes "
-                            "them; set the header option",
-                            path, s->rows[first].place.row);
-        if (one_column && first > 0 && !header)
-            return trf_fail(
-                error, TRF_ERROR_INPUT,
-                "%s may be one column under a header, or several under a title; set the "
-                "delimiter option (to ';' for one column)",
-                path);
-    }
+/* Years, codes and wavelengths head columns too. Such labels differ, and do not recur as a row. */
+static bool may_be_labels(const trf_csv_sample *s, size_t first) {
+    const trf_csv_row *r = &s->rows[first];
+    for (size_t i = first + 1; i < s->count; i++)
+        if (s->rows[i].sum == r->sum)
+            return false;
+    return first + 1 < s->count && (r->fractions ? r->rises && r->filled > 2 : !r->repeats);
+}
+
+static bool is_ascii(const char *text) {
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
+trf_status trf_csv_refuse_name(const char *path, const char *name,
+                               const trf_reader_options *options, bool utf8, trf_error *error) {
+    if (!is_ascii(name) && options->encoding)
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "%s has no column named '%s' when it is read with --encoding %s", path,
+                        name, options->encoding);
+    return trf_fail(error, TRF_ERROR_INPUT, "%s has no column named '%s'%s", path, name,
+                    utf8 || is_ascii(name) ? "" : ", and is not UTF-8 text; " TRF_ENCODING_ADVICE);
+}
+
+static void start_at(const trf_csv_sample *s, size_t first, bool header, trf_csv_layout *layout) {
     layout->delimiter = s->delimiter;
     layout->top = s->rows[first].place;
-    layout->header = header;
+    layout->data = header ? s->rows[first].after : first ? s->rows[first - 1].after : s->start;
+    layout->header = layout->names_are_sure = header;
+    layout->doubted_row = layout->top.row;
+}
+
+/* The header is the row that has the wanted names. */
+static trf_status place_by_names(const trf_csv_sample *s, const trf_reader_options *options,
+                                 const char *path, trf_csv_layout *layout, trf_error *error) {
+    const trf_csv_row *header = &s->rows[s->named];
+    const char *lacking = trf_csv_wanted_name(options, header->names);
+    if (lacking && s->error.status != TRF_OK)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s", s->error.message);
+    if (lacking)
+        return trf_csv_refuse_name(path, lacking, options, s->utf8, error);
+    start_at(s, s->named, true, layout);
+    bool below_numbers = s->named > 0 && header[-1].numbers && header[-1].filled >= header->filled;
+    if (!header->named || below_numbers)
+        layout->doubt = "has the names given and was read as the header, but it may be data; to "
+                        "choose columns by their numbers, give --header no";
+    return TRF_OK;
+}
+
+static trf_status place_by_looks(const trf_csv_sample *s, bool one_column, const char *path,
+                                 trf_csv_layout *layout, trf_error *error) {
+    size_t first = first_table_row(s);
+    const trf_csv_row *top = &s->rows[first];
+    bool header = !top->numbers && top->named;
+    if (may_be_numbered_header(s, first))
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "%s: row %" PRId64 " may be data, or column numbers as pandas writes them; "
+                        "give --header yes or --header no",
+                        path, top->place.row);
+    if (one_column && first > 0 && !header)
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "%s may be one column under a header, or several under a title; give "
+                        "--delimiter (';' for one column)",
+                        path);
+    start_at(s, first, header, layout);
+    layout->names_are_sure = header && s->numbers;
+    if (header && top->placeholders) {
+        layout->doubt = "was read as the header, but it may be data with missing values; give "
+                        "--header yes or --header no";
+    } else if (!header && first > 0 && top[-1].placeholders) {
+        layout->doubt = "was skipped as a title, but it may be data with missing values; give "
+                        "--skip-rows or --header no";
+        layout->doubted_row = top[-1].place.row;
+    } else if (!header && may_be_labels(s, first)) {
+        layout->doubt = "was read as data, but its numbers may name the columns; give --header yes "
+                        "or --header no";
+    }
     return TRF_OK;
 }
 
@@ -217,15 +186,15 @@ trf_status trf_csv_find_layout(trf_csv_scanner *scanner, const trf_reader_option
     trf_csv_place start;
     TRF_TRY(find_start(scanner, options->skip_rows, &start, given, &layout->marked, error));
     const char *delimiters = *given ? given : DELIMITERS, *path = scanner->source->path;
-    sample best, other;
-    TRF_TRY(take_sample(scanner, options, start, *delimiters, &best, error));
+    trf_csv_sample best, other;
+    TRF_TRY(trf_csv_take_sample(scanner, options, start, *delimiters, &best, error));
     /* Whether the file, uncut, is a number a row under one text: "price", "1,5", "2,5". */
     bool uncut = !*given && best.filled == best.count;
     bool one_column = uncut && best.numbers + 1 == best.count;
     bool settled =
         options->decimal == ',' && uncut && best.numbers && best.numbers + 1 >= best.count;
     while (!settled && *++delimiters) {
-        TRF_TRY(take_sample(scanner, options, start, *delimiters, &other, error));
+        TRF_TRY(trf_csv_take_sample(scanner, options, start, *delimiters, &other, error));
         if (makes_more_sense(&other, &best))
             best = other;
     }
@@ -233,5 +202,11 @@ trf_status trf_csv_find_layout(trf_csv_scanner *scanner, const trf_reader_option
         return trf_fail(error, TRF_ERROR_INPUT, "%s", best.error.message);
     if (best.count == 0)
         return trf_fail(error, TRF_ERROR_INPUT, "%s has no rows", path);
-    return place_table(&best, options, one_column && !settled, path, layout, error);
+    if (options->header != TRF_HEADER_DETECT) {
+        start_at(&best, 0, options->header == TRF_HEADER_PRESENT, layout);
+        return TRF_OK;
+    }
+    return trf_csv_wanted_name(options, 0)
+               ? place_by_names(&best, options, path, layout, error)
+               : place_by_looks(&best, one_column && !settled, path, layout, error);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "formats/csv_cell.h"
 
 void trf_csv_scanner_open(trf_csv_scanner *scanner, const trf_input_file *source) {
     scanner->source = source;
@@ -35,8 +36,10 @@ static trf_status refuse_row(const trf_csv_scanner *scanner, const char *problem
 }
 
 static trf_status add_cell(trf_csv_scanner *scanner, const char *cell, size_t bytes) {
-    if (scanner->count == TRF_CSV_MAX_COLUMNS)
+    if (scanner->count == TRF_CSV_MAX_COLUMNS) {
+        scanner->too_large = true;
         return refuse_row(scanner, "has more cells than the limit of 16777216");
+    }
     size_t start = scanner->text.count;
     if (!TRF_PUSH(scanner->error, scanner->starts, (uint32_t)start) ||
         !trf_reserve(&scanner->text.items, &scanner->text.capacity, start + bytes + 1, 1,
@@ -89,8 +92,8 @@ static trf_status parse_line(trf_csv_scanner *scanner) {
     while (bytes < most) {
         char c = line[bytes++];
         if (c == '\0')
-            return refuse_row(scanner, "has a NUL byte, as UTF-16 text and workbooks do; save the "
-                                       "file as CSV in UTF-8");
+            return refuse_row(scanner, "has a NUL byte, as UTF-16 text and workbooks do; give "
+                                       "--encoding UTF-16, or save the file as CSV in UTF-8");
         if (c == '\n' || c == '\r')
             break;
     }
@@ -100,8 +103,11 @@ static trf_status parse_line(trf_csv_scanner *scanner) {
                                          "in quotes, with its own doubled")
                    : trf_fail_memory(scanner->error);
     consume(scanner, bytes);
-    if (scanner->coming.offset - scanner->place.offset > TRF_CSV_MAX_ROW_BYTES)
+    if (scanner->coming.offset - scanner->place.offset > TRF_CSV_MAX_ROW_BYTES) {
+        scanner->too_large = !scanner->many_lines;
         return refuse_row(scanner, "is longer than the limit of 256 MiB");
+    }
+    scanner->many_lines |= line[bytes - 1] == '\n' || line[bytes - 1] == '\r';
     if (scanner->row_ended && line[bytes - 1] == '\r') {
         TRF_TRY(fill(scanner));
         consume(scanner, scanner->buffered && scanner->buffer[scanner->used] == '\n');
@@ -115,7 +121,7 @@ trf_status trf_csv_scan_any(trf_csv_scanner *scanner, bool *more, trf_error *err
     scanner->coming.row++;
     scanner->count = scanner->filled = scanner->begin = scanner->end = 0;
     scanner->text.count = scanner->starts.count = 0;
-    scanner->row_ended = false;
+    scanner->row_ended = scanner->many_lines = scanner->too_large = false;
     while (!scanner->row_ended && scanner->coming.offset < scanner->limit) {
         TRF_TRY(fill(scanner));
         TRF_TRY(parse_line(scanner));
@@ -130,10 +136,17 @@ trf_status trf_csv_scan(trf_csv_scanner *scanner, trf_error *error) {
     bool more;
     do
         TRF_TRY(trf_csv_scan_any(scanner, &more, error));
-    while (more && !scanner->filled && !(scanner->count == 1 && scanner->quoted_empty));
+    while (more && !scanner->filled);
     return TRF_OK;
 }
 
 const char *trf_csv_cell(const trf_csv_scanner *scanner, size_t column) {
     return column < scanner->count ? scanner->text.items + scanner->starts.items[column] : "";
+}
+
+bool trf_csv_is_utf8(const trf_csv_scanner *scanner) {
+    for (size_t i = scanner->begin; i < scanner->end; i++)
+        if (!trf_cell_is_utf8(trf_csv_cell(scanner, i)))
+            return false;
+    return true;
 }

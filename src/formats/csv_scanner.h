@@ -23,6 +23,8 @@ typedef struct trf_csv_scanner {
     size_t filled;        /* how many are not empty */
     size_t begin, end;    /* the first of those, and one past the last */
     trf_csv_place coming; /* the row after it */
+    bool quoted_empty;    /* its last cell is "" */
+    bool too_large;       /* it failed at a limit, and not for want of a closing quote */
 
     const trf_input_file *source;
     struct csv_parser parser;
@@ -30,7 +32,7 @@ typedef struct trf_csv_scanner {
     TRF_LIST(uint32_t) starts;
     trf_error *error;
     trf_status status; /* of libcsv's callbacks */
-    bool row_ended, quoted_empty;
+    bool row_ended, many_lines;
     uint64_t limit;
     size_t used, buffered;
     char buffer[65536];
@@ -46,11 +48,13 @@ void trf_csv_seek(trf_csv_scanner *scanner, trf_csv_place place, uint64_t limit,
 /* Reads the next row, blank or not. `more` turns false at the end of the file. */
 trf_status trf_csv_scan_any(trf_csv_scanner *scanner, bool *more, trf_error *error);
 
-/* Reads the next row that is not blank. A lone "" is not blank: it is how one empty cell is saved.
- */
+/* Reads the next row that has a cell that is not empty. */
 trf_status trf_csv_scan(trf_csv_scanner *scanner, trf_error *error);
 
 /* A cell of the latest row, without its quotes and the spaces around it; "" past the last one. */
 const char *trf_csv_cell(const trf_csv_scanner *scanner, size_t column);
+
+/* Whether all cells of the latest row are UTF-8 text. */
+bool trf_csv_is_utf8(const trf_csv_scanner *scanner);
 
 #endif

@@ -4,147 +4,202 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "formats/csv_cell.h"
+#include "formats/encoding.h"
 
-static void blame(const char *path, int64_t row, size_t column, const char *problem,
-                  trf_error *error) {
+enum { MAX_SHOWN_NAME = 200 };
+
+/* ---- What the owner is told ---- */
+
+static void add_to(trf_csv_tally *tally, trf_csv_tally more) {
+    if (more.count && (!tally->count || more.first_row < tally->first_row))
+        tally->first_row = more.first_row;
+    tally->count += more.count;
+}
+
+static void blame_cells(trf_csv_table *table, trf_csv_tally cells, size_t column,
+                        const char *problem) {
+    if (!table->bad_cells.count || cells.first_row < table->bad_cells.first_row) {
+        table->bad_column = column;
+        table->bad_problem = problem;
+    }
+    add_to(&table->bad_cells, cells);
+}
+
+void trf_csv_blame(trf_csv_table *table, size_t column, const char *problem) {
+    blame_cells(table, (trf_csv_tally){1, table->scanner.place.row}, column, problem);
+}
+
+/* `whole` says whether the cells were counted to the end of the file. */
+static trf_status refuse_cells(const trf_csv_table *table, bool whole, trf_error *error) {
+    size_t column = table->bad_column;
     char letters[8] = {0}, *first = letters + sizeof letters - 1;
     for (size_t rest = column + 1; rest; rest = (rest - 1) / 26)
         *--first = (char)('A' + (rest - 1) % 26);
-    trf_record(error, TRF_ERROR_INPUT, "%s: row %" PRId64 ", column %zu (%s) %s", path, row,
-               column + 1, first, problem);
+
+    const char *name = trf_csv_column_name(&table->columns, column);
+    char label[MAX_SHOWN_NAME + 3], others[64] = "";
+    if (name && *name && table->layout.names_are_sure)
+        (void)snprintf(label, sizeof label, "'%.*s'", MAX_SHOWN_NAME, name);
+    else
+        (void)snprintf(label, sizeof label, "%zu", column + 1);
+
+    int64_t more = table->bad_cells.count - 1;
+    if (more)
+        (void)snprintf(others, sizeof others, " (%s%" PRId64 " more bad cell%s)",
+                       whole ? "" : "at least ", more, more == 1 ? " follows" : "s follow");
+    return trf_fail(error, TRF_ERROR_INPUT, "%s: row %" PRId64 ", column %s (%s) %s%s",
+                    table->scanner.source->path, table->bad_cells.first_row, label, first,
+                    table->bad_problem, others);
 }
 
-void trf_csv_blame(const trf_csv_table *table, size_t column, const char *problem,
-                   trf_error *error) {
-    blame(table->scanner.source->path, table->scanner.place.row, column, problem, error);
+trf_status trf_csv_refuse_cells(const trf_csv_table *table, trf_error *error) {
+    return refuse_cells(table, true, error);
 }
 
-static trf_status check_options(const trf_reader_options *options, trf_error *error) {
-    const char *problem = NULL;
-    if (options->size != sizeof *options)
-        problem = "must start from TRF_READER_OPTIONS";
-    else if (options->decimal && !strchr(".,", options->decimal))
-        problem = "have a decimal mark other than '.' and ','";
-    else if (options->delimiter && strchr("\"\r\n", options->delimiter))
-        problem = "have a quote or a line break as the delimiter";
-    else if (options->skip_rows < 0 || (unsigned)options->header > TRF_HEADER_ABSENT)
-        problem = "have negative rows to skip or an unknown header setting";
-    else if (options->column_count && !options->columns)
-        problem = "count columns but name none";
-    return problem ? trf_fail(error, TRF_ERROR_INPUT, "the CSV options %s", problem) : TRF_OK;
-}
-
-static trf_status find_column(const trf_csv_table *table, const char *name, size_t *column,
-                              trf_error *error) {
-    const char *path = table->scanner.source->path;
-    if (!table->layout.header) {
-        char *end;
-        *column = strtoull(name, &end, 10) - 1;
-        if (*end || *column >= table->room)
-            return trf_fail(error, TRF_ERROR_INPUT,
-                            "%s has no column '%s': without a header they are 1 to %zu", path, name,
-                            table->room);
+static trf_status add_note(trf_csv_table *table, int64_t row, const char *text, trf_error *error) {
+    trf_error note = {0};
+    trf_record(&note, TRF_ERROR_INPUT, "%s: row %" PRId64 " %s", table->scanner.source->path, row,
+               text);
+    char *copy = strdup(note.message);
+    if (copy && TRF_PUSH(error, table->notes, copy))
         return TRF_OK;
-    }
-    size_t found = trf_csv_find_name(&table->scanner, name, column);
-    if (found == 1)
-        return TRF_OK;
-    return trf_fail(error, TRF_ERROR_INPUT, "%s has %s column named '%s'", path,
-                    found ? "more than one" : "no", name);
+    free(copy);
+    return trf_fail_memory(error);
 }
 
-/* Replaces the chosen columns by all the others. */
-static trf_status choose_others(trf_csv_table *table, trf_error *error) {
-    bool *left_out = calloc(table->room + 1, sizeof *left_out);
-    if (!left_out)
-        return trf_fail_memory(error);
-    for (size_t i = 0; i < table->chosen.count; i++)
-        left_out[table->chosen.items[i]] = true;
-    table->chosen.count = 0;
-    const trf_csv_scanner *first = &table->scanner;
-    bool ok = true;
-    for (size_t i = 0; ok && i < table->room; i++) {
-        /* Without a header, an empty column inside the table is data that is missing. */
-        bool inside = table->layout.header ? *trf_csv_cell(first, i) != '\0'
-                                           : i >= first->begin && i < first->end;
-        if (!left_out[i])
-            ok = inside ? TRF_PUSH(error, table->chosen, i) : TRF_PUSH(error, table->unnamed, i);
-    }
-    free(left_out);
-    return ok ? TRF_OK : TRF_ERROR_MEMORY;
+static trf_status note_blank_rows(trf_csv_table *table, trf_error *error) {
+    char text[96] = "is blank and was skipped";
+    if (table->blank_rows.count > 1)
+        (void)snprintf(text, sizeof text,
+                       "is the first of %" PRId64 " blank rows that were skipped",
+                       table->blank_rows.count);
+    return add_note(table, table->blank_rows.first_row, text, error);
 }
 
-static trf_status choose_columns(trf_csv_table *table, const trf_reader_options *options,
-                                 trf_error *error) {
-    for (size_t i = 0; i < options->column_count; i++) {
-        size_t column = 0;
-        TRF_TRY(find_column(table, options->columns[i], &column, error));
-        if (!TRF_PUSH(error, table->chosen, column))
-            return TRF_ERROR_MEMORY;
-    }
-    if (options->all_but || !options->column_count)
-        TRF_TRY(choose_others(table, error));
-    if (table->chosen.count == 0)
-        return trf_fail(error, TRF_ERROR_INPUT, "%s has no column left to read",
-                        table->scanner.source->path);
-    return TRF_OK;
+const char *trf_csv_note(const trf_csv_table *table, size_t index) {
+    return index < table->notes.count ? table->notes.items[index] : NULL;
 }
 
-trf_status trf_csv_table_open(trf_csv_table *table, const trf_input_file *source,
+/* ---- Reading ---- */
+
+trf_status trf_csv_table_open(trf_csv_table *table, trf_input_file *source,
                               const trf_reader_options *options, trf_error *error) {
-    const trf_reader_options defaults = {.size = sizeof defaults};
-    options = options ? options : &defaults;
-    TRF_TRY(check_options(options, error));
     trf_csv_scanner *scanner = &table->scanner;
     trf_csv_layout *layout = &table->layout;
+    if (options->encoding)
+        TRF_TRY(trf_convert_to_utf8(source, options->encoding, error));
     trf_csv_scanner_open(scanner, source);
     TRF_TRY(trf_csv_find_layout(scanner, options, layout, error));
     trf_csv_seek(scanner, layout->top, source->size, layout->delimiter);
     TRF_TRY(trf_csv_scan(scanner, error));
     table->width = scanner->end;
     table->room = scanner->count;
-    TRF_TRY(choose_columns(table, options, error));
-    if (!layout->header)
-        trf_csv_seek(scanner, layout->top, source->size, layout->delimiter);
-    return TRF_OK;
+    TRF_TRY(trf_csv_choose_columns(&table->columns, scanner, layout->header, options, error));
+    trf_csv_seek(scanner, layout->data, source->size, layout->delimiter);
+    return layout->doubt ? add_note(table, layout->doubted_row, layout->doubt, error) : TRF_OK;
 }
 
 void trf_csv_table_close(trf_csv_table *table) {
     trf_csv_scanner_close(&table->scanner);
-    free(table->chosen.items);
-    free(table->unnamed.items);
+    trf_csv_columns_free(&table->columns);
+    for (size_t i = 0; i < table->notes.count; i++)
+        free(table->notes.items[i]);
+    free(table->notes.items);
+}
+
+/* Reads the next row of data, and counts the blank ones before it. Empty lines that end the file
+ * are not counted, but rows of empty cells are. A lone "" is how one empty cell is saved. */
+static trf_status scan_data(trf_csv_table *table, trf_csv_tally *blank_rows, trf_error *error) {
+    trf_csv_scanner *scanner = &table->scanner;
+    trf_csv_tally pending = {0};
+    for (;;) {
+        bool more;
+        TRF_TRY(trf_csv_scan_any(scanner, &more, error));
+        if (!more)
+            return TRF_OK;
+        bool data =
+            scanner->filled || (table->width == 1 && scanner->count == 1 && scanner->quoted_empty);
+        if (!data)
+            add_to(&pending, (trf_csv_tally){1, scanner->place.row});
+        if (scanner->count) {
+            add_to(blank_rows, pending);
+            pending = (trf_csv_tally){0};
+        }
+        if (data)
+            return TRF_OK;
+    }
 }
 
 /* A row with other cells than the first has shifted, so its values are under the wrong names. */
-static trf_status check_row(const trf_csv_table *table, trf_error *error) {
+static trf_status check_width(const trf_csv_table *table, trf_error *error) {
     const trf_csv_scanner *scanner = &table->scanner;
-    const char *path = scanner->source->path;
-    if (scanner->count < table->width || scanner->end > table->room)
-        return trf_fail(error, TRF_ERROR_INPUT,
-                        "%s: row %" PRId64 " has %zu cell%s, but row %" PRId64 " has %zu; if the "
-                        "table starts lower or is split wrongly, set the skip-rows or delimiter "
-                        "option",
-                        path, scanner->place.row, scanner->count, scanner->count == 1 ? "" : "s",
-                        table->layout.top.row, table->room);
-    for (size_t i = 0; i < table->unnamed.count; i++) {
-        if (*trf_csv_cell(scanner, table->unnamed.items[i])) {
-            blame(path, table->layout.top.row, table->unnamed.items[i],
-                  table->layout.header ? "is empty, so that column has no name, like the row "
-                                         "numbers of pandas and R; choose the columns to read"
-                                       : "is empty",
-                  error);
-            return TRF_ERROR_INPUT;
+    if (scanner->count >= table->width && scanner->end <= table->room)
+        return TRF_OK;
+    return trf_fail(error, TRF_ERROR_INPUT,
+                    "%s: row %" PRId64 " has %zu cell%s, but row %" PRId64 " has %zu; if the table "
+                    "starts lower or is split wrongly, give --skip-rows or --delimiter",
+                    scanner->source->path, scanner->place.row, scanner->count,
+                    scanner->count == 1 ? "" : "s", table->layout.top.row, table->room);
+}
+
+/* A column whose first cell is empty is a margin, unless it turns out to hold something. Then it is
+ * blamed once, and without a header its other cells are checked like any. */
+static trf_status check_margins(trf_csv_table *table, trf_error *error) {
+    trf_csv_columns *columns = &table->columns;
+    size_t *unnamed = columns->unnamed.items, kept = 0, i = 0;
+    int64_t top = table->layout.top.row;
+    for (; i < columns->unnamed.count && unnamed[i] < table->scanner.end; i++) {
+        if (!*trf_csv_cell(&table->scanner, unnamed[i])) {
+            unnamed[kept++] = unnamed[i];
+        } else if (table->layout.header) {
+            blame_cells(table, (trf_csv_tally){1, top}, unnamed[i],
+                        "is empty, so that column has no name, like the row numbers of pandas and "
+                        "R; choose the others with --columns");
+        } else {
+            blame_cells(table, (trf_csv_tally){table->rows, top}, unnamed[i], "is empty");
+            if (!TRF_PUSH(error, columns->chosen, unnamed[i]))
+                return TRF_ERROR_MEMORY;
         }
+    }
+    if (kept < i) {
+        memmove(unnamed + kept, unnamed + i, (columns->unnamed.count - i) * sizeof *unnamed);
+        columns->unnamed.count -= i - kept;
     }
     return TRF_OK;
 }
 
+static trf_status end_table(trf_csv_table *table, trf_error *error) {
+    if (table->bad_cells.count)
+        return trf_csv_refuse_cells(table, error);
+    if (!table->rows)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s has no rows under its header",
+                        table->scanner.source->path);
+    return table->blank_rows.count ? note_blank_rows(table, error) : TRF_OK;
+}
+
 trf_status trf_csv_table_next(trf_csv_table *table, trf_error *error) {
-    trf_csv_scanner *scanner = &table->scanner;
-    do
-        TRF_TRY(trf_csv_scan(scanner, error));
-    while (scanner->count && !scanner->filled && table->width > 1);
-    return scanner->count ? check_row(table, error) : TRF_OK;
+    /* A bad cell that came before a malformed row is the first fault. */
+    trf_error *row_error = table->bad_cells.count ? NULL : error;
+    trf_status status = scan_data(table, &table->blank_rows, row_error);
+    if (status == TRF_OK && table->scanner.count)
+        status = check_width(table, row_error);
+    if (status != TRF_OK)
+        return table->bad_cells.count ? refuse_cells(table, false, error) : status;
+    if (!table->scanner.count)
+        return end_table(table, error);
+    TRF_TRY(check_margins(table, error));
+    table->rows++;
+    return TRF_OK;
+}
+
+const char *trf_csv_id(trf_csv_table *table, size_t column) {
+    const char *text = trf_cell_text(trf_csv_cell(&table->scanner, column));
+    if (!text[strspn(text, " \t")])
+        trf_csv_blame(table, column, "is an empty id");
+    else if (!trf_cell_is_utf8(text)) /* it would match nothing, without a sign */
+        trf_csv_blame(table, column, "is not UTF-8 text; " TRF_ENCODING_ADVICE);
+    return text;
 }
 
 void trf_csv_table_seek(trf_csv_table *table, uint64_t offset, uint64_t limit) {
@@ -154,8 +209,10 @@ void trf_csv_table_seek(trf_csv_table *table, uint64_t offset, uint64_t limit) {
 
 trf_status trf_csv_table_again(trf_csv_table *table, trf_error *error) {
     trf_error cause = {0};
-    trf_status status = trf_csv_table_next(table, &cause);
-    if (status == TRF_ERROR_INPUT || (status == TRF_OK && !table->scanner.count))
-        return trf_input_file_changed(table->scanner.source, error);
+    trf_status status = scan_data(table, &(trf_csv_tally){0}, &cause);
+    if (status == TRF_OK)
+        status = check_width(table, NULL);
+    if (status == TRF_ERROR_INPUT)
+        return trf_file_changed(table->scanner.source->path, error);
     return status == TRF_OK ? TRF_OK : trf_fail(error, status, "%s", cause.message);
 }

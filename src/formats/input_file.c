@@ -4,8 +4,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/arena.h"
 
 trf_status trf_input_file_open(trf_input_file *source, const char *path, trf_error *error) {
     *source = (trf_input_file){0};
@@ -23,7 +24,8 @@ trf_status trf_input_file_open(trf_input_file *source, const char *path, trf_err
         close(fd);
         return trf_fail_memory(error);
     }
-    *source = (trf_input_file){copy, fd, (uint64_t)info.st_size};
+    *source =
+        (trf_input_file){.path = copy, .fd = fd, .size = (uint64_t)info.st_size, .opened = info};
     return TRF_OK;
 }
 
@@ -31,20 +33,34 @@ void trf_input_file_close(trf_input_file *source) {
     if (source->path)
         close(source->fd);
     free(source->path);
+    trf_free_secret(source->converted, source->size);
     *source = (trf_input_file){0};
 }
 
-trf_status trf_input_file_read(const trf_input_file *source, uint64_t offset, void *data,
-                               size_t bytes, trf_error *error) {
+static trf_status read_stored(const trf_input_file *source, uint64_t offset, void *data,
+                              size_t bytes, trf_error *error) {
     for (size_t done = 0; done < bytes;) {
         ssize_t got = pread(source->fd, (char *)data + done, bytes - done, (off_t)(offset + done));
         if (got > 0)
             done += (size_t)got;
         else if (got == 0)
-            return trf_input_file_changed(source, error);
+            return trf_file_changed(source->path, error);
         else if (errno != EINTR)
             return trf_fail(error, TRF_ERROR_SYSTEM, "cannot read %s: %s", source->path,
                             strerror(errno));
     }
     return TRF_OK;
+}
+
+trf_status trf_input_file_read(const trf_input_file *source, uint64_t offset, void *data,
+                               size_t bytes, trf_error *error) {
+    if (source->converted)
+        memcpy(data, source->converted + offset, bytes);
+    else
+        TRF_TRY(read_stored(source, offset, data, bytes, error));
+    return trf_input_file_unchanged(source, error);
+}
+
+trf_status trf_input_file_unchanged(const trf_input_file *source, trf_error *error) {
+    return trf_file_unchanged(source->fd, &source->opened, source->path, error);
 }

@@ -121,6 +121,8 @@ trf_status trf_npy_read(const trf_npy *npy, int64_t first, int64_t rows, double 
                         trf_error *error) {
     trf_shape shape = npy->header.shape;
     size_t columns = shape.rank ? (size_t)(trf_shape_count(shape) / shape.dims[0]) : 1;
+    if (npy->held)
+        TRF_TRY(trf_input_file_unchanged(npy->source, error));
     if (!npy->header.column_major)
         return read_run(npy, (size_t)first * columns, (size_t)rows * columns, values, 1, error);
     for (size_t i = 0; i < columns; i++)

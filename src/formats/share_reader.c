@@ -134,6 +134,7 @@ trf_status trf_share_reader_read(trf_share_reader *reader, const char *name, int
         return trf_fail(error, TRF_ERROR_INPUT,
                         "%s: '%s' has %" PRId64 " elements: cannot read %zu from %" PRId64 " on",
                         trf_share_reader_path(reader), entry->tensor->name, present, count, start);
+    TRF_TRY(trf_input_file_unchanged(&reader->unsealer.source, error)); /* a chunk may be held */
     for (size_t done = 0; done < count; done += TRF_SHARE_BLOCK) {
         size_t step = trf_share_step(count - done);
         uint64_t element = entry->start + (uint64_t)start + done;

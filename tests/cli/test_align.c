@@ -69,8 +69,8 @@ static void bad_ids_are_errors_with_their_row(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"patient\nSECRET\nP3\n\nSECRET\n", "a.csv: row 5 repeats the id of row 2"},
-        {"patient,kg\nP3,1\n,2\n", "a.csv: row 3, column 1 (A) is an empty id"},
-        {"patient\nP3\nSECRET\xfc\n", "row 3, column 1 (A) is not UTF-8"},
+        {"patient,kg\nP3,1\n,2\n", "a.csv: row 3, column 'patient' (A) is an empty id"},
+        {"patient\nP3\nSECRET\xfc\n", "row 3, column 'patient' (A) is not UTF-8"},
         {"name\nP3\n", "no column named 'patient'"},
         {"patient\np3\nP03\n", "compared as exact text"}};
     put_files();

@@ -74,7 +74,7 @@ static void share_refuses_what_a_job_could_not_use(void **state) {
     share_table();
     put_text("big.csv", "a,b\n1,2\n3,1e30\n");
     fails(2, "big.csv: 'data' at [1,1] is larger", "trefoil share big.csv out/x.shares" CLUSTER);
-    fails(2, "row 4, column 1 (A)", "trefoil share t.csv out/x.shares" CLUSTER);
+    fails(2, "row 4, column 'id' (A)", "trefoil share t.csv out/x.shares" CLUSTER);
     fails(2, "not a whole number",
           "trefoil share t.csv out/x.shares --columns kg --kind integer" CLUSTER);
     fails(2, ".shares", "trefoil share t.csv out/x" CLUSTER);

@@ -8,6 +8,11 @@
 #define FIXTURES SOURCE_DIR "/tests/formats/fixtures/"
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
+/* The fields of trf_reader_options that choose these columns. */
+#define NAMES(...)                                                                                 \
+    .columns = (const char *const[]){__VA_ARGS__},                                                 \
+    .column_count = LENGTH(((const char *[]){__VA_ARGS__}))
+
 /* cmocka's setup and teardown. */
 int scratch_enter(void **state);
 int scratch_leave(void **state);

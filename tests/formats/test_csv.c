@@ -6,10 +6,6 @@
 #include "formats/scratch.h"
 #include "trefoil/arrays.h"
 
-#define NAMES(...)                                                                                 \
-    .columns = (const char *const[]){__VA_ARGS__},                                                 \
-    .column_count = LENGTH(((const char *[]){__VA_ARGS__}))
-
 static trf_error error;
 
 typedef struct example {
@@ -96,6 +92,15 @@ static void chooses_columns_and_obeys_options(void **state) {
         {"a;b\n1.234;0.5\n", "1.234 0.5|", {0}},
         {"a;b\n1.234;0,5\n", "1234 0.5|", {0}},
         {"price\n1,5\n2,5\n", "1.5|2.5|", {NAMES("price")}},
+        {"a,k,b\n1,x,2\n", "1 2|", {.id = "k"}},
+        {"a,k,b\n1,7,2\n", "2 1|", {NAMES("b", "k", "a"), .id = "K"}},
+        {"a,k,b\n1,7,2\n", "2|", {NAMES("a"), .all_but = true, .id = "k"}},
+        {"k,2023,2024\nx,5,6\n", "5 6|", {.id = "k"}},
+        {"x,5\ny,6\n", "5|6|", {.id = "1", .header = TRF_HEADER_ABSENT}},
+        {"Gr\366\337e;\200\n1\240000,5;2\n",
+         "2 1000.5|",
+         {NAMES("\u20ac", "Gr\u00f6\u00dfe"), .encoding = "windows-1252"}},
+        {"\ufeffa\n1\n", "1|", {NAMES("a"), .encoding = "utf-8"}},
         /* The ambiguous files of the next test, settled. */
         {"price\n1,5\n2,5\n", "1.5|2.5|", {.delimiter = ';'}},
         {"price\n1,5\n2,5\n", "1 5|2 5|", {.delimiter = ','}},
@@ -112,23 +117,61 @@ static void chooses_columns_and_obeys_options(void **state) {
 static void names_the_cause_and_never_the_value(void **state) {
     (void)state;
     const example examples[] = {
-        {"a,b\n1,2\n\n3,\n", "row 4, column 2 (B) is empty", {0}},
-        {"a,b\r\n1,2\r\n3,SECRET\r\n", "row 3, column 2 (B) is not a number", {0}},
-        {"a,b\n\"x\ny\",2\nz,SECRET\n", "row 3, column 2 (B) is not a number", {NAMES("b")}},
+        {"a,b\n1,2\n\n3,\n", "row 4, column 'b' (B) is empty", {0}},
+        {"a,b\r\n1,2\r\n3,SECRET\r\n", "row 3, column 'b' (B) is not a number", {0}},
+        {"a,b\n\"x\ny\",2\nz,SECRET\n", "row 3, column 'b' (B) is not a number", {NAMES("b")}},
         {"1,,3\n4,5,6\n7,8,9\n", "row 1, column 2 (B) is empty", {0}},
         {",2\n4,5\n7,8\n", "row 1, column 1 (A) is empty", {0}},
         {"1,,3\n4,,6\n", "row 1, column 2 (B) is empty", {0}},
         {"1,SECRET\n4,5\n", "row 1, column 2 (B) is not a number", {0}},
-        {"label\n1\n\"\"\n0\n", "row 3, column 1 (A) is empty", {0}},
+        {"label\n1\n\"\"\n0\n", "row 3, column 'label' (A) is empty", {0}},
         {"NA\n1\n2\n", "row 1, column 1 (A) is not a number", {0}},
-        {"a,b\nSECRET,SECRET\n1,2\n", "row 2, column 1 (A) is not a number", {0}},
+        {"\\N\n1\n2\n", "missing or infinite; if that row is a header, give --header", {0}},
+        {"\\N,\\N\n1,2\n", "row 1, column 1 (A) is not a number", {0}},
+        {"NULL,null\n1,2\n", "--header", {0}},
+        {"nan\n1\n", "--header", {0}},
+        {"Na,Cl\n1,2\n", "--header", {0}},
+        {"\"\"\n1\n2\n", "row 1, column 1 (A) is empty", {0}},
+        {"SECRET\nSECRET2\n", "row 2, column 1 (A) is not a number", {0}},
+        {"a,b\n1,2\n,3\n4,\n5,SECRET\n",
+         "row 3, column 'a' (A) is empty (2 more bad cells follow)",
+         {0}},
+        {"a,b\n1,\n2,\n3\n4,\n",
+         "row 2, column 'b' (B) is empty (at least 1 more bad cell follows)",
+         {0}},
+        {",1\n,2\n3,4\n,5\n", "row 1, column 1 (A) is empty (2 more bad", {0}},
+        {"k,a\nx,1\n,2\n\" \",3\n", "row 3, column 'k' (A) is an empty id (1 more", {.id = "k"}},
+        {"k,a\nSECRET\374,1\n", "--encoding", {.id = "k"}},
+        {"k,a\nx,1\n", "no column named 'id'", {.id = "id"}},
+        {"k,a\nx,1\n", "no column left", {NAMES("k"), .id = "k"}},
+        {"Gr\366\337e,b\n1,2\n",
+         "not UTF-8 text; name the file's encoding, as in --encoding windows-1252",
+         {NAMES("Gr\u00f6\u00dfe")}},
+        {"Gr\366\337e,b\n1,2\n",
+         "--encoding windows-1252",
+         {NAMES("Gr\u00f6\u00dfe"), .header = TRF_HEADER_PRESENT}},
+        {"Gr\u00f6\u00dfe\n1\n",
+         "when it is read with --encoding latin1",
+         {NAMES("Gr\u00f6\u00dfe"), .encoding = "latin1"}},
+        {"a;b\n1;2\n3;4\240000\n", "--encoding", {0}},
+        {"a\r\n1\r\nSECRET\201\r\n",
+         "line 3 is not windows-1252 text",
+         {.encoding = "windows-1252"}},
+        {"\ufeff1\n2\n", "marked as UTF-8", {.encoding = "windows-1252"}},
+        {"1\n", "'klingon' is unknown", {.encoding = "klingon"}},
+        {"1\n", "not the name of an encoding", {.encoding = "ASCII//IGNORE"}},
+        {"1\n", "not the name of an encoding", {.encoding = ""}},
+        {"", "no rows", {.encoding = "UTF-16"}},
+        {"a,A,b\n1,2,3\n", "no column named 'c'", {NAMES("A", "c")}},
+        {"ab,AB\n1,2\n", "more than one column named 'Ab'", {NAMES("Ab")}},
+        {"a,b\nSECRET,SECRET\n1,2\n", "row 2, column 'a' (A) is not a number", {0}},
         {"12kg\n1\n2\n", "row 1, column 1 (A) is not a number", {0}},
         {"a,b\n1,nan\n", "missing or infinite", {0}},
-        {"a,b\n1,1e999\n", "row 2, column 2 (B) is not a number", {0}},
-        {"a,b\n1,0x10\n", "row 2, column 2 (B) is not a number", {0}},
-        {"a,b\n1,15%\n", "row 2, column 2 (B) is not a number", {0}},
-        {"a,b\n1,2024-01-02\n", "row 2, column 2 (B) is not a number", {0}},
-        {"a;b\n1,5;2\n3.5;4\n", "row 3, column 1 (A) has a decimal point", {0}},
+        {"a,b\n1,1e999\n", "row 2, column 'b' (B) is not a number", {0}},
+        {"a,b\n1,0x10\n", "row 2, column 'b' (B) is not a number", {0}},
+        {"a,b\n1,15%\n", "row 2, column 'b' (B) is not a number", {0}},
+        {"a,b\n1,2024-01-02\n", "row 2, column 'b' (B) is not a number", {0}},
+        {"a;b\n1,5;2\n3.5;4\n", "row 3, column 'a' (A) has a decimal point", {0}},
         {"a,b\n1,2\n3,4\n5,6,7\n", "row 4 has 3 cells, but row 1 has 2", {0}},
         {"a,b,c\n1,2,3\n4,5\n", "row 3 has 2 cells, but row 1 has 3", {NAMES("a")}},
         {"a,b\n1,2\n\"SECRET,4\n5,6\n", "row 3 opens a quote", {0}},
@@ -143,11 +186,11 @@ static void names_the_cause_and_never_the_value(void **state) {
         {"a,b\n", "no rows", {0}},
         {"", "no rows", {0}},
         {"1\n", "decimal mark", {.decimal = ';'}},
-        {"price\n1,5\n2,5\n", "set the delimiter option", {0}},
-        {"a;b\n1.234;2\n", "row 2, column 1 (A) has a mark before its last three", {0}},
-        {"a,b\n2,\"1,234\"\n", "set the decimal option", {0}},
-        {"0,1,2\n5,6,7\n", "set the header option", {0}},
-        {"0\n0.25\n0.5\n", "set the header option", {0}},
+        {"price\n1,5\n2,5\n", "--delimiter", {0}},
+        {"a;b\n1.234;2\n", "row 2, column 'a' (A) has a mark before its last three", {0}},
+        {"a,b\n2,\"1,234\"\n", "--decimal", {0}},
+        {"0,1,2\n5,6,7\n", "--header", {0}},
+        {"0\n0.25\n0.5\n", "--header", {0}},
     };
     for (size_t i = 0; i < LENGTH(examples); i++) {
         if (open_example(&examples[i]))
@@ -161,7 +204,7 @@ static void names_the_cause_and_never_the_value(void **state) {
               "2\0",
               8);
     assert_null(trf_reader_open("a.csv", NULL, &error));
-    assert_failure(&error, TRF_ERROR_INPUT, "UTF-16");
+    assert_failure(&error, TRF_ERROR_INPUT, "--encoding UTF-16");
 }
 
 /* Rows of every length, so that quotes and line ends fall on the edges of the reader's buffer. */
