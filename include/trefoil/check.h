@@ -11,10 +11,11 @@ typedef struct trf_checker trf_checker;
 
 #define TRF_DEFAULT_TOLERANCE 0.01
 
-/* A checker for `plan`, which a plaintext party compiled and which must outlast it. The plan gives
- * the graph, the options and the inputs, and is not run itself. Its values must come from inputs,
- * weights and constants. A node parts from floating point if an element is off by more than
- * `tolerance` times the node's largest value. NULL on failure, with the reason in trf_party_error.
+/* A checker for `plan`, which a plaintext party compiled; any of the three may be freed first. The
+ * plan gives the graph, the options and the inputs, and is not run itself. Its values must come
+ * from inputs, weights and constants. A node parts from floating point if an element is off by more
+ * than `tolerance` times the node's largest value. NULL on failure, with the reason in
+ * trf_party_error.
  */
 TRF_API trf_checker *trf_checker_new(trf_plan *plan, double tolerance);
 TRF_API void trf_checker_free(trf_checker *checker);

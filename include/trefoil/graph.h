@@ -52,6 +52,14 @@ TRF_API trf_tensor *trf_weight(trf_graph *graph, const char *name, trf_shape sha
 TRF_API trf_tensor *trf_weight_borrowed(trf_graph *graph, const char *name, trf_shape shape,
                                         trf_parties owner, trf_dtype dtype, const void *data);
 
+/* Says that this graph's weights, and its shared inputs that are fed `once`, have the same values
+ * as those of the same name, shape and owner in every other graph with the label `model`. A plan
+ * then uses the shares that another plan of its party holds, and its setup neither sends nor stores
+ * them again. Nothing compares the values, so new values need a new label. Call it before or after
+ * adding them; NULL or "" takes the label away. The weights that trf_model_build supplies need no
+ * label, and ignore it. */
+TRF_API void trf_graph_weights_of(trf_graph *graph, const char *model);
+
 /* Public values that are part of the plan. Ops on constants alone are done in floating point. */
 TRF_API trf_tensor *trf_constant(trf_graph *graph, trf_shape shape, trf_dtype dtype,
                                  const void *data);

@@ -68,8 +68,9 @@ TRF_API TRF_CHECKED trf_status trf_simulate(const trf_options *options, trf_prog
  * depend on a result, or on whether reading or storing one failed. */
 TRF_API TRF_CHECKED trf_status trf_party_finish(trf_party *party);
 
-/* Free its plans first. Without trf_party_finish before, its peers are told that it gave up, and
- * can tell at which step. */
+/* Closes its links, and wipes its keys, its shares and its plans' inputs and outputs. The plans can
+ * be freed before or after. Without trf_party_finish before, its peers are told that it gave up,
+ * and can tell at which step. */
 TRF_API void trf_party_free(trf_party *party);
 
 /* The one call that any thread, or a signal handler, may make while another uses the party. The

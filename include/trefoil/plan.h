@@ -1,7 +1,9 @@
 /* A plan: a graph compiled for one party, with all of its work, traffic and memory known.
  *
  * A failed call leaves its reason in trf_party_error. Calls on a NULL plan fail, so the result of
- * trf_compile needs no check of its own. `count` is always a number of elements. */
+ * trf_compile needs no check of its own. A plan may outlive its party: it then still describes
+ * itself, and all other calls on it give TRF_ERROR_INPUT. `count` is always a number of elements.
+ */
 #ifndef TREFOIL_PLAN_H
 #define TREFOIL_PLAN_H
 
@@ -14,6 +16,22 @@ typedef struct trf_plan trf_plan;
  * which includes a plan with a message that the privacy checker cannot account for. */
 TRF_API trf_plan *trf_compile(trf_party *party, trf_graph *graph);
 TRF_API void trf_plan_free(trf_plan *plan);
+
+/* One of a plan's inputs or outputs. It lasts as the plan. */
+typedef struct trf_plan_value {
+    size_t size; /* of this struct in the library */
+    const char *name;
+    trf_shape shape;
+    trf_kind kind;
+    trf_parties parties; /* an input's owner or an output's recipients; TRF_PUBLIC if `shared` */
+    bool shared;         /* it goes through trf_feed_shares or trf_read_shares */
+    bool once;           /* an input that is fed before the setup only */
+    int fraction_bits;   /* of its shares, if `shared` */
+} trf_plan_value;
+
+/* Those of all parties, in the order in which the graph was given them; NULL past the last. */
+TRF_API const trf_plan_value *trf_plan_input(const trf_plan *plan, size_t index);
+TRF_API const trf_plan_value *trf_plan_output(const trf_plan *plan, size_t index);
 
 /* Checks and copies the values of an input that this party owns or that is public. They stay until
  * they are fed again. Stopping at a refused value tells the peers in which run it came. */

@@ -110,6 +110,7 @@ struct trf_graph {
     TRF_LIST(trf_sink) sinks;
     TRF_LIST(const char *) layers; /* layer 0 has no name */
     int32_t layer;
+    const char *weights_of; /* the label of trf_graph_weights_of, or NULL */
     atomic_int references;
 };
 

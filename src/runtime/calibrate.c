@@ -190,7 +190,7 @@ static trf_status calibrate(trf_calibrator *k, const trf_calibration_options *op
 
 trf_formats *trf_calibrate(trf_plan *plan, int64_t batches, trf_batch_feeder *feed, void *user,
                            const trf_calibration_options *options, trf_calibration *found) {
-    if (!plan)
+    if (!trf_plan_call(plan))
         return NULL;
     trf_calibrator k = {.plan = plan, .batches = batches, .feed = feed, .user = user};
     k.arena.error = &k.error;

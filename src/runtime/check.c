@@ -86,9 +86,9 @@ static trf_status add_nodes(trf_checker *k, const trf_order *order, trf_error *e
 }
 
 trf_checker *trf_checker_new(trf_plan *plan, double tolerance) {
-    if (!plan)
+    trf_error *error = trf_plan_call(plan);
+    if (!error)
         return NULL;
-    trf_error *error = trf_party_call(plan->party);
     if (!plan->party->plain)
         trf_record(error, TRF_ERROR_INPUT, "a check needs the plan of a plaintext party");
     if (!(tolerance > 0 && tolerance < 1))
@@ -102,6 +102,7 @@ trf_checker *trf_checker_new(trf_plan *plan, double tolerance) {
                        .tolerance = tolerance,
                        .arena.error = error,
                        .verdict = {.problem = "", .advice = ""}};
+    plan->references++;
     const trf_graph *graph = plan->graph;
     trf_order order = {0};
     if (trf_order_sinks(graph, graph->sinks.items, graph->sinks.count, TRF_TO_LOWER, &order,
@@ -115,8 +116,10 @@ trf_checker *trf_checker_new(trf_plan *plan, double tolerance) {
 }
 
 void trf_checker_free(trf_checker *checker) {
-    if (checker)
-        trf_arena_free(&checker->arena);
+    if (!checker)
+        return;
+    trf_arena_free(&checker->arena);
+    trf_plan_free(checker->plan);
     free(checker);
 }
 
@@ -150,10 +153,10 @@ static trf_status visit(void *user, const trf_tensor *tensor, const double *valu
 }
 
 trf_status trf_checker_run(trf_checker *checker) {
-    if (!checker)
+    trf_error *error = checker ? trf_plan_call(checker->plan) : NULL;
+    if (!error)
         return TRF_ERROR_INPUT;
-    trf_party *party = checker->plan->party;
-    trf_error *error = trf_party_call(party);
+    const trf_party *party = checker->plan->party;
     if (checker->verdict.outcome != TRF_OUTCOME_AGREES)
         return TRF_OK;
     TRF_TRY(trf_evaluate(checker->tensors, checker->count, &(trf_evaluator){supply, visit, checker},

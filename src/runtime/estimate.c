@@ -75,9 +75,9 @@ static trf_status play(const trf_script scripts[3], const trf_estimate_options *
 
 trf_status trf_plan_estimate(trf_plan *plan, const trf_estimate_options *given, int64_t runs,
                              trf_estimate *estimate) {
-    if (!plan)
+    trf_error *error = trf_plan_call(plan);
+    if (!error)
         return TRF_ERROR_INPUT;
-    trf_error *error = trf_party_call(plan->party);
     trf_estimate_options s = {0};
     if (given)
         memcpy(&s, given, given->size < sizeof s ? given->size : sizeof s);

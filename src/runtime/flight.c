@@ -199,9 +199,9 @@ static trf_status fly(trf_plan *plan, int64_t first, int64_t count, trf_batch_ca
 
 trf_status trf_run_batches(trf_plan *plan, int64_t batches, trf_batch_call *feed,
                            trf_batch_call *read, void *user) {
-    if (!plan)
+    trf_error *error = trf_plan_call(plan);
+    if (!error)
         return TRF_ERROR_INPUT;
-    trf_error *error = trf_party_call(plan->party);
     if (batches < 0 || !feed || !read)
         return trf_fail(error, TRF_ERROR_INPUT,
                         "running batches needs their number, and calls to feed and read them");

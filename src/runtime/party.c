@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "net/cluster.h"
+#include "runtime/plan.h"
 
 enum { MAX_THREADS = 1024, DEFAULT_TIMEOUT = 60, MAX_TIMEOUT = 1000000 };
 
@@ -144,6 +145,9 @@ void trf_party_free(trf_party *party) {
     if (!party)
         return;
     trf_channel_close(party->channel);
+    while (party->plans.count)
+        trf_plan_leave_party(party->plans.items[party->plans.count - 1]);
+    free(party->plans.items);
     trf_store_free(&party->store, party->device);
     party->device->ops->close(party->device);
     free(party->proposals.items);

@@ -38,6 +38,7 @@ struct trf_party {
     double latency; /* see trf_party_latency */
 
     trf_store store;
+    TRF_LIST(struct trf_plan *) plans; /* the oldest first */
 };
 
 /* Replaces the party's device, before any plan is set up. The party closes it. */

@@ -125,17 +125,20 @@ static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
     TRF_TRY(trf_circuit_trim(&plan->circuit));
     plan->copies = 1;
     plan->ports_a_copy = plan->ports.count;
+    TRF_TRY(trf_ports_list(plan, sinks, count));
     return trf_plan_arrange(plan);
 }
 
 static trf_plan *compile(trf_party *party, trf_graph *graph, const trf_sink *sinks, size_t count,
                          bool initializes) {
     trf_plan *plan = calloc(1, sizeof *plan);
-    if (!plan) {
+    if (!plan || !TRF_PUSH(&party->error, party->plans, plan)) {
         (void)trf_fail_memory(&party->error);
+        free(plan);
         return NULL;
     }
     plan->party = party;
+    plan->references = 1;
     plan->graph = graph;
     plan->initializes = initializes;
     atomic_fetch_add(&graph->references, 1);
@@ -166,19 +169,37 @@ trf_plan *trf_compile(trf_party *party, trf_graph *graph) {
                          : trf_compile_sinks(party, graph, graph->sinks.items, graph->sinks.count);
 }
 
-void trf_plan_free(trf_plan *plan) {
-    if (!plan)
-        return;
-    trf_device *device = plan->party->device;
+trf_error *trf_plan_call(const trf_plan *plan) {
+    return plan && plan->party ? trf_party_call(plan->party) : NULL;
+}
+
+void trf_plan_leave_party(trf_plan *plan) {
+    trf_party *party = plan->party;
+    trf_device *device = party->device;
     trf_executor_free(plan, &plan->run);
-    trf_transfer_free(plan->party, &plan->transfer);
+    trf_transfer_free(party, &plan->transfer);
     device->ops->release(device, plan->kept, 8 * (size_t)plan->layout.kept_words);
     for (size_t i = 0; i < plan->ports.count; i++)
         trf_port_clear(&plan->ports.items[i]);
+    size_t others = 0;
+    for (size_t i = 0; i < party->plans.count; i++)
+        if (party->plans.items[i] != plan)
+            party->plans.items[others++] = party->plans.items[i];
+    party->plans.count = others;
+    plan->party = NULL;
+}
+
+void trf_plan_free(trf_plan *plan) {
+    if (!plan || --plan->references)
+        return;
+    if (plan->party)
+        trf_plan_leave_party(plan);
     trf_layout_free(&plan->layout);
     trf_circuit_close(&plan->circuit);
     trf_graph_free(plan->graph);
     free(plan->ports.items);
+    free(plan->inputs.items);
+    free(plan->outputs.items);
     free(plan->parameters.items);
     free(plan->states);
     free(plan->layers);

@@ -47,11 +47,14 @@ typedef struct trf_executor {
 } trf_executor;
 
 struct trf_plan {
-    trf_party *party;
+    trf_party *party; /* NULL once that has been freed */
+    int references;   /* its user's, and one for each checker */
     trf_graph *graph;
     trf_circuit circuit;
     trf_layout layout;
     TRF_LIST(trf_port) ports;
+    TRF_LIST(trf_plan_value) inputs;
+    TRF_LIST(trf_plan_value) outputs;
     TRF_LIST(const trf_tensor *) parameters;
     bool initializes;       /* see trf_compile_initializer */
     int64_t copies;         /* of the graph, one for each batch in flight */
@@ -83,6 +86,13 @@ trf_plan *trf_compile_initializer(trf_party *party, trf_graph *graph, const trf_
 
 /* Schedules the circuit, checks it and lays it out, in place of what an earlier call did. */
 trf_status trf_plan_arrange(trf_plan *plan);
+
+/* Every public call that needs the plan's party starts with this. It is trf_party_call, or NULL if
+ * there is no plan or no party. */
+trf_error *trf_plan_call(const trf_plan *plan);
+
+/* Wipes and releases the plan's values and all that it has on the party's device. */
+void trf_plan_leave_party(trf_plan *plan);
 
 /* ---- run.c ---- */
 
@@ -124,6 +134,9 @@ trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words);
 /* This party's port of that name and kind, for a caller with `count` elements. */
 trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind kind, size_t count,
                          trf_port **found);
+
+/* Lists the inputs, and the outputs among `sinks`, for trf_plan_input and trf_plan_output. */
+trf_status trf_ports_list(trf_plan *plan, const trf_sink *sinks, size_t count);
 
 /* Allocates and wipes a port's data. */
 trf_status trf_port_reserve(trf_port *port, trf_error *error);

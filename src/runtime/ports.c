@@ -42,9 +42,9 @@ trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind ki
                                         [TRF_PORT_FED_SHARES] = "shared input",
                                         [TRF_PORT_REVEALED] = "output",
                                         [TRF_PORT_SHARES] = "shared output"};
-    if (!plan)
+    trf_error *error = trf_plan_call(plan);
+    if (!error)
         return TRF_ERROR_INPUT;
-    trf_error *error = trf_party_call(plan->party);
     for (size_t i = 0; name && i < plan->ports_a_copy; i++) {
         trf_port *port = *found = &trf_current_ports(plan)[i];
         if (port->kind != kind || strcmp(port->name, name) != 0)
@@ -63,6 +63,40 @@ trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind ki
     }
     return trf_fail(error, TRF_ERROR_INPUT, "the plan has no %s named '%s'", nouns[kind],
                     name ? name : "");
+}
+
+static trf_plan_value describe(const trf_port *port) {
+    bool shared = port->kind == TRF_PORT_FED_SHARES || port->kind == TRF_PORT_SHARES;
+    return (trf_plan_value){.size = sizeof(trf_plan_value),
+                            .name = port->name,
+                            .shape = port->tensor->shape,
+                            .kind = port->tensor->kind,
+                            .parties = port->parties,
+                            .shared = shared,
+                            .once = port->kind == TRF_PORT_FED_SHARES && port->tensor->source->once,
+                            .fraction_bits = shared ? port->format.frac : 0};
+}
+
+trf_status trf_ports_list(trf_plan *plan, const trf_sink *sinks, size_t count) {
+    trf_error *error = &plan->party->error;
+    const trf_port *ports = plan->ports.items;
+    for (size_t i = 0; i < plan->ports.count; i++)
+        if (ports[i].kind == TRF_PORT_FED || ports[i].kind == TRF_PORT_FED_SHARES)
+            (void)TRF_PUSH(error, plan->inputs, describe(&ports[i]));
+    /* An output's port has the very string that its sink has. */
+    for (const trf_sink *sink = sinks; sink < sinks + count; sink++)
+        for (size_t i = 0; sink->name && i < plan->ports.count; i++)
+            if (ports[i].name == sink->name)
+                (void)TRF_PUSH(error, plan->outputs, describe(&ports[i]));
+    return error->status;
+}
+
+const trf_plan_value *trf_plan_input(const trf_plan *plan, size_t index) {
+    return plan && index < plan->inputs.count ? &plan->inputs.items[index] : NULL;
+}
+
+const trf_plan_value *trf_plan_output(const trf_plan *plan, size_t index) {
+    return plan && index < plan->outputs.count ? &plan->outputs.items[index] : NULL;
 }
 
 /* ---- In ---- */

@@ -146,16 +146,14 @@ static trf_status set_up(trf_plan *plan) {
 }
 
 trf_status trf_setup(trf_plan *plan) {
-    if (!plan)
+    if (!trf_plan_call(plan))
         return TRF_ERROR_INPUT;
-    trf_party_call(plan->party);
     return plan->set_up ? TRF_OK : set_up(plan);
 }
 
 trf_status trf_check_inputs(trf_plan *plan) {
-    if (!plan)
+    if (!trf_plan_call(plan))
         return TRF_ERROR_INPUT;
-    trf_party_call(plan->party);
     return trf_ports_prepare(plan, false, &(uint64_t){0});
 }
 
@@ -173,9 +171,9 @@ trf_status trf_run_prepared(trf_plan *plan, uint64_t tag) {
 }
 
 trf_status trf_run(trf_plan *plan) {
-    if (!plan)
+    trf_error *error = trf_plan_call(plan);
+    if (!error)
         return TRF_ERROR_INPUT;
-    trf_error *error = trf_party_call(plan->party);
     if (plan->copies > 1)
         return trf_fail(error, TRF_ERROR_INPUT,
                         "a plan with several batches in flight is run by trf_run_batches");
