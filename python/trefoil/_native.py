@@ -1,0 +1,276 @@
+"""libtrefoil through ctypes, which releases the GIL for each call.
+
+tests/python/test_native.py compares the structs, constants and signatures with the C headers.
+"""
+
+import ctypes
+import os
+from collections.abc import Callable
+from ctypes import c_bool, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint, c_uint64
+from ctypes import c_void_p as c_pointer
+from pathlib import Path
+from typing import Any
+
+from trefoil import errors
+
+# Each is the header's constant of the same name, after TRF_.
+MAX_RANK = 8
+PUBLIC = 7
+NO_PADDING = -(2**63)
+ALL_AXES = 2**32 - 1
+F32, F64, I32, I64, U8, BOOL = range(1, 7)
+REAL, INTEGER, BIT = range(3)
+DEVICE_CPU, DEVICE_CUDA = range(2)
+ROUNDING_RANDOM, ROUNDING_EXACT = range(2)
+INIT_CONSTANT, INIT_ARRAY, INIT_XAVIER, INIT_UNIFORM, INIT_EXISTING = range(5)
+SOFTMAX_STABLE, SOFTMAX_UNSHIFTED = range(2)
+SGD, ADAM = range(2)
+
+
+class Struct(ctypes.Structure):
+    """The class ParameterOptions is trf_parameter_options. A field `size` is set by itself."""
+
+    def __init__(self, **fields: Any) -> None:
+        for name in fields:
+            if not hasattr(type(self), name):
+                raise TypeError(f"{type(self).__name__} has no field {name}")
+        super().__init__(**fields)
+        if self._fields_[0][0] == "size":
+            self.size = ctypes.sizeof(self)
+
+
+class Error(Struct):
+    _fields_ = (("status", c_int), ("message", c_char * 2044))
+
+    def exception(self) -> errors.Error:
+        kind = errors.BY_STATUS.get(self.status, errors.Error)
+        return kind(self.message.decode(errors="replace"))
+
+
+class Shape(Struct):
+    _fields_ = (("rank", c_int), ("dims", c_int64 * MAX_RANK))
+
+    def as_tuple(self) -> tuple[int, ...]:
+        return tuple(self.dims[: self.rank])
+
+
+class Options(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_int),
+        ("threads", c_int),
+        ("precision", c_int),
+        ("no_buffer_reuse", c_bool),
+        ("timeout", c_double),
+        ("seed", c_uint64),
+        ("rounding", c_int),
+        ("no_guard", c_bool),
+    )
+
+
+class Cost(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("bytes", c_uint64),
+        ("rounds", c_uint64),
+        ("setup_bytes", c_uint64),
+        ("setup_rounds", c_uint64),
+        ("link_bytes", c_uint64 * 3 * 3),
+        ("memory", c_uint64 * 3),
+        ("multiply_adds", c_uint64 * 3),
+        ("word_operations", c_uint64 * 3),
+        ("party_rounds", c_uint64 * 3),
+    )
+
+
+class Window(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("kernel", c_int64 * 3),
+        ("stride", c_int64 * 3),
+        ("dilation", c_int64 * 3),
+        ("pad_before", c_int64 * 3),
+        ("pad_after", c_int64 * 3),
+        ("output_pad", c_int64 * 3),
+        ("groups", c_int64),
+        ("ceil_mode", c_bool),
+        ("count_padding", c_bool),
+    )
+
+
+class ParameterOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("dtype", c_int),
+        ("init", c_int),
+        ("value", c_double),
+        ("data", c_pointer),
+        ("owner", c_uint),
+        ("frozen", c_bool),
+        ("no_clip", c_bool),
+        ("model_average", c_bool),
+        ("distributed", c_bool),
+        ("learning_rate_factor", c_double),
+        ("l1", c_double),
+        ("l2", c_double),
+        ("fraction_bits", c_int),
+    )
+
+
+class ParameterInfo(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("shape", Shape),
+        ("device", c_int),
+        ("fraction_bits", c_int),
+        ("options", ParameterOptions),
+    )
+
+
+class OptimizerOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("method", c_int),
+        ("rate", c_double),
+        ("momentum", c_double),
+        ("beta1", c_double),
+        ("beta2", c_double),
+        ("epsilon", c_double),
+        ("weight_decay", c_double),
+        ("clip_value", c_double),
+        ("clip_norm", c_double),
+    )
+
+
+# The words of a signature. An enum or a status is an int, and a set of parties a uint. A ptr takes
+# None, an address, a Handle, a ctypes array or callback, or ctypes.byref of anything.
+TYPES: dict[str, Any] = {
+    "void": None,
+    "bool": c_bool,
+    "int": c_int,
+    "uint": c_uint,
+    "i64": c_int64,
+    "u64": c_uint64,
+    "size": c_size_t,
+    "double": c_double,
+    "str": c_char_p,
+    "ptr": c_pointer,
+    "shape": Shape,
+    "error": ctypes.POINTER(Error),
+}
+
+# The result, a colon and the parameters; then the functions that have them, after trf_.
+SIGNATURES = (
+    ("str:", "version"),
+    # Keys, clusters and parties
+    ("ptr: str error", "key_load cluster_load"),
+    ("int: ptr str error", "key_save cluster_save"),
+    ("ptr: ptr error", "cluster_local party_plain"),
+    ("ptr: ptr int ptr ptr error", "party_join"),
+    ("int: ptr ptr error", "party_simulated"),
+    ("void: ptr", "key_free cluster_free party_free party_cancel"),
+    ("error: ptr", "party_error"),
+    ("int: ptr", "party_connect party_finish"),
+    ("int: ptr int ptr size", "party_announce"),
+    ("int: ptr ptr size", "party_gather"),
+    # Plans
+    ("ptr: ptr ptr", "compile"),
+    ("void: ptr", "plan_free"),
+    ("int: ptr", "setup run"),
+    ("int: ptr str int ptr size", "feed read"),
+    ("str: ptr str", "input_warning"),
+    ("void: ptr ptr", "plan_cost"),
+    # Graphs
+    ("ptr:", "graph_new"),
+    ("void: ptr", "graph_free graph_decompose overflow_if"),
+    ("error: ptr", "graph_error"),
+    ("size: ptr ptr size", "graph_list"),
+    ("ptr: ptr str shape uint int", "input_kind"),
+    ("ptr: ptr shape int ptr", "constant"),
+    ("ptr: ptr str shape ptr", "parameter"),
+    ("ptr: ptr", "overflowed"),
+    ("void: ptr str uint", "output"),
+    ("void: ptr ptr", "assign"),
+    ("void: ptr ptr ptr size ptr", "gradients"),
+    ("shape: ptr", "tensor_shape"),
+    ("int: ptr", "tensor_kind"),
+    ("str: ptr", "tensor_op"),
+    # Ops
+    ("ptr: ptr", "neg floor stop_gradient not relu abs exp log reciprocal sqrt rsqrt sin cos"),
+    ("ptr: ptr", "sigmoid tanh erf softplus silu gelu gelu_tanh"),
+    ("ptr: ptr ptr", "add sub mul div matmul maximum minimum and or xor transpose"),
+    ("ptr: ptr ptr", "less less_equal greater greater_equal equal not_equal"),
+    ("ptr: ptr ptr", "max_pool average_pool"),
+    ("ptr: ptr ptr", "cross_entropy sigmoid_cross_entropy squared_error accuracy"),
+    ("ptr: ptr ptr ptr", "where pad conv conv_transpose"),
+    ("ptr: ptr int", "cast softmax log_softmax"),
+    ("ptr: ptr uint bool", "sum mean max min"),
+    ("ptr: ptr int bool", "argmax"),
+    ("ptr: ptr ptr int", "masked_softmax gather"),
+    ("ptr: ptr int double", "standardize rms_normalize"),
+    ("ptr: ptr shape", "reshape broadcast_to"),
+    ("ptr: ptr size int", "concat"),
+    ("ptr: ptr int i64 i64 i64", "slice"),
+    ("ptr: ptr i64", "one_hot"),
+    ("ptr: ptr ptr i64", "lookup_table_v2"),
+    ("ptr: ptr ptr int int ptr", "softmax_with_cross_entropy"),
+    # Parameters and training
+    ("ptr: ptr ptr ptr", "optimize"),
+    ("bool: ptr size ptr", "parameter_at"),
+    ("bool: ptr str ptr", "parameter_find"),
+    ("int: ptr str uint int ptr size", "parameter_write"),
+    ("int: ptr ptr size str ptr", "parameters_copy"),
+    ("int: ptr ptr size str", "parameters_to_vector parameters_from_vector"),
+)
+
+LIBRARY_PATH = os.path.abspath(
+    os.environ.get("TREFOIL_LIBRARY") or Path(__file__).with_name("libtrefoil.so")
+)
+
+
+def _load() -> ctypes.CDLL:
+    try:
+        library = ctypes.CDLL(LIBRARY_PATH)
+    except OSError as error:
+        raise ImportError(
+            f"cannot load Trefoil's library: {error}. In a checkout, set TREFOIL_LIBRARY to "
+            "build/libtrefoil.so"
+        ) from None
+    for signature, names in SIGNATURES:
+        result, parameters = signature.split(":")
+        for name in names.split():
+            function = getattr(library, "trf_" + name)
+            function.restype = TYPES[result]
+            function.argtypes = [TYPES[word] for word in parameters.split()]
+    return library
+
+
+lib = _load()
+
+
+def call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a function whose last parameter is a trf_error, and raises what it writes there."""
+    error = Error()
+    result = function(*arguments, error)
+    if error.status:
+        raise error.exception()
+    return result
+
+
+class Handle:
+    """Owns one of the library's objects, and stands for its address in calls."""
+
+    def __init__(self, address: int | None, free: Callable[[Any], object]) -> None:
+        self._as_parameter_ = c_pointer(address)
+        self._free = free
+
+    def close(self) -> None:
+        address, self._as_parameter_ = self._as_parameter_, c_pointer()
+        self._free(address)
+
+    def __enter__(self) -> "Handle":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
