@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(trefoil VERSION 0.1.0 LANGUAGES C
+file(STRINGS include/trefoil/types.h version REGEX "^#define TRF_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(trefoil VERSION ${version} LANGUAGES C
         DESCRIPTION "Machine learning on secret shares between three parties")
 
 option(TREFOIL_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})

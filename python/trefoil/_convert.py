@@ -68,7 +68,7 @@ def party_number(value: Any) -> int:
 
 def party_set(who: Who) -> int:
     """A trf_parties."""
-    numbers = who if isinstance(who, Iterable) and not isinstance(who, str) else [who]
+    numbers = who if isinstance(who, Iterable) else [who]
     members = sum({1 << party_number(number) for number in numbers})
     if not members:
         raise InputError("name at least one party")

@@ -16,7 +16,7 @@ from trefoil._team import Team
 NUMBERS = (0, 1, 2)
 
 
-def _add_thread(team: Team, number: int, roles: int, address: int) -> None:
+def _add_thread(team: Team, number: int, roles: int, address: int | None) -> None:
     party = Party(number, roles)
     party.adopt(address)
     team.members.append(ThreadMember(party, team.inbox))

@@ -103,7 +103,7 @@ class Party:
         answers = ctypes.create_string_buffer(3 * _ROLL_CALL_BYTES)
         return not lib.trf_party_gather(self.handle, answers, _ROLL_CALL_BYTES)
 
-    def adopt(self, address: int) -> None:
+    def adopt(self, address: int | None) -> None:
         with self._handle_lock:
             self.handle = Handle(address, lib.trf_party_free)
             if self._cancelled:

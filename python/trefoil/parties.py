@@ -106,7 +106,7 @@ class Parties:
         except BaseException:
             self._team.give_up("they did not start")
             raise
-        weakref.finalize(self._team, _members.dismiss, self._team.members).atexit = False
+        weakref.finalize(self._team, _members.dismiss, self._team.members)
 
     def plays(self, party: int) -> bool:
         """Whether this process has that party's data and results. On a cluster it plays one."""

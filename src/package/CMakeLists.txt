@@ -1,4 +1,5 @@
-# libtrefoil, and what installs it: cmake --install, a CMake package, pkg-config and a .deb.
+# libtrefoil, and what installs it: cmake --install, a CMake package, pkg-config, a .deb and
+# the Python package.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
@@ -24,6 +25,10 @@ set_target_properties(trefoil_library PROPERTIES
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
+
+# For pyproject.toml. A wheel holds no links, so the file itself has the name that Python loads.
+install(PROGRAMS $<TARGET_FILE:trefoil_library> DESTINATION trefoil RENAME libtrefoil.so
+        COMPONENT python EXCLUDE_FROM_ALL)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/trefoil)
 install(TARGETS trefoil_library trefoil_cli EXPORT trefoil)
