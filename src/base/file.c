@@ -7,10 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/arena.h"
 #include "base/error.h"
+
+#define ACCESS_LIST "system.posix_acl_access"
 
 static trf_status cannot_write(const char *path, trf_error *error) {
     bool bad_path = errno == ENOENT || errno == ENOTDIR || errno == EISDIR || errno == EACCES;
@@ -18,11 +21,40 @@ static trf_status cannot_write(const char *path, trf_error *error) {
                     path, strerror(errno));
 }
 
+/* Gives `fd` the access list of `path`, or none if that has none. */
+static bool copy_access_list(const char *path, int fd) {
+    char list[4096];
+    ssize_t bytes = getxattr(path, ACCESS_LIST, list, sizeof list);
+    if (bytes >= 0)
+        return fsetxattr(fd, ACCESS_LIST, list, (size_t)bytes, 0) == 0;
+    if (errno != ENODATA)
+        return errno == ENOTSUP;
+    return fremovexattr(fd, ACCESS_LIST) == 0 || errno == ENODATA;
+}
+
+/* Gives the draft the permissions of the file that it will replace, if there is one. */
+static void inherit_permissions(const trf_draft *draft) {
+    struct stat old;
+    if (stat(draft->path, &old))
+        return;
+    int fd = fileno(draft->stream);
+    mode_t mode = old.st_mode & ACCESSPERMS;
+    /* The group's bits are safe to keep only with the group, and the list, that they were for. */
+    if (!(draft->mode & (S_IRWXG | S_IRWXO)))
+        mode &= draft->mode;
+    else if (fchown(fd, (uid_t)-1, old.st_gid) || !copy_access_list(draft->path, fd))
+        mode &= ~(mode_t)S_IRWXG;
+    /* FAT and some shares have no modes and refuse this. A refusal leaves the draft private. */
+    (void)fchmod(fd, mode);
+}
+
 trf_status trf_draft_open(trf_draft *draft, const char *path, unsigned mode, trf_error *error) {
     *draft = (trf_draft){0};
     struct stat old;
-    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
+    bool replaces = stat(path, &old) == 0;
+    if (replaces && !S_ISREG(old.st_mode))
         return trf_fail(error, TRF_ERROR_INPUT, "cannot write %s: it is not a regular file", path);
+    unsigned first_mode = replaces ? mode & S_IRWXU : mode;
     size_t length = strlen(path), room = length + 32;
     char *names = malloc(2 * room);
     if (!names)
@@ -30,12 +62,12 @@ trf_status trf_draft_open(trf_draft *draft, const char *path, unsigned mode, trf
     char *temporary = names + room;
     memcpy(names, path, length + 1);
     /* A file without a name leaves nothing behind, however the process ends. NFS has none. */
-    int fd =
-        open(dirname(memcpy(temporary, path, length + 1)), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    int fd = open(dirname(memcpy(temporary, path, length + 1)), O_TMPFILE | O_RDWR | O_CLOEXEC,
+                  first_mode);
     bool nameless = fd >= 0 || errno != EOPNOTSUPP;
     (void)snprintf(temporary, room, "%s.%08x.tmp", path, randombytes_random());
     if (!nameless)
-        fd = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        fd = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, first_mode);
     FILE *stream = fd < 0 ? NULL : fdopen(fd, "w+b");
     if (!stream) {
         trf_status status = cannot_write(path, error);
@@ -46,21 +78,31 @@ trf_status trf_draft_open(trf_draft *draft, const char *path, unsigned mode, trf
         free(names);
         return status;
     }
-    *draft = (trf_draft){stream, names, temporary, nameless};
+    *draft = (trf_draft){stream, names, temporary, nameless, mode};
     return TRF_OK;
 }
 
+static trf_status give_up(trf_draft *draft, trf_error *error) {
+    trf_status status = cannot_write(draft->path, error);
+    trf_draft_abandon(draft);
+    return status;
+}
+
+trf_status trf_draft_sync(trf_draft *draft, trf_error *error) {
+    if (fflush(draft->stream) || ferror(draft->stream))
+        return give_up(draft, error);
+    inherit_permissions(draft);
+    return fsync(fileno(draft->stream)) ? give_up(draft, error) : TRF_OK;
+}
+
 trf_status trf_draft_commit(trf_draft *draft, trf_error *error) {
+    TRF_TRY(trf_draft_sync(draft, error));
     char self[32];
     (void)snprintf(self, sizeof self, "/proc/self/fd/%d", fileno(draft->stream));
-    if (fflush(draft->stream) || ferror(draft->stream) || fsync(fileno(draft->stream)) ||
-        (draft->nameless &&
+    if ((draft->nameless &&
          linkat(AT_FDCWD, self, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW)) ||
-        rename(draft->temporary, draft->path)) {
-        trf_status status = cannot_write(draft->path, error);
-        trf_draft_abandon(draft);
-        return status;
-    }
+        rename(draft->temporary, draft->path))
+        return give_up(draft, error);
     (void)fclose(draft->stream);
     /* The new name survives a power cut only once its folder is synced. */
     int folder = open(dirname(draft->temporary), O_RDONLY | O_DIRECTORY | O_CLOEXEC);

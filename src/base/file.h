@@ -13,13 +13,17 @@ typedef struct trf_draft {
     FILE *stream;
     char *path, *temporary;
     bool nameless; /* until its commit */
+    unsigned mode; /* as asked for */
 } trf_draft;
 
-/* `mode` is the new file's permissions, before the umask. */
+/* `mode` is a new file's permissions, before the umask. A file that replaces another takes that
+ * one's instead, except that a `mode` for the owner alone is never widened. */
 trf_status trf_draft_open(trf_draft *draft, const char *path, unsigned mode, trf_error *error);
 
-/* Checks every write made to the stream, syncs it and gives the file its name. It ends the draft
- * whatever happens. */
+/* Checks every write made to the stream and syncs it. A failure ends the draft. */
+trf_status trf_draft_sync(trf_draft *draft, trf_error *error);
+
+/* Syncs the file and gives it its name. It ends the draft whatever happens. */
 trf_status trf_draft_commit(trf_draft *draft, trf_error *error);
 
 /* Removes an unfinished file. It does nothing to a draft that is zeroed or has ended. */

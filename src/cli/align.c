@@ -35,12 +35,15 @@ static trf_status run_party(cli_party *self, const void *user) {
         CLI_TRY(cli_check_writable(output->path, self->error));
         CLI_TRY(CLI_KEEP(alignment = trf_alignment_open(input->path, &options, self->error),
                          trf_alignment_free, self->error));
+        for (size_t i = 0; trf_alignment_note(alignment, i); i++)
+            (void)fprintf(stderr, "trefoil: note: %s\n", trf_alignment_note(alignment, i));
     }
-    CLI_TRY(trf_align(self->party, j->inputs.items[0].who | j->inputs.items[1].who, alignment));
+    trf_parties owners = j->inputs.items[0].who | j->inputs.items[1].who;
+    CLI_TRY(trf_align_to_draft(self->party, owners, alignment, input ? output->path : NULL));
     CLI_TRY(cli_goodbye(self));
     if (!input)
         return TRF_OK;
-    CLI_TRY(trf_alignment_save(alignment, output->path, self->error));
+    CLI_TRY(trf_alignment_commit(alignment, self->error));
     trf_id_counts counts = trf_alignment_counts(alignment);
     (void)fprintf(stderr,
                   "%s has the %" PRId64 " of %" PRId64 " rows whose ids are among the other "

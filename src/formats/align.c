@@ -1,132 +1,48 @@
-#include "trefoil/align.h"
-
-#include <inttypes.h>
+/* What the parties do together to align two files. */
 #include <string.h>
 
-#include "formats/array_format.h"
-#include "formats/csv_cell.h"
-#include "formats/csv_table.h"
-#include "formats/encoding.h"
-#include "formats/intersection.h"
-#include "formats/reader_options.h"
-#include "formats/sealed.h"
+#include "formats/alignment.h"
 #include "runtime/party.h"
 
-struct trf_alignment {
-    trf_input_file source;
-    TRF_LIST(trf_id) ids;
-    size_t other, common;
-    trf_csv_table table;
-};
-
-static trf_id read_id(trf_csv_table *table) {
-    const trf_csv_scanner *scanner = &table->scanner;
-    trf_id id = {.offset = scanner->place.offset,
-                 .bytes = (uint32_t)(scanner->coming.offset - scanner->place.offset),
-                 .row = scanner->place.row};
-    crypto_generichash_state state;
-    crypto_generichash_init(&state, NULL, 0, sizeof id.hash);
-    for (size_t i = 0; i < table->columns.chosen.count; i++) {
-        const char *text = trf_csv_id(table, table->columns.chosen.items[i]);
-        crypto_generichash_update(&state, (const uint8_t *)text, strlen(text) + 1);
-    }
-    crypto_generichash_final(&state, id.hash, sizeof id.hash);
-    return id;
+/* Each owner tells the other that its draft is on disk. One that fails gives up instead. */
+static trf_status confirm_drafts(trf_party *party, int peer) {
+    uint8_t own = 1, other;
+    return trf_channel_exchange(party->channel, &(trf_piece){peer, &own, 1}, 1,
+                                &(trf_piece){peer, &other, 1}, 1, false, &party->error);
 }
 
-static trf_status read_ids(trf_alignment *alignment, trf_error *error) {
-    trf_csv_table *table = &alignment->table;
-    for (;;) {
-        TRF_TRY(trf_csv_table_next(table, error));
-        if (!table->scanner.count)
-            return TRF_OK;
-        if (alignment->ids.count == TRF_MAX_IDS)
-            return trf_fail(error, TRF_ERROR_INPUT, "%s has more ids than the limit of %d",
-                            alignment->source.path, TRF_MAX_IDS);
-        if (!TRF_PUSH(error, alignment->ids, read_id(table)))
-            return TRF_ERROR_MEMORY;
-    }
-}
-
-static int compare_hashes_then_rows(const void *a, const void *b) {
-    const trf_id *x = a, *y = b;
-    int order = memcmp(x->hash, y->hash, sizeof x->hash);
-    return order ? order : (x->row > y->row) - (x->row < y->row);
-}
-
-static trf_status refuse_repeats(trf_alignment *alignment, trf_error *error) {
-    trf_id *ids = alignment->ids.items, *earliest = NULL;
-    qsort(ids, alignment->ids.count, sizeof *ids, compare_hashes_then_rows);
-    for (size_t i = 1; i < alignment->ids.count; i++)
-        if (memcmp(ids[i - 1].hash, ids[i].hash, sizeof ids->hash) == 0 &&
-            (!earliest || ids[i].row < earliest->row))
-            earliest = &ids[i];
-    if (!earliest)
-        return TRF_OK;
-    return trf_fail(error, TRF_ERROR_INPUT, "%s: row %" PRId64 " repeats the id of row %" PRId64,
-                    alignment->source.path, earliest->row, earliest[-1].row);
-}
-
-static trf_status need_csv(const char *path, trf_error *error) {
-    trf_array_format format;
-    if (trf_array_format_of(path, &format, NULL) == TRF_OK && format.csv)
-        return TRF_OK;
-    return trf_fail(error, TRF_ERROR_INPUT, "%s: aligning takes .csv or .tsv files", path);
-}
-
-static trf_status start(trf_alignment *alignment, const char *path, const trf_reader_options *given,
-                        trf_error *error) {
-    trf_reader_options options;
-    TRF_TRY(trf_reader_options_copy(given, &options, error));
-    const char *id = options.id;
-    if (!id == !options.column_count)
-        return trf_fail(error, TRF_ERROR_INPUT,
-                        "%s: name the column that holds its ids, in either `id` or `columns`",
-                        path);
-    if (id) {
-        options.columns = &id;
-        options.column_count = 1;
-        options.all_but = false;
-        options.id = NULL;
-    }
-    TRF_TRY(need_csv(path, error));
-    TRF_TRY(trf_sodium_start(error));
-    TRF_TRY(trf_input_file_open(&alignment->source, path, error));
-    TRF_TRY(trf_csv_table_open(&alignment->table, &alignment->source, &options, error));
-    TRF_TRY(read_ids(alignment, error));
-    return refuse_repeats(alignment, error);
-}
-
-trf_alignment *trf_alignment_open(const char *path, const trf_reader_options *options,
-                                  trf_error *error) {
-    trf_alignment *alignment = calloc(1, sizeof *alignment);
-    if ((alignment ? start(alignment, path, options, error) : trf_fail_memory(error)) == TRF_OK)
-        return alignment;
-    trf_alignment_free(alignment);
-    return NULL;
-}
-
-void trf_alignment_free(trf_alignment *alignment) {
-    if (!alignment)
-        return;
-    trf_csv_table_close(&alignment->table);
-    trf_input_file_close(&alignment->source);
-    trf_free_secret(alignment->ids.items, alignment->ids.count * sizeof(trf_id));
-    free(alignment);
-}
-
-static trf_status intersect(trf_party *party, trf_parties owners, trf_alignment *alignment) {
-    int peer = __builtin_ctz(owners & ~TRF_PARTY(party->number));
-    size_t other = 0, common = 0;
-    alignment->other = alignment->common = 0;
-    TRF_TRY(trf_intersect(party->channel, peer, alignment->ids.items, alignment->ids.count, &other,
-                          &common, &party->error));
-    alignment->other = other;
-    alignment->common = common;
+/* All of it is one hidden stretch, so the third party cannot time a step, or an owner, alone. */
+static trf_status intersect_and_draft(trf_party *party, int peer, trf_alignment *alignment,
+                                      const char *path) {
+    trf_error *error = &party->error;
+    TRF_TRY(trf_alignment_open_draft(path, &alignment->draft, error));
+    trf_channel_hide(party->channel, peer);
+    TRF_TRY(trf_intersect_hidden(party->channel, peer, alignment->ids.items, alignment->ids.count,
+                                 &alignment->other, &alignment->common, error));
+    TRF_TRY(trf_alignment_fill_draft(alignment, error));
+    TRF_TRY(confirm_drafts(party, peer));
+    trf_channel_unhide(party->channel, peer);
     return TRF_OK;
 }
 
-trf_status trf_align(trf_party *party, trf_parties owners, trf_alignment *alignment) {
+static trf_status act_as_owner(trf_party *party, trf_parties owners, trf_alignment *alignment,
+                               const char *path) {
+    int peer = __builtin_ctz(owners & ~TRF_PARTY(party->number));
+    trf_draft_abandon(&alignment->draft);
+    trf_status status =
+        path ? intersect_and_draft(party, peer, alignment, path)
+             : trf_intersect(party->channel, peer, alignment->ids.items, alignment->ids.count,
+                             &alignment->other, &alignment->common, &party->error);
+    if (status != TRF_OK) {
+        alignment->other = alignment->common = 0;
+        trf_draft_abandon(&alignment->draft);
+    }
+    return status;
+}
+
+/* Owners that differ in `step` fail at their first message. */
+static trf_status align(trf_party *party, trf_parties owners, trf_alignment *alignment,
+                        const char *path, const char *step) {
     trf_error *error = trf_party_call(party);
     if (party->plain || owners > TRF_PUBLIC || __builtin_popcount(owners) != 2)
         return trf_fail(error, TRF_ERROR_INPUT, "aligning takes two owners among three parties");
@@ -134,54 +50,17 @@ trf_status trf_align(trf_party *party, trf_parties owners, trf_alignment *alignm
         return trf_fail(error, TRF_ERROR_INPUT,
                         "the two owners give their ids, and the third party none");
     TRF_TRY(trf_party_agree(party, "the owners of the ids", &owners, sizeof owners));
-    TRF_TRY(trf_party_begin(party, trf_fingerprint(0, "align", 5)));
-    return trf_party_end(party, alignment ? intersect(party, owners, alignment) : TRF_OK);
+    TRF_TRY(trf_party_begin(party, trf_fingerprint(0, step, strlen(step))));
+    return trf_party_end(party, alignment ? act_as_owner(party, owners, alignment, path) : TRF_OK);
 }
 
-trf_id_counts trf_alignment_counts(const trf_alignment *alignment) {
-    return (trf_id_counts){(int64_t)alignment->ids.count, (int64_t)alignment->other,
-                           (int64_t)alignment->common};
+trf_status trf_align(trf_party *party, trf_parties owners, trf_alignment *alignment) {
+    return align(party, owners, alignment, NULL, "align");
 }
 
-static trf_status copy_row(trf_csv_table *table, uint64_t offset, uint64_t limit, FILE *stream,
-                           trf_error *error) {
-    trf_csv_table_seek(table, offset, limit);
-    TRF_TRY(trf_csv_table_again(table, error));
-    for (size_t i = 0; i < table->room; i++) {
-        trf_cell_write(stream, trf_csv_cell(&table->scanner, i), table->layout.delimiter);
-        (void)fputc(i + 1 < table->room ? table->layout.delimiter : '\n', stream);
-    }
-    return TRF_OK;
-}
-
-static trf_status copy_rows(trf_alignment *alignment, FILE *stream, trf_error *error) {
-    trf_csv_table *table = &alignment->table;
-    /* Without the mark, Excel would not read the copy as UTF-8. */
-    if (table->layout.marked || alignment->source.converted)
-        (void)fputs(TRF_BYTE_ORDER_MARK, stream);
-    if (table->layout.header)
-        TRF_TRY(copy_row(table, table->layout.top.offset, alignment->source.size, stream, error));
-    for (size_t i = 0; i < alignment->common && !ferror(stream); i++) {
-        const trf_id *id = &alignment->ids.items[i];
-        TRF_TRY(copy_row(table, id->offset, id->offset + id->bytes, stream, error));
-    }
-    return TRF_OK;
-}
-
-trf_status trf_alignment_save(trf_alignment *alignment, const char *path, trf_error *error) {
-    if (!alignment->other)
-        return trf_fail(error, TRF_ERROR_INPUT, "%s has not been aligned", alignment->source.path);
-    if (!alignment->common)
-        return trf_fail(error, TRF_ERROR_INPUT,
-                        "none of the %zu ids in %s is among the other owner's %zu; ids are "
-                        "compared as exact text, so 007 is not 7",
-                        alignment->ids.count, alignment->source.path, alignment->other);
-    TRF_TRY(need_csv(path, error));
-    trf_draft draft;
-    TRF_TRY(trf_draft_open(&draft, path, 0666, error));
-    trf_status status = copy_rows(alignment, draft.stream, error);
-    if (status == TRF_OK)
-        status = trf_draft_commit(&draft, error);
-    trf_draft_abandon(&draft);
-    return status;
+trf_status trf_align_to_draft(trf_party *party, trf_parties owners, trf_alignment *alignment,
+                              const char *path) {
+    if (alignment && !path)
+        return trf_fail(trf_party_call(party), TRF_ERROR_INPUT, "an owner must name its output");
+    return align(party, owners, alignment, path, "align to draft");
 }

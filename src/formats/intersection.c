@@ -105,7 +105,6 @@ static int compare_ids(const void *a, const void *b) {
 }
 
 static trf_status intersect(session *s, trf_id *ids, size_t count, size_t *other, size_t *common) {
-    trf_channel_hide(s->channel, s->peer);
     TRF_TRY(trade(s, &count, sizeof count, other, sizeof *other));
     if (*other < 1 || *other > TRF_MAX_IDS)
         return trf_fail(s->error, TRF_ERROR_PEER, "party %d has %zu ids; the limits are 1 and %d",
@@ -113,7 +112,6 @@ static trf_status intersect(session *s, trf_id *ids, size_t count, size_t *other
     crypto_core_ristretto255_scalar_random(s->scalar);
     shuffle(ids, count);
     TRF_TRY(tag_all(s, ids, count, *other));
-    trf_channel_unhide(s->channel, s->peer);
     /* Sorting only the common ids would take a time that tells how many they are. */
     qsort(ids, count, sizeof *ids, compare_ids);
     qsort(s->other_tags.items, *other, sizeof(trf_id_tag), compare_tags);
@@ -124,8 +122,8 @@ static trf_status intersect(session *s, trf_id *ids, size_t count, size_t *other
     return TRF_OK;
 }
 
-trf_status trf_intersect(trf_channel *channel, int peer, trf_id *ids, size_t count, size_t *other,
-                         size_t *common, trf_error *error) {
+trf_status trf_intersect_hidden(trf_channel *channel, int peer, trf_id *ids, size_t count,
+                                size_t *other, size_t *common, trf_error *error) {
     session *s = calloc(1, sizeof *s);
     if (!s)
         return trf_fail_memory(error);
@@ -136,4 +134,12 @@ trf_status trf_intersect(trf_channel *channel, int peer, trf_id *ids, size_t cou
     free(s->other_tags.items);
     trf_free_secret(s, sizeof *s);
     return status;
+}
+
+trf_status trf_intersect(trf_channel *channel, int peer, trf_id *ids, size_t count, size_t *other,
+                         size_t *common, trf_error *error) {
+    trf_channel_hide(channel, peer);
+    TRF_TRY(trf_intersect_hidden(channel, peer, ids, count, other, common, error));
+    trf_channel_unhide(channel, peer);
+    return TRF_OK;
 }

@@ -23,4 +23,8 @@ typedef struct trf_id {
 trf_status trf_intersect(trf_channel *channel, int peer, trf_id *ids, size_t count, size_t *other,
                          size_t *common, trf_error *error);
 
+/* The same, on a link that the caller has hidden. */
+trf_status trf_intersect_hidden(trf_channel *channel, int peer, trf_id *ids, size_t count,
+                                size_t *other, size_t *common, trf_error *error);
+
 #endif

@@ -176,11 +176,11 @@ static trf_status export_block(exporter *ex, uint64_t offset, size_t record, siz
     return TRF_OK;
 }
 
-/* All are flushed first, so that a full disk does not leave a mix of old and new parts. */
+/* All are synced first, so that a full disk does not leave a mix of old and new parts. */
 static trf_status commit_parts(exporter *ex, trf_error *error) {
     for (int party = 0; party < 3; party++)
-        if (ex->parts[party].stream && fflush(ex->parts[party].stream))
-            return trf_draft_commit(&ex->parts[party], error);
+        if (ex->parts[party].stream)
+            TRF_TRY(trf_draft_sync(&ex->parts[party], error));
     for (int party = 0; party < 3; party++)
         if (ex->parts[party].stream)
             TRF_TRY(trf_draft_commit(&ex->parts[party], error));

@@ -52,6 +52,50 @@ static void owners_get_their_common_rows_in_one_order(void **state) {
     assert_string_not_equal(get_file("out/a.csv", NULL), before);
 }
 
+/* Party 0 may write `blocks` of 512 bytes to a file. */
+static void start_three(process *parties[3], int blocks) {
+    parties[0] = start("sh -c 'ulimit -f %d; exec " ALIGN
+                       " --cluster keys/cluster.ini --party 0 --key keys/party0.key'",
+                       blocks);
+    for (int party = 1; party < 3; party++)
+        parties[party] = start_party(party, ALIGN);
+}
+
+/* Whether the disk suffices, which the third party sees, must not depend on what is common. */
+static void a_full_disk_changes_neither_file(void **state) {
+    (void)state;
+    put_files();
+    succeeds("trefoil keygen --local keys");
+    succeeds(ALIGN " --mode sim");
+    const char *a = get_file("out/a.csv", NULL), *b = get_file("out/b.csv", NULL);
+    for (int common = 0; common < 2; common++) {
+        put_text("a.csv", text_of("patient,note\nP%d,x\nQ,%05000d\n", common ? 3 : 4, 1));
+        process *parties[3];
+        start_three(parties, 4);
+        ends(parties[0], 1, "cannot write out/a.csv: File too large");
+        ends(parties[1], 3, "party 0");
+        ends(parties[2], 3, "party 0");
+    }
+    assert_string_equal(get_file("out/a.csv", NULL), a);
+    assert_string_equal(get_file("out/b.csv", NULL), b);
+    assert_int_equal(count_files("out"), 2);
+}
+
+static void the_third_party_is_not_told_that_nothing_is_common(void **state) {
+    (void)state;
+    put_files();
+    put_text("a.csv", "patient\nQ1\n\nQ2\n");
+    put_text("out/a.csv", "old");
+    succeeds("trefoil keygen --local keys");
+    process *parties[3];
+    start_three(parties, 100);
+    assert_contains(ends(parties[0], 2, "none of the 2 ids")->err, "a.csv: row 3 is blank");
+    ends(parties[2], 2, "none of the 50 ids");
+    assert_string_equal(ends(parties[1], 0, NULL)->err, "");
+    assert_string_equal(get_file("out/a.csv", NULL), "old");
+    assert_int_equal(count_files("out"), 1);
+}
+
 static void text_stays_text_and_columns_make_one_id(void **state) {
     (void)state;
     put_text("a.csv", "first,last,note\nab,c,x\n=a,bc,\"@SUM(1), \"\"or\"\"\nnot\"\n");
@@ -98,6 +142,8 @@ static void jobs_that_make_no_sense_are_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(owners_get_their_common_rows_in_one_order),
+        command_test(a_full_disk_changes_neither_file),
+        command_test(the_third_party_is_not_told_that_nothing_is_common),
         command_test(text_stays_text_and_columns_make_one_id),
         command_test(bad_ids_are_errors_with_their_row),
         command_test(jobs_that_make_no_sense_are_refused),

@@ -48,5 +48,9 @@ void fuzz_array(const char *array_path, const trf_reader_options *options) {
                      TRF_OK);
     fuzz_require(memcmp((char *)whole, (char *)by_rows, (size_t)count * sizeof *whole) == 0);
     free(whole);
+    for (int64_t row = 0; options && options->id && row < rows; row++) {
+        const char *id;
+        fuzz_require(trf_reader_id(reader, row, &id, &error) == TRF_OK && *id);
+    }
     trf_reader_free(reader);
 }
