@@ -36,7 +36,7 @@ static trf_status run_party(cli_party *self, const void *user) {
         CLI_TRY(CLI_KEEP(alignment = trf_alignment_open(input->path, &options, self->error),
                          trf_alignment_free, self->error));
         for (size_t i = 0; trf_alignment_note(alignment, i); i++)
-            (void)fprintf(stderr, "trefoil: note: %s\n", trf_alignment_note(alignment, i));
+            (void)fprintf(stderr, "Note: %s\n", trf_alignment_note(alignment, i));
     }
     trf_parties owners = j->inputs.items[0].who | j->inputs.items[1].who;
     CLI_TRY(trf_align_to_draft(self->party, owners, alignment, input ? output->path : NULL));
