@@ -10,7 +10,7 @@
 #define TRF_LARGEST_EPSILON 0x1p-20
 
 /* What an op does with the size and the digits of its operands. */
-typedef enum trf_role {
+typedef enum trf_width_role {
     TRF_ROLE_OTHER, /* it gets ordinary operands, and gives an ordinary result */
     TRF_ROLE_SOURCE,
     TRF_ROLE_MOVE,
@@ -25,7 +25,7 @@ typedef enum trf_role {
     TRF_ROLE_LOGARITHM,
     TRF_ROLE_FLOOR,
     TRF_ROLE_COMPARISON
-} trf_role;
+} trf_width_role;
 
 /* Where a tensor's values come from. A result has the last origin of any of its operands. */
 typedef enum trf_origin {
@@ -37,7 +37,7 @@ typedef enum trf_origin {
 } trf_origin;
 
 typedef struct trf_facts {
-    trf_role role;
+    trf_width_role role;
     trf_origin origin;
     double factor;    /* of a scaling */
     bool fed;         /* an owner encodes it, and it has only been moved since */
@@ -59,7 +59,7 @@ typedef struct trf_analysis {
 } trf_analysis;
 
 /* roles.c. A scaling also gives its factor. */
-trf_role trf_role_of(const trf_tensor *x, double *factor);
+trf_width_role trf_role_of(const trf_tensor *x, double *factor);
 
 /* Whether a product is small enough to be done from split factors. */
 bool trf_is_cheap_product(const trf_tensor *x);

@@ -9,7 +9,7 @@
 #define TINY_SIZE 0x1p-8
 
 /* Whether the op's result has the digits of its operands. */
-static bool passes_on(trf_role role) {
+static bool passes_on(trf_width_role role) {
     return role == TRF_ROLE_MOVE || role == TRF_ROLE_ADD || role == TRF_ROLE_SUM ||
            role == TRF_ROLE_SCALE || role == TRF_ROLE_CHOICE || role == TRF_ROLE_SHORT_CHOICE;
 }
@@ -98,7 +98,7 @@ static void pass_demands_on(const trf_analysis *a, const trf_tensor *x) {
 }
 
 static void ask_of_operands(const trf_analysis *a, const trf_tensor *x) {
-    trf_role r = a->facts[x->id].role;
+    trf_width_role r = a->facts[x->id].role;
     if (passes_on(r)) {
         pass_demands_on(a, x);
     } else if (r == TRF_ROLE_PRODUCT) {

@@ -5,7 +5,7 @@
 /* Multiply-adds a row. */
 #define MOST_CHEAP_WORK 0x1p16
 
-static trf_role role_of_mul(const trf_tensor *x, double *factor) {
+static trf_width_role role_of_mul(const trf_tensor *x, double *factor) {
     if (trf_is_uniform(trf_input_of(x, 0), factor) || trf_is_uniform(trf_input_of(x, 1), factor))
         return TRF_ROLE_SCALE;
     return trf_input_of(x, 0)->kind == TRF_BIT || trf_input_of(x, 1)->kind == TRF_BIT
@@ -13,10 +13,10 @@ static trf_role role_of_mul(const trf_tensor *x, double *factor) {
                : TRF_ROLE_PRODUCT;
 }
 
-trf_role trf_role_of(const trf_tensor *x, double *factor) {
+trf_width_role trf_role_of(const trf_tensor *x, double *factor) {
     static const struct {
         const char *name;
-        trf_role role;
+        trf_width_role role;
     } roles[] = {{"add", TRF_ROLE_ADD},
                  {"sub", TRF_ROLE_ADD},
                  {"sum", TRF_ROLE_SUM},

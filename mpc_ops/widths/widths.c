@@ -6,7 +6,7 @@
 
 static bool takes_long(const trf_analysis *a, const trf_tensor *x) {
     const trf_width_choice *chosen = &a->chosen[x->id];
-    trf_role r = a->facts[x->id].role;
+    trf_width_role r = a->facts[x->id].role;
     if (chosen->width == TRF_LONG)
         return r != TRF_ROLE_PRODUCT || chosen->long_factors;
     return r == TRF_ROLE_DIVISION || r == TRF_ROLE_POWER || r == TRF_ROLE_LOGARITHM ||
@@ -31,7 +31,7 @@ static void note_magnification(const trf_analysis *a, const trf_tensor *x, int i
 
 static void tell_operands(const trf_analysis *a, const trf_tensor *x) {
     const trf_width_choice *chosen = &a->chosen[x->id];
-    trf_role r = a->facts[x->id].role;
+    trf_width_role r = a->facts[x->id].role;
     for (int i = 0; i < trf_input_count(x); i++) {
         trf_width_choice *its = trf_input_choice(a, x, i);
         its->must_be_short |= !takes_long(a, x);
