@@ -7,8 +7,11 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/integers.h"
 
-enum { BLOCK_BYTES = 32 * 1024 };
+/* A block is an eighth of the arena so far, within these limits. There may be thousands of small
+ * arenas, so none holds much more than it was asked for. */
+enum { SMALLEST_BLOCK = 256, LARGEST_BLOCK = 32 * 1024, BLOCK_FRACTION = 8 };
 
 struct trf_arena_block {
     struct trf_arena_block *next;
@@ -25,14 +28,17 @@ void *trf_arena_alloc(trf_arena *arena, size_t count, size_t size) {
     bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     struct trf_arena_block *block = arena->blocks;
     if (!block || block->size - block->used < bytes) {
-        bool alone = bytes > BLOCK_BYTES / 4;
-        size_t room = alone ? bytes : BLOCK_BYTES;
+        size_t usual = (size_t)trf_least(
+            trf_most((int64_t)arena->bytes / BLOCK_FRACTION, SMALLEST_BLOCK), LARGEST_BLOCK);
+        bool alone = bytes > usual / 4;
+        size_t room = alone ? bytes : usual;
         block = calloc(1, sizeof *block + room);
         if (!block) {
             (void)trf_fail_memory(arena->error);
             return NULL;
         }
         block->size = room;
+        arena->bytes += sizeof *block + room;
         /* A block of its own goes second, so that the first keeps its free room in use. */
         struct trf_arena_block **link =
             alone && arena->blocks ? &arena->blocks->next : &arena->blocks;
@@ -70,6 +76,7 @@ void trf_arena_free(trf_arena *arena) {
         arena->blocks = block->next;
         trf_free_secret(block, sizeof *block + block->used);
     }
+    arena->bytes = 0;
 }
 
 bool trf_reserve(void *items, size_t *capacity, size_t count, size_t size, trf_error *error) {

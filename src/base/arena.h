@@ -8,6 +8,7 @@
 typedef struct trf_arena {
     struct trf_arena_block *blocks;
     trf_error *error;
+    size_t bytes; /* that it has taken from the heap */
 } trf_arena;
 
 /* Zeroed room for `count` items, aligned for any type. */
