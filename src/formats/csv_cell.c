@@ -29,7 +29,8 @@ bool trf_cell_is_like(const char *cell, const char *text) {
 bool trf_cell_is_utf8(const char *cell) {
     while (*cell) {
         unsigned long code;
-        int bytes = UTF8_getc((const unsigned char *)cell, (int)strnlen(cell, 4), &code);
+        const unsigned char *next = (const unsigned char *)cell;
+        int bytes = *next < 0x80 ? 1 : UTF8_getc(next, (int)strnlen(cell, 4), &code);
         if (bytes <= 0)
             return false;
         cell += bytes;
