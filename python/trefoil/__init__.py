@@ -1,6 +1,7 @@
 """Machine learning on data that nobody may see, between three parties."""
 
-from trefoil import _native
+from trefoil import _native, _numpy, nn  # noqa: F401 (_numpy tells tensors of NumPy's functions)
+from trefoil.computation import Traffic, decompose, gradients, list_ops, reveal, traffic
 from trefoil.errors import (
     CancelledError,
     ClosedError,
@@ -13,11 +14,24 @@ from trefoil.errors import (
     PeerError,
     RangeError,
 )
+from trefoil.optimizers import SGD, Adam, Optimizer
+from trefoil.parameters import (
+    Attributes,
+    Parameter,
+    Uniform,
+    copy_parameters,
+    parameters_to_vector,
+    vector_to_parameters,
+)
 from trefoil.parties import Cluster, Parties
+from trefoil.tensor import Tensor
 
 __version__: str = _native.lib.trf_version().decode()
 
 __all__ = [
+    "SGD",
+    "Adam",
+    "Attributes",
     "CancelledError",
     "ClosedError",
     "Cluster",
@@ -26,8 +40,22 @@ __all__ = [
     "InputError",
     "InternalError",
     "OperatingSystemError",
+    "Optimizer",
     "OutOfMemoryError",
+    "Parameter",
     "Parties",
     "PeerError",
     "RangeError",
+    "Tensor",
+    "Traffic",
+    "Uniform",
+    "copy_parameters",
+    "decompose",
+    "gradients",
+    "list_ops",
+    "nn",
+    "parameters_to_vector",
+    "reveal",
+    "traffic",
+    "vector_to_parameters",
 ]

@@ -1,5 +1,7 @@
 """From Python's values to the library's. ctypes would wrap or cut a bad one without a word."""
 
+from __future__ import annotations
+
 import operator
 import os
 from collections.abc import Iterable, Mapping

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ctypes import c_bool, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_uint, c_uint64
 from ctypes import c_void_p as c_pointer
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from trefoil import errors
 
@@ -191,6 +191,7 @@ SIGNATURES = (
     ("ptr: ptr str shape ptr", "parameter"),
     ("ptr: ptr", "overflowed"),
     ("void: ptr str uint", "output"),
+    ("void: ptr str", "output_shared"),
     ("void: ptr ptr", "assign"),
     ("void: ptr ptr ptr size ptr", "gradients"),
     ("shape: ptr", "tensor_shape"),
@@ -258,6 +259,9 @@ def call(function: Callable[..., Any], *arguments: Any) -> Any:
     return result
 
 
+_Owner = TypeVar("_Owner", bound="Handle")
+
+
 class Handle:
     """Owns one of the library's objects, and stands for its address in calls."""
 
@@ -269,7 +273,7 @@ class Handle:
         address, self._as_parameter_ = self._as_parameter_, c_pointer()
         self._free(address)
 
-    def __enter__(self) -> "Handle":
+    def __enter__(self: _Owner) -> _Owner:
         return self
 
     def __exit__(self, *_: object) -> None:

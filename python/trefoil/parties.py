@@ -6,10 +6,15 @@ import weakref
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias
 
-from trefoil import _convert, _launch, _members, _native, _party
-from trefoil._convert import PathLike
+from numpy.typing import ArrayLike, DTypeLike
+
+from trefoil import _convert, _launch, _members, _native, _party, parameters
+from trefoil._convert import PathLike, ShapeLike
+from trefoil._runner import Runner
 from trefoil._team import Team
 from trefoil.errors import Error, InputError
+from trefoil.parameters import Attributes, Initializer, Parameter
+from trefoil.tensor import Tensor
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,7 @@ class Parties:
             mode = _default_mode() if keys is None else "local"
         self.mode: Mode = mode
         self._team = Team()
+        self._runner = Runner(self._team)
         try:
             _start(self._team, mode, keys, options)
         except BaseException:
@@ -111,6 +117,31 @@ class Parties:
     def plays(self, party: int) -> bool:
         """Whether this process has that party's data and results. On a cluster it plays one."""
         return bool(self._team.roles & _convert.party_set(party))
+
+    def secret(self, values: ArrayLike | None, *, owner: int) -> Tensor:
+        """A tensor of the owner's values. The other parties learn its shape and its kind of type.
+
+        On a cluster they may give None; what they give is not looked at.
+        """
+        return Tensor(self._runner, *self._runner.secret(values, _convert.party_number(owner)))
+
+    def parameter(
+        self,
+        name: str,
+        shape: ShapeLike,
+        *,
+        dtype: DTypeLike = "float64",
+        init: Initializer = 0.0,
+        owner: int | None = None,
+        attributes: Attributes | None = None,
+    ) -> Parameter:
+        """A new parameter. `init` is a number, "xavier", a Uniform, or the array of `owner`."""
+        attributes = attributes or Attributes()
+        return parameters.create(self._runner, name, shape, dtype, init, owner, attributes)
+
+    def parameters(self) -> dict[str, Parameter]:
+        """All that the parties hold, by name, with the optimizers' state."""
+        return parameters.by_name(self._runner)
 
     @property
     def closed(self) -> bool:

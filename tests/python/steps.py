@@ -67,3 +67,7 @@ class Witness:
 
 def keep(party, key, folder):
     party.objects[key] = Witness(folder / f"{key}.{party.number}")
+
+
+def objects(party):
+    return sorted(type(value).__name__ for value in party.objects.values())

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import textwrap
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -65,3 +67,26 @@ def script(source, *arguments):
             yield process
         finally:
             process.kill()
+
+
+def softmax(x, axis=-1):
+    powers = np.exp(x - x.max(axis, keepdims=True))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def on_a_cluster(keys, program):
+    """What program(parties, number) returns or raises at each party."""
+
+    def host(number):
+        with trefoil.Parties(cluster_member(keys, number), threads=1) as parties:
+            return program(parties, number)
+
+    with ThreadPoolExecutor(3) as pool:
+        return [job.exception() or job.result() for job in [pool.submit(host, n) for n in range(3)]]
+
+
+def interrupt(process):
+    os.killpg(process.pid, signal.SIGINT)
+    _, complaints = process.communicate(timeout=PATIENCE)
+    assert complaints.count("Traceback") == 1
+    assert complaints.endswith("KeyboardInterrupt\n")

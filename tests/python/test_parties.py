@@ -2,7 +2,6 @@
 
 import gc
 import os
-import signal
 import tempfile
 import threading
 import time
@@ -12,7 +11,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import steps
-from support import PATIENCE, cluster_member, is_running, make_keys, script, wait_until
+from support import (
+    PATIENCE,
+    cluster_member,
+    interrupt,
+    is_running,
+    make_keys,
+    on_a_cluster,
+    script,
+    wait_until,
+)
 
 import trefoil
 
@@ -32,17 +40,6 @@ def assert_closed(parties):
 
 def pids_of(parties):
     return [about["pid"] for about in parties._team.run(steps.about_process).values()]
-
-
-def on_a_cluster(keys, program):
-    """What program(parties, number) returns or raises at each party."""
-
-    def host(number):
-        with trefoil.Parties(cluster_member(keys, number), threads=1) as parties:
-            return program(parties, number)
-
-    with ThreadPoolExecutor(3) as pool:
-        return [job.exception() or job.result() for job in [pool.submit(host, n) for n in range(3)]]
 
 
 @pytest.mark.parametrize("mode", ["sim", "local", "plain"])
@@ -209,13 +206,6 @@ def test_absent_peers_are_named_and_the_wait_holds_no_gil(tmp_path):
     assert turns > 20
 
 
-def interrupt(process):
-    os.killpg(process.pid, signal.SIGINT)
-    _, complaints = process.communicate(timeout=PATIENCE)
-    assert complaints.count("Traceback") == 1
-    assert complaints.endswith("KeyboardInterrupt\n")
-
-
 BUSY = """
     import sys, steps, trefoil
     with trefoil.Parties(sys.argv[1]) as parties:
@@ -223,10 +213,10 @@ BUSY = """
 """
 
 
-@three
-def test_ctrl_c_ends_a_step(mode):
+@pytest.mark.parametrize(("mode", "count"), [("sim", 3), ("local", 3), ("plain", 1)])
+def test_ctrl_c_ends_a_step(mode, count):
     with script(BUSY, mode) as process:
-        pids = [int(process.stdout.readline()) for _ in range(3)]
+        pids = [int(process.stdout.readline()) for _ in range(count)]
         interrupt(process)
     assert not any(map(is_running, pids))
 

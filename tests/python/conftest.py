@@ -1,0 +1,10 @@
+import pytest
+
+import trefoil
+
+
+@pytest.fixture(scope="module", params=["plain", "sim"])
+def parties(request):
+    """Parties that a module's tests share. A test that may close them makes its own."""
+    with trefoil.Parties(request.param, seed=1) as shared:
+        yield shared
