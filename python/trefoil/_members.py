@@ -92,6 +92,7 @@ class ProcessMember(Member):
     def __init__(self, number: int, inbox: Inbox, descriptors: Sequence[int]) -> None:
         """The worker inherits the open files `descriptors`."""
         self._killed = False
+        self._stdin_lock = threading.Lock()  # one thread may cancel while another closes
         self._link, far_end = socket.socketpair()
         self._link.setblocking(True)
         search_path = [path for path in sys.path if os.path.isabs(path) or _current_folder()]
@@ -137,12 +138,13 @@ class ProcessMember(Member):
         with self._link, contextlib.suppress(OSError):
             self._link.shutdown(socket.SHUT_RDWR)
         self._process.wait()
-        if self._process.stdin:
-            self._process.stdin.close()
+        with self._stdin_lock:
+            if self._process.stdin:
+                self._process.stdin.close()
 
     def cancel(self) -> None:
-        with contextlib.suppress(BrokenPipeError, ValueError):  # the worker has ended
-            if self._process.stdin:
+        with self._stdin_lock, contextlib.suppress(BrokenPipeError):  # if the worker has ended
+            if self._process.stdin and not self._process.stdin.closed:
                 self._process.stdin.write(b"c")
 
     def kill(self) -> None:
