@@ -19,15 +19,21 @@ struct trf_arena_block {
     alignas(max_align_t) unsigned char data[];
 };
 
+static size_t round_up(size_t bytes, size_t power_of_two) {
+    return (bytes + power_of_two - 1) & ~(power_of_two - 1);
+}
+
 void *trf_arena_alloc(trf_arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2) {
         (void)trf_fail_memory(arena->error);
         return NULL;
     }
-    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    /* A type's size is a multiple of its alignment. */
+    size_t alignment = size % alignof(max_align_t) ? sizeof(uint64_t) : alignof(max_align_t);
+    bytes = round_up(bytes, sizeof(uint64_t));
     struct trf_arena_block *block = arena->blocks;
-    if (!block || block->size - block->used < bytes) {
+    if (!block || round_up(block->used, alignment) + bytes > block->size) {
         size_t usual = (size_t)trf_least(
             trf_most((int64_t)arena->bytes / BLOCK_FRACTION, SMALLEST_BLOCK), LARGEST_BLOCK);
         bool alone = bytes > usual / 4;
@@ -45,7 +51,7 @@ void *trf_arena_alloc(trf_arena *arena, size_t count, size_t size) {
         block->next = *link;
         *link = block;
     }
-    block->used += bytes;
+    block->used = round_up(block->used, alignment) + bytes;
     return block->data + block->used - bytes;
 }
 

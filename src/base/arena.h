@@ -11,7 +11,7 @@ typedef struct trf_arena {
     size_t bytes; /* that it has taken from the heap */
 } trf_arena;
 
-/* Zeroed room for `count` items, aligned for any type. */
+/* Zeroed room for `count` items, aligned for any type of that size, and to at least 8 bytes. */
 void *trf_arena_alloc(trf_arena *arena, size_t count, size_t size);
 void *trf_arena_copy(trf_arena *arena, const void *items, size_t count, size_t size);
 char *trf_arena_format(trf_arena *arena, const char *format, ...)

@@ -48,12 +48,12 @@ typedef struct trf_slot {
  * `memory` is never written by the same chain. */
 typedef struct trf_instruction {
     trf_opcode op;
-    uint32_t key;
+    uint8_t key;
+    bool memory_sliced; /* UNPACK alone; see trf_chain */
     trf_slot dst, a, b; /* operands that the opcode ignores are the constant 0 */
     uint64_t immediate;
     const uint64_t *memory;
     const trf_view *view; /* simplified */
-    bool memory_sliced;   /* UNPACK alone; see trf_chain */
 } trf_instruction;
 
 #define TRF_MAX_CHAIN 192  /* instructions in a chain, and so also registers */

@@ -10,6 +10,7 @@ enum {
 };
 
 _Static_assert(sizeof(uint64_t) * BANDS_START <= TRF_SCRATCH_BYTES, "registers fit");
+_Static_assert(BANDS_START <= UINT16_MAX, "a register's place fits its field");
 
 /* A result or an input. A result gets a register only when it must leave the accumulator. */
 typedef struct value {
@@ -27,7 +28,8 @@ typedef struct compiler {
     trf_chain_stage stages[MAX_STAGES];
     uint32_t vacant[MAX_REGISTERS], register_count;
     size_t value_count, move_count, stage_count, vacant_count;
-    int64_t band_words, slice;
+    int64_t band_words;
+    int32_t slice_mask;
     trf_arena *arena;
 } compiler;
 
@@ -49,7 +51,7 @@ static value *new_value(compiler *c, const uint64_t *memory, bool scalar) {
 static value *new_array(compiler *c, const trf_slot *slot) {
     value *made = new_value(c, slot->memory, false);
     if (slot->sliced)
-        made->where.index_mask = c->slice - 1;
+        made->where.index_mask = c->slice_mask;
     return made;
 }
 
@@ -161,8 +163,8 @@ static void reserve_band(compiler *c, trf_chain_stage *stage) {
     int64_t start = BANDS_START + c->band_words;
     if (start + tiles * TRF_TILE > TRF_SCRATCH_BYTES / (int64_t)sizeof(uint64_t))
         return;
-    stage->band_place = start;
-    stage->band_tiles = tiles;
+    stage->band_place = (int32_t)start;
+    stage->band_tiles = (int32_t)tiles;
     c->band_words += tiles * TRF_TILE;
 }
 
@@ -188,7 +190,7 @@ static bool compile_other(compiler *c, const trf_instruction *in, struct operand
                           .walk = walk,
                           .dst = o.dst->where,
                           .a = o.a->where,
-                          .packed_mask = in->memory_sliced ? c->slice - 1 : -1};
+                          .packed_mask = in->memory_sliced ? c->slice_mask : -1};
     if (walk && trf_walk_transposes(walk))
         reserve_band(c, &c->stages[c->stage_count - 1]);
     vacate_if_dead(c, o.dst);
@@ -197,7 +199,7 @@ static bool compile_other(compiler *c, const trf_instruction *in, struct operand
 
 const trf_chain_code *trf_chain_code_compile(trf_arena *arena, const trf_chain *chain,
                                              int64_t slice) {
-    compiler c = {.arena = arena, .slice = slice};
+    compiler c = {.arena = arena, .slice_mask = (int32_t)(slice - 1)};
     double cycles = 1;
     name_values(&c, chain);
     for (uint32_t i = 0; i < chain->length; i++) {

@@ -2,7 +2,9 @@
  *
  * A chain runs tile by tile, with its registers in L1. Within a run of pure instructions the latest
  * result stays in the processor's vector registers, the accumulator, and is stored only if
- * something other than the next instruction needs it. */
+ * something other than the next instruction needs it.
+ *
+ * A plan may hold millions of moves and stages, so their fields are no wider than they need be. */
 #ifndef TRF_DEVICE_CPU_CHAIN_H
 #define TRF_DEVICE_CPU_CHAIN_H
 
@@ -13,8 +15,8 @@ enum { TRF_TILE = 256 }; /* a multiple of 64, so that tiles of packed bits start
 /* An array, one word that stands for every element, or else a register's place among the tiles. */
 typedef struct trf_chain_operand {
     const uint64_t *memory;
-    int64_t index_mask; /* element i lies at memory[i & index_mask] */
-    uint32_t place;
+    int32_t index_mask; /* element i lies at memory[i & index_mask]; -1 for a whole array */
+    uint16_t place;
     bool scalar;
 } trf_chain_operand;
 
@@ -28,18 +30,20 @@ enum {
 
 typedef struct trf_move {
     const uint64_t *memory;
-    int64_t index_mask;
-    uint32_t place, code;
+    int32_t index_mask;
+    uint16_t place, code;
 } trf_move;
 
 /* Moves up to a TRF_MOVE_STOP, or else one instruction that is not pure. */
 typedef struct trf_chain_stage {
-    const trf_move *moves;
-    const trf_instruction *instruction;
-    const trf_walk *walk;
+    const trf_instruction *instruction; /* NULL for moves */
+    union {
+        const trf_move *moves;
+        const trf_walk *walk; /* GATHER */
+    };
     trf_chain_operand dst, a;
-    int64_t packed_mask;            /* the index mask of what an UNPACK reads */
-    int64_t band_place, band_tiles; /* a GATHER that transposes fills this many tiles at a time */
+    int32_t packed_mask;            /* the index mask of what an UNPACK reads */
+    int32_t band_place, band_tiles; /* a GATHER that transposes fills this many tiles at a time */
 } trf_chain_stage;
 
 typedef struct trf_chain_code {

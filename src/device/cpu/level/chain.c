@@ -129,7 +129,7 @@ void LEVEL(chain)(const trf_job *job, trf_worker *worker, int64_t first, int64_t
         int64_t size = trf_least(TRF_TILE, end - start);
         for (size_t i = 0; i < program->stage_count; i++) {
             const trf_chain_stage *stage = &program->stages[i];
-            if (stage->moves)
+            if (!stage->instruction)
                 LEVEL(run_moves)(stage->moves, worker->scratch, start, size);
             else if (stage->band_tiles)
                 gather_by_band(stage, worker->scratch, first * TRF_TILE, end, start);
