@@ -83,6 +83,10 @@ typedef struct trf_cost {
     uint64_t multiply_adds[3];          /* in each party's matrix products, a run */
     uint64_t word_operations[3];        /* in each party's other kernels, a run */
     uint64_t party_rounds[3]; /* of a run, as each party counts them; `rounds` is the most */
+    /* An estimate of the bytes that a party needs on its host beside `memory`, at the party that
+     * needs most: for the graph, for compiling it, for its steps and for copies of its inputs. It
+     * leaves out a model's file, queued frames and the program itself. */
+    uint64_t host_memory;
 } trf_cost;
 
 TRF_API void trf_plan_cost(const trf_plan *plan, trf_cost *cost);

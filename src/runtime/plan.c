@@ -8,6 +8,7 @@
 #include "plan/cost.h"
 #include "plan/privacy.h"
 #include "plan/trim.h"
+#include "runtime/host_memory.h"
 
 static trf_status lay_out_party(trf_plan *plan, const trf_schedule *schedule, int party,
                                 trf_layout *layout) {
@@ -29,14 +30,19 @@ static trf_status lay_out_party(trf_plan *plan, const trf_schedule *schedule, in
 
 /* Lays out every party's steps, for the cost, and keeps this party's. */
 static trf_status lay_out(trf_plan *plan, const trf_schedule *schedule) {
-    if (plan->party->plain)
-        return lay_out_party(plan, schedule, 0, &plan->layout);
+    if (plan->party->plain) {
+        TRF_TRY(lay_out_party(plan, schedule, 0, &plan->layout));
+        plan->cost.host_memory = trf_host_memory(plan, &plan->layout, 1);
+        return TRF_OK;
+    }
     trf_layout layouts[3] = {0};
     trf_status status = TRF_OK;
     for (int p = 0; !status && p < 3; p++)
         status = lay_out_party(plan, schedule, p, &layouts[p]);
     if (!status)
         status = trf_count_rounds(layouts, &plan->cost, plan->circuit.error);
+    if (!status)
+        plan->cost.host_memory = trf_host_memory(plan, layouts, 3);
     plan->layout = layouts[plan->party->number];
     for (int p = 0; p < 3; p++)
         if (p != plan->party->number)

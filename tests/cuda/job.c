@@ -62,11 +62,11 @@ void job_start_mixture(job *j, trf_device *device, int64_t side) {
     trf_slot r0 = {TRF_SLOT_REGISTER, .number = 0}, r1 = {TRF_SLOT_REGISTER, .number = 1};
     j->view = (trf_view){2, 0, {{side, 1}, {side, side}}};
     trf_instruction *next = j->instructions;
-    *next++ = (trf_instruction){TRF_OP_RANDOM, 3, r0, .immediate = 5};
-    *next++ = (trf_instruction){TRF_OP_GATHER, 0, r1, .memory = c, .view = &j->view};
-    *next++ = (trf_instruction){TRF_OP_XOR, 0, {TRF_SLOT_MEMORY, .memory = a}, r0, .b = r1};
-    *next++ =
-        (trf_instruction){TRF_OP_PACK, 0, {TRF_SLOT_MEMORY, .memory = packed}, r0, .immediate = 7};
+    *next++ = (trf_instruction){TRF_OP_RANDOM, 3, .dst = r0, .immediate = 5};
+    *next++ = (trf_instruction){TRF_OP_GATHER, .dst = r1, .memory = c, .view = &j->view};
+    *next++ = (trf_instruction){TRF_OP_XOR, .dst = {TRF_SLOT_MEMORY, .memory = a}, r0, .b = r1};
+    *next++ = (trf_instruction){TRF_OP_PACK, .dst = {TRF_SLOT_MEMORY, .memory = packed}, r0,
+                                .immediate = 7};
     j->part = (struct trf_scatter_part){c, &j->sum_view};
     j->sum_view = (trf_view){2, 0, {{side, 0}, {side, 1}}};
     j->kernels[0] = (trf_kernel){TRF_KERNEL_CHAIN, .chain = {n, 4, 2, j->instructions}};
