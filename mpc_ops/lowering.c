@@ -3,11 +3,13 @@
 #include "base/integers.h"
 #include "mpc_ops/calibrated.h"
 #include "mpc_ops/constant.h"
+#include "mpc_ops/positions.h"
 
 /* Two operands' fraction bits and the range fill TRF_ROOM. */
 trf_format trf_format_of(const trf_tensor *x, int precision) {
     int range = TRF_ROOM - 2 * precision, extra = x->fine ? (range < 24 ? range / 3 : 8) : 0;
-    return (trf_format){x->kind == TRF_REAL ? precision + extra : 0, range - extra};
+    return (trf_format){x->kind == TRF_REAL ? precision + extra : 0,
+                        trf_most(range - extra, trf_position_bits(x))};
 }
 
 trf_format trf_storage_format(const trf_source *source, int precision) {
@@ -77,7 +79,8 @@ trf_value trf_value_of(trf_lowering *l, const trf_tensor *x, int frac, bool lazy
         return trf_constant_word(l, x, format, false);
     }
     x = trf_stand_in(x, TRF_TO_LOWER);
-    trf_value value = reads_digits(l) || trf_is_long(l, x) ? trf_digits_of(l, x) : l->values[x->id];
+    trf_value value =
+        reads_digits(l) || trf_is_long(l, x) ? trf_digits_of(l, x) : trf_first_word(l, x);
     return lazy ? value : finish_value(l, x, value, frac_as_read(l, x));
 }
 

@@ -2,6 +2,7 @@
 
 #include "mpc_ops/constant.h"
 #include "mpc_ops/lowering.h"
+#include "mpc_ops/positions.h"
 
 const trf_width_choice *trf_choice_of(const trf_lowering *l, const trf_tensor *x) {
     return &l->widths->chosen[trf_stand_in(x, TRF_TO_LOWER)->id];
@@ -15,10 +16,6 @@ trf_value *trf_second_word(const trf_lowering *l, const trf_tensor *x) {
     return &l->widths->second_words[trf_stand_in(x, TRF_TO_LOWER)->id];
 }
 
-static trf_value first_word(const trf_lowering *l, const trf_tensor *x) {
-    return l->values[trf_stand_in(x, TRF_TO_LOWER)->id];
-}
-
 bool trf_is_wide(const trf_lowering *l) {
     bool wide = trf_choice_of(l, l->node)->width != TRF_ORDINARY;
     for (int i = 0; i < l->node->input_count; i++)
@@ -29,7 +26,7 @@ bool trf_is_wide(const trf_lowering *l) {
 trf_value trf_digits_of(trf_lowering *l, const trf_tensor *x) {
     const trf_width_choice *chosen = trf_choice_of(l, x);
     trf_format format = trf_precise_format(l->precision);
-    trf_value first = first_word(l, x), second = *trf_second_word(l, x);
+    trf_value first = trf_first_word(l, x), second = *trf_second_word(l, x);
     if (chosen->width == TRF_LONG)
         return trf_long_join(l, (trf_long){second, first}, format);
     if (chosen->width != TRF_SPLIT)
@@ -54,7 +51,7 @@ static trf_split split_of(trf_lowering *l, const trf_tensor *x) {
     if (x->values)
         return trf_constant_split(l, x);
     if (chosen->width == TRF_SPLIT)
-        return (trf_split){first_word(l, x), *trf_second_word(l, x), chosen->once};
+        return (trf_split){trf_first_word(l, x), *trf_second_word(l, x), chosen->once};
     return trf_fx_split(l, precise_of(l, x), chosen->once);
 }
 
@@ -69,7 +66,7 @@ static trf_long long_of(trf_lowering *l, const trf_tensor *x, bool clamp) {
     if (x->values)
         return trf_constant_long(l, x, clamp);
     if (trf_is_long(l, x))
-        return (trf_long){*trf_second_word(l, x), first_word(l, x)};
+        return (trf_long){*trf_second_word(l, x), trf_first_word(l, x)};
     return trf_long_of(l, precise_of(l, x));
 }
 
@@ -114,7 +111,7 @@ static trf_value sampled(trf_lowering *l, trf_value word, const trf_view *view) 
 int trf_sample_words(trf_lowering *l, const trf_view *view, trf_value words[2]) {
     const trf_tensor *x = l->node;
     trf_width width = trf_choice_of(l, x)->width;
-    trf_value first = trf_fx_number(l, sampled(l, first_word(l, x), view));
+    trf_value first = trf_fx_number(l, sampled(l, trf_first_word(l, x), view));
     int frac = first.narrow ? first.narrow_frac : l->format.frac;
     frac = width >= TRF_PRECISE ? trf_precise_format(l->precision).frac : frac;
     words[0] = trf_fx_round(l, first, x->op->flags & TRF_EXACT ? first.frac : frac);
