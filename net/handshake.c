@@ -96,7 +96,7 @@ trf_status trf_link_take_hello(trf_endpoint *endpoint, trf_link *link, const trf
     if (link->faulty)
         return TRF_OK;
     if (!agree_keys(endpoint, link, hello))
-        return trf_fail(&endpoint->error, TRF_ERROR_SYSTEM, "OpenSSL cannot set up AES-128-OCB");
+        return trf_fail_memory(&endpoint->error);
     trf_address address = link->address;
     address.port++;
     link->fault.cause = TRF_CAUSE_ABSENT;

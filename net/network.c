@@ -192,6 +192,7 @@ trf_status trf_network_connect(const trf_endpoint_options *options, trf_channel 
     TRF_TRY(trf_cluster_check_key(options->cluster, options->self, options->key, error));
     if (isnan(options->timeout) || options->timeout <= 0)
         return trf_fail(error, TRF_ERROR_INPUT, "the timeout must be more than 0 seconds");
+    TRF_TRY(trf_seal_check_cipher(error));
     network *n = malloc(sizeof *n);
     if (!n)
         return trf_fail_memory(error);

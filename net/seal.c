@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/cursor.h"
+#include "base/error.h"
 #include "net/wire.h"
 
 enum { NUMBER_BYTES = 8, MAC_BYTES = 16, NONCE_BYTES = 12, AES_KEY_BYTES = 16, BLOCK_BYTES = 16 };
@@ -13,6 +14,20 @@ enum { LABEL_BYTES = BLOCK_BYTES };
 
 /* Training can send terabytes, more than one AES key should seal. This is at most 16 GiB. */
 #define FRAMES_A_KEY ((uint64_t)1 << 16)
+
+trf_status trf_seal_check_cipher(trf_error *error) {
+    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+    if (!context)
+        return trf_fail_memory(error);
+    bool offered = EVP_EncryptInit_ex(context, EVP_aes_128_ocb(), NULL, NULL, NULL) == 1;
+    EVP_CIPHER_CTX_free(context);
+    if (offered)
+        return TRF_OK;
+    return trf_fail(error, TRF_ERROR_SYSTEM,
+                    "OpenSSL does not offer AES-128-OCB, which protects the parties' traffic. In "
+                    "FIPS mode it never does, and parties cannot connect: check this host's "
+                    "OpenSSL configuration");
+}
 
 bool trf_seal_init(trf_seal *seal, const uint8_t key[TRF_SEAL_KEY_BYTES], bool sealing) {
     *seal = (trf_seal){.cipher = EVP_CIPHER_CTX_new()};

@@ -21,7 +21,10 @@ typedef struct trf_seal {
     bool failed; /* it stays set, so that one check at a frame's end is enough */
 } trf_seal;
 
-/* False without memory. Free a seal either way; a zeroed one may be freed too. */
+/* Fails unless OpenSSL offers the cipher. */
+trf_status trf_seal_check_cipher(trf_error *error);
+
+/* False without memory or that cipher. Free a seal either way; a zeroed one may be freed too. */
 bool trf_seal_init(trf_seal *seal, const uint8_t key[TRF_SEAL_KEY_BYTES], bool sealing);
 void trf_seal_free(trf_seal *seal);
 

@@ -77,7 +77,9 @@ static trf_status wait_for_nothing(trf_device *device, trf_error *error) {
 static trf_status set_key(cpu_device *cpu, int cipher, const uint8_t key[16], trf_error *error) {
     for (int i = 0; i < cpu->threads; i++)
         if (!cpu->workers[i].codecs->set_key(&cpu->workers[i].ciphers[cipher], key))
-            return trf_fail(error, TRF_ERROR_DEVICE, "OpenSSL could not set up AES-128");
+            return trf_fail(
+                error, TRF_ERROR_DEVICE,
+                "OpenSSL could not set up AES-128; in FIPS mode, its FIPS provider must be loaded");
     return TRF_OK;
 }
 
