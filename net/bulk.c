@@ -36,6 +36,7 @@ static bool take_aside(trf_bulk *bulk) {
 
 void trf_bulk_init(trf_bulk *bulk) {
     keep_heap_warm();
+    bulk->window = TRF_FIRST_WINDOW;
     zmq_msg_init(&bulk->received);
 }
 
@@ -45,18 +46,19 @@ void trf_bulk_free(trf_bulk *bulk) {
     zmq_msg_close(&bulk->received);
     trf_seal_free(&bulk->out);
     trf_seal_free(&bulk->in);
-    for (size_t i = 0; i < TRF_POOL_BUFFERS; i++)
+    for (size_t i = 0; i < TRF_BUFFERS_FOR(TRF_LARGEST_WINDOW); i++)
         free(bulk->pool[i].data);
 }
 
 static trf_frame_buffer *last_buffer(trf_bulk *bulk) {
-    return &bulk->pool[TRF_POOL_BUFFERS - 1];
+    return &bulk->pool[TRF_BUFFERS_FOR(bulk->window) - 1];
 }
 
-/* The first free buffer is the likeliest to be in cache. The last is never lent. */
+/* The first free buffer is the likeliest to be in cache. The last is never lent: a window holds
+ * many more short frames than full ones, and those that find no other buffer are copied. */
 trf_status trf_bulk_start(trf_bulk *bulk, trf_label label, trf_error *error) {
     trf_frame_buffer *buffer = bulk->pool;
-    while (atomic_load_explicit(&buffer->lent, memory_order_acquire))
+    while (buffer < last_buffer(bulk) && atomic_load_explicit(&buffer->lent, memory_order_acquire))
         buffer++;
     if (!buffer->data)
         buffer->data = malloc(TRF_MAX_SEALED);

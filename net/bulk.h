@@ -8,9 +8,12 @@
 #include "net/socket.h"
 
 #define TRF_MAX_SEALED (TRF_FRAME_BYTES + TRF_SEAL_OVERHEAD)
-#define TRF_POOL_BUFFERS (TRF_LARGEST_WINDOW / TRF_FRAME_BYTES + 2)
 
-/* A buffer is lent to ZeroMQ, whose I/O thread gives it back once the kernel has the frame. */
+/* Enough to lend a window of full frames, and one that is never lent. */
+#define TRF_BUFFERS_FOR(window) ((window) / TRF_FRAME_BYTES + 2)
+
+/* A buffer is lent to ZeroMQ, whose I/O thread gives it back once the kernel has the frame.
+ * It is allocated when all before it are lent, and is then kept. */
 typedef struct trf_frame_buffer {
     uint8_t *data;
     atomic_bool lent;
@@ -21,7 +24,8 @@ typedef struct trf_bulk {
     trf_seal out, in;
     zmq_msg_t received;
     struct trf_frame_aside *first_aside, *last_aside;
-    trf_frame_buffer pool[TRF_POOL_BUFFERS], *writing;
+    uint64_t window; /* that the peer gives; it decides how much of the pool is used */
+    trf_frame_buffer pool[TRF_BUFFERS_FOR(TRF_LARGEST_WINDOW)], *writing;
 } trf_bulk;
 
 /* Start from a zeroed one. It may be freed only after the ZeroMQ context has ended. */

@@ -22,6 +22,9 @@ typedef struct trf_flow_meter {
     uint64_t taken;
 } trf_flow_meter;
 
+/* The window that `receiver` gives `sender`. */
+uint64_t trf_flow_window(const trf_peer_status *receiver, int sender);
+
 /* The flow that `sender` may reach. */
 uint64_t trf_flow_credit(const trf_peer_status *receiver, int sender);
 

@@ -5,13 +5,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "net/flow.h"
 #include "train/job.h"
 
-enum { STEPS = 10000, EARLY = 1000, LATE = 9500 };
+enum { STEPS = 10000, EARLY = 1000, STRETCH = 500, STRETCHES = 17 };
 
-/* In kB. Party 2's memory rises in steps between long level stretches, probably with its queue of
- * frames, since it runs ahead. */
-static const long most_growth[3] = {256, 256, 2048};
+/* Memory for frames rises by a step whenever a queue is longer than ever before, above all party
+ * 2's send buffers. It ends at this bound for two links, which docs/network.md derives. */
+#define MOST_FRAME_KB ((long)(2 * (3 * TRF_FIRST_WINDOW + 5 * TRF_FRAME_BYTES) / 1024))
+
+/* Such steps are rare, but a leak adds to every stretch. So the median stretch's growth, taken over
+ * all of them, is held to this. */
+enum { MOST_STEADY_KB = 256 };
 
 /* Memory that no file backs, so that pages of code which are read late do not count. */
 static long kilobytes(pid_t pid) {
@@ -23,6 +28,22 @@ static long kilobytes(pid_t pid) {
             found = strtol(number, NULL, 10);
     assert_true(stream && fclose(stream) == 0 && found > 0);
     return found;
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
+}
+
+static void check_growth(int party, const long sizes[STRETCHES + 1]) {
+    long growth[STRETCHES];
+    for (int i = 0; i < STRETCHES; i++)
+        growth[i] = sizes[i + 1] - sizes[i];
+    qsort(growth, STRETCHES, sizeof *growth, ascending);
+    long steady = growth[STRETCHES / 2] * STRETCHES;
+    print_message("party %d: %ld kB, then %ld kB; steady growth %ld kB\n", party, sizes[0],
+                  sizes[STRETCHES], steady);
+    assert_true(steady <= MOST_STEADY_KB);
+    assert_true(sizes[STRETCHES] - sizes[0] <= MOST_FRAME_KB);
 }
 
 static void await_step(const process *job, int step) {
@@ -41,16 +62,14 @@ static void ten_thousand_steps(void **state) {
     process *job = start("trefoil train m.onnx --input x.npy --labels ids.npy@2 --save new.onnx %s "
                          "--losses losses.npy --checkpoint state --keys keys --quiet",
                          options_of(how));
-    long early[3];
-    await_step(job, EARLY);
-    for (int p = 0; p < 3; p++)
-        early[p] = kilobytes(local_party(job, p));
-    await_step(job, LATE);
-    for (int p = 0; p < 3; p++) {
-        long late = kilobytes(local_party(job, p));
-        print_message("party %d: %ld kB, then %ld kB\n", p, early[p], late);
-        assert_true(late <= early[p] + most_growth[p]);
+    long sizes[3][STRETCHES + 1];
+    for (int i = 0; i <= STRETCHES; i++) {
+        await_step(job, EARLY + i * STRETCH);
+        for (int p = 0; p < 3; p++)
+            sizes[p][i] = kilobytes(local_party(job, p));
     }
+    for (int p = 0; p < 3; p++)
+        check_growth(p, sizes[p]);
     await_step(job, STEPS - 100);
     ends(job, 0, NULL);
 
