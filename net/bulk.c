@@ -40,6 +40,11 @@ void trf_bulk_init(trf_bulk *bulk) {
     zmq_msg_init(&bulk->received);
 }
 
+void trf_bulk_widen(trf_bulk *bulk, uint64_t window) {
+    if (window > bulk->window)
+        bulk->window = window;
+}
+
 void trf_bulk_free(trf_bulk *bulk) {
     while (take_aside(bulk))
         continue;
@@ -58,7 +63,7 @@ static trf_frame_buffer *last_buffer(trf_bulk *bulk) {
  * many more short frames than full ones, and those that find no other buffer are copied. */
 trf_status trf_bulk_start(trf_bulk *bulk, trf_label label, trf_error *error) {
     trf_frame_buffer *buffer = bulk->pool;
-    while (buffer < last_buffer(bulk) && atomic_load_explicit(&buffer->lent, memory_order_acquire))
+    while (atomic_load_explicit(&buffer->lent, memory_order_acquire))
         buffer++;
     if (!buffer->data)
         buffer->data = malloc(TRF_MAX_SEALED);

@@ -32,6 +32,9 @@ typedef struct trf_bulk {
 void trf_bulk_init(trf_bulk *bulk);
 void trf_bulk_free(trf_bulk *bulk);
 
+/* Lets it use buffers for a larger window. It never uses fewer again, since those may be lent. */
+void trf_bulk_widen(trf_bulk *bulk, uint64_t window);
+
 /* Between these two, the payload goes to trf_seal_write(&bulk->out, ...). */
 trf_status trf_bulk_start(trf_bulk *bulk, trf_label label, trf_error *error);
 trf_status trf_bulk_send(trf_bulk *bulk, trf_error *error);

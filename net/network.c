@@ -82,7 +82,7 @@ static void net_share(trf_transport *transport, trf_peer_status statuses[3], boo
     pthread_mutex_unlock(&n->lock);
     for (int peer = 0; peer < 3; peer++)
         if (n->bulks[peer])
-            n->bulks[peer]->window = trf_flow_window(&statuses[peer], transport->self);
+            trf_bulk_widen(n->bulks[peer], trf_flow_window(&statuses[peer], transport->self));
     if (urgent)
         eventfd_write(n->wake_keeper, 1);
 }
