@@ -226,7 +226,7 @@ SIGNATURES = (
 )
 
 LIBRARY_PATH = os.path.abspath(
-    os.environ.get("TREFOIL_LIBRARY") or Path(__file__).with_name("libtrefoil.so")
+    os.environ.get("TREFOIL_LIBRARY") or Path(__file__).with_name("libtrefoil.so.0")
 )
 
 

@@ -26,8 +26,8 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-# For pyproject.toml. A wheel holds no links, so the file itself has the name that Python loads.
-install(PROGRAMS $<TARGET_FILE:trefoil_library> DESTINATION trefoil RENAME libtrefoil.so
+# For pyproject.toml: the file without its links. A name that ends in .so would pass for a module.
+install(PROGRAMS $<TARGET_FILE:trefoil_library> DESTINATION trefoil RENAME libtrefoil.so.0
         COMPONENT python EXCLUDE_FROM_ALL)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/trefoil)
