@@ -80,6 +80,7 @@ class Cost(Struct):
         ("multiply_adds", c_uint64 * 3),
         ("word_operations", c_uint64 * 3),
         ("party_rounds", c_uint64 * 3),
+        ("host_memory", c_uint64),
     )
 
 
