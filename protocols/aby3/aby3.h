@@ -85,7 +85,7 @@ trf_secret trf_aby3_unwrap(trf_share x);
 
 trf_secret trf_aby3_word(trf_circuit *c, uint64_t word, int64_t count);
 
-/* The same value in `form`, which is not below its own. */
+/* The same value in `form`. A clear value can take any form, and a masked one that of parts. */
 trf_secret trf_aby3_as(trf_circuit *c, trf_secret x, trf_form form);
 trf_secret trf_aby3_combine(trf_circuit *c, trf_opcode op, trf_secret x, trf_secret y);
 trf_secret trf_aby3_times(trf_circuit *c, trf_secret x, trf_vec factors);

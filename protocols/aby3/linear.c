@@ -18,7 +18,8 @@ trf_secret trf_aby3_as(trf_circuit *c, trf_secret x, trf_form form) {
 
 /* An empty sum, in the form that can hold both it and x. */
 static trf_secret widened(trf_secret sum, trf_secret x) {
-    sum.form = x.form > sum.form ? x.form : sum.form;
+    if (sum.form == TRF_CLEAR || x.form == TRF_PARTS)
+        sum.form = x.form;
     sum.doubled |= x.doubled;
     return sum;
 }

@@ -115,34 +115,72 @@ static trf_secret stirred(trf_circuit *c, trf_secret x) {
     return x;
 }
 
+/* Sums of a weight are few if there is one for so many of its elements, or less. */
+enum { FEW_SUMS = 8 };
+
+static bool is_of_setup(const trf_circuit *c, trf_secret x) {
+    return trf_node_of(c, x.c[0])->setup && trf_node_of(c, x.c[1])->setup &&
+           trf_node_of(c, x.c[2])->setup;
+}
+
+/* The contractions of `terms`, which are in parts and stand for the secret one of x and y. */
+static trf_secret contract_parts(trf_circuit *c, trf_secret x, trf_secret y, trf_secret terms,
+                                 const trf_contraction *axes) {
+    trf_secret z = {TRF_PARTS, trf_contraction_count(axes), .doubled = terms.doubled};
+    for (int p = 0; p < 3; p++)
+        z.c[p] = y.form == TRF_CLEAR ? trf_vec_contract(c, terms.c[p], y.c[0], axes)
+                                     : trf_vec_contract(c, x.c[0], terms.c[p], axes);
+    return z;
+}
+
+/* A few sums of a weight, as the guard takes, come from A's and B's factors, which add up to twice
+ * the weight. Those are all that a matrix product keeps, so a later plan can take other sums of
+ * them without sharing the weight again. The setup halves the sums. */
+static trf_secret sums_of_weight(trf_circuit *c, trf_secret x, trf_secret y, trf_secret weight,
+                                 const trf_contraction *axes) {
+    trf_secret twice = {TRF_PARTS, weight.count, .doubled = true};
+    for (int p = TRF_A; p <= TRF_B; p++)
+        twice.c[p] = factor_of(c, weight, p);
+    bool setup = c->setup;
+    c->setup = true;
+    trf_secret sums = trf_settle(c, contract_parts(c, x, y, twice, axes));
+    c->setup = setup;
+    sums.early = NULL;
+    return sums;
+}
+
+/* With one public operand. Parts need one contraction a party, where a masked value needs two. */
+static trf_secret public_contraction(trf_circuit *c, trf_secret x, trf_secret y,
+                                     const trf_contraction *axes) {
+    trf_secret secret = y.form == TRF_CLEAR ? x : y;
+    if (secret.form == TRF_MASKED && is_of_setup(c, x) && is_of_setup(c, y) &&
+        trf_contraction_count(axes) <= secret.count / FEW_SUMS)
+        return sums_of_weight(c, x, y, secret, axes);
+    trf_secret z = contract_parts(c, x, y, trf_aby3_as(c, secret, TRF_PARTS), axes);
+    return secret.early ? stirred(c, z) : z;
+}
+
 trf_secret trf_aby3_multiply(trf_circuit *c, trf_secret x, trf_secret y,
                              const trf_contraction *axes) {
-    trf_secret z = {.form = TRF_PARTS, .count = axes ? trf_contraction_count(axes) : x.count};
-    if (x.form == TRF_CLEAR || y.form == TRF_CLEAR) {
-        bool first = y.form == TRF_CLEAR;
-        trf_secret secret = first ? x : y;
-        if (!axes)
-            return trf_aby3_times(c, secret, first ? y.c[0] : x.c[0]);
-        bool early = secret.early;
-        secret = trf_aby3_as(c, secret, TRF_PARTS); /* one contraction a party, not two */
-        z.doubled = secret.doubled;
-        for (int p = 0; p < 3; p++)
-            z.c[p] = trf_local_product(c, first ? secret.c[p] : x.c[0],
-                                       first ? y.c[0] : secret.c[p], axes);
-        return early ? stirred(c, z) : z;
-    }
+    if (axes && (x.form == TRF_CLEAR || y.form == TRF_CLEAR))
+        return public_contraction(c, x, y, axes);
+    if (y.form == TRF_CLEAR)
+        return trf_aby3_times(c, x, y.c[0]);
+    if (x.form == TRF_CLEAR)
+        return trf_aby3_times(c, y, x.c[0]);
+    int64_t count = axes ? trf_contraction_count(axes) : x.count;
     x = trf_settle(c, x);
     y = trf_settle(c, y);
     x = trf_in_time(c, x, trf_ready(c, y));
     y = trf_in_time(c, y, trf_ready(c, x));
     if ((!x.early && !y.early) || !early_pays(c, x.count))
-        return masked_product(c, x, y, axes, z.count);
+        return masked_product(c, x, y, axes, count);
     if (is_elementwise(x, y, axes))
-        return early_product(c, x, y, axes, z.count);
-    if (z.count > c->round_bytes / SPREAD_BYTES / trf_contraction_depth(axes))
-        return masked_product(c, x, y, axes, z.count);
+        return early_product(c, x, y, axes, count);
+    if (count > c->round_bytes / SPREAD_BYTES / trf_contraction_depth(axes))
+        return masked_product(c, x, y, axes, count);
     const trf_contraction same = spread_out(c, &x, &y, axes);
-    return early_product(c, x, y, &same, z.count);
+    return early_product(c, x, y, &same, count);
 }
 
 /* A bit as b + flip * beta, where A and B know b and flip = 1 - 2b, and D knows beta and deals it.

@@ -16,12 +16,13 @@ trf_halves trf_deal(trf_circuit *c, trf_vec v, trf_group group) {
     if (trf_vec_is_word(c, v))
         return (trf_halves){{v, TRF_ZERO}};
     uint32_t streams = c->streams;
-    int drawer = c->dealt[TRF_A] < c->dealt[TRF_B] ? TRF_B : TRF_A;
+    uint64_t *dealt = c->setup && trf_node_of(c, v)->setup ? c->dealt_in_setup : c->dealt;
+    int drawer = dealt[TRF_A] < dealt[TRF_B] ? TRF_B : TRF_A;
     trf_vec pad = trf_vec_pad(c, with_dealer(drawer), group.count,
                               trf_purpose(TRF_FOR_DEAL, 0, group), v, TRF_ZERO);
     int receiver = trf_node_of(c, pad)->holders & TRF_PARTY(TRF_A) ? TRF_B : TRF_A;
     if (c->streams != streams)
-        c->dealt[receiver] += (uint64_t)(group.count * group.bits);
+        dealt[receiver] += (uint64_t)(group.count * group.bits);
     trf_vec rest = trf_vec_op(c, group.bitwise ? TRF_OP_XOR : TRF_OP_SUB, v, pad);
     trf_halves halves;
     halves.of[!receiver] = trf_vec_low(c, pad, group.bits);

@@ -83,6 +83,12 @@ typedef struct trf_source {
     int bits;
     trf_dtype dtype;
     const void *data;
+    /* Of a weight that the importer supplies: which of which loaded model's tensors it is. Others
+     * have the model 0. `changes` counts how often `data` has been set, and lasts as that does. */
+    struct trf_stored_origin {
+        uint64_t model, number;
+        const uint64_t *changes;
+    } stored;
     trf_parameter_options options; /* without data */
     trf_tensor *initial;           /* NULL if the parameter must exist */
 } trf_source;

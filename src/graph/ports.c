@@ -110,6 +110,11 @@ trf_tensor *trf_weight_borrowed(trf_graph *graph, const char *name, trf_shape sh
     return trf_add_weight(graph, &weight_op, shape, owner, source, false);
 }
 
+trf_tensor *trf_add_stored_weight(trf_graph *graph, trf_shape shape, trf_parties owner,
+                                  trf_source source) {
+    return trf_add_weight(graph, &weight_op, shape, owner, source, false);
+}
+
 void trf_graph_weights_of(trf_graph *graph, const char *model) {
     if (!trf_graph_error(graph)->status)
         graph->weights_of = model && *model ? trf_arena_format(&graph->arena, "%s", model) : NULL;

@@ -15,4 +15,8 @@ trf_tensor *trf_add_source(trf_graph *graph, const trf_op *op, trf_shape shape, 
 trf_tensor *trf_add_weight(trf_graph *graph, const trf_op *op, trf_shape shape, trf_parties owner,
                            trf_source source, bool copy);
 
+/* trf_weight_borrowed, for a source that also says where it is stored. */
+trf_tensor *trf_add_stored_weight(trf_graph *graph, trf_shape shape, trf_parties owner,
+                                  trf_source source);
+
 #endif

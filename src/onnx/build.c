@@ -3,7 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "graph/node.h"
+#include "graph/ports.h"
 #include "onnx/call.h"
 #include "onnx/floats.h"
 #include "onnx/fuse.h"
@@ -73,7 +73,7 @@ static trf_tensor *parameter(const trf_call *context, const trf_onnx_stored *sto
 }
 
 static trf_tensor *stored_tensor(const trf_call *context, const trf_model *model,
-                                 const trf_onnx_stored *stored) {
+                                 const trf_onnx_stored *stored, size_t number) {
     const trf_model_value *value = &stored->value;
     const trf_import_options *options = context->options;
     if (!value->secret)
@@ -86,14 +86,17 @@ static trf_tensor *stored_tensor(const trf_call *context, const trf_model *model
     }
     if (options->trainable)
         return parameter(context, stored, trf_onnx_is_untrainable(model, stored));
-    return trf_weight_borrowed(context->graph, value->name, value->shape, options->owner,
-                               value->dtype, stored->data);
+    trf_source source = {.name = value->name,
+                         .dtype = value->dtype,
+                         .data = stored->data,
+                         .stored = {model->number, number, &stored->changes}};
+    return trf_add_stored_weight(context->graph, value->shape, options->owner, source);
 }
 
 static trf_status bind_stored(const trf_call *context, const trf_model *model,
                               const trf_onnx_value *value) {
     const trf_onnx_stored *stored = value->stored;
-    trf_tensor *x = stored->count ? stored_tensor(context, model, stored) : NULL;
+    trf_tensor *x = stored->count ? stored_tensor(context, model, stored, value->index) : NULL;
     if (stored->count && (!x || !trf_shape_equal(trf_tensor_shape(x), stored->value.shape)))
         trf_record(context->arena->error, TRF_ERROR_INPUT,
                    "the weight '%.200s' needs a tensor of shape %s", stored->value.name,

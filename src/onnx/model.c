@@ -1,6 +1,7 @@
 /* Loading a model, and the calls that look at it or change its stored tensors. */
 #include "onnx/model.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,8 +10,11 @@
 #include "base/error.h"
 
 trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error) {
+    static _Atomic uint64_t loaded;
     trf_error failure = {0};
     trf_model *model = trf_onnx_read(trf_wire_text(path), &failure);
+    if (model)
+        model->number = ++loaded;
     if (model && trf_onnx_check_support(model, &failure) == TRF_OK &&
         trf_onnx_find_secrets(model, with_weights, &failure) == TRF_OK)
         return model;
@@ -137,5 +141,6 @@ trf_status trf_model_set(trf_model *model, const char *name, const double *value
     if (!stored->data)
         return TRF_ERROR_MEMORY;
     trf_store_doubles(stored->value.dtype, stored->data, 0, count, values);
+    stored->changes++;
     return TRF_OK;
 }

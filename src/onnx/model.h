@@ -51,6 +51,7 @@ typedef struct trf_onnx_branch {
 
 struct trf_model {
     trf_arena arena;
+    uint64_t number; /* from 1; no other model of this process ever has it */
     const char *path;
     int folder;
     Trf__Pb__Model *proto;              /* without the values of the listed tensors */

@@ -18,6 +18,7 @@ typedef struct trf_onnx_stored {
     const trf_element *type;
     size_t count;                    /* may be 0 */
     void *data;                      /* of value.dtype; NULL if it is stripped, unread or dropped */
+    uint64_t changes;                /* by trf_model_set */
     const Trf__Pb__Tensor *external; /* says where to read it, if it is in another file */
     int stripped;                    /* the format of its mark, or 0 if it has none */
     bool left_in_format_1;           /* secret by rules that such a stripped copy did not follow */

@@ -4,8 +4,10 @@
 #include "base/error.h"
 #include "plan/layout.h"
 
-static bool is_pad(const trf_node *node) {
-    return node->kind == TRF_NODE_ELEMENT && node->op == TRF_OP_RANDOM;
+/* Whether each row of the view is adjacent words, or one word repeated. */
+static bool has_plain_rows(const trf_view *view) {
+    int64_t stride = view->axes[view->rank - 1].stride;
+    return stride == 0 || stride == 1;
 }
 
 /* Whether a value costs less to make again in each chain than to store and load: a pad, a slice,
@@ -15,16 +17,19 @@ static bool is_cheap(const trf_layout *layout, trf_vec v) {
     const trf_node *node = trf_node_of(c, v);
     if (node->kind != TRF_NODE_ELEMENT)
         return false;
-    if (node->op == TRF_OP_GATHER) {
-        const trf_view *view = node->data;
-        int64_t stride = view->axes[view->rank - 1].stride;
-        return stride == 0 || stride == 1;
+    switch (node->op) {
+    case TRF_OP_RANDOM:
+    case TRF_OP_UNPACK: return true;
+    case TRF_OP_GATHER: return has_plain_rows(node->data);
+    case TRF_OP_COPY:
+    case TRF_OP_TAKE:
+    case TRF_OP_BITSUM:
+    case TRF_OP_PACK: return false;
+    default: break;
     }
-    if (node->op >= TRF_OP_RANDOM || node->op == TRF_OP_COPY)
-        return node->op == TRF_OP_RANDOM || node->op == TRF_OP_UNPACK;
     bool first = trf_vec_is_word(c, node->inputs[0]), second = trf_vec_is_word(c, node->inputs[1]);
     const trf_node *operand = trf_node_of(c, trf_layout_input(layout, v, first));
-    return (first || second) && (operand->kind != TRF_NODE_ELEMENT || is_pad(operand));
+    return (first || second) && (operand->kind != TRF_NODE_ELEMENT || trf_node_is_pad(operand));
 }
 
 static void store(trf_layout *layout, trf_vec v, bool kept) {

@@ -75,11 +75,16 @@ trf_vec trf_vec_counter(trf_circuit *c, int64_t outer, int64_t size, int64_t inn
 }
 
 trf_vec trf_vec_load(trf_circuit *c, trf_parties holders, uint64_t slot, int64_t count) {
-    return trf_intern(c, (trf_node){.kind = TRF_NODE_LOAD,
-                                    .holders = (uint8_t)holders,
-                                    .setup = c->setup,
-                                    .count = count,
-                                    .immediate = slot});
+    trf_vec v = trf_intern(c, (trf_node){.kind = TRF_NODE_LOAD,
+                                         .holders = (uint8_t)holders,
+                                         .setup = c->setup,
+                                         .count = count,
+                                         .immediate = slot});
+    if (c->setup && v > c->last_weight) {
+        c->last_weight = v;
+        c->draws_since_weight = 0;
+    }
+    return v;
 }
 
 trf_vec trf_vec_state(trf_circuit *c, trf_parties holders, uint64_t slot, int64_t count) {
@@ -106,12 +111,18 @@ trf_vec trf_vec_pad(trf_circuit *c, trf_parties holders, int64_t count, uint32_t
                                     .data_bytes = sizeof name});
 }
 
+/* Any name that no other pad has would do. One of the setup is named after the weight that it most
+ * likely serves, so that it has the same name in a plan of other shapes. */
 trf_vec trf_vec_random(trf_circuit *c, trf_parties holders, int64_t count) {
-    return trf_vec_pad(c, holders, count, 1U << 31 | c->streams, TRF_ZERO, TRF_ZERO);
+    if (c->setup && c->last_weight)
+        return trf_vec_pad(c, holders, count, TRF_PURPOSES + c->draws_since_weight++,
+                           c->last_weight, TRF_ZERO);
+    return trf_vec_pad(c, holders, count, TRF_PURPOSES + c->streams, TRF_ZERO, TRF_ZERO);
 }
 
 bool trf_commutes(trf_opcode op) {
-    return op == TRF_OP_ADD || (op >= TRF_OP_MUL && op <= TRF_OP_XOR);
+    return op == TRF_OP_ADD || op == TRF_OP_MUL || op == TRF_OP_MULHI || op == TRF_OP_AND ||
+           op == TRF_OP_OR || op == TRF_OP_XOR;
 }
 
 /* Whether v is some array times a constant. */
@@ -325,21 +336,19 @@ trf_vec trf_vec_comparison_walk(trf_circuit *c, trf_vec keys, trf_vec seeds, trf
 }
 
 void trf_vec_hasten(trf_circuit *c, trf_vec *arrays, int count) {
-    bool setup = true;
     int32_t round = 0;
-    for (int i = 0; i < count; i++)
-        setup &= trf_node_of(c, arrays[i])->setup;
     for (int i = 0; i < count; i++) {
         const trf_node *node = trf_node_of(c, arrays[i]);
-        if (node->setup == setup && node->round > round)
+        if (!node->setup && node->round > round)
             round = node->round;
     }
     for (int i = 0; i < count; i++) {
         const trf_node *node = trf_node_of(c, arrays[i]);
-        if (node->count && node->setup == setup)
-            arrays[i] =
-                trf_intern(c, (trf_node){LOCAL(TRF_NODE_ELEMENT, TRF_OP_COPY, node->count),
-                                         INPUTS(arrays[i]), .urgent = true, .round = round});
+        trf_node copy = {LOCAL(TRF_NODE_ELEMENT, TRF_OP_COPY, node->count), INPUTS(arrays[i]),
+                         .urgent = !node->setup, .round = node->setup ? 0 : round};
+        copy.setup = false;
+        if (node->count)
+            arrays[i] = trf_intern(c, copy);
     }
 }
 

@@ -17,7 +17,7 @@ enum { TRF_ZERO = 0, TRF_MAX_CIRCUIT_NODES = 1 << 25 };
 typedef enum trf_node_kind {
     TRF_NODE_WORD,    /* the constant `immediate` */
     TRF_NODE_EITHER,  /* inputs[0] at its holders, and the equal inputs[1] elsewhere */
-    TRF_NODE_STATE,   /* slot `immediate` of a parameter, read where it lies */
+    TRF_NODE_STATE,   /* slot `immediate`, read where it lies: a parameter's, or a lent array */
     TRF_NODE_TABLE,   /* the public words `data` */
     TRF_NODE_LOAD,    /* words that the runtime supplies for slot `immediate` */
     TRF_NODE_ELEMENT, /* an instruction of a chain */
@@ -70,7 +70,11 @@ typedef struct trf_circuit {
     trf_vec *index; /* a hash table of the nodes */
     size_t index_size;
     uint32_t streams;
-    uint64_t dealt[3];   /* bits dealt to each party so far, for protocols to balance their links */
+    trf_vec last_weight;         /* the setup's newest load, or TRF_ZERO */
+    uint32_t draws_since_weight; /* by trf_vec_random, for the setup */
+    /* The bits dealt to each party, by which protocols balance their links: in the run so far, and
+     * in the setup for the current graph node. */
+    uint64_t dealt[3], dealt_in_setup[3];
     int64_t round_bytes; /* TRF_ROUND_BYTES, or less while several primitives share their rounds */
 
     /* Set by the caller, and given to the nodes built meanwhile. */
@@ -87,6 +91,15 @@ static inline const trf_node *trf_node_of(const trf_circuit *c, trf_vec v) {
 
 static inline bool trf_node_is_result(const trf_node *node) {
     return node->kind == TRF_NODE_SAVE || node->kind == TRF_NODE_COMMIT;
+}
+
+static inline bool trf_node_is_pad(const trf_node *node) {
+    return node->kind == TRF_NODE_ELEMENT && node->op == TRF_OP_RANDOM;
+}
+
+/* The node that trf_reuse_replace has put a lent array in the place of; any other node itself. */
+static inline const trf_node *trf_node_as_built(const trf_node *node) {
+    return node->kind == TRF_NODE_STATE && node->setup ? node->data : node;
 }
 
 /* Whether a node takes a step. The others only name what is there anyway. */
@@ -124,11 +137,14 @@ trf_vec trf_vec_counter(trf_circuit *c, int64_t outer, int64_t size, int64_t inn
 trf_vec trf_vec_load(trf_circuit *c, trf_parties holders, uint64_t slot, int64_t count);
 trf_vec trf_vec_state(trf_circuit *c, trf_parties holders, uint64_t slot, int64_t count);
 
+/* A protocol's purposes are below this. The rest are those of trf_vec_random, one for each call. */
+#define TRF_PURPOSES 0x80000000U
+
 /* Uniform words from the key that `holders` share, independent of all others and new in each run.
  */
 trf_vec trf_vec_random(trf_circuit *c, trf_parties holders, int64_t count);
 
-/* The same, except that asking again with an equal `purpose` (below 2^31) and `hidden` values gives
+/* The same, except that asking again with an equal `purpose` and `hidden` values gives
  * the first answer, whatever `holders`. A protocol that is run twice on the same shares thus sends
  * once, while no pad ever hides two different values. */
 trf_vec trf_vec_pad(trf_circuit *c, trf_parties holders, int64_t count, uint32_t purpose,
@@ -199,7 +215,9 @@ trf_vec trf_vec_comparison_walk(trf_circuit *c, trf_vec keys, trf_vec seeds, trf
                                 trf_walk_shape shape);
 
 /* Replaces `count` short arrays by copies that are made in the first round that allows all of them,
- * so that what they are made from need not be kept until they are used. */
+ * so that what they are made from need not be kept until they are used. The copies are the
+ * run's. So the setup keeps each array of its own apart, and does not join those of different
+ * weights into one, which a plan that has only some of them could not use. */
 void trf_vec_hasten(trf_circuit *c, trf_vec *arrays, int count);
 
 /* ---- Transfers and results ---- */

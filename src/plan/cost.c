@@ -123,16 +123,21 @@ static uint64_t short_hash(const void *data, size_t bytes) {
 }
 
 /* It leaves out the nodes' numbers: compilers order nested calls, and so local work, differently.
- */
+ * The slots of lent arrays follow that order too. */
 static uint64_t expression_hash(const trf_node *node, const uint64_t *hashes) {
-    bool element = node->kind == TRF_NODE_ELEMENT, pad = element && node->op == TRF_OP_RANDOM;
+    bool element = node->kind == TRF_NODE_ELEMENT, lent = trf_node_as_built(node) != node;
     uint64_t inputs = 0, weight = element && trf_commutes(node->op) ? 1 : 0x9e3779b97f4a7c15U;
     for (uint32_t i = 0; i < node->input_count; i++)
         inputs = inputs * weight + hashes[node->inputs[i]];
-    const uint64_t fields[] = {
-        (uint64_t)(node->kind | node->op << 8 | node->holders << 16 | node->setup << 24),
-        (uint64_t)node->count, node->immediate, inputs,
-        pad ? node->stream : short_hash(node->data, node->data_bytes)};
+    uint64_t data = trf_node_is_pad(node) ? node->stream : short_hash(node->data, node->data_bytes);
+    const uint64_t fields[] = {node->kind,
+                               node->op,
+                               node->holders,
+                               node->setup,
+                               (uint64_t)node->count,
+                               lent ? 0 : node->immediate,
+                               inputs,
+                               data};
     return short_hash(fields, sizeof fields);
 }
 

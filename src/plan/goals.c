@@ -4,9 +4,8 @@
 
 #include "base/error.h"
 
-/* Who needs input `i` of a node that the parties `needed` need. */
-static trf_parties needed_of_input(const trf_circuit *c, const trf_node *node, trf_parties needed,
-                                   uint32_t i) {
+trf_parties trf_needed_of_input(const trf_circuit *c, const trf_node *node, trf_parties needed,
+                                uint32_t i) {
     if (node->kind == TRF_NODE_SEND)
         return TRF_PARTY(node->sender);
     if (node->kind != TRF_NODE_EITHER)
@@ -24,7 +23,7 @@ static void find_needs(const trf_circuit *c, uint8_t *needed, bool *kept) {
             needed[v] = node->holders;
         for (uint32_t i = 0; needed[v] && i < node->input_count; i++) {
             trf_vec input = node->inputs[i];
-            needed[input] |= (uint8_t)needed_of_input(c, node, needed[v], i);
+            needed[input] |= (uint8_t)trf_needed_of_input(c, node, needed[v], i);
             kept[input] |= !node->setup && trf_node_of(c, input)->setup;
         }
     }

@@ -15,6 +15,10 @@ typedef struct trf_goal {
 
 typedef TRF_LIST(trf_goal) trf_goals;
 
+/* Who needs input `i` of a node that the parties `needed` need. */
+trf_parties trf_needed_of_input(const trf_circuit *c, const trf_node *node, trf_parties needed,
+                                uint32_t i);
+
 /* Sets needed[v], which starts as 0, to the parties that need node v. Lists the goals by phase,
  * round and node. Free the list even after a failure. */
 trf_status trf_goals_find(const trf_circuit *c, uint8_t *needed, trf_goals *goals,

@@ -10,9 +10,9 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
     return hash ^ hash >> 29;
 }
 
-static uint64_t hash_node(const trf_node *node) {
+uint64_t trf_node_hash(const trf_node *node) {
     uint64_t hash =
-        mix(mix((uint64_t)node->kind << 8 | node->op, (uint64_t)node->count), node->immediate);
+        mix(mix(mix(mix(0, node->kind), node->op), (uint64_t)node->count), node->immediate);
     for (uint32_t i = 0; i < node->input_count; i++)
         hash = mix(hash, (uint64_t)node->inputs[i]);
     /* A sample of a long table is enough to tell it from the others. */
@@ -25,7 +25,7 @@ static uint64_t hash_node(const trf_node *node) {
     return hash;
 }
 
-static bool same_node(const trf_node *a, const trf_node *b) {
+bool trf_nodes_equal(const trf_node *a, const trf_node *b) {
     bool holders_count = a->kind == TRF_NODE_SEND || a->kind == TRF_NODE_SAVE;
     return a->kind == b->kind && a->op == b->op && a->count == b->count &&
            a->immediate == b->immediate && a->input_count == b->input_count &&
@@ -36,8 +36,8 @@ static bool same_node(const trf_node *a, const trf_node *b) {
 
 /* Where the node is in the index, or belongs. Empty places hold -1. */
 static trf_vec *place_of(const trf_circuit *c, const trf_node *node) {
-    size_t at = hash_node(node) & (c->index_size - 1);
-    while (c->index[at] >= 0 && !same_node(trf_node_of(c, c->index[at]), node))
+    size_t at = trf_node_hash(node) & (c->index_size - 1);
+    while (c->index[at] >= 0 && !trf_nodes_equal(trf_node_of(c, c->index[at]), node))
         at = (at + 1) & (c->index_size - 1);
     return &c->index[at];
 }
@@ -90,7 +90,7 @@ trf_vec trf_intern(trf_circuit *c, trf_node node) {
                    TRF_MAX_CIRCUIT_NODES);
         return TRF_ZERO;
     }
-    if (node.kind == TRF_NODE_ELEMENT && node.op == TRF_OP_RANDOM)
+    if (trf_node_is_pad(&node))
         node.stream = c->streams++;
     node.origin = c->origin;
     node.layer = c->layer;

@@ -13,7 +13,7 @@ static bool append_copy(trf_circuit *c, trf_node node, const trf_vec *copy_of,
     for (uint32_t i = 0; i < node.input_count; i++)
         inputs[i] = copy_of[inputs[i]];
     node.inputs = inputs;
-    if (node.kind == TRF_NODE_ELEMENT && node.op == TRF_OP_RANDOM)
+    if (trf_node_is_pad(&node))
         node.stream = c->streams++;
     if (node.kind == TRF_NODE_LOAD || node.kind == TRF_NODE_SAVE)
         node.immediate += slot_shift;

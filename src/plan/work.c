@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "device/cpu/product.h"
 
-/* The kinds of work. From SIMPLE on, each is counted by words. */
+/* The kinds of work. All but steps and instructions are counted by words. */
 enum {
     STEP,
     INSTRUCTION,

@@ -69,6 +69,8 @@ static void enter(trf_compiler *k, const trf_tensor *x, bool setup) {
     k->l.c->origin++;
     k->l.c->layer = x->layer;
     k->l.c->setup = setup;
+    for (int party = 0; party < 3; party++)
+        k->l.c->dealt_in_setup[party] = party != k->usage[x->id].dealt_to;
     trf_lowering_enter(&k->l, x);
 }
 
@@ -183,6 +185,7 @@ trf_status trf_lower_graph(trf_plan *plan, const trf_sink *sinks, size_t count) 
     } else if (!trf_order_sinks(plan->graph, sinks, count, TRF_TO_LOWER, &order, error)) {
         trf_lowering_prepare(&k.l, &order, sinks, count);
         trf_add_inputs(&k);
+        trf_balance_setup(&k);
         count_uses(&k, &order, sinks, count);
         lower_some(&k, &order, sinks, count, false, outputs);
         lower_some(&k, &order, sinks, count, true, outputs);

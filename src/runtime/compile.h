@@ -11,6 +11,7 @@ typedef struct trf_usage {
     bool constant; /* from run to run, so that the setup can compute it */
     bool late;     /* it follows from the guard's bit */
     size_t port;   /* of an input */
+    int dealt_to;  /* the party that gets the first array that the setup deals for it */
 } trf_usage;
 
 typedef struct trf_compiler {
@@ -34,6 +35,12 @@ size_t trf_parameter_number(trf_compiler *k, const trf_tensor *x);
 /* ---- compile_sources.c ---- */
 
 void trf_add_inputs(trf_compiler *k);
+
+/* Sets `dealt_to` for all tensors. Which party is dealt an array decides what each party holds of
+ * it, so another plan can use that only if it chooses alike. The choice therefore follows from the
+ * graph's weights alone, and not from its shapes or from what it does with them. */
+void trf_balance_setup(trf_compiler *k);
+
 trf_value trf_lower_source(trf_compiler *k, const trf_tensor *x);
 
 /* ---- compile_results.c ---- */

@@ -1,4 +1,6 @@
 /* A graph's inputs, weights and parameters become loads. */
+#include <string.h>
+
 #include "mpc_ops/calibrated.h"
 #include "runtime/compile.h"
 
@@ -93,5 +95,28 @@ void trf_add_inputs(trf_compiler *k) {
             port.format = (trf_format){x->source->bits, TRF_SHARE_RANGE - x->source->bits};
         }
         k->usage[x->id].port = trf_add_port(k, port) / 3;
+    }
+}
+
+/* Long weights take turns, to even out the two links. The others go by their names, so that they
+ * stay alike in a graph that has only some of them. What is made of weights follows the first. */
+void trf_balance_setup(trf_compiler *k) {
+    enum { LONG_WEIGHT = 1 << 20 };
+    const trf_graph *graph = k->plan->graph;
+    int64_t excess_by_owner[TRF_PUBLIC + 1] = {0}; /* of party 0's elements over party 1's */
+    for (size_t id = 0; id < graph->tensors.count; id++) {
+        const trf_tensor *x = graph->tensors.items[id];
+        int *party = &k->usage[id].dealt_to;
+        for (int i = x->input_count - 1; i >= 0; i--)
+            if (!x->inputs[i]->values && !x->inputs[i]->per_run)
+                *party = k->usage[x->inputs[i]->id].dealt_to;
+        if (!x->source || !x->source->once)
+            continue;
+        if (x->count < LONG_WEIGHT) {
+            *party = (int)(trf_fingerprint(0, x->source->name, strlen(x->source->name)) % 2);
+        } else {
+            *party = excess_by_owner[x->owner] > 0;
+            excess_by_owner[x->owner] += *party ? -x->count : x->count;
+        }
     }
 }

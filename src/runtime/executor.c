@@ -85,7 +85,8 @@ static trf_status bind_single(trf_plan *plan, const trf_executor *executor, cons
     bool result = trf_node_is_result(action->node);
     action->address =
         trf_bind_address(&executor->binding, result ? trf_layout_input(&plan->layout, v, 0) : v);
-    action->target = step->kind == TRF_NODE_COMMIT ? plan->states[action->node->immediate] : NULL;
+    action->target =
+        step->kind == TRF_NODE_COMMIT ? plan->states.items[action->node->immediate] : NULL;
     if (step->kind == TRF_NODE_SAVE)
         return trf_port_target(plan, action->node->immediate, action->address, &action->target);
     return TRF_OK;
@@ -130,8 +131,8 @@ trf_status trf_executor_make(trf_plan *plan, bool setup, trf_executor *executor)
     const trf_layout *layout = &plan->layout;
     trf_device *device = plan->party->device;
     trf_error *error = &plan->party->error;
-    *executor =
-        (trf_executor){.arena.error = error, .binding = {layout, plan->kept, NULL, plan->states}};
+    *executor = (trf_executor){.arena.error = error,
+                               .binding = {layout, plan->kept.own, NULL, plan->states.items}};
     executor->scratch_bytes = 8 * (size_t)(setup ? layout->setup_words : layout->run_words);
     if (executor->scratch_bytes)
         TRF_TRY(device->ops->allocate(device, executor->scratch_bytes, &executor->binding.scratch,

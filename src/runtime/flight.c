@@ -44,7 +44,7 @@ static uint64_t memory_of_a_run(const trf_plan *plan) {
     uint64_t words = (uint64_t)plan->most_run_words;
     for (size_t i = 0; i < plan->ports.count; i++) {
         const trf_port *port = &plan->ports.items[i];
-        if (port->kind >= TRF_PORT_REVEALED || !trf_port_enters_at_setup(port))
+        if (trf_port_is_result(port) || !trf_port_enters_at_setup(port))
             words += trf_port_words(port);
     }
     return 8 * words + NODE_BYTES * nodes_of_a_run(&plan->circuit);

@@ -38,6 +38,7 @@ struct trf_party {
     double latency; /* see trf_party_latency */
 
     trf_store store;
+    bool has_set_up; /* some plan, if only one that is gone; so it is the same at all parties */
     TRF_LIST(struct trf_plan *) plans; /* the oldest first */
 };
 

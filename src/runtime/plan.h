@@ -2,9 +2,11 @@
 #ifndef TRF_RUNTIME_PLAN_H
 #define TRF_RUNTIME_PLAN_H
 
+#include "graph/identity.h"
 #include "mpc_ops/fixed/value.h"
 #include "mpc_ops/widths/widths.h"
 #include "plan/bind.h"
+#include "runtime/kept.h"
 #include "runtime/party.h"
 #include "runtime/transfer.h"
 #include "trefoil/plan.h"
@@ -26,6 +28,7 @@ typedef struct trf_port {
     trf_parties parties;
     trf_format format;
     trf_width_choice chosen; /* FED and KNOWN */
+    trf_identity identity;   /* of what the setup has loaded, as it was then */
     const char *warning;     /* FED: of the values that it was last fed, or NULL */
     int64_t words;           /* CHECK, SAMPLE and ALARM: how many it holds */
     int bits;                /* REVEALED, SAMPLE and ALARM: how many bits of each word are known */
@@ -52,6 +55,7 @@ struct trf_plan {
     trf_graph *graph;
     trf_circuit circuit;
     trf_layout layout;
+    uint8_t *keepers; /* by node: the parties that hold it once the setup is over */
     TRF_LIST(trf_port) ports;
     TRF_LIST(trf_plan_value) inputs;
     TRF_LIST(trf_plan_value) outputs;
@@ -64,11 +68,14 @@ struct trf_plan {
     uint64_t hash;
     trf_cost cost;
     trf_privacy privacy;
-    trf_layer_cost *layers;
-    size_t layer_count;
+    trf_layer_cost *layers; /* never moved; it has room for all `graph_layers` */
+    size_t layer_count, graph_layers;
 
     bool set_up;
-    uint64_t *kept, **states;
+    uint64_t setup_number; /* party->runs at its setup, which is the same at all parties */
+    bool borrows;          /* its circuit has been cut down to what other plans do not lend it */
+    trf_kept kept;
+    TRF_LIST(uint64_t *) states; /* by slot: the parameters', and then the lent arrays */
     trf_executor run;
     trf_transfer transfer;
     trf_channel_counters traffic;
@@ -84,9 +91,6 @@ trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *
 trf_plan *trf_compile_initializer(trf_party *party, trf_graph *graph, const trf_sink *sinks,
                                   size_t count);
 
-/* Schedules the circuit, checks it and lays it out, in place of what an earlier call did. */
-trf_status trf_plan_arrange(trf_plan *plan);
-
 /* Every public call that needs the plan's party starts with this. It is trf_party_call, or NULL if
  * there is no plan or no party. */
 trf_error *trf_plan_call(const trf_plan *plan);
@@ -94,7 +98,15 @@ trf_error *trf_plan_call(const trf_plan *plan);
 /* Wipes and releases the plan's values and all that it has on the party's device. */
 void trf_plan_leave_party(trf_plan *plan);
 
+/* ---- arrange.c ---- */
+
+/* Schedules the circuit, checks it and lays it out, in place of what an earlier call did. */
+trf_status trf_plan_arrange(trf_plan *plan);
+
 /* ---- run.c ---- */
+
+/* Together: does the steps of the setup or of a run, and its commits if all has gone well. */
+trf_status trf_run_phase(trf_plan *plan, const trf_executor *executor, uint64_t tag);
 
 void trf_mark_outputs(trf_plan *plan, bool ready);
 
@@ -109,27 +121,18 @@ trf_status trf_lower_graph(trf_plan *plan, const trf_sink *sinks, size_t count);
 /* Which of a party's two shares slot k is. */
 int trf_share_of_slot(const trf_party *party, bool secret, int k);
 
-/* ---- ports.c, whose calls are about the current copy unless they name a slot ---- */
+/* ---- ports.c. From here on, calls are about the current copy unless they name a slot. ---- */
 
 static inline trf_port *trf_current_ports(const trf_plan *plan) {
     return plan->ports.items + (size_t)plan->current * plan->ports_a_copy;
 }
 
+/* Whether values leave the plan through the port; and for any other, whether they enter once. */
+bool trf_port_is_result(const trf_port *port);
 bool trf_port_enters_at_setup(const trf_port *port);
 
 /* The size of a port's data. */
 size_t trf_port_words(const trf_port *port);
-
-/* Checks that the inputs of the setup or of a run are there, computes what follows from those of a
- * run, and mixes the public ones into `tag`. */
-trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag);
-
-/* Copies the values that an input was last fed. */
-trf_status trf_port_supply(const trf_plan *plan, const trf_tensor *source, double *values,
-                           trf_error *error);
-
-/* The words for a LOAD node. */
-trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words);
 
 /* This party's port of that name and kind, for a caller with `count` elements. */
 trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind kind, size_t count,
@@ -141,6 +144,29 @@ trf_status trf_ports_list(trf_plan *plan, const trf_sink *sinks, size_t count);
 /* Allocates and wipes a port's data. */
 trf_status trf_port_reserve(trf_port *port, trf_error *error);
 void trf_port_clear(trf_port *port);
+
+/* ---- inputs.c ---- */
+
+/* Fails unless the input has been fed. */
+trf_status trf_port_require_fed(const trf_port *port, trf_error *error);
+
+/* Copies the values that an input was last fed. */
+trf_status trf_port_supply(const trf_plan *plan, const trf_tensor *source, double *values,
+                           trf_error *error);
+
+/* ---- owner.c ---- */
+
+/* Computes and checks the values of a KNOWN port that is no weight itself, into its data. */
+trf_status trf_port_compute(trf_plan *plan, trf_port *port);
+
+/* ---- load.c ---- */
+
+/* Checks that the inputs of the setup or of a run are there, computes what follows from those of a
+ * run, and mixes the public ones into `tag`. */
+trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag);
+
+/* The words for a LOAD node. */
+trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words);
 
 /* ---- outputs.c ---- */
 
