@@ -216,7 +216,7 @@ IN_EVERY_MODE(a_later_plan_neither_sends_nor_stores_the_weights) {
         drop(&first);
         MUST(party, check(party, &second));
         r.ways[0] = UNUSED;
-        MUST(party, set_up_and_check(party, with_rows(r, 1), &third));
+        MUST(party, set_up_and_check(party, with_rows(r, 3), &third));
         EXPECT(party, takes_all(&third));
         drop(&second);
         MUST(party, check(party, &third));
@@ -375,16 +375,19 @@ IN_EVERY_MODE(an_array_goes_with_its_last_plan) {
     r.ways[1] = r.ways[2] = UNUSED;
     MUST(party, set_up(party, usual, &first));
     MUST(party, set_up(party, r, &second));
-    trf_kept_array matrices[8 * MATRICES]; /* a small one takes several arrays */
+    trf_kept_array arrays[64];
     int count = 0, wiped = 0;
-    for (size_t i = 0; i < first.plan->kept.holdings.count; i++)
-        if (first.plan->kept.holdings.items[i].array->bytes == WORDS && count < 8 * MATRICES)
-            matrices[count++] = *first.plan->kept.holdings.items[i].array;
+    for (size_t i = 0; party->device->host_visible && i < first.plan->kept.holdings.count; i++) {
+        const trf_kept_array *array = first.plan->kept.holdings.items[i].array;
+        if (array->bytes == WORDS && !is_wiped(array) && count < 64)
+            arrays[count++] = *array;
+    }
     drop(&first);
-    for (int i = 0; party->device->host_visible && i < count; i++)
-        wiped += is_wiped(&matrices[i]);
-    EXPECT(party,
-           count >= MATRICES && (wiped * MATRICES == 2 * count || !party->device->host_visible));
+    for (int i = 0; i < count; i++) {
+        wiped += is_wiped(&arrays[i]);
+        EXPECT(party, is_wiped(&arrays[i]) == (arrays[i].references == 1));
+    }
+    EXPECT(party, (wiped > 0 && wiped < count) || !party->device->host_visible);
     MUST(party, check(party, &second));
     drop(&second);
     return TRF_OK;
