@@ -48,7 +48,8 @@ TRF_API const char *trf_input_warning(const trf_plan *plan, const char *name);
 TRF_API TRF_CHECKED trf_status trf_check_inputs(trf_plan *plan);
 
 /* Together: compares plans with the peers, allocates memory, shares the weights and initializes
- * new parameters. The first trf_run does it if it has not been done. */
+ * new parameters. The first trf_run does it if it has not been done. Weights that another plan
+ * holds at all three parties are not shared or stored again: see trf_graph_weights_of. */
 TRF_API TRF_CHECKED trf_status trf_setup(trf_plan *plan);
 
 /* Together: runs the plan once. If it fails, there are no outputs and no parameter has changed. */
@@ -89,6 +90,8 @@ typedef struct trf_cost {
     uint64_t host_memory;
 } trf_cost;
 
+/* Until the setup, the costs are those of a plan that is alone. From then on, the setup's are what
+ * it sent, and `memory` leaves out what the plan has taken from others. */
 TRF_API void trf_plan_cost(const trf_plan *plan, trf_cost *cost);
 
 /* One layer's part of a run. Layers that work side by side share rounds. */

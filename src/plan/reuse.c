@@ -9,40 +9,44 @@
 
 /* By node. */
 typedef struct mark {
-    bool has_source; /* it does not follow from constants alone */
-    bool barred;     /* it cannot be old in this lender */
+    bool has_source;
+    bool barred; /* it cannot be old in this lender */
     bool taken, old;
     uint8_t needed; /* by these parties, given what is taken */
-    trf_vec joint;  /* a load: the first that is one source with it; else the node itself */
+    trf_vec joint;  /* a load of shares: the first of its port; else the node itself */
 } mark;
 
 typedef struct chooser {
     const trf_circuit *c;
     trf_vec count;
+    const bool *shares;
     trf_lender lender;
     const trf_origin *origins;
     mark *marks;
 } chooser;
 
-static bool is_source(const trf_node *node) {
-    return node->kind == TRF_NODE_LOAD || trf_node_is_pad(node);
+static bool loads_shares(const chooser *k, const trf_node *node) {
+    return node->kind == TRF_NODE_LOAD && node->setup && k->shares[node->immediate / 3];
+}
+
+static bool is_source(const chooser *k, const trf_node *node) {
+    return loads_shares(k, node) || trf_node_is_pad(node);
 }
 
 /* The loads of a port are built one after another. */
-static void describe(chooser *k, const bool *joint) {
+static void describe(chooser *k) {
     trf_vec last_load = TRF_ZERO;
     for (trf_vec v = 0; v < k->count; v++) {
         const trf_node *node = trf_node_of(k->c, v);
         mark *m = &k->marks[v];
-        m->has_source = is_source(node);
+        m->has_source = is_source(k, node);
         for (uint32_t i = 0; i < node->input_count; i++)
             m->has_source |= k->marks[node->inputs[i]].has_source;
         m->barred = k->lender.twins[v] == TRF_NO_TWIN || (m->has_source && k->origins[v].lender);
         m->joint = v;
-        if (node->kind != TRF_NODE_LOAD || !node->setup)
+        if (!loads_shares(k, node))
             continue;
-        uint64_t port = node->immediate / 3;
-        if (last_load && joint[port] && trf_node_of(k->c, last_load)->immediate / 3 == port)
+        if (last_load && trf_node_of(k->c, last_load)->immediate / 3 == node->immediate / 3)
             m->joint = k->marks[last_load].joint;
         last_load = v;
     }
@@ -104,7 +108,7 @@ static bool bar_old_pads(chooser *k, const trf_node *send) {
     return found;
 }
 
-/* Says whether the setup would still load, draw or send anything that is old. */
+/* Says whether the setup would still draw, load or send under an old source. */
 static bool bar_conflicts(chooser *k) {
     bool found = false;
     for (trf_vec v = TRF_ZERO + 1; v < k->count; v++) {
@@ -112,7 +116,7 @@ static bool bar_conflicts(chooser *k) {
         const mark *m = &k->marks[v];
         if (!node->setup || !m->needed || m->taken)
             continue;
-        if (is_source(node))
+        if (is_source(k, node))
             found |= bar_if_old(k, v);
         else if (node->kind == TRF_NODE_SEND)
             found |= bar_old_pads(k, node);
@@ -120,12 +124,13 @@ static bool bar_conflicts(chooser *k) {
     return found;
 }
 
-trf_status trf_reuse_choose(const trf_circuit *c, const bool *joint, trf_lender lender, int number,
+trf_status trf_reuse_choose(const trf_circuit *c, const bool *shares, trf_lender lender, int number,
                             trf_origin *origins) {
-    chooser k = {c, (trf_vec)c->nodes.count, lender, origins, calloc(c->nodes.count, sizeof(mark))};
+    chooser k = {
+        c, (trf_vec)c->nodes.count, shares, lender, origins, calloc(c->nodes.count, sizeof(mark))};
     if (!k.marks)
         return trf_fail_memory(c->error);
-    describe(&k, joint);
+    describe(&k);
     do {
         bar_dependents(&k);
         take_arrays(&k);

@@ -1,9 +1,10 @@
 /* Choosing the arrays that a setup takes from earlier setups, in place of making them.
  *
- * The sources of an array are the loads and pads that it follows from. Those of a taken array are
- * old: they had their words in an earlier setup. Arrays fit together only if they agree on the
- * words of every source, so an old source is never loaded or drawn again, and is old in one lender
- * only. Nor is anything sent under an old pad. docs/protocol.md has the argument. */
+ * A source is what has other words in each setup: a pad, or the fed shares of one value. The
+ * sources that a taken array follows from are old: they had their words in an earlier setup. Arrays
+ * fit together only if they agree on the words of every source, so an old source is never drawn or
+ * loaded again, and is old in one lender only. Nor is anything sent under an old pad.
+ * docs/protocol.md has the argument. */
 #ifndef TRF_PLAN_REUSE_H
 #define TRF_PLAN_REUSE_H
 
@@ -18,14 +19,14 @@ typedef struct trf_lender {
 /* By node. */
 typedef struct trf_origin {
     /* The number, from 1, of the lender that gives the node its words, or 0. A node that follows
-     * from constants alone has one only if it is taken. */
+     * from no source has one only if it is taken. */
     int lender;
     trf_parties takers; /* the parties that take it from there */
 } trf_origin;
 
 /* Takes all that it can from lender `number`, beside what `origins` has from others. Start those as
- * zeros. `joint` says, by port, whether its slots are one source, as the shares of a value are. */
-trf_status trf_reuse_choose(const trf_circuit *c, const bool *joint, trf_lender lender, int number,
+ * zeros. `shares` says, by port, whether it loads shares. */
+trf_status trf_reuse_choose(const trf_circuit *c, const bool *shares, trf_lender lender, int number,
                             trf_origin *origins);
 
 /* Turns node v of the setup into a STATE node of that slot, which has no inputs and is no work. */

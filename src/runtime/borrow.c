@@ -22,18 +22,17 @@ static trf_status choose(borrower *b, trf_arena *arena) {
     b->origins = trf_arena_alloc(arena, c->nodes.count, sizeof *b->origins);
     b->lent_as = trf_arena_alloc(arena, c->nodes.count, sizeof *b->lent_as);
     trf_vec *twins = trf_arena_alloc(arena, c->nodes.count, sizeof *twins);
-    bool *joint = trf_arena_alloc(arena, plan->ports_a_copy, sizeof *joint);
-    if (!b->origins || !b->lent_as || !twins || !joint)
+    bool *shares = trf_arena_alloc(arena, plan->ports_a_copy, sizeof *shares);
+    if (!b->origins || !b->lent_as || !twins || !shares)
         return TRF_ERROR_MEMORY;
-    /* Two plans may be fed different sharings of the same values. */
     for (size_t i = 0; i < plan->ports_a_copy; i++)
-        joint[i] = plan->ports.items[i].kind == TRF_PORT_FED_SHARES;
+        shares[i] = plan->ports.items[i].kind == TRF_PORT_FED_SHARES && !plan->party->plain;
     for (int i = 0; i < b->lenders->count; i++) {
         const trf_plan *lender = b->lenders->plans[i];
         const int32_t *ports = b->lenders->ports + (size_t)i * plan->ports_a_copy;
         TRF_TRY(trf_twins_find(c, &lender->circuit, ports, twins));
         TRF_TRY(
-            trf_reuse_choose(c, joint, (trf_lender){twins, lender->keepers}, i + 1, b->origins));
+            trf_reuse_choose(c, shares, (trf_lender){twins, lender->keepers}, i + 1, b->origins));
         for (size_t v = 0; v < c->nodes.count; v++)
             if (b->origins[v].lender == i + 1)
                 b->lent_as[v] = twins[v];

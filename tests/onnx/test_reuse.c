@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "runtime/party.h"
 #include "support/expect.h"
 #include "support/testing.h"
 #include "trefoil/onnx.h"
 
 #define MODEL SOURCE_DIR "/examples/fashion/model.onnx"
-#define MUST(party, call) EXPECT(party, (call) == TRF_OK)
 
 enum { PIXELS = 784, CLASSES = 10, MOST_ROWS = 3, MOST_PLANS = 8 };
 
@@ -47,8 +47,8 @@ static trf_status score(trf_party *party, trf_plan *plan, double *y) {
     for (size_t i = 0; i < rows * PIXELS; i++)
         x[i] = test_uniform(&seed, 0, 1);
     bool owns = trf_party_is(party, TRF_PARTY(0));
-    MUST(party, owns ? trf_feed(plan, "x", TRF_F64, x, rows * PIXELS) : TRF_OK);
-    MUST(party, trf_run(plan));
+    TRF_TRY(owns ? trf_feed(plan, "x", TRF_F64, x, rows * PIXELS) : TRF_OK);
+    TRF_TRY(trf_run(plan));
     return owns ? trf_read(plan, "y", TRF_F64, y, rows * CLASSES) : TRF_OK;
 }
 
@@ -63,7 +63,7 @@ static trf_status try_newest(session *s) {
     trf_cost cost = {.size = sizeof cost};
     trf_plan_cost(plan, &cost);
     s->sent_alone = cost.setup_bytes;
-    MUST(s->party, score(s->party, plan, got));
+    TRF_TRY(score(s->party, plan, got));
     trf_plan_cost(plan, &cost);
     s->sent = cost.setup_bytes;
     if (!trf_party_is(s->party, TRF_PARTY(0)))
@@ -95,20 +95,20 @@ static trf_status set_vector(const session *s, int which, double value) {
 static trf_status change_and_reload(session *s) {
     trf_party *party = s->party;
     add_plan(s, 1);
-    MUST(party, try_newest(s));
+    TRF_TRY(try_newest(s));
     add_plan(s, 3);
-    MUST(party, try_newest(s));
+    TRF_TRY(try_newest(s));
     EXPECT(party, s->sent <= s->sent_alone / 20);
 
-    MUST(party, set_vector(s, 0, 0.25));
+    TRF_TRY(set_vector(s, 0, 0.25));
     add_plan(s, 3);
-    MUST(party, try_newest(s));
+    TRF_TRY(try_newest(s));
     EXPECT(party, party->plain || (s->sent > 0 && s->sent < s->sent_alone / 20));
 
     /* A plan takes the values that its setup finds, and not those that its graph was built with. */
     add_plan(s, 3);
-    MUST(party, set_vector(s, 0, -0.5));
-    MUST(party, try_newest(s));
+    TRF_TRY(set_vector(s, 0, -0.5));
+    TRF_TRY(try_newest(s));
 
     for (int reloader = 0; reloader < 3; reloader++) {
         if (trf_party_is(party, TRF_PARTY(reloader))) {
@@ -116,7 +116,7 @@ static trf_status change_and_reload(session *s) {
             s->model = load(party);
         }
         add_plan(s, 2);
-        MUST(party, try_newest(s));
+        TRF_TRY(try_newest(s));
         EXPECT(party, s->sent == s->sent_alone);
     }
     return TRF_OK;
@@ -125,12 +125,12 @@ static trf_status change_and_reload(session *s) {
 /* The failed setup has taken the first vector, which then changes. */
 static trf_status fail_and_try_again(session *s) {
     add_plan(s, 1);
-    MUST(s->party, try_newest(s));
-    MUST(s->party, set_vector(s, 1, NAN));
+    TRF_TRY(try_newest(s));
+    TRF_TRY(set_vector(s, 1, NAN));
     add_plan(s, 2);
     EXPECT(s->party, test_failed(s->party, trf_setup(s->plans[1]), TRF_ERROR_RANGE, "NaN"));
-    MUST(s->party, set_vector(s, 1, 0.125));
-    MUST(s->party, set_vector(s, 0, 0.25));
+    TRF_TRY(set_vector(s, 1, 0.125));
+    TRF_TRY(set_vector(s, 0, 0.25));
     return try_newest(s);
 }
 

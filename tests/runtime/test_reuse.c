@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "runtime/plan.h"
 #include "support/expect.h"
 #include "support/testing.h"
@@ -108,8 +109,6 @@ typedef struct ready {
     uint64_t exchanges; /* with the peers, for the setup */
 } ready;
 
-#define MUST(party, call) EXPECT(party, (call) == TRF_OK)
-
 static trf_status set_up(trf_party *party, recipe r, ready *p) {
     trf_graph *g = graph_of(party, &r);
     *p = (ready){r, trf_compile(party, g), .alone.size = sizeof p->alone,
@@ -117,15 +116,15 @@ static trf_status set_up(trf_party *party, recipe r, ready *p) {
     trf_graph_free(g);
     for (int k = 0; !r.owner && k < MATRICES; k++)
         if (r.ways[k] != UNUSED)
-            MUST(party, feed_sharing(party, p->plan, &r, k));
+            TRF_TRY(feed_sharing(party, p->plan, &r, k));
     trf_plan_cost(p->plan, &p->alone);
     const trf_layer_cost *layer = trf_plan_layer(p->plan, 0);
     uint64_t before = party->runs, sent[3] = {0}, rounds;
-    MUST(party, trf_setup(p->plan));
+    TRF_TRY(trf_setup(p->plan));
     p->exchanges = party->runs - before;
     trf_plan_cost(p->plan, &p->cost);
     trf_plan_traffic(p->plan, &sent[party->number], &rounds);
-    MUST(party, trf_party_gather(party, sent, sizeof *sent));
+    TRF_TRY(trf_party_gather(party, sent, sizeof *sent));
     EXPECT(party, sent[0] + sent[1] + sent[2] == p->cost.setup_bytes);
     EXPECT(party, rounds <= p->cost.setup_rounds && p->cost.bytes == p->alone.bytes);
     EXPECT(party, layer == trf_plan_layer(p->plan, 0));
@@ -140,16 +139,16 @@ static trf_status check(trf_party *party, const ready *p) {
     for (int k = 0; k < MATRICES; k++)
         fill_matrix(w[k], r, k);
     if (trf_party_is(party, TRF_PARTY(1)))
-        MUST(party, trf_feed(p->plan, "x", TRF_F64, x, (size_t)count));
-    MUST(party, trf_run(p->plan));
-    MUST(party, trf_read(p->plan, "y", TRF_F64, y, (size_t)count));
+        TRF_TRY(trf_feed(p->plan, "x", TRF_F64, x, (size_t)count));
+    TRF_TRY(trf_run(p->plan));
+    TRF_TRY(trf_read(p->plan, "y", TRF_F64, y, (size_t)count));
     for (int i = 0; i < count; i++)
         EXPECT(party, y[i] == expected_at(r, w, x, i));
     return TRF_OK;
 }
 
 static trf_status set_up_and_check(trf_party *party, recipe r, ready *p) {
-    MUST(party, set_up(party, r, p));
+    TRF_TRY(set_up(party, r, p));
     return check(party, p);
 }
 
@@ -204,24 +203,23 @@ IN_EVERY_MODE(a_later_plan_neither_sends_nor_stores_the_weights) {
         recipe r = usual;
         r.owner = owners[i];
         r.ways[1] = r.owner ? FOLDED : PRODUCT;
-        /* Plaintext mode checks fed shares in each setup, for which it must keep them unmoved. */
-        r.ways[2] = r.owner || !party->plain ? TRANSPOSED : PRODUCT;
         ready first, second, third;
-        MUST(party, set_up_and_check(party, r, &first));
-        EXPECT(party, is_made_anew(&first) && !takes_all(&first));
+        TRF_TRY(set_up_and_check(party, r, &first));
+        EXPECT(party, is_made_anew(&first) && (matrices_kept(&first) || party->number == 2));
         r.masks++;
-        MUST(party, set_up_and_check(party, with_rows(r, 5), &second));
+        TRF_TRY(set_up_and_check(party, with_rows(r, 5), &second));
         EXPECT(party, takes_all(&second));
-        MUST(party, check(party, &first));
+        TRF_TRY(check(party, &first));
         drop(&first);
-        MUST(party, check(party, &second));
+        TRF_TRY(check(party, &second));
         r.ways[0] = UNUSED;
-        MUST(party, set_up_and_check(party, with_rows(r, 3), &third));
-        EXPECT(party, takes_all(&third));
+        TRF_TRY(set_up_and_check(party, with_rows(r, 3), &third));
+        /* A public matrix is loaded again if a party needs it that has not needed it so far. */
+        EXPECT(party, takes_all(&third) || r.owner == TRF_PUBLIC);
         drop(&second);
-        MUST(party, check(party, &third));
+        TRF_TRY(check(party, &third));
         drop(&third);
-        MUST(party, set_up_and_check(party, r, &first));
+        TRF_TRY(set_up_and_check(party, r, &first));
         EXPECT(party, is_made_anew(&first));
         drop(&first);
     }
@@ -235,7 +233,7 @@ IN_EVERY_MODE(equal_names_alone_mean_nothing_and_cost_no_exchange) {
         recipe r = usual;
         r.label = labels[i];
         r.values = (uint64_t)i;
-        MUST(party, set_up_and_check(party, r, &plans[i]));
+        TRF_TRY(set_up_and_check(party, r, &plans[i]));
         EXPECT(party, is_made_anew(&plans[i]) && plans[i].exchanges == plans[0].exchanges);
     }
     for (int i = 0; i < 7; i++)
@@ -248,13 +246,13 @@ IN_EVERY_MODE(a_false_label_sends_nothing_and_keeps_the_first_values) {
     ready first, second;
     recipe changed = usual;
     changed.values++;
-    MUST(party, set_up(party, usual, &first));
-    MUST(party, set_up(party, changed, &second));
+    TRF_TRY(set_up(party, usual, &first));
+    TRF_TRY(set_up(party, changed, &second));
     trf_privacy privacy = {.size = sizeof privacy};
     trf_plan_privacy(second.plan, &privacy);
     EXPECT(party, !second.cost.setup_bytes && !second.cost.setup_rounds && !privacy.setup.padded);
     second.recipe = usual;
-    MUST(party, check(party, &second));
+    TRF_TRY(check(party, &second));
     drop(&first);
     drop(&second);
     return TRF_OK;
@@ -264,8 +262,8 @@ IN_EVERY_MODE(what_an_owner_computes_otherwise_is_shared_anew) {
     ready first, second;
     recipe r = usual;
     r.ways[1] = FOLDED_OTHERWISE;
-    MUST(party, set_up(party, usual, &first));
-    MUST(party, set_up_and_check(party, r, &second));
+    TRF_TRY(set_up(party, usual, &first));
+    TRF_TRY(set_up_and_check(party, r, &second));
     EXPECT(party, matrices_kept(&second) * MATRICES == matrices_kept(&first));
     EXPECT(party, second.cost.setup_bytes <= second.alone.setup_bytes / MATRICES);
     drop(&first);
@@ -286,9 +284,9 @@ IN_EVERY_MODE(two_weights_of_one_name_are_never_taken_for_each_other) {
         plans[i] = trf_compile(party, g);
         trf_graph_free(g);
         double y;
-        MUST(party, trf_feed_shares(plans[i], "zero", &(uint64_t){0}, &(uint64_t){0}, 1));
-        MUST(party, trf_run(plans[i]));
-        MUST(party, trf_read(plans[i], "y", TRF_F64, &y, 1));
+        TRF_TRY(trf_feed_shares(plans[i], "zero", &(uint64_t){0}, &(uint64_t){0}, 1));
+        TRF_TRY(trf_run(plans[i]));
+        TRF_TRY(trf_read(plans[i], "y", TRF_F64, &y, 1));
         EXPECT(party, y == (i ? 1 : -1));
     }
     trf_plan_free(plans[0]);
@@ -300,19 +298,19 @@ IN_EVERY_MODE(parties_that_hold_different_things_share_again) {
     for (int odd = 0; !party->plain && odd < 3; odd++) {
         ready p[5];
         recipe r = usual;
-        MUST(party, set_up(party, r, &p[0]));
+        TRF_TRY(set_up(party, r, &p[0]));
         if (party->number == odd)
             drop(&p[0]);
-        MUST(party, set_up_and_check(party, r, &p[1]));
+        TRF_TRY(set_up_and_check(party, r, &p[1]));
         EXPECT(party, is_made_anew(&p[1]));
         /* Two parties now hold two sharings, of which the third has only the older. */
         r.label = party->number == odd ? NULL : usual.label;
-        MUST(party, set_up_and_check(party, r, &p[2]));
+        TRF_TRY(set_up_and_check(party, r, &p[2]));
         EXPECT(party, is_made_anew(&p[2]));
-        MUST(party, set_up_and_check(party, with_rows(usual, 3), &p[3]));
+        TRF_TRY(set_up_and_check(party, with_rows(usual, 3), &p[3]));
         EXPECT(party, takes_all(&p[3]));
         drop(&p[party->number == odd ? 1 : 3]);
-        MUST(party, set_up_and_check(party, usual, &p[4]));
+        TRF_TRY(set_up_and_check(party, usual, &p[4]));
         EXPECT(party, is_made_anew(&p[4]));
         for (int i = 0; i < 5; i++)
             drop(&p[i]);
@@ -322,7 +320,7 @@ IN_EVERY_MODE(parties_that_hold_different_things_share_again) {
 
 IN_EVERY_MODE(a_later_setup_still_names_what_the_parties_disagree_on) {
     ready first;
-    MUST(party, set_up(party, usual, &first));
+    TRF_TRY(set_up(party, usual, &first));
     recipe r = with_rows(usual, 1 + party->number);
     trf_graph *g = graph_of(party, &r);
     trf_plan *plan = trf_compile(party, g);
@@ -348,11 +346,11 @@ IN_EVERY_MODE(any_history_of_plans_gives_right_results) {
         for (int k = 0; k < MATRICES; k++)
             r.ways[k] = (way)(test_word(&seed) % WAYS);
         ready fresh, *place = &plans[test_word(&seed) % PLACES];
-        MUST(party, set_up_and_check(party, r, &fresh));
+        TRF_TRY(set_up_and_check(party, r, &fresh));
         borrowers += !is_made_anew(&fresh);
         drop(place);
         *place = fresh;
-        MUST(party, check(party, place));
+        TRF_TRY(check(party, place));
         if (test_word(&seed) % 12 == (uint64_t)party->number)
             drop(place);
     }
@@ -373,8 +371,8 @@ IN_EVERY_MODE(an_array_goes_with_its_last_plan) {
     ready first, second;
     recipe r = usual;
     r.ways[1] = r.ways[2] = UNUSED;
-    MUST(party, set_up(party, usual, &first));
-    MUST(party, set_up(party, r, &second));
+    TRF_TRY(set_up(party, usual, &first));
+    TRF_TRY(set_up(party, r, &second));
     trf_kept_array arrays[64];
     int count = 0, wiped = 0;
     for (size_t i = 0; party->device->host_visible && i < first.plan->kept.holdings.count; i++) {
@@ -388,7 +386,7 @@ IN_EVERY_MODE(an_array_goes_with_its_last_plan) {
         EXPECT(party, is_wiped(&arrays[i]) == (arrays[i].references == 1));
     }
     EXPECT(party, (wiped > 0 && wiped < count) || !party->device->host_visible);
-    MUST(party, check(party, &second));
+    TRF_TRY(check(party, &second));
     drop(&second);
     return TRF_OK;
 }
