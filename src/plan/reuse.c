@@ -21,7 +21,7 @@ typedef struct chooser {
     trf_vec count;
     const bool *shares;
     trf_lender lender;
-    const trf_origin *origins;
+    const trf_provenance *origins;
     mark *marks;
 } chooser;
 
@@ -125,7 +125,7 @@ static bool bar_conflicts(chooser *k) {
 }
 
 trf_status trf_reuse_choose(const trf_circuit *c, const bool *shares, trf_lender lender, int number,
-                            trf_origin *origins) {
+                            trf_provenance *origins) {
     chooser k = {
         c, (trf_vec)c->nodes.count, shares, lender, origins, calloc(c->nodes.count, sizeof(mark))};
     if (!k.marks)
@@ -138,7 +138,7 @@ trf_status trf_reuse_choose(const trf_circuit *c, const bool *shares, trf_lender
     for (trf_vec v = 0; v < k.count; v++) {
         const mark *m = &k.marks[v];
         if (m->taken || m->old)
-            origins[v] = (trf_origin){number, m->taken ? m->needed : 0};
+            origins[v] = (trf_provenance){number, m->taken ? m->needed : 0};
         else
             origins[v].takers &= m->needed;
     }

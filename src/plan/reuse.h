@@ -17,17 +17,17 @@ typedef struct trf_lender {
 } trf_lender;
 
 /* By node. */
-typedef struct trf_origin {
+typedef struct trf_provenance {
     /* The number, from 1, of the lender that gives the node its words, or 0. A node that follows
      * from no source has one only if it is taken. */
     int lender;
     trf_parties takers; /* the parties that take it from there */
-} trf_origin;
+} trf_provenance;
 
 /* Takes all that it can from lender `number`, beside what `origins` has from others. Start those as
  * zeros. `shares` says, by port, whether it loads shares. */
 trf_status trf_reuse_choose(const trf_circuit *c, const bool *shares, trf_lender lender, int number,
-                            trf_origin *origins);
+                            trf_provenance *origins);
 
 /* Turns node v of the setup into a STATE node of that slot, which has no inputs and is no work. */
 trf_status trf_reuse_replace(trf_circuit *c, trf_vec v, uint64_t slot);

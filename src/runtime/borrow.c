@@ -8,8 +8,8 @@
 typedef struct borrower {
     trf_plan *plan;
     const trf_lenders *lenders;
-    trf_origin *origins; /* by node */
-    trf_vec *lent_as;    /* by node: its twin in the lender that `origins` names */
+    trf_provenance *origins; /* by node */
+    trf_vec *lent_as;        /* by node: its twin in the lender that `origins` names */
 } borrower;
 
 static const trf_plan *lender_of(const borrower *b, trf_vec v) {

@@ -47,7 +47,7 @@ static int64_t port_bytes(const trf_plan *plan, int party) {
         if (!plan->party->plain && !(port->parties & TRF_PARTY(party)))
             continue;
         int64_t bytes = 8 * (int64_t)trf_port_words(port);
-        if (port->kind >= TRF_PORT_REVEALED)
+        if (trf_port_is_result(port))
             kept += port->words || !plan->party->device->host_visible ? bytes : 0;
         else if (port->kind != TRF_PORT_KNOWN || !trf_port_enters_at_setup(port))
             kept += bytes;

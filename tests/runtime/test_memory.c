@@ -1,5 +1,6 @@
 /* Each allocation of a small job fails in turn: importing a model, building on it, compiling,
- * setting up and running. The sanitizers' build finds the leaks. */
+ * setting up and running; and so does each of a plan that takes another's weights. The sanitizers'
+ * build finds the leaks. */
 #include <string.h>
 
 #include "support/parties.h"
@@ -42,14 +43,39 @@ static trf_status job(test_mode mode, double *y, trf_error *error) {
     return status;
 }
 
-static void fail_each_allocation(test_mode mode) {
+static trf_status run_two_plans(trf_party *party, void *y) {
+    static const double w[CLASSES] = {1, 2, 3};
+    trf_plan *plans[2] = {0};
+    trf_status status = TRF_OK;
+    for (int i = 0; !status && i < 2; i++) {
+        trf_graph *g = trf_graph_new();
+        trf_graph_weights_of(g, "model");
+        trf_tensor *x = trf_weight(g, "w", TRF_SHAPE(CLASSES), TRF_PARTY(0), TRF_F64, w);
+        trf_output(x, "y", TRF_PARTY(0));
+        plans[i] = trf_compile(party, g);
+        status = plans[i] ? trf_run(plans[i]) : trf_party_error(party)->status;
+        trf_graph_free(g);
+    }
+    if (!status && trf_party_is(party, TRF_PARTY(0)))
+        status = trf_read(plans[1], "y", TRF_F64, y, CLASSES);
+    trf_plan_free(plans[0]);
+    trf_plan_free(plans[1]);
+    return status;
+}
+
+static trf_status borrowing_job(test_mode mode, double *y, trf_error *error) {
+    return test_parties(mode, TRF_OPTIONS(.threads = 1), run_two_plans, y, error);
+}
+
+static void fail_each_allocation(test_mode mode,
+                                 trf_status (*do_job)(test_mode, double *, trf_error *)) {
     double expected[CLASSES], y[CLASSES];
     trf_error error = {0};
-    assert_int_equal(job(mode, expected, &error), TRF_OK);
+    assert_int_equal(do_job(mode, expected, &error), TRF_OK);
     for (long spared = 0;; spared++) {
         error = (trf_error){0};
         test_fail_allocation(spared);
-        trf_status status = job(mode, y, &error);
+        trf_status status = do_job(mode, y, &error);
         if (!test_allocation_failed()) {
             assert_int_equal(status, TRF_OK);
             test_close("y", y, expected, CLASSES);
@@ -63,12 +89,13 @@ static void fail_each_allocation(test_mode mode) {
 
 static void in_plaintext_mode(void **state) {
     (void)state;
-    fail_each_allocation(TEST_PLAIN);
+    fail_each_allocation(TEST_PLAIN, job);
 }
 
 static void on_shares(void **state) {
     (void)state;
-    fail_each_allocation(TEST_SECURE);
+    fail_each_allocation(TEST_SECURE, job);
+    fail_each_allocation(TEST_SECURE, borrowing_job);
 }
 
 int main(void) {

@@ -303,7 +303,6 @@ IN_EVERY_MODE(parties_that_hold_different_things_share_again) {
             drop(&p[0]);
         TRF_TRY(set_up_and_check(party, r, &p[1]));
         EXPECT(party, is_made_anew(&p[1]));
-        /* Two parties now hold two sharings, of which the third has only the older. */
         r.label = party->number == odd ? NULL : usual.label;
         TRF_TRY(set_up_and_check(party, r, &p[2]));
         EXPECT(party, is_made_anew(&p[2]));
