@@ -3,6 +3,8 @@
 #ifndef TRF_DEVICE_DEVICE_H
 #define TRF_DEVICE_DEVICE_H
 
+#include <stdatomic.h>
+
 #include "device/kernel.h"
 
 typedef struct trf_device trf_device;
@@ -50,6 +52,8 @@ struct trf_device {
     /* How many elements of a chain it does well at a time: a power of two, and at least 4096. It is
      * 0 if the device does only whole chains, as one must that is not `host_visible`. */
     int64_t slice;
+    /* NULL, or a flag that fails a launch between two kernels, if the device can do that. */
+    const atomic_bool *cancelled;
 };
 
 typedef enum trf_cpu_level {

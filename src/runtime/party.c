@@ -63,6 +63,7 @@ static trf_party *new_party(const trf_options *given, int number, int neighbours
         free(party);
         return NULL;
     }
+    party->device->cancelled = &party->cancelled;
     return party;
 }
 
@@ -138,6 +139,7 @@ trf_status trf_party_simulated(const trf_options *options, trf_party *parties[3]
 void trf_party_use_device(trf_party *party, trf_device *device) {
     party->device->ops->close(party->device);
     party->device = device;
+    device->cancelled = &party->cancelled;
     party->keyed = false;
 }
 

@@ -22,7 +22,7 @@ typedef struct cpu_device {
 struct trf_kernel_list {
     trf_arena arena;
     size_t count;
-    trf_job jobs[];
+    trf_cpu_job jobs[];
 };
 
 static trf_status allocate_host(trf_device *device, size_t bytes, void **memory, trf_error *error) {
@@ -107,8 +107,8 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
     made->arena.error = error;
     made->count = count;
     for (size_t i = 0; i < count; i++)
-        if (!trf_job_prepare(&made->arena, &cpu->level, cpu->threads, &kernels[i],
-                             &made->jobs[i])) {
+        if (!trf_cpu_job_prepare(&made->arena, &cpu->level, cpu->threads, &kernels[i],
+                                 &made->jobs[i])) {
             discard(device, made);
             return TRF_ERROR_MEMORY;
         }
@@ -116,12 +116,16 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
     return TRF_OK;
 }
 
-static trf_status run_jobs(cpu_device *cpu, const trf_job *jobs, size_t count, uint64_t run,
+static trf_status run_jobs(cpu_device *cpu, const trf_cpu_job *jobs, size_t count, uint64_t run,
                            trf_error *error) {
     for (int i = 0; i < cpu->threads; i++)
         cpu->workers[i].run = run;
-    for (size_t i = 0; i < count; i++)
+    const atomic_bool *cancelled = ((trf_device *)cpu)->cancelled;
+    for (size_t i = 0; i < count; i++) {
+        if (cancelled && *cancelled)
+            return trf_fail_cancelled(error);
         trf_pool_run(cpu->pool, &jobs[i]);
+    }
     for (int i = 0; i < cpu->threads; i++)
         for (int k = 0; k < TRF_CIPHERS; k++)
             if (cpu->workers[i].ciphers[k].failed)
@@ -137,7 +141,7 @@ static trf_status launch(trf_device *device, trf_kernel_list *batch, uint64_t ru
 static trf_status launch_slice(trf_device *device, trf_kernel_list *batch, uint64_t run,
                                int64_t first, trf_error *error) {
     cpu_device *cpu = (cpu_device *)device;
-    trf_job slice = trf_job_slice(batch->jobs, cpu->threads, first);
+    trf_cpu_job slice = trf_cpu_job_slice(batch->jobs, cpu->threads, first);
     return run_jobs(cpu, &slice, 1, run, error);
 }
 

@@ -12,7 +12,7 @@ enum { SHARES_A_THREAD = 8 };
 
 enum { LONE_SLICE = 1 << 14, SHARED_SLICE_A_THREAD = 1 << 15 };
 
-static void share_out(trf_job *job, int threads, int64_t items, double cycles) {
+static void share_out(trf_cpu_job *job, int threads, int64_t items, double cycles) {
     job->items = job->grain = items;
     double shares = cycles / LEAST_SHARE;
     if (threads > 1 && shares >= 2)
@@ -20,7 +20,7 @@ static void share_out(trf_job *job, int threads, int64_t items, double cycles) {
             trf_divide_up(items, trf_least((int64_t)shares, (int64_t)threads * SHARES_A_THREAD));
 }
 
-static bool prepare_chain(trf_arena *arena, const trf_chain *chain, int threads, trf_job *job) {
+static bool prepare_chain(trf_arena *arena, const trf_chain *chain, int threads, trf_cpu_job *job) {
     job->program = trf_chain_code_compile(arena, chain, trf_cpu_slice(threads));
     if (job->program)
         share_out(job, threads, trf_divide_up(chain->count, TRF_TILE),
@@ -37,8 +37,8 @@ int64_t trf_cpu_slice(int threads) {
     return slice;
 }
 
-trf_job trf_job_slice(const trf_job *chain, int threads, int64_t first) {
-    trf_job job = *chain;
+trf_cpu_job trf_cpu_job_slice(const trf_cpu_job *chain, int threads, int64_t first) {
+    trf_cpu_job job = *chain;
     int64_t count = trf_least(trf_cpu_slice(threads), job.kernel->chain.count - first);
     share_out(&job, threads, trf_divide_up(count, TRF_TILE), (double)count * job.program->cycles);
     job.first = first / TRF_TILE;
@@ -46,7 +46,7 @@ trf_job trf_job_slice(const trf_job *chain, int threads, int64_t first) {
 }
 
 static bool prepare_scatter(trf_arena *arena, const trf_scatter *scatter, int threads,
-                            trf_job *job) {
+                            trf_cpu_job *job) {
     trf_walk *walks = trf_arena_alloc(arena, scatter->part_count, sizeof *walks);
     if (!walks)
         return false;
@@ -61,7 +61,8 @@ static bool prepare_scatter(trf_arena *arena, const trf_scatter *scatter, int th
     return true;
 }
 
-static bool prepare_product(trf_arena *arena, const trf_level *level, int threads, trf_job *job) {
+static bool prepare_product(trf_arena *arena, const trf_level *level, int threads,
+                            trf_cpu_job *job) {
     trf_product *product = trf_arena_alloc(arena, 1, sizeof *product);
     if (!product)
         return false;
@@ -75,16 +76,16 @@ static bool prepare_product(trf_arena *arena, const trf_level *level, int thread
     return true;
 }
 
-static void prepare_sum_rows(trf_lookup_shape s, int threads, trf_job *job) {
+static void prepare_sum_rows(trf_lookup_shape s, int threads, trf_cpu_job *job) {
     int64_t items = s.tables * trf_divide_up(s.count, TRF_SUM_RESULTS) *
                     trf_divide_up(s.columns, TRF_SUM_COLUMNS);
     double words = (double)(s.tables * s.rows * s.columns);
     share_out(job, threads, items, words * (1 + (double)s.count / 16));
 }
 
-bool trf_job_prepare(trf_arena *arena, const trf_level *level, int threads,
-                     const trf_kernel *kernel, trf_job *job) {
-    *job = (trf_job){.kernel = kernel, .task = level->tasks[kernel->kind]};
+bool trf_cpu_job_prepare(trf_arena *arena, const trf_level *level, int threads,
+                         const trf_kernel *kernel, trf_cpu_job *job) {
+    *job = (trf_cpu_job){.kernel = kernel, .task = level->tasks[kernel->kind]};
     switch (kernel->kind) {
     case TRF_KERNEL_CHAIN: return prepare_chain(arena, &kernel->chain, threads, job);
     case TRF_KERNEL_SCATTER: return prepare_scatter(arena, &kernel->scatter, threads, job);

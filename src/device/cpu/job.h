@@ -6,13 +6,13 @@
 #include "device/cpu/level.h"
 
 /* False if the arena has no memory. */
-bool trf_job_prepare(trf_arena *arena, const trf_level *level, int threads,
-                     const trf_kernel *kernel, trf_job *job);
+bool trf_cpu_job_prepare(trf_arena *arena, const trf_level *level, int threads,
+                         const trf_kernel *kernel, trf_cpu_job *job);
 
 /* The `slice` of a device with so many threads. */
 int64_t trf_cpu_slice(int threads);
 
 /* The part of a chain's job that does the slice from element `first` on. */
-trf_job trf_job_slice(const trf_job *chain, int threads, int64_t first);
+trf_cpu_job trf_cpu_job_slice(const trf_cpu_job *chain, int threads, int64_t first);
 
 #endif

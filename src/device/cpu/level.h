@@ -50,13 +50,13 @@ typedef struct trf_worker {
     uint64_t run;
 } trf_worker;
 
-typedef struct trf_job trf_job;
+typedef struct trf_cpu_job trf_cpu_job;
 
 /* Does the job's items in [first, first + count). */
-typedef void trf_task(const trf_job *job, trf_worker *worker, int64_t first, int64_t count);
+typedef void trf_task(const trf_cpu_job *job, trf_worker *worker, int64_t first, int64_t count);
 
 /* A kernel, prepared as items that can be done in any order and at the same time. */
-struct trf_job {
+struct trf_cpu_job {
     const trf_kernel *kernel;
     trf_task *task;
     int64_t first, items; /* the items to do */

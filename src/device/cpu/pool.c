@@ -10,7 +10,7 @@ struct trf_pool {
     pthread_mutex_t lock;
     pthread_cond_t posted, finished;
     trf_worker *workers;
-    const trf_job *job;
+    const trf_cpu_job *job;
     int64_t next, end; /* the items that nobody has taken */
     int busy, seated, started;
     bool closing;
@@ -21,7 +21,7 @@ struct trf_pool {
 static void work(trf_pool *pool, trf_worker *worker) {
     pool->busy++;
     while (pool->next < pool->end) {
-        const trf_job *job = pool->job;
+        const trf_cpu_job *job = pool->job;
         int64_t first = pool->next, count = trf_least(job->grain, pool->end - first);
         pool->next += count;
         pthread_mutex_unlock(&pool->lock);
@@ -71,7 +71,7 @@ trf_status trf_pool_open(trf_worker *workers, int count, trf_pool **pool, trf_er
     return trf_fail(error, TRF_ERROR_MEMORY, "the system has no room for %d threads", count);
 }
 
-void trf_pool_run(trf_pool *pool, const trf_job *job) {
+void trf_pool_run(trf_pool *pool, const trf_cpu_job *job) {
     if (job->items <= job->grain) {
         if (job->items)
             job->task(job, pool->workers, job->first, job->items);

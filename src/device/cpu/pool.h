@@ -10,7 +10,7 @@ typedef struct trf_pool trf_pool;
 trf_status trf_pool_open(trf_worker *workers, int count, trf_pool **pool, trf_error *error);
 
 /* Returns when every item is done. It never waits for a thread that has taken none. */
-void trf_pool_run(trf_pool *pool, const trf_job *job);
+void trf_pool_run(trf_pool *pool, const trf_cpu_job *job);
 
 /* Accepts NULL. */
 void trf_pool_close(trf_pool *pool);

@@ -122,7 +122,7 @@ static void gather_by_band(const trf_chain_stage *stage, uint64_t *scratch, int6
            (size_t)trf_least(TRF_TILE, end - start) * sizeof *band);
 }
 
-void LEVEL(chain)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+void LEVEL(chain)(const trf_cpu_job *job, trf_worker *worker, int64_t first, int64_t count) {
     const trf_chain_code *program = job->program;
     const int64_t end = trf_least((first + count) * TRF_TILE, job->kernel->chain.count);
     for (int64_t start = first * TRF_TILE; start < end; start += TRF_TILE) {

@@ -31,7 +31,8 @@ static void deal_some(const trf_comparison_deal *k, trf_worker *worker, int64_t 
     }
 }
 
-void LEVEL(comparison_deal)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+void LEVEL(comparison_deal)(const trf_cpu_job *job, trf_worker *worker, int64_t first,
+                            int64_t count) {
     for (int64_t end = first + count; first < end; first += KEYS_AT_ONCE)
         deal_some(&job->kernel->comparison_deal, worker, first,
                   trf_least(KEYS_AT_ONCE, end - first));
@@ -66,7 +67,8 @@ static void walk_some(const trf_comparison_walk *k, trf_worker *worker, int64_t 
         trf_comparison_store(k, first + i, sums[i]);
 }
 
-void LEVEL(comparison_walk)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+void LEVEL(comparison_walk)(const trf_cpu_job *job, trf_worker *worker, int64_t first,
+                            int64_t count) {
     for (int64_t end = first + count; first < end; first += POINTS_AT_ONCE)
         walk_some(&job->kernel->comparison_walk, worker, first,
                   trf_least(POINTS_AT_ONCE, end - first));

@@ -73,7 +73,7 @@ static void transpose_squares(vec *planes, const uint64_t *in, const uint64_t *n
         transpose_fields(planes, in, next, 0, 64);
 }
 
-void LEVEL(planes)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+void LEVEL(planes)(const trf_cpu_job *job, trf_worker *worker, int64_t first, int64_t count) {
     const trf_planes k = job->kernel->planes;
     const int64_t words = trf_divide_up(k.count, 64);
     const int64_t end = trf_least(k.count, (first + count) * TRF_PLANES_BLOCK);

@@ -24,7 +24,7 @@ static trf_block encrypt_block(void *worker, trf_block block) {
     return trf_block_of(words[0], words[1]);
 }
 
-void LEVEL(point_deal)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+void LEVEL(point_deal)(const trf_cpu_job *job, trf_worker *worker, int64_t first, int64_t count) {
     const trf_point_deal *k = &job->kernel->point_deal;
     for (int64_t f = first; f < first + count; f++)
         trf_point_deal_one(encrypt_block, worker, k->corrections + f * trf_point_words(k->bits),
@@ -101,7 +101,7 @@ static const uint64_t *expand_subtree(const trf_point_expand *k, trf_worker *wor
     return e->outputs;
 }
 
-void LEVEL(point_expand)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+void LEVEL(point_expand)(const trf_cpu_job *job, trf_worker *worker, int64_t first, int64_t count) {
     const trf_point_expand *k = &job->kernel->point_expand;
     const uint32_t depth = (uint32_t)trf_least(k->bits, SUBTREE_BITS + TRF_LEAF_BITS);
     const int64_t width = (int64_t)1 << depth;

@@ -111,7 +111,7 @@ static void look_ahead(block *work, int64_t item, int64_t k_number) {
     thin(&work->next_k, table->at[TRF_IN_B], table->count);
 }
 
-void LEVEL(product)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+void LEVEL(product)(const trf_cpu_job *job, trf_worker *worker, int64_t first, int64_t count) {
     const trf_product *p = job->product;
     void (*const methods[TRF_METHODS])(block *) = {p->arithmetic->multiply, LEVEL(multiply_direct),
                                                    LEVEL(multiply_dot),     LEVEL(multiply_windows),

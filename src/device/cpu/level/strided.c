@@ -169,7 +169,7 @@ INLINE void scatter_patch(uint64_t *restrict out, const uint64_t *restrict in, c
 }
 
 /* Slabs are zeroed a few at a time, so that they are still in cache when the parts are added. */
-void LEVEL(scatter)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+void LEVEL(scatter)(const trf_cpu_job *job, trf_worker *worker, int64_t first, int64_t count) {
     enum { CACHED_WORDS = 2048 };
     (void)worker;
     const trf_scatter *k = &job->kernel->scatter;

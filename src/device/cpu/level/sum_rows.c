@@ -170,7 +170,7 @@ static void sum_part(const part *x, summing *work) {
             x->out[result * pitch + column] = SUM(work, result, column);
 }
 
-void LEVEL(sum_rows)(const trf_job *job, trf_worker *worker, int64_t first, int64_t count) {
+void LEVEL(sum_rows)(const trf_cpu_job *job, trf_worker *worker, int64_t first, int64_t count) {
     const trf_sum_rows *k = &job->kernel->sum_rows;
     const trf_lookup_shape s = k->shape;
     const int64_t across = trf_divide_up(s.columns, TRF_SUM_COLUMNS);
