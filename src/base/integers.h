@@ -18,9 +18,13 @@ TRF_PORTABLE int64_t trf_most(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+TRF_PORTABLE uint64_t trf_most_unsigned(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
 /* count / size, rounded up. The count is at least 0, and the size at least 1. */
 TRF_PORTABLE int64_t trf_divide_up(int64_t count, int64_t size) {
-    return (count + size - 1) / size;
+    return count / size + (count % size != 0);
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/integers.h"
 
 uint64_t trf_node_multiply_adds(const trf_node *node) {
     if (node->kind != TRF_NODE_KERNEL || node->op != TRF_KERNEL_CONTRACT)
@@ -25,10 +26,6 @@ uint64_t trf_node_word_operations(const trf_circuit *circuit, const trf_node *no
     return (uint64_t)words;
 }
 
-static uint64_t larger(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
-
 /* Takes a party through its steps until it needs a message that has not been sent. `rounds` has,
  * by node, the round of each message that has. Returns the step at which it stopped. */
 static size_t pass_messages(const trf_layout *layout, size_t number, size_t end, uint64_t *own,
@@ -40,7 +37,7 @@ static size_t pass_messages(const trf_layout *layout, size_t number, size_t end,
             if (trf_step_sends(layout, step))
                 *round = *own + 1;
             else if (*round)
-                *own = larger(*own, *round);
+                *own = trf_most_unsigned(*own, *round);
             else
                 return number;
         }
@@ -77,8 +74,8 @@ trf_status trf_count_rounds(const trf_layout layouts[3], trf_cost *cost, trf_err
     TRF_TRY(count_phase(layouts, true, setup, error));
     TRF_TRY(count_phase(layouts, false, cost->party_rounds, error));
     for (int p = 0; p < 3; p++) {
-        cost->setup_rounds = larger(cost->setup_rounds, setup[p]);
-        cost->rounds = larger(cost->rounds, cost->party_rounds[p]);
+        cost->setup_rounds = trf_most_unsigned(cost->setup_rounds, setup[p]);
+        cost->rounds = trf_most_unsigned(cost->rounds, cost->party_rounds[p]);
     }
     return TRF_OK;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/integers.h"
 #include "plan/repeat.h"
 #include "runtime/plan.h"
 #include "trefoil/batch.h"
@@ -21,10 +22,6 @@ enum { NODE_BYTES = 320 };
 /* ---- How many ---- */
 
 /* Both are at least 1. */
-static int64_t divided_up(int64_t a, int64_t b) {
-    return (a - 1) / b + 1;
-}
-
 static size_t nodes_of_a_run(const trf_circuit *c) {
     size_t count = 0;
     for (size_t v = 0; v < c->nodes.count; v++)
@@ -73,7 +70,7 @@ static batch_times times_of(const trf_plan *single, double latency) {
 
 /* Each copy has to be compiled, and those that the last run has no batch for are wasted work. */
 static double job_seconds(batch_times one, int64_t batches, int64_t count) {
-    double copies = (double)count, runs = (double)divided_up(batches, count);
+    double copies = (double)count, runs = (double)trf_divide_up(batches, count);
     return (count > 1 ? copies * one.compile : 0) + runs * (one.wait + copies * one.work);
 }
 
@@ -88,18 +85,15 @@ static int64_t fast_enough(batch_times one, int64_t batches, int64_t most) {
     return count;
 }
 
-static int64_t smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static int64_t choose_count(const trf_plan *single, const trf_flight_options *options) {
     const trf_circuit *c = &single->circuit;
     if (options->batches <= 1 || single->party->plain || assigns_parameters(c))
         return 1;
-    int64_t most = smaller(options->batches, (int64_t)(options->memory / memory_of_a_run(single)));
-    most = smaller(most, TRF_MAX_CIRCUIT_NODES / (int64_t)c->nodes.count);
+    int64_t most =
+        trf_least(options->batches, (int64_t)(options->memory / memory_of_a_run(single)));
+    most = trf_least(most, TRF_MAX_CIRCUIT_NODES / (int64_t)c->nodes.count);
     return options->in_flight
-               ? smaller(options->in_flight, most)
+               ? trf_least(options->in_flight, most)
                : fast_enough(times_of(single, options->latency), options->batches, most);
 }
 
@@ -126,7 +120,8 @@ static trf_status widen(trf_plan *plan, const trf_flight_options *options) {
         plan->ports.count = plan->ports_a_copy;
         plan->copies = 1;
         /* The fewest that need no more runs. */
-        count = divided_up(options->batches, divided_up(options->batches, count > 1 ? count : 1));
+        count =
+            trf_divide_up(options->batches, trf_divide_up(options->batches, count > 1 ? count : 1));
         while (plan->copies < count)
             TRF_TRY(add_copy(plan, nodes));
         TRF_TRY(trf_plan_arrange(plan));
@@ -208,7 +203,7 @@ trf_status trf_run_batches(trf_plan *plan, int64_t batches, trf_batch_call *feed
     trf_channel_counters all = {0};
     trf_status status = TRF_OK;
     for (int64_t done = 0, count; !status && done < batches; done += count) {
-        count = smaller(plan->copies, batches - done);
+        count = trf_least(plan->copies, batches - done);
         status = fly(plan, done, count, feed, read, user);
         all.sent += plan->traffic.sent;
         all.rounds += plan->traffic.rounds;
