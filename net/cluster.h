@@ -24,6 +24,9 @@ struct trf_cluster {
 trf_key *trf_key_copy(const trf_key *key, trf_error *error);
 trf_cluster *trf_cluster_copy(const trf_cluster *cluster, trf_error *error);
 
+/* Whether a file holds either half of a key pair. */
+bool trf_is_key_file(const char *path);
+
 trf_public_key trf_public_key_text(const uint8_t key[TRF_KEY_BYTES]);
 
 /* Reads the line in NAME.pub. Returns NULL, or what is wrong with it, as in "is damaged". */

@@ -89,10 +89,25 @@ trf_key *trf_key_copy(const trf_key *key, trf_error *error) {
     return copy;
 }
 
-static const char *parse_secret(const char *text, trf_key *key) {
+static const char *start_of_key(const char *text) {
     if (starts_with(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
-    text += strspn(text, BLANKS);
+    return text + strspn(text, BLANKS);
+}
+
+bool trf_is_key_file(const char *path) {
+    void *text = NULL;
+    size_t bytes = 0;
+    if (trf_read_file(path, MAX_FILE_BYTES, &text, &bytes, &(trf_error){0}) != TRF_OK)
+        return false;
+    const char *line = start_of_key(text);
+    bool is_key = starts_with(line, SECRET_PREFIX) || starts_with(line, PUBLIC_PREFIX);
+    trf_free_secret(text, bytes);
+    return is_key;
+}
+
+static const char *parse_secret(const char *text, trf_key *key) {
+    text = start_of_key(text);
     if (starts_with(text, PUBLIC_PREFIX))
         return "is a public key; a party needs its secret key, NAME.key";
     if (!starts_with(text, SECRET_PREFIX))

@@ -26,6 +26,9 @@ typedef enum trf_stored_reason {
     TRF_STORED_CHOSEN = 7     /* it was made public */
 } trf_stored_reason;
 
+/* The same in a few words. */
+TRF_API const char *trf_stored_reason_text(trf_stored_reason reason);
+
 /* One of a model's inputs, outputs or stored tensors. It lasts as the model. */
 typedef struct trf_model_value {
     const char *name;

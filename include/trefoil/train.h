@@ -14,13 +14,17 @@
 
 typedef enum trf_optimizer { TRF_SGD = 0, TRF_ADAM = 1 } trf_optimizer;
 
+#define TRF_DEFAULT_BETA1 0.9
+#define TRF_DEFAULT_BETA2 0.999
+#define TRF_DEFAULT_EPSILON 1e-8
+
 /* Start from TRF_OPTIMIZER_OPTIONS(...). The formulas are those of torch.optim. */
 typedef struct trf_optimizer_options {
     size_t size;
     trf_optimizer method;
     double rate;                  /* required for SGD; for Adam, 0 means 1e-3 */
     double momentum;              /* SGD only */
-    double beta1, beta2, epsilon; /* Adam only; 0 means 0.9, 0.999 and 1e-8 */
+    double beta1, beta2, epsilon; /* Adam only; 0 means the default */
     double weight_decay;          /* times a parameter, it joins the gradient after clipping */
     double clip_value;            /* if not 0, the largest size of a gradient's elements */
     double clip_norm;             /* if not 0, the largest norm of all gradients together */

@@ -18,3 +18,9 @@ void trf_record(trf_error *error, trf_status status, const char *format, ...) {
 const char *trf_version(void) {
     return TRF_VERSION;
 }
+
+trf_status trf_pass_on(const trf_error *from, trf_error *to) {
+    if (from->status != TRF_OK && to && to->status == TRF_OK)
+        *to = *from;
+    return from->status;
+}

@@ -8,6 +8,9 @@
 void trf_record(trf_error *error, trf_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Copies the failure of `from`, if it has one, under the same condition. Returns its status. */
+trf_status trf_pass_on(const trf_error *from, trf_error *to);
+
 /* Records a failure and has the value `status`, in a way that static analysis can follow. */
 #define trf_fail(error, status, ...) (trf_record(error, status, __VA_ARGS__), (status))
 #define trf_fail_memory(error) trf_fail(error, TRF_ERROR_MEMORY, "out of memory")

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/files.h"
@@ -29,14 +29,16 @@ static trf_status run_party(cli_party *self, const void *user) {
     if (input) {
         trf_reader_options options = input->csv;
         options.size = sizeof options;
-        if (cli_same_file(input->path, output->path))
-            return cli_refuse(self->error, "writing over %s would lose its other rows",
-                              input->path);
-        CLI_TRY(cli_check_writable(output->path, self->error));
+        for (size_t i = 0; i < j->inputs.count; i++) {
+            const char *needed = j->inputs.items[i].path;
+            if (access(needed, F_OK) == 0 && trf_file_same(needed, output->path))
+                return cli_refuse(self->error, "writing over %s would lose its other rows", needed);
+        }
+        CLI_TRY(trf_file_check(output->path, self->error));
         CLI_TRY(CLI_KEEP(alignment = trf_alignment_open(input->path, &options, self->error),
                          trf_alignment_free, self->error));
         for (size_t i = 0; trf_alignment_note(alignment, i); i++)
-            (void)fprintf(stderr, "Note: %s\n", trf_alignment_note(alignment, i));
+            (void)fprintf(stderr, "Warning: %s\n", trf_alignment_note(alignment, i));
     }
     trf_parties owners = j->inputs.items[0].who | j->inputs.items[1].who;
     CLI_TRY(trf_align_to_draft(self->party, owners, alignment, input ? output->path : NULL));
@@ -113,7 +115,7 @@ trf_status cli_align(int argc, char **argv, trf_error *error) {
     if (where.mode.given && where.mode.index == CLI_PLAIN)
         return cli_refuse(error, "aligning takes two parties: use --mode local or sim");
     bool one_host = !where.member.cluster && !getenv("TREFOIL_CLUSTER");
-    if (one_host && strcmp(j.outputs.items[0].path, j.outputs.items[1].path) == 0)
+    if (one_host && trf_file_same(j.outputs.items[0].path, j.outputs.items[1].path))
         return cli_refuse(error, "both owners would write to %s", j.outputs.items[0].path);
     return cli_launch(&where, run_party, &j, error);
 }

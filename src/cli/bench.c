@@ -10,6 +10,7 @@
 #include "cli/bench_cases.h"
 #include "cli/commands.h"
 #include "cli/report.h"
+#include "cli/where.h"
 #include "trefoil/arrays.h"
 #include "trefoil/trefoil.h"
 
@@ -39,7 +40,7 @@ typedef struct figures {
 } figures;
 
 static bool prints(const cli_party *self, const bench_spec *spec) {
-    return self->speaks && !(spec->report && strcmp(spec->report, "-") == 0);
+    return self->speaks && !cli_report_is_printed(spec->report);
 }
 
 static trf_status barrier(cli_party *self) {
@@ -88,7 +89,10 @@ static trf_status run_first(cli_party *self, const cli_case *which, cli_scene *s
     scene->precision = self->options.precision;
     CLI_TRY(CLI_KEEP(scene->graph = trf_graph_new(), trf_graph_free, self->error));
     which->build(scene);
-    CLI_TRY(cli_compile(self, scene->graph, plan));
+    *plan = trf_compile(self->party, scene->graph);
+    if (!*plan)
+        return trf_party_error(self->party)->status;
+    CLI_TRY(CLI_KEEP(*plan, trf_plan_free, self->error));
     if (scene->fed && self->owns & TRF_PARTY(1))
         CLI_TRY(trf_feed(*plan, scene->fed->name, TRF_F64, scene->fed->values,
                          (size_t)trf_shape_count(scene->fed->shape)));
@@ -232,7 +236,7 @@ static bool is_listed(const cli_texts *names, const char *name) {
 static trf_status bench(cli_party *self, const void *job) {
     const bench_spec *spec = job;
     ceilings c = {0};
-    CLI_TRY(cli_connect(self, "bench"));
+    CLI_TRY(trf_party_agree(self->party, "the command", "bench", strlen("bench")));
     CLI_TRY(measure_ceilings(self, &c));
     if (prints(self, spec))
         print_ceilings(&c);
@@ -258,7 +262,10 @@ static trf_status bench(cli_party *self, const void *job) {
                   "gemm_rate", c.product, "threads", c.threads, "channel_rate", c.rate,
                   "round_seconds", c.latency, "peak_memory", peak, "cases", cases);
     CLI_TRY(CLI_KEEP(report, json_delete, self->error));
-    return cli_report_write(report, self->speaks ? spec->report : NULL, self->error);
+    char *text = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    CLI_TRY(CLI_KEEP(text, free, self->error));
+    return cli_report_write(cli_format("%s\n", text), self->speaks ? spec->report : NULL,
+                            self->error);
 }
 
 static const char *describe(void) {
@@ -296,6 +303,7 @@ trf_status cli_bench(int argc, char **argv, trf_error *error) {
     }
     if (spec.scale > MOST_SCALE || spec.repeats > 1000000)
         return cli_refuse(error, "--scale is at most %d, and --repeats a million", MOST_SCALE);
-    CLI_TRY(cli_report_check(spec.report, error));
+    if (cli_report_is_file(spec.report))
+        CLI_TRY(trf_file_check(spec.report, error));
     return cli_launch(&spec.where, bench, &spec, error);
 }

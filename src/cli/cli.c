@@ -97,15 +97,11 @@ char *cli_format(const char *format, ...) {
     return text;
 }
 
-char *cli_escaped(const char *text, trf_escape_mode mode) {
-    size_t room = TRF_ESCAPE_GROWTH * strlen(text) + 1;
-    char *copy = cli_alloc(room, 1);
-    trf_escape(copy, room, text, mode);
-    return copy;
-}
-
 char *cli_printable(const char *name) {
-    return cli_escaped(name, TRF_ESCAPE_NAME);
+    size_t room = TRF_ESCAPE_GROWTH * strlen(name) + 1;
+    char *copy = cli_alloc(room, 1);
+    trf_escape(copy, room, name, TRF_ESCAPE_NAME);
+    return copy;
 }
 
 char *cli_bytes_text(double bytes) {
@@ -114,13 +110,6 @@ char *cli_bytes_text(double bytes) {
     for (; bytes >= 999.5 && unit + 1 < CLI_LENGTH(units); unit++)
         bytes /= 1000;
     return cli_format("%.3g %s", bytes, units[unit]);
-}
-
-char *cli_parties_text(trf_parties parties) {
-    static const char *const names[] = {"no party",        "party 0",    "party 1",
-                                        "parties 0 and 1", "party 2",    "parties 0 and 2",
-                                        "parties 1 and 2", "all parties"};
-    return cli_format("%s", names[parties & TRF_PUBLIC]);
 }
 
 double cli_now(void) {

@@ -50,14 +50,12 @@ void *cli_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 char *cli_format(const char *format, ...) CLI_PRINTF(1) __attribute__((returns_nonnull));
 char *cli_vformat(const char *format, va_list arguments) __attribute__((returns_nonnull));
 
-/* A copy through trf_escape, and the same for a name or a path. All text from outside needs one of
- * them on its way to a terminal or a report. The message of a trf_error has had it. */
-char *cli_escaped(const char *text, trf_escape_mode mode);
+/* A name or a path through trf_escape, which all text from outside needs on its way to a terminal.
+ * The library's errors, messages and reports have had it. */
 char *cli_printable(const char *name);
 
-/* "12.3 MB", "party 1", "parties 0 and 2". */
+/* "12.3 MB". */
 char *cli_bytes_text(double bytes);
-char *cli_parties_text(trf_parties parties);
 
 /* Seconds since some fixed moment. */
 double cli_now(void);

@@ -13,7 +13,6 @@ cli_command cli_train;
 cli_command cli_check;
 cli_command cli_calibrate;
 cli_command cli_cost;
-cli_command cli_cost_train; /* `trefoil cost train`, which has no row of its own */
 cli_command cli_strip;
 cli_command cli_keygen;
 cli_command cli_ping;

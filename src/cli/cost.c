@@ -1,116 +1,128 @@
-/* trefoil cost: says who would learn what in an inference job, and what it would take. */
-#include <inttypes.h>
-#include <stdio.h>
+/* trefoil cost: says who would learn what in a job, and what it would take. It runs nothing. */
 #include <string.h>
 #include <sys/stat.h>
 
 #include "cli/commands.h"
-#include "cli/forecast.h"
-#include "cli/inference.h"
+#include "cli/cost_text.h"
+#include "cli/job.h"
 
 typedef struct cost_spec {
     cli_inference_spec inference;
-    cli_forecast_spec forecast;
-    const char *report;
+    cli_training_spec training;
+    cli_job_spec *job;              /* that of one of the two */
+    cli_files shapes, label_shapes; /* each "path" is a shape */
+    double bandwidth, latency;      /* Mbit/s; milliseconds one way. Negative if not given. */
+    double gemm_rate, word_rate;    /* billions a second */
+    int64_t cores;                  /* that the parties share, or 0 */
 } cost_spec;
 
-static trf_status compile(const cost_spec *spec, cli_party *self, cli_inference *job) {
-    trf_error *error = self->error;
-    CLI_TRY(cli_imagine_model(&job->spec->model, &job->model, error));
-    CLI_TRY(cli_inference_load_formats(job, error));
-    const trf_model *model = job->model.model;
-    CLI_TRY(cli_imagine_inputs(&spec->forecast, model, &job->spec->inputs, &job->sources,
-                               &job->source_count, error));
-    CLI_TRY(cli_sinks_match(model, job->spec->outputs, &job->sinks, &job->sink_count, error));
-    job->latency = cli_forecast_setting(&spec->forecast).latency;
-    return cli_inference_compile(self, job);
+/* ---- Options ---- */
+
+static void shape_options(cli_syntax *syntax, cost_spec *spec, cli_where *where) {
+    *where = (cli_where){.mode = {.index = CLI_PLAIN, .given = true}};
+    cli_option(syntax, "shape", "[NAME=]2x3[@WHO]", "an input's shape, in place of its file",
+               cli_parse_files, &spec->shapes);
+    cli_number_options(syntax, &where->options);
+    where->options.threads = 1;
 }
 
-static void print_knowledge(const cli_inference *job) {
-    cli_print_sources(job->sources, job->source_count);
-    for (size_t i = 0; i < job->sink_count; i++) {
-        const cli_sink *sink = &job->sinks[i];
-        cli_print_row(job->spec->argmax ? "argmax" : "output", sink->name, sink->shape,
-                      cli_format("revealed to %s", cli_parties_text(sink->recipients)));
+static trf_status parse_cores(const char *text, void *target, trf_error *error) {
+    return cli_integer(text, 1, 1024, target, error);
+}
+
+static void setting_options(cli_syntax *syntax, cost_spec *spec) {
+    spec->bandwidth = spec->latency = -1;
+    cli_heading(syntax, "For the estimate of time");
+    cli_option(syntax, "bandwidth", "MBIT/S", "of each link, each way (default 1000)",
+               cli_parse_positive, &spec->bandwidth);
+    cli_option(syntax, "latency", "MS", "one way: half a round trip (default 0.1)", cli_parse_real,
+               &spec->latency);
+    cli_option(syntax, "one-host", "CORES", "the parties share so many, and by default loopback",
+               parse_cores, &spec->cores);
+    cli_option(syntax, "gemm-rate", "G/S", "a party's multiply-adds a second, in billions",
+               cli_parse_positive, &spec->gemm_rate);
+    cli_option(syntax, "word-rate", "G/S", "its other word operations a second, in billions",
+               cli_parse_positive, &spec->word_rate);
+}
+
+static trf_estimate_options setting_of(const cost_spec *spec) {
+    double bandwidth = spec->bandwidth >= 0 ? spec->bandwidth : spec->cores ? 0 : 1000;
+    double latency = spec->latency >= 0 ? spec->latency : spec->cores ? 0 : 0.1;
+    return *TRF_ESTIMATE_OPTIONS(.bandwidth = bandwidth * 1e6 / 8, .latency = latency / 1e3,
+                                 .shared_cores = (int)spec->cores,
+                                 .gemm_rate = spec->gemm_rate * 1e9,
+                                 .word_rate = spec->word_rate * 1e9);
+}
+
+/* ---- The job ---- */
+
+/* Drops the files of the inputs that have a --shape. */
+static void prefer_shapes(cli_files *files, cli_files shapes) {
+    size_t kept = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        const char *name = files->items[i].name;
+        bool replaced = false;
+        for (size_t j = 0; j < shapes.count; j++)
+            replaced |= !name || !shapes.items[j].name || strcmp(name, shapes.items[j].name) == 0;
+        if (!replaced)
+            files->items[kept++] = files->items[i];
     }
-    cli_print_weights(&job->model);
+    files->count = kept;
 }
 
-static void print_messages(const char *phase, trf_message_counts counts) {
-    printf("  %-7s %" PRIu64 " under a fresh pad, %" PRIu64 " with point-function keys, %" PRIu64
-           " that reveal an output\n",
-           phase, counts.padded, counts.point_keys, counts.reveals);
-}
-
-static void print_privacy(const cli_inference *job, const trf_privacy *privacy) {
-    printf("\nThe privacy checker accounts for every message\n");
-    print_messages("setup", privacy->setup);
-    print_messages("run", privacy->run);
-    bool any = false;
-    for (size_t i = 0; i < job->sink_count; i++) {
-        const cli_sink *sink = &job->sinks[i];
-        bool depends = trf_output_depends_on_masks(job->plan, sink->name);
-        cli_print_row("output", sink->name, sink->shape,
-                      depends ? "depends on masks" : "depends on no mask");
-        any |= depends;
+static trf_status add_shapes(trf_job *job, trf_role role, cli_files shapes, trf_error *error) {
+    for (size_t i = 0; i < shapes.count; i++) {
+        trf_data data = *TRF_DATA(.name = shapes.items[i].name, .who = shapes.items[i].who);
+        if (cli_parse_shape(shapes.items[i].path, &data.shape, error) != TRF_OK)
+            return cli_explain(error, "--shape");
+        trf_job_add(job, role, &data);
     }
-    if (any)
-        printf("  A recipient can learn from how such an output was rounded, and more with each "
-               "repeat.\n  --rounding exact prevents that.\n");
+    return TRF_OK;
 }
 
-static void print_job(const cli_inference *job, const trf_cost *run) {
-    if (job->batches.count > 1)
-        printf("  batches %" PRId64 " of %" PRId64 " rows, %" PRId64 " in flight\n",
-               job->batches.count, job->batches.size, trf_plan_in_flight(job->plan));
-    printf("  setup   %" PRIu64 " bytes (%s), once, to share the weights\n", run->setup_bytes,
-           cli_bytes_text((double)run->setup_bytes));
+static trf_status cost(cli_party *self, const void *argument) {
+    const cost_spec *spec = argument;
+    trf_job *job;
+    CLI_TRY(spec->job == &spec->training.job ? cli_training_job(self, &spec->training, &job)
+                                             : cli_inference_job(self, &spec->inference, &job));
+    CLI_TRY(add_shapes(job, TRF_ROLE_INPUT, spec->shapes, self->error));
+    CLI_TRY(add_shapes(job, TRF_ROLE_LABELS, spec->label_shapes, self->error));
+    trf_estimate_options setting = setting_of(spec);
+    json_t *report;
+    CLI_TRY(trf_job_cost(job, &setting, self->error));
+    CLI_TRY(cli_report_read(job, &report, self->error));
+    if (!cli_report_is_printed(spec->job->report))
+        cli_print_cost(report, &setting);
+    return cli_report_write(trf_job_report(job), spec->job->report, self->error);
 }
 
-static json_t *messages_json(trf_message_counts counts) {
-    return json_pack("{s:I, s:I, s:I}", "padded", (json_int_t)counts.padded, "point_keys",
-                     (json_int_t)counts.point_keys, "reveals", (json_int_t)counts.reveals);
+static trf_status parse_and_tell(cli_syntax *syntax, int argc, char **argv, cost_spec *spec,
+                                 const cli_where *where, trf_error *error) {
+    setting_options(syntax, spec);
+    cli_csv_options(syntax, &spec->job->latest);
+    CLI_TRY(cli_job_parse(syntax, argc, argv, spec->job, error));
+    spec->job->model.without_weights = true;
+    prefer_shapes(&spec->job->inputs, spec->shapes);
+    if (spec->label_shapes.count)
+        spec->training.labels.count = 0;
+    return cli_launch(where, cost, spec, error);
 }
 
-static json_t *privacy_json(const cli_inference *job, const trf_privacy *privacy) {
-    json_t *names = json_array();
-    for (size_t i = 0; i < job->sink_count; i++)
-        if (trf_output_depends_on_masks(job->plan, job->sinks[i].name))
-            json_array_append_new(names, json_string(cli_printable(job->sinks[i].name)));
-    return json_pack("{s:o, s:o, s:o}", "setup", messages_json(privacy->setup), "run",
-                     messages_json(privacy->run), "depend_on_masks", names);
-}
-
-static trf_status tell(const cost_spec *spec, const cli_inference *job, const cli_totals *totals,
-                       trf_error *error) {
-    trf_cost run = {.size = sizeof run};
-    trf_privacy privacy = {.size = sizeof privacy};
-    trf_plan_cost(job->plan, &run);
-    trf_plan_privacy(job->plan, &privacy);
-    if (cli_prints_cost(spec->report)) {
-        print_knowledge(job);
-        print_privacy(job, &privacy);
-        cli_print_layers(job->plan, cli_runs(job->plan, job->batches.count));
-        cli_print_totals(totals);
-        print_job(job, &run);
-    }
-    json_t *report = cli_totals_report(totals);
-    json_object_set_new(report, "setup_bytes", json_integer((json_int_t)run.setup_bytes));
-    json_object_set_new(report, "setup_rounds", json_integer((json_int_t)run.setup_rounds));
-    json_object_set_new(report, "batches", json_integer(job->batches.count));
-    json_object_set_new(report, "in_flight", json_integer(trf_plan_in_flight(job->plan)));
-    json_object_set_new(report, "privacy", privacy_json(job, &privacy));
-    return cli_report_write(report, spec->report, error);
-}
-
-static void add_options(cli_syntax *syntax, cost_spec *spec) {
-    cli_shape_options(syntax, &spec->forecast);
-    cli_inference_options(syntax, &spec->inference);
-    cli_flight_options(syntax, &spec->inference);
-    cli_formats_option(syntax, &spec->inference);
-    cli_report_option(syntax, &spec->report);
-    cli_setting_options(syntax, &spec->forecast);
-    cli_csv_options(syntax, &spec->inference.inputs.latest);
+static trf_status cost_of_training(int argc, char **argv, trf_error *error) {
+    cost_spec spec = {.job = &spec.training.job};
+    cli_where where;
+    cli_syntax syntax = {
+        .usage = "cost train MODEL.onnx[@WHO] --shape [NAME=]2x3[@WHO]... --labels-shape 2[@WHO]\n"
+                 "       --loss LOSS --lr X",
+        .about = "Says who would learn what in `trefoil train`, and its bytes, rounds, memory and\n"
+                 "time. It runs and writes nothing, and a stripped model will do. --input and\n"
+                 "--labels may stand for the shapes."};
+    shape_options(&syntax, &spec, &where);
+    cli_option(&syntax, "labels-shape", "2x3[@WHO]", "the labels' shape, in place of their file",
+               cli_parse_files, &spec.label_shapes);
+    cli_training_options(&syntax, &spec.training);
+    argv[0] = (char *)"cost train";
+    return parse_and_tell(&syntax, argc, argv, &spec, &where, error);
 }
 
 /* `train` may also be a model's file, unless another model follows it. */
@@ -123,29 +135,20 @@ static bool means_training(int argc, char **argv) {
 
 trf_status cli_cost(int argc, char **argv, trf_error *error) {
     if (means_training(argc, argv))
-        return cli_cost_train(argc - 1, argv + 1, error);
-    cost_spec spec = {0};
+        return cost_of_training(argc - 1, argv + 1, error);
+    cost_spec spec = {.job = &spec.inference.job};
+    cli_where where;
     cli_syntax syntax = {
         .usage = "cost MODEL.onnx[@WHO] [--shape [NAME=]2x3[@WHO]]...",
         .about =
             "Says who would learn what in `trefoil infer`, and its bytes, rounds, memory and\n"
             "time. It runs nothing, and a stripped model will do. Without --shape or --input,\n"
             "an open first dimension is 1. Without --output, party 1 learns every output.\n"
-            "`trefoil cost train` does the same for `trefoil train`.",
-        .operands = {.least = 1, .most = 1}};
-    add_options(&syntax, &spec);
-    CLI_TRY(cli_parse(&syntax, argc, argv, error));
-    CLI_TRY(cli_file_parse(syntax.operands.given.items[0], TRF_PARTY(0), &spec.inference.model.file,
-                           error));
-    CLI_TRY(cli_inference_check_report(&spec.inference, spec.report, error));
-
-    cli_party self;
-    cli_inference job = {.spec = &spec.inference};
-    cli_totals totals = {.spec = &spec.forecast};
-    CLI_TRY(cli_imagine_party(&spec.forecast, &spec.inference.model, &self, error));
-    CLI_TRY(compile(&spec, &self, &job));
-    CLI_TRY(cli_totals_add(&totals, &self, job.plan, cli_runs(job.plan, job.batches.count)));
-    if (job.tally.plan)
-        CLI_TRY(cli_totals_add(&totals, &self, job.tally.plan, 1));
-    return tell(&spec, &job, &totals, error);
+            "`trefoil cost train` does the same for `trefoil train`."};
+    shape_options(&syntax, &spec, &where);
+    cli_inference_options(&syntax, &spec.inference);
+    cli_flight_options(&syntax, &spec.inference);
+    cli_formats_option(&syntax, &spec.job->model);
+    cli_report_option(&syntax, &spec.job->report);
+    return parse_and_tell(&syntax, argc, argv, &spec, &where, error);
 }

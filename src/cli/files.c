@@ -1,10 +1,6 @@
 #include "cli/files.h"
 
-#include <errno.h>
-#include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 bool cli_has_ending(const char *path, const char *ending) {
     size_t length = strlen(path), tail = strlen(ending);
@@ -29,16 +25,32 @@ trf_status cli_file_parse(const char *text, trf_parties usual, cli_file *file, t
     return *path ? TRF_OK : cli_refuse(error, "'%s' names no file", text);
 }
 
-trf_status cli_parse_files(const char *text, void *target, trf_error *error) {
-    cli_files *files = target;
+static cli_file *append(cli_files *files) {
     files->items = cli_grow(files->items, files->count, sizeof *files->items);
     cli_file *file = &files->items[files->count++];
     if (files->latest)
         *files->latest = file;
+    return file;
+}
+
+static trf_status parse_named(const char *text, trf_parties usual, cli_file *file,
+                              trf_error *error) {
     const char *equals = strchr(text, '=');
     if (equals)
         file->name = cli_format("%.*s", (int)(equals - text), text);
-    return cli_file_parse(equals ? equals + 1 : text, TRF_PARTY(1), file, error);
+    return cli_file_parse(equals ? equals + 1 : text, usual, file, error);
+}
+
+trf_status cli_parse_files(const char *text, void *target, trf_error *error) {
+    return parse_named(text, TRF_PARTY(1), append(target), error);
+}
+
+trf_status cli_parse_weights(const char *text, void *target, trf_error *error) {
+    return parse_named(text, TRF_PARTY(0), append(target), error);
+}
+
+trf_status cli_parse_models(const char *text, void *target, trf_error *error) {
+    return cli_file_parse(text, TRF_PARTY(0), append(target), error);
 }
 
 static trf_status latest_csv(void *target, trf_reader_options **csv, trf_error *error) {
@@ -110,6 +122,20 @@ static trf_status parse_skip_rows(const char *text, void *target, trf_error *err
     return cli_integer(text, 0, TRF_MAX_ELEMENTS, &csv->skip_rows, error);
 }
 
+static trf_status parse_encoding(const char *text, void *target, trf_error *error) {
+    trf_reader_options *csv = NULL;
+    CLI_TRY(latest_csv(target, &csv, error));
+    return cli_parse_text(text, (void *)&csv->encoding, error);
+}
+
+static trf_status parse_id(const char *text, void *target, trf_error *error) {
+    trf_reader_options *csv = NULL;
+    CLI_TRY(latest_csv(target, &csv, error));
+    if (csv->id)
+        return cli_refuse(error, "this file has its id already; give it after each file");
+    return cli_parse_text(text, (void *)&csv->id, error);
+}
+
 void cli_csv_layout_options(cli_syntax *syntax, cli_file **latest) {
     cli_heading(syntax, "For the CSV file named just before");
     cli_option(syntax, "header", "yes|no", "whether a row names the columns (default: detected)",
@@ -118,6 +144,8 @@ void cli_csv_layout_options(cli_syntax *syntax, cli_file **latest) {
                parse_delimiter, latest);
     cli_option(syntax, "skip-rows", "N", "rows above the table (default: detected)",
                parse_skip_rows, latest);
+    cli_option(syntax, "encoding", "NAME", "such as windows-1252 or UTF-16 (default UTF-8)",
+               parse_encoding, latest);
 }
 
 void cli_csv_options(cli_syntax *syntax, cli_file **latest) {
@@ -127,33 +155,20 @@ void cli_csv_options(cli_syntax *syntax, cli_file **latest) {
     cli_option(syntax, "columns", "A,B,...", "read these columns, in this order (\\, is a comma)",
                parse_columns, latest);
     cli_option(syntax, "except", "A,B,...", "read all columns but these", parse_except, latest);
+    cli_option(syntax, "id", "COLUMN", "the column that names the rows, and is no feature",
+               parse_id, latest);
 }
 
-trf_status cli_file_open(const cli_file *file, trf_reader **reader, trf_error *error) {
-    trf_reader_options options = file->csv;
-    options.size = sizeof options;
-    return CLI_KEEP(*reader = trf_reader_open(file->path, &options, error), trf_reader_free, error);
+const trf_data *cli_file_data(const cli_file *file) {
+    trf_reader_options *csv = cli_alloc(1, sizeof *csv);
+    trf_data *data = cli_alloc(1, sizeof *data);
+    *csv = file->csv;
+    csv->size = sizeof *csv;
+    *data = *TRF_DATA(.name = file->name, .who = file->who, .path = file->path, .csv = csv);
+    return data;
 }
 
-cli_files cli_files_named(cli_files files, const char *name) {
-    cli_files named = {.items = cli_alloc(files.count, sizeof *files.items)};
+void cli_files_add(trf_job *job, trf_role role, cli_files files) {
     for (size_t i = 0; i < files.count; i++)
-        if (!files.items[i].name || strcmp(files.items[i].name, name) == 0)
-            named.items[named.count++] = files.items[i];
-    return named;
-}
-
-bool cli_same_file(const char *one, const char *other) {
-    struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
-trf_status cli_check_writable(const char *path, trf_error *error) {
-    struct stat old;
-    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
-        return cli_refuse(error, "cannot write %s: it is not a regular file", path);
-    if (access(cli_format("%s/", dirname(cli_format("%s", path))), W_OK | X_OK))
-        return cli_refuse(error, "cannot write %s: %s", path, strerror(errno));
-    return TRF_OK;
+        trf_job_add(job, role, cli_file_data(&files.items[i]));
 }

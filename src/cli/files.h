@@ -3,7 +3,8 @@
 #define TRF_CLI_FILES_H
 
 #include "cli/options.h"
-#include "trefoil/arrays.h"
+#include "trefoil/files.h"
+#include "trefoil/job.h"
 
 /* The `who` of a sharing, NAME.shares, of which party i has the file NAME.shares.i. */
 #define CLI_SHARED 0U
@@ -12,7 +13,7 @@ typedef struct cli_file {
     const char *name; /* the NAME=, or NULL */
     const char *path;
     trf_parties who;        /* one party, TRF_PUBLIC or CLI_SHARED */
-    trf_reader_options csv; /* all but its size, which cli_file_open sets */
+    trf_reader_options csv; /* all but its size, which cli_file_data sets */
 } cli_file;
 
 typedef struct cli_files {
@@ -26,24 +27,18 @@ bool cli_has_ending(const char *path, const char *ending);
 /* Reads FILE[@WHO] into `path` and `who`. Without WHO, the file is `usual`'s. */
 trf_status cli_file_parse(const char *text, trf_parties usual, cli_file *file, trf_error *error);
 
-/* Appends [NAME=]FILE[@WHO], by default party 1's, to a cli_files. */
-cli_parser cli_parse_files;
+/* Each appends a file to a cli_files. */
+cli_parser cli_parse_files;   /* [NAME=]FILE[@WHO], by default party 1's */
+cli_parser cli_parse_weights; /* the same, by default party 0's */
+cli_parser cli_parse_models;  /* FILE[@WHO], by default party 0's */
 
-/* The first adds --header, --delimiter and --skip-rows; the second also --decimal, --columns and
- * --except. Each option applies to the file that *latest then points to. */
+/* The first adds --header, --delimiter, --skip-rows and --encoding; the second also --decimal,
+ * --columns, --except and --id. Each option applies to the file that *latest then points to. */
 void cli_csv_layout_options(cli_syntax *syntax, cli_file **latest);
 void cli_csv_options(cli_syntax *syntax, cli_file **latest);
 
-/* Opens a .npy or .csv file, and keeps the reader. */
-trf_status cli_file_open(const cli_file *file, trf_reader **reader, trf_error *error);
-
-/* Those of `files` that have this name, or no name. */
-cli_files cli_files_named(cli_files files, const char *name);
-
-/* Whether two paths lead to one file that exists. */
-bool cli_same_file(const char *one, const char *other);
-
-/* Fails unless a file could be made at `path`: for finding that out before a long job. */
-trf_status cli_check_writable(const char *path, trf_error *error);
+/* The file as the library takes it. It is kept. */
+const trf_data *cli_file_data(const cli_file *file);
+void cli_files_add(trf_job *job, trf_role role, cli_files files);
 
 #endif

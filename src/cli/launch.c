@@ -291,7 +291,7 @@ static trf_status run_parties(launch *job, trf_error *error) {
 
 trf_status cli_launch(const cli_where *where, cli_program *program, const void *job,
                       trf_error *error) {
-    launch all = {where, program, job, {.options = where->options, .started = cli_now()}, NULL};
+    launch all = {where, program, job, {.options = where->options}, NULL};
     CLI_TRY(choose_mode(where, &all.common.mode, error));
     all.outcomes =
         mmap(NULL, sizeof(outcomes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -302,22 +302,6 @@ trf_status cli_launch(const cli_where *where, cli_program *program, const void *
         status = root_cause(all.outcomes, error);
     munmap(all.outcomes, sizeof(outcomes));
     return status;
-}
-
-trf_status cli_propose(cli_party *self, const char *what, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *text = cli_vformat(format, arguments);
-    va_end(arguments);
-    return trf_party_propose(self->party, what, text, strlen(text));
-}
-
-trf_status cli_connect(cli_party *self, const char *command) {
-    CLI_TRY(trf_party_connect(self->party));
-    CLI_TRY(cli_propose(self, "the command", "%s", command));
-    CLI_TRY(cli_propose(self, "the precision", "%d", self->options.precision));
-    CLI_TRY(cli_propose(self, "the rounding", "%s", cli_rounding_text(&self->options)));
-    return cli_propose(self, "the guard (--no-guard)", "%d", self->options.no_guard);
 }
 
 trf_status cli_goodbye(cli_party *self) {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/model.h"
+#include "cli/files.h"
 
 typedef struct request {
     const char *name, *output, *tensor, *seal_to;
@@ -56,60 +56,11 @@ static trf_status open_files(request *r, size_t needed, trf_error *error) {
                       lacking);
 }
 
-static trf_status reveal_array(const request *r, trf_error *error) {
-    enum { CHUNK = 1 << 16 };
-    static const trf_dtype dtypes[] = {
-        [TRF_REAL] = TRF_F64, [TRF_INTEGER] = TRF_I64, [TRF_BIT] = TRF_BOOL};
-    const trf_shared_tensor *tensor = trf_share_reader_find(r->readers[0], r->tensor, error);
-    if (!tensor)
-        return cli_explain(error, "--tensor");
-    trf_writer *writer =
-        trf_writer_open(r->output, tensor->name, tensor->shape, dtypes[tensor->kind], error);
-    CLI_TRY(CLI_KEEP(writer, trf_writer_free, error));
-    double *values = cli_alloc(CHUNK, sizeof *values);
-    int64_t count = trf_shape_count(tensor->shape);
-    for (int64_t done = 0; done < count; done += CHUNK) {
-        size_t step = count - done < CHUNK ? (size_t)(count - done) : CHUNK;
-        CLI_TRY(
-            trf_shares_join(r->readers, r->reader_count, tensor->name, done, step, values, error));
-        CLI_TRY(trf_writer_write(writer, values, step, error));
-    }
-    return trf_writer_commit(writer, error);
-}
-
-static trf_status load_architecture(const request *r, trf_model **model, trf_error *error) {
-    CLI_TRY(cli_model_load(&(cli_model_spec){.file = {.path = r->name, .who = CLI_SHARED}}, false,
-                           model, error));
-    const trf_sharing *sharing = trf_share_reader_sharing(r->readers[0]);
-    uint8_t digest[32];
-    trf_model_digest(*model, digest);
-    if (sharing->note_bytes != sizeof digest || memcmp(sharing->note, digest, sizeof digest) != 0)
-        return cli_refuse(error, "%s does not hold the weights of %s.onnx", r->name, r->name);
-    return TRF_OK;
-}
-
-static trf_status reveal_model(const request *r, trf_error *error) {
-    trf_model *model;
-    CLI_TRY(load_architecture(r, &model, error));
-    const trf_sharing *sharing = trf_share_reader_sharing(r->readers[0]);
-    for (size_t i = 0; i < sharing->tensor_count; i++) {
-        const trf_shared_tensor *tensor = &sharing->tensors[i];
-        cli_kept *mark = cli_mark();
-        size_t count = (size_t)trf_shape_count(tensor->shape);
-        double *values = cli_alloc(count, sizeof *values);
-        CLI_TRY(
-            trf_shares_join(r->readers, r->reader_count, tensor->name, 0, count, values, error));
-        CLI_TRY(trf_model_set(model, tensor->name, values, count, error));
-        cli_unwind(mark);
-    }
-    return trf_model_save(model, r->output, false, error);
-}
-
 static trf_status reseal(const request *r, trf_error *error) {
     if (!cli_has_ending(r->output, ".shares"))
         return cli_refuse(error, "--seal-to writes a sharing, whose name must end in .shares");
     trf_public_key recipient;
-    CLI_TRY(cli_public_key_load(r->seal_to, &recipient, error));
+    CLI_TRY(trf_public_key_load(r->seal_to, &recipient, error));
     for (size_t i = 0; i < r->reader_count; i++) {
         const char *path = cli_format("%s.%d", r->output, trf_share_reader_party(r->readers[i]));
         const trf_key *ours;
@@ -121,8 +72,8 @@ static trf_status reseal(const request *r, trf_error *error) {
     }
     if (access(cli_format("%s.onnx", r->name), F_OK) != 0)
         return TRF_OK;
-    trf_model *model;
-    CLI_TRY(load_architecture(r, &model, error));
+    trf_model *model = trf_sharing_architecture(r->name, r->readers[0], error);
+    CLI_TRY(CLI_KEEP(model, trf_model_free, error));
     return trf_model_save(model, cli_format("%s.onnx", r->output), true, error);
 }
 
@@ -174,7 +125,8 @@ trf_status cli_reveal(int argc, char **argv, trf_error *error) {
     CLI_TRY(open_files(&r, r.seal_to || r.paddle ? 1 : 2, error));
     if (r.paddle)
         return export_parts(&r, error);
-    return r.seal_to ? reseal(&r, error)
-           : model   ? reveal_model(&r, error)
-                     : reveal_array(&r, error);
+    if (r.seal_to)
+        return reseal(&r, error);
+    return model ? trf_reveal_model(r.readers, r.reader_count, r.name, r.output, error)
+                 : trf_reveal_array(r.readers, r.reader_count, r.tensor, r.output, error);
 }

@@ -3,7 +3,6 @@
 
 #include "cli/commands.h"
 #include "cli/model.h"
-#include "cli/source.h"
 
 typedef struct request {
     cli_model_spec source; /* its file may be an array too */
@@ -14,86 +13,43 @@ typedef struct request {
     trf_paddle_options paddle; /* the record's rank is -1 without --paddle */
 } request;
 
-/* A small weight or a narrow table may be in any unit, and gets twice the fraction bits. A job must
- * round those away where it has no use for them, which would be dear for a large one. */
-enum { MOST_FINE_WEIGHTS = 1 << 16, MOST_FINE_COLUMNS = 256 };
-
-static trf_shared_tensor describe(const request *r, const char *name, trf_shape shape,
-                                  trf_kind kind, bool fine) {
-    int bits = r->options.precision;
-    if (fine && 2 * bits > TRF_MAX_PRECISION)
-        bits *= 2;
-    return (trf_shared_tensor){name, shape, kind, kind == TRF_REAL ? bits : 0};
-}
-
 static trf_kind kind_of(trf_dtype dtype) {
     return dtype == TRF_F32 || dtype == TRF_F64 ? TRF_REAL
            : dtype == TRF_BOOL                  ? TRF_BIT
                                                 : TRF_INTEGER;
 }
 
-static trf_status split(const request *r, trf_splitter *splitter, const double *values,
-                        size_t count, trf_error *error) {
-    trf_status status = trf_splitter_write(splitter, values, count, error);
+/* A value that does not fit is named by its position alone. */
+static trf_status name_file(const request *r, trf_status status, trf_error *error) {
     return status == TRF_ERROR_RANGE ? cli_explain(error, "%s", r->source.file.path) : status;
 }
 
 static trf_status share_array(const request *r, trf_error *error) {
-    enum { CHUNK = 1 << 16 };
-    trf_reader *reader;
-    CLI_TRY(cli_file_open(&r->source.file, &reader, error));
-    trf_shape shape = trf_reader_shape(reader);
+    const trf_data *file = cli_file_data(&r->source.file);
+    trf_reader *reader = trf_reader_open(file->path, file->csv, error);
+    CLI_TRY(CLI_KEEP(reader, trf_reader_free, error));
+    for (size_t i = 0; trf_reader_note(reader, i); i++)
+        (void)fprintf(stderr, "Warning: %s\n", trf_reader_note(reader, i));
     trf_kind kind = r->kind.given ? (trf_kind)r->kind.index : kind_of(trf_reader_dtype(reader));
-    trf_shared_tensor tensor =
-        describe(r, r->tensor, shape, kind, cli_row_size(shape) <= MOST_FINE_COLUMNS);
-    trf_splitter *splitter = trf_splitter_open(
-        r->name, TRF_SHARING(.tensors = &tensor, .tensor_count = 1), r->cluster, error);
-    CLI_TRY(CLI_KEEP(splitter, trf_splitter_free, error));
-    int64_t rows = cli_rows(shape), columns = cli_row_size(shape);
-    int64_t step = columns < CHUNK ? CHUNK / columns : 1;
-    double *values = cli_alloc((size_t)(step * columns), sizeof *values);
-    for (int64_t row = 0; row < rows; row += step) {
-        int64_t taken = rows - row < step ? rows - row : step;
-        CLI_TRY(trf_reader_read(reader, row, taken, values, error));
-        CLI_TRY(split(r, splitter, values, (size_t)(taken * columns), error));
-    }
-    CLI_TRY(trf_splitter_commit(splitter, error));
-    (void)fprintf(stderr, "Shared '%s', of shape %s.\n", cli_printable(tensor.name),
-                  trf_shape_text(shape).text);
+    trf_status status =
+        trf_share_array(reader, r->tensor, kind, r->options.precision, r->name, r->cluster, error);
+    CLI_TRY(name_file(r, status, error));
+    (void)fprintf(stderr, "Shared '%s', of shape %s.\n", cli_printable(r->tensor),
+                  trf_shape_text(trf_reader_shape(reader)).text);
     return TRF_OK;
 }
 
 static trf_status share_model(const request *r, trf_error *error) {
     trf_model *model;
     CLI_TRY(cli_model_load(&r->source, true, &model, error));
-    trf_shared_tensor *tensors =
-        cli_alloc(cli_model_count(model, trf_model_stored), sizeof *tensors);
+    if (trf_file_same(r->source.file.path, cli_format("%s.onnx", r->name)))
+        return cli_refuse(error, "writing %s.onnx over the model would destroy its weights",
+                          r->name);
+    trf_status status = trf_share_model(model, r->options.precision, r->name, r->cluster, error);
+    CLI_TRY(name_file(r, status, error));
     size_t count = 0;
-    const trf_model_value *stored;
-    for (size_t i = 0; (stored = trf_model_stored(model, i)); i++)
-        if (stored->secret && trf_shape_count(stored->shape) > 0)
-            tensors[count++] = describe(r, stored->name, stored->shape, stored->kind,
-                                        trf_shape_count(stored->shape) <= MOST_FINE_WEIGHTS);
-    if (count == 0)
-        return cli_refuse(error, "%s has no secret weights to share", r->source.file.path);
-    uint8_t digest[32];
-    trf_model_digest(model, digest);
-    trf_splitter *splitter =
-        trf_splitter_open(r->name,
-                          TRF_SHARING(.tensors = tensors, .tensor_count = count, .note = digest,
-                                      .note_bytes = sizeof digest),
-                          r->cluster, error);
-    CLI_TRY(CLI_KEEP(splitter, trf_splitter_free, error));
-    for (size_t i = 0; i < count; i++) {
-        cli_kept *mark = cli_mark();
-        size_t elements = (size_t)trf_shape_count(tensors[i].shape);
-        double *values = cli_alloc(elements, sizeof *values);
-        CLI_TRY(trf_model_get(model, tensors[i].name, values, elements, error));
-        CLI_TRY(split(r, splitter, values, elements, error));
-        cli_unwind(mark);
-    }
-    CLI_TRY(trf_model_save(model, cli_format("%s.onnx", r->name), true, error));
-    CLI_TRY(trf_splitter_commit(splitter, error));
+    for (size_t i = 0; trf_model_stored(model, i); i++)
+        count += trf_model_stored(model, i)->secret;
     cli_warn_of_irregular(model);
     (void)fprintf(stderr, "Shared %zu weights. Every party needs the architecture, %s.onnx.\n",
                   count, cli_printable(r->name));

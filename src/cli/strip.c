@@ -15,9 +15,10 @@ trf_status cli_strip(int argc, char **argv, trf_error *error) {
     CLI_TRY(cli_parse(&syntax, argc, argv, error));
     CLI_TRY(cli_file_parse(syntax.operands.given.items[0], TRF_PARTY(0), &spec.file, error));
     const char *copy = syntax.operands.given.items[1];
-    if (cli_same_file(spec.file.path, copy))
+    if (trf_file_same(spec.file.path, copy))
         return cli_refuse(error, "writing %s over the model would destroy its weights", copy);
 
+    CLI_TRY(trf_file_check(copy, error));
     trf_model *model;
     CLI_TRY(cli_model_load(&spec, false, &model, error));
     CLI_TRY(trf_model_save(model, copy, true, error));
@@ -27,7 +28,8 @@ trf_status cli_strip(int argc, char **argv, trf_error *error) {
         counts[stored->secret]++;
         if (!stored->secret)
             (void)fprintf(stderr, "Kept '%s' %s: %s.\n", cli_printable(stored->name),
-                          trf_shape_text(stored->shape).text, cli_reason_text(stored));
+                          trf_shape_text(stored->shape).text,
+                          trf_stored_reason_text(stored->reason));
     }
     (void)fprintf(stderr, "Left out %zu secret tensors and kept %zu public ones.\n", counts[true],
                   counts[false]);

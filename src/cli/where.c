@@ -32,10 +32,6 @@ static trf_status parse_rounding(const char *text, void *target, trf_error *erro
     return TRF_OK;
 }
 
-const char *cli_rounding_text(const trf_options *options) {
-    return options->rounding == TRF_ROUNDING_EXACT ? "exact" : "random";
-}
-
 static trf_status parse_seed(const char *text, void *target, trf_error *error) {
     return cli_integer(text, 1, INT64_MAX, target, error);
 }

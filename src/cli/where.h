@@ -31,9 +31,6 @@ void cli_precision_option(cli_syntax *syntax, trf_options *options);
 void cli_member_options(cli_syntax *syntax, cli_member *member);
 void cli_timeout_option(cli_syntax *syntax, double *timeout);
 
-/* The word that --rounding took. */
-const char *cli_rounding_text(const trf_options *options);
-
 /* Loads what the options name, or else TREFOIL_CLUSTER, TREFOIL_PARTY and TREFOIL_KEY. */
 trf_status cli_member_load(cli_member member, trf_cluster **cluster, int *number, trf_key **key,
                            trf_error *error);
@@ -48,17 +45,9 @@ typedef struct cli_party {
     bool speaks;                /* it prints and writes what is public: one party of each command */
     const trf_cluster *cluster; /* these two are NULL where the job has no lasting keys */
     const trf_key *key;
-    double started; /* by cli_now */
     trf_error *error;
     struct cli_outcomes *outcomes; /* of the parties that this command stands for */
 } cli_party;
-
-/* trf_party_propose for a formatted text. */
-trf_status cli_propose(cli_party *self, const char *what, const char *format, ...) CLI_PRINTF(3);
-
-/* Together, once the party's own files have passed: connects, and proposes the command, the
- * precision, the rounding and the guard. */
-trf_status cli_connect(cli_party *self, const char *command);
 
 /* Together: trf_party_finish. From then on, one party's failure does not end the others. */
 trf_status cli_goodbye(cli_party *self);
@@ -67,7 +56,7 @@ trf_status cli_goodbye(cli_party *self);
  * The one that speaks for three waits for the two others, which may yet fail. */
 bool cli_reports_success(const cli_party *self);
 
-/* What each party does. It must end with cli_goodbye, or cli_finish. When it fails, the reason
+/* What each party does. It must end with cli_goodbye. When it fails, the reason
  * is in self->error or else in trf_party_error. What it keeps (cli.h) is freed before its party. */
 typedef trf_status cli_program(cli_party *self, const void *job);
 

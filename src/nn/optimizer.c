@@ -38,9 +38,9 @@ static trf_optimizer_options with_defaults(const trf_optimizer_options *given) {
         memcpy(&o, given, given->size < sizeof o ? given->size : sizeof o);
     if (o.method == TRF_ADAM) {
         o.rate = o.rate == 0 ? 1e-3 : o.rate;
-        o.beta1 = o.beta1 == 0 ? 0.9 : o.beta1;
-        o.beta2 = o.beta2 == 0 ? 0.999 : o.beta2;
-        o.epsilon = o.epsilon == 0 ? 1e-8 : o.epsilon;
+        o.beta1 = o.beta1 == 0 ? TRF_DEFAULT_BETA1 : o.beta1;
+        o.beta2 = o.beta2 == 0 ? TRF_DEFAULT_BETA2 : o.beta2;
+        o.epsilon = o.epsilon == 0 ? TRF_DEFAULT_EPSILON : o.epsilon;
     }
     return o;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 
 static const char *entry(const Trf__Pb__Tensor *tensor, const char *key) {
     for (size_t i = 0; i < tensor->n_external_data; i++)
@@ -74,13 +75,13 @@ static int64_t number(const Trf__Pb__Tensor *tensor, const char *key, int64_t ab
     return end == text || *end ? -1 : value;
 }
 
-static const char *check_range(int fd, int64_t offset, int64_t length, size_t bytes) {
-    struct stat info;
-    if (fstat(fd, &info) || !S_ISREG(info.st_mode))
+static const char *check_range(int fd, struct stat *info, int64_t offset, int64_t length,
+                               size_t bytes) {
+    if (fstat(fd, info) || !S_ISREG(info->st_mode))
         return "it is not a regular file";
     if (offset < 0 || length != (int64_t)bytes)
         return "the offset or the length does not fit the tensor";
-    return offset > info.st_size - length ? "the file is too short" : NULL;
+    return offset > info->st_size - length ? "the file is too short" : NULL;
 }
 
 static const char *read_range(int fd, int64_t offset, uint8_t *to, size_t bytes) {
@@ -99,12 +100,15 @@ trf_status trf_external_read(const Trf__Pb__Tensor *tensor, const char *name, in
     const char *location = entry(tensor, "location");
     int64_t offset = number(tensor, "offset", 0);
     int fd;
+    struct stat before;
     const char *problem = open_below(folder, location, &fd);
     if (!problem)
-        problem = check_range(fd, offset, number(tensor, "length", (int64_t)bytes), bytes);
+        problem = check_range(fd, &before, offset, number(tensor, "length", (int64_t)bytes), bytes);
     *raw = problem ? NULL : trf_wire_alloc(bytes, error);
     if (*raw)
         problem = read_range(fd, offset, *raw, bytes);
+    if (*raw && !problem && trf_file_unchanged(fd, &before, location, NULL) != TRF_OK)
+        problem = "it changed while it was being read";
     if (fd >= 0)
         close(fd);
     if (!problem)
@@ -113,4 +117,11 @@ trf_status trf_external_read(const Trf__Pb__Tensor *tensor, const char *name, in
     return trf_fail(error, TRF_ERROR_INPUT,
                     "tensor '%.200s': cannot read its external data '%.200s': %s", name, location,
                     problem);
+}
+
+bool trf_external_lies_in(const Trf__Pb__Tensor *tensor, int folder, const char *path) {
+    struct stat own, other;
+    return tensor && stat(path, &other) == 0 &&
+           fstatat(folder, entry(tensor, "location"), &own, 0) == 0 && own.st_dev == other.st_dev &&
+           own.st_ino == other.st_ino;
 }

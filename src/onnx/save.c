@@ -1,12 +1,14 @@
 /* Writing a model: a copy of the parsed file is lent the stored tensors' values, and packed. */
+#include "onnx/save.h"
+
 #include "base/error.h"
 #include "onnx/external.h"
-#include "onnx/model.h"
 
 enum { ATTRIBUTE_TENSOR = 4, ATTRIBUTE_FLOATS = 6, ATTRIBUTE_INTS = 7 };
 
 /* What is put in a tensor's place while the copy is packed, and what was there before. */
 typedef struct loan {
+    trf_onnx_stored stored;
     Trf__Pb__Tensor **tensor_slot, *old_tensor, tensor;
     Trf__Pb__Attribute **attribute_slot, *old_attribute, attribute;
 } loan;
@@ -15,32 +17,38 @@ typedef struct writer {
     trf_arena arena;
     Trf__Pb__Graph **graphs; /* copies of the main graph and of each branch */
     bool strip;
+    void *const *values; /* or NULL */
     Trf__Pb__Entry mark, *marks[1];
 } writer;
 
-static trf_status fill_tensor(writer *w, Trf__Pb__Tensor *tensor, const trf_onnx_stored *stored,
-                              bool hidden) {
+trf_status trf_onnx_fill_tensor(Trf__Pb__Tensor *tensor, const trf_onnx_stored *stored, void *data,
+                                trf_arena *arena) {
     tensor->dims = (int64_t *)stored->value.shape.dims;
     tensor->n_dims = (size_t)stored->value.shape.rank;
     tensor->data_type = stored->type->code;
     tensor->has_data_type = true;
     tensor->n_string_data = 0;
+    tensor->has_raw_data = data != NULL;
+    if (!data)
+        return TRF_OK;
+    tensor->raw_data.len = stored->count * (size_t)stored->type->bytes;
+    tensor->raw_data.data = data;
+    if (stored->type->converted) {
+        tensor->raw_data.data = trf_arena_alloc(arena, tensor->raw_data.len, 1);
+        if (!tensor->raw_data.data)
+            return TRF_ERROR_MEMORY;
+        trf_element_encode(stored->type, data, stored->count, tensor->raw_data.data);
+    }
+    return TRF_OK;
+}
+
+static trf_status fill_tensor(writer *w, Trf__Pb__Tensor *tensor, const trf_onnx_stored *stored,
+                              bool hidden) {
     tensor->external_data = w->marks;
     tensor->n_external_data = hidden;
     tensor->data_location = TRF_ONNX_EXTERNAL;
     tensor->has_data_location = hidden;
-    tensor->has_raw_data = !hidden;
-    if (hidden)
-        return TRF_OK;
-    tensor->raw_data.len = stored->count * (size_t)stored->type->bytes;
-    tensor->raw_data.data = stored->data;
-    if (stored->type->converted) {
-        tensor->raw_data.data = trf_arena_alloc(&w->arena, tensor->raw_data.len, 1);
-        if (!tensor->raw_data.data)
-            return TRF_ERROR_MEMORY;
-        trf_element_encode(stored->type, stored->data, stored->count, tensor->raw_data.data);
-    }
-    return TRF_OK;
+    return trf_onnx_fill_tensor(tensor, stored, hidden ? NULL : stored->data, &w->arena);
 }
 
 static trf_status lend(writer *w, loan *l, const trf_onnx_stored *stored) {
@@ -105,8 +113,13 @@ static trf_status write_with_loans(writer *w, const trf_model *model, const Trf_
     loan *loans = trf_arena_alloc(&w->arena, model->listed.count, sizeof *loans);
     trf_status status = loans ? TRF_OK : TRF_ERROR_MEMORY;
     size_t lent = 0;
-    for (; status == TRF_OK && lent < model->listed.count; lent++)
-        status = lend(w, &loans[lent], model->listed.items[lent]);
+    for (; status == TRF_OK && lent < model->listed.count; lent++) {
+        trf_onnx_stored *stored = &loans[lent].stored;
+        *stored = *model->listed.items[lent];
+        if (w->values && w->values[lent])
+            stored->data = w->values[lent];
+        status = lend(w, &loans[lent], stored);
+    }
     if (status == TRF_OK)
         status = pack_branches(w, model);
     if (status == TRF_OK)
@@ -128,10 +141,11 @@ static void *copy_of(const writer *w, const void *message) {
     return copy;
 }
 
-trf_status trf_model_save(const trf_model *model, const char *path, bool strip, trf_error *error) {
+static trf_status save(const trf_model *model, void *const *values, const char *path, bool strip,
+                       trf_error *error) {
     if (!model || !path)
         return trf_fail(error, TRF_ERROR_INPUT, "saving needs a model and a path");
-    writer w = {{.error = error}, NULL, strip, TRF__PB__ENTRY__INIT, {&w.mark}};
+    writer w = {{.error = error}, NULL, strip, values, TRF__PB__ENTRY__INIT, {&w.mark}};
     w.mark.key = TRF_STRIPPED_KEY;
     w.mark.value = TRF_STRIPPED_VERSION;
     size_t branches = model->branches.count;
@@ -150,4 +164,13 @@ trf_status trf_model_save(const trf_model *model, const char *path, bool strip, 
     trf_wire_release(copy);
     trf_arena_free(&w.arena);
     return status;
+}
+
+trf_status trf_model_save(const trf_model *model, const char *path, bool strip, trf_error *error) {
+    return save(model, NULL, path, strip, error);
+}
+
+trf_status trf_onnx_save_changed(const trf_model *model, void *const *values, const char *path,
+                                 trf_error *error) {
+    return save(model, values, path, false, error);
 }

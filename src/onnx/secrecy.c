@@ -160,3 +160,16 @@ trf_status trf_onnx_find_secrets(trf_model *model, bool with_weights, trf_error 
     }
     return TRF_OK;
 }
+
+const char *trf_stored_reason_text(trf_stored_reason reason) {
+    static const char *const texts[] = {
+        [TRF_STORED_WEIGHT] = "a secret weight",
+        [TRF_STORED_EXPOSED] = "a weight that this older copy still holds: strip it again",
+        [TRF_STORED_SHAPE] = "decides a shape",
+        [TRF_STORED_SCALAR] = "a scalar",
+        [TRF_STORED_POSITIONS] = "positions or class labels",
+        [TRF_STORED_PATTERN] = "a regular pattern",
+        [TRF_STORED_MASK] = "an attention mask",
+        [TRF_STORED_CHOSEN] = "made public"};
+    return (size_t)reason < sizeof texts / sizeof *texts ? texts[reason] : "";
+}

@@ -123,12 +123,11 @@ void *trf_wire_parse(const ProtobufCMessageDescriptor *type, const uint8_t *data
     return parse(&(parser){.what = what, .error = error}, type, data, bytes);
 }
 
-static trf_status map_file(parser *p, int fd) {
-    struct stat info;
-    if (fstat(fd, &info) || !S_ISREG(info.st_mode))
+static trf_status map_file(parser *p, int fd, struct stat *info) {
+    if (fstat(fd, info) || !S_ISREG(info->st_mode))
         return trf_fail(p->error, TRF_ERROR_INPUT, "cannot read %s: it is not a regular file",
                         p->what);
-    p->mapped = (size_t)info.st_size;
+    p->mapped = (size_t)info->st_size;
     if (!p->mapped)
         return trf_fail(p->error, TRF_ERROR_INPUT, "%s is empty", p->what);
     if (p->mapped > TRF_ONNX_MAX_FILE_BYTES)
@@ -149,12 +148,17 @@ void *trf_wire_read(const ProtobufCMessageDescriptor *type, const char *path, tr
         return NULL;
     }
     parser p = {.what = path, .error = error};
-    trf_status status = map_file(&p, fd);
+    void *message = NULL;
+    struct stat before;
+    if (map_file(&p, fd, &before) == TRF_OK) {
+        message = parse(&p, type, p.mapping, p.mapped);
+        munmap(p.mapping, p.mapped);
+    }
+    if (message && trf_file_unchanged(fd, &before, path, error) != TRF_OK) {
+        trf_wire_release(message);
+        message = NULL;
+    }
     close(fd);
-    if (status != TRF_OK)
-        return NULL;
-    void *message = parse(&p, type, p.mapping, p.mapped);
-    munmap(p.mapping, p.mapped);
     return message;
 }
 

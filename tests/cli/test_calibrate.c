@@ -162,8 +162,8 @@ static void bad_usage_is_refused_and_overwrites_nothing(void **state) {
     succeeds("ln -s x.npy link.json");
     const char *before = succeeds("cksum m.onnx m.onnx.data x.npy")->out;
     fails(2, "give --save", CALIBRATE);
-    fails(2, "the model or an input", CALIBRATE " --save ./m.onnx");
-    fails(2, "the model or an input", CALIBRATE " --save link.json");
+    fails(2, "overwrite the model", CALIBRATE " --save ./m.onnx");
+    fails(2, "overwrite an input", CALIBRATE " --save link.json");
     fails(2, "does not end in .json", CALIBRATE " --save m.onnx.data");
     fails(2, "needs a file", CALIBRATE " --save -");
     fails(2, "cannot write", CALIBRATE " --save absent/f.json");

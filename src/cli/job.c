@@ -1,0 +1,177 @@
+#include "cli/job.h"
+
+#include "cli/progress.h"
+
+/* ---- Options ---- */
+
+static void input_options(cli_syntax *syntax, cli_job_spec *spec) {
+    spec->inputs.latest = &spec->latest;
+    spec->join.words = "rows|columns";
+    cli_option(syntax, "input", "[NAME=]FILE[@WHO]",
+               "data for one of the model's inputs (default: party 1's)", cli_parse_files,
+               &spec->inputs);
+    cli_option(syntax, "join", "rows|columns", "how several files make one input (default rows)",
+               cli_parse_choice, &spec->join);
+}
+
+void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec) {
+    input_options(syntax, &spec->job);
+    cli_option(syntax, "output", "[NAME=]FILE[@WHO]",
+               "who learns one of the model's outputs (default: party 1)", cli_parse_files,
+               &spec->outputs);
+    cli_option(syntax, "argmax", NULL, "reveal only the class: where the last axis is largest",
+               cli_parse_flag, &spec->options.argmax);
+    cli_option(syntax, "batch", "N", "rows in a batch (default: as many as bounded memory allows)",
+               cli_parse_count, &spec->options.batch);
+    cli_model_options(syntax, &spec->job.model);
+}
+
+static trf_status parse_megabytes(const char *text, void *target, trf_error *error) {
+    return cli_integer(text, 1, 1000000000, target, error);
+}
+
+void cli_flight_options(cli_syntax *syntax, cli_inference_spec *spec) {
+    cli_option(syntax, "in-flight", "N", "at most N batches at once (default: as suits the links)",
+               cli_parse_count, &spec->options.in_flight);
+    cli_option(syntax, "flight-memory", "MB", "what those may take at a party (default 1000)",
+               parse_megabytes, &spec->flight_megabytes);
+}
+
+static void step_options(cli_syntax *s, cli_training_spec *spec) {
+    trf_optimizer_options *o = &spec->optimizer;
+    trf_training_options *t = &spec->options;
+    spec->method.words = "sgd|adam";
+    cli_heading(s, "Steps");
+    cli_option(s, "optimizer", "sgd|adam", "default sgd", cli_parse_choice, &spec->method);
+    cli_option(s, "lr", "X", "the learning rate (default for adam: 0.001)", cli_parse_positive,
+               &o->rate);
+    cli_option(s, "momentum", "X", "for sgd", cli_parse_real, &o->momentum);
+    cli_option(s, "weight-decay", "X", "times a weight, it joins the gradient", cli_parse_real,
+               &o->weight_decay);
+    cli_option(s, "clip-norm", "X", "the largest norm of all gradients together",
+               cli_parse_positive, &o->clip_norm);
+    cli_option(s, "clip-value", "X", "the largest size of a gradient's elements",
+               cli_parse_positive, &o->clip_value);
+    cli_option(s, "freeze", "PATTERN",
+               "leave these weights alone, such as 'conv*'; may be repeated", cli_parse_texts,
+               &spec->freeze);
+    cli_option(s, "train-only", "PATTERN", "leave all other weights alone; may be repeated",
+               cli_parse_texts, &spec->train_only);
+    cli_option(s, "epochs", "N", "passes over the data (default 1)", cli_parse_count, &t->epochs);
+    cli_option(s, "batch", "N", "rows in one step (default 128)", cli_parse_count, &t->batch);
+    cli_option(s, "no-shuffle", NULL, "keep the rows in their order", cli_parse_flag,
+               &t->no_shuffle);
+    cli_option(s, "shuffle-seed", "N", "the same order in every job (default: a new one)",
+               cli_parse_count, &t->shuffle_seed);
+    cli_option(s, "checkpoint", "FOLDER", "keep this party's state there, and resume from it",
+               cli_parse_text, &t->checkpoint);
+    cli_option(s, "checkpoint-every", "N", "steps between checkpoints (default 100)",
+               cli_parse_count, &t->checkpoint_every);
+}
+
+void cli_training_options(cli_syntax *s, cli_training_spec *spec) {
+    spec->loss.words = "cross-entropy|bce|mse";
+    spec->labels.latest = &spec->job.latest;
+    input_options(s, &spec->job);
+    cli_option(s, "labels", "FILE[@WHO]",
+               "what to predict (default: party 1's); files join by rows", cli_parse_files,
+               &spec->labels);
+    cli_option(s, "save", "OUT.onnx[@WHO]",
+               "who gets the whole model (default: party 0), or OUT.shares", cli_parse_models,
+               &spec->models);
+    cli_option(s, "save-trained", "OUT.onnx[@WHO]", "the same with only the trained weights",
+               cli_parse_models, &spec->trained_weights);
+    cli_option(s, "loss", spec->loss.words, "what to minimize", cli_parse_choice, &spec->loss);
+    cli_option(s, "prediction", "NAME", "the output to train, if the model has several",
+               cli_parse_text, &spec->options.prediction);
+    cli_option(s, "losses", "FILE[@WHO]", "reveal each step's loss (default: to nobody)",
+               cli_parse_files, &spec->losses);
+    cli_option(s, "seal-to", "NAME.pub", "seal OUT.shares to this key, not the party's",
+               cli_parse_text, &spec->options.seal_to);
+    cli_model_options(s, &spec->job.model);
+    cli_report_option(s, &spec->job.report);
+    cli_option(s, "quiet", NULL, "print nothing but errors", cli_parse_flag, &spec->job.quiet);
+    step_options(s, spec);
+}
+
+trf_status cli_job_parse(cli_syntax *syntax, int argc, char **argv, cli_job_spec *spec,
+                         trf_error *error) {
+    syntax->operands.least = syntax->operands.most = 1;
+    CLI_TRY(cli_parse(syntax, argc, argv, error));
+    if (cli_report_is_file(spec->report))
+        CLI_TRY(trf_file_check(spec->report, error));
+    return cli_file_parse(syntax->operands.given.items[0], TRF_PARTY(0), &spec->model.file, error);
+}
+
+/* ---- Jobs ---- */
+
+static trf_status check_report(cli_party *self, const cli_job_spec *spec, trf_job *job) {
+    if (!self->speaks || !cli_report_is_file(spec->report) ||
+        trf_job_check_path(job, spec->report, self->error) == TRF_OK)
+        return TRF_OK;
+    return cli_explain(self->error, "--report");
+}
+
+trf_status cli_inference_job(cli_party *self, const cli_inference_spec *spec, trf_job **job) {
+    trf_session *session;
+    CLI_TRY(cli_session_open(self, &spec->job.model, &session));
+    trf_inference_options options = spec->options;
+    options.size = sizeof options;
+    options.join = (trf_join)spec->job.join.index;
+    options.flight_memory = 1000000 * (uint64_t)spec->flight_megabytes;
+    *job = trf_job_infer(session, &options, self->error);
+    CLI_TRY(CLI_KEEP(*job, trf_job_free, self->error));
+    cli_files_add(*job, TRF_ROLE_INPUT, spec->job.inputs);
+    cli_files_add(*job, TRF_ROLE_OUTPUT, spec->outputs);
+    cli_watch(*job, self->speaks && !spec->job.quiet, self->speaks && !spec->job.quiet);
+    return check_report(self, &spec->job, *job);
+}
+
+/* Of parties that share a terminal, one that learns the losses shows them. */
+static bool shows_steps(const cli_party *self, cli_files losses) {
+    trf_parties knowing = 0;
+    for (size_t i = 0; i < losses.count; i++)
+        knowing |= losses.items[i].who;
+    if (!knowing || self->mode == CLI_CLUSTER || self->mode == CLI_PLAIN)
+        return self->speaks;
+    return self->number == __builtin_ctz(knowing);
+}
+
+trf_status cli_training_job(cli_party *self, const cli_training_spec *spec, trf_job **job) {
+    trf_session *session;
+    CLI_TRY(cli_session_open(self, &spec->job.model, &session));
+    trf_optimizer_options optimizer = spec->optimizer;
+    optimizer.size = sizeof optimizer;
+    optimizer.method = (trf_optimizer)spec->method.index;
+    trf_training_options options = spec->options;
+    options.size = sizeof options;
+    options.optimizer = &optimizer;
+    if (spec->loss.given)
+        options.loss = (trf_loss)(TRF_LOSS_CROSS_ENTROPY + spec->loss.index);
+    options.freeze = spec->freeze.items;
+    options.freeze_count = spec->freeze.count;
+    options.train_only = spec->train_only.items;
+    options.train_only_count = spec->train_only.count;
+    options.join = (trf_join)spec->job.join.index;
+    *job = trf_job_train(session, &options, self->error);
+    CLI_TRY(CLI_KEEP(*job, trf_job_free, self->error));
+    cli_files_add(*job, TRF_ROLE_INPUT, spec->job.inputs);
+    cli_files_add(*job, TRF_ROLE_LABELS, spec->labels);
+    cli_files_add(*job, TRF_ROLE_LOSSES, spec->losses);
+    cli_files_add(*job, TRF_ROLE_MODEL, spec->models);
+    cli_files_add(*job, TRF_ROLE_TRAINED_WEIGHTS, spec->trained_weights);
+    cli_watch(*job, self->speaks && !spec->job.quiet,
+              shows_steps(self, spec->losses) && !spec->job.quiet);
+    return check_report(self, &spec->job, *job);
+}
+
+trf_status cli_job_run(cli_party *self, const cli_job_spec *spec, trf_job *job, json_t **report) {
+    *report = NULL;
+    CLI_TRY(trf_job_run(job, self->error));
+    CLI_TRY(cli_goodbye(self));
+    CLI_TRY(trf_job_commit(job, self->error));
+    if (!cli_reports_success(self))
+        return TRF_OK;
+    CLI_TRY(cli_report_write(trf_job_report(job), spec->report, self->error));
+    return spec->quiet ? TRF_OK : cli_report_read(job, report, self->error);
+}

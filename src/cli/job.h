@@ -1,0 +1,55 @@
+/* A job on the command line: its options, and making it in the library. */
+#ifndef TRF_CLI_JOB_H
+#define TRF_CLI_JOB_H
+
+#include "cli/model.h"
+#include "cli/report.h"
+
+/* What inference and training both have. */
+typedef struct cli_job_spec {
+    cli_model_spec model;
+    cli_files inputs;
+    cli_file *latest; /* for cli_csv_options */
+    cli_choice join;
+    const char *report;
+    bool quiet;
+} cli_job_spec;
+
+typedef struct cli_inference_spec {
+    cli_job_spec job;
+    cli_files outputs;
+    trf_inference_options options;
+    int64_t flight_megabytes;
+} cli_inference_spec;
+
+typedef struct cli_training_spec {
+    cli_job_spec job;
+    cli_files labels, losses, models, trained_weights;
+    cli_texts freeze, train_only;
+    cli_choice loss, method;
+    trf_optimizer_options optimizer;
+    trf_training_options options;
+} cli_training_spec;
+
+/* Adds --input, --join, --output, --argmax, --batch and the model's options. */
+void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec);
+
+/* Adds --in-flight and --flight-memory. */
+void cli_flight_options(cli_syntax *syntax, cli_inference_spec *spec);
+
+/* Adds all options of `train` but those of CSV files and of where it runs. */
+void cli_training_options(cli_syntax *syntax, cli_training_spec *spec);
+
+/* Reads the arguments, whose one operand is the model. */
+trf_status cli_job_parse(cli_syntax *syntax, int argc, char **argv, cli_job_spec *spec,
+                         trf_error *error);
+
+/* Each opens the party's session, and makes and keeps the job with all of its files. */
+trf_status cli_inference_job(cli_party *self, const cli_inference_spec *spec, trf_job **job);
+trf_status cli_training_job(cli_party *self, const cli_training_spec *spec, trf_job **job);
+
+/* Runs a job to its end, and writes --report. At the party that is to print a summary it gives the
+ * report, and otherwise NULL. */
+trf_status cli_job_run(cli_party *self, const cli_job_spec *spec, trf_job *job, json_t **report);
+
+#endif

@@ -1,0 +1,96 @@
+/* The loop over epochs and batches. */
+#include <math.h>
+
+#include "job/training.h"
+
+/* SplitMix64. The order of the rows is public, so it need only be the same everywhere. */
+static uint64_t next_word(uint64_t *state) {
+    uint64_t z = *state += 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return z ^ z >> 31;
+}
+
+/* An epoch's order follows from the seed alone, so that a resumed job finds it again. */
+static void order_rows(const trf_training *training, int64_t epoch, int64_t *order) {
+    uint64_t state = training->position.shuffle_seed;
+    state = next_word(&state) + (uint64_t)epoch;
+    for (int64_t i = 0; i < training->rows; i++) {
+        int64_t place =
+            training->options.no_shuffle ? i : (int64_t)(next_word(&state) % (uint64_t)(i + 1));
+        order[i] = order[place];
+        order[place] = i;
+    }
+}
+
+/* Of the rows of an epoch so far. */
+typedef struct loss_total {
+    double sum;
+    int64_t rows;
+} loss_total;
+
+static trf_status step(trf_job *job, const int64_t *order, loss_total *losses) {
+    trf_training *training = job->training;
+    int64_t batch = training->position.steps % training->epoch_steps;
+    bool last = batch + 1 == training->epoch_steps;
+    int64_t rows = training->sizes[last];
+    trf_plan *plan = training->plans[last];
+    for (trf_row_source *source = job->sources; source < job->sources + job->source_count; source++)
+        TRF_TRY(trf_training_cuts(job, source)
+                    ? trf_source_feed(job, source, plan, order + batch * training->sizes[0], rows)
+                    : trf_source_feed_from(job, source, plan, 0, trf_rows(source->shape)));
+    TRF_TRY(trf_meter_run(job, plan));
+    training->position.steps++;
+    if (job->output_count && job->outputs[0].recipients & job->session->owns) {
+        TRF_TRY(trf_output_write(job, &job->outputs[0], plan, 0));
+        losses->sum += *(const double *)job->outputs[0].buffer * (double)rows;
+        losses->rows += rows;
+    }
+    return TRF_OK;
+}
+
+static void tell_progress(trf_job *job, loss_total losses, double started) {
+    const trf_training *training = job->training;
+    int64_t done = training->position.steps;
+    bool has_loss = losses.rows && job->outputs[0].failure.status == TRF_OK;
+    trf_progress progress = {.done = done,
+                             .total = training->options.epochs * training->epoch_steps,
+                             .epoch = (done - 1) / training->epoch_steps + 1,
+                             .epochs = training->options.epochs,
+                             .ends_epoch = done % training->epoch_steps == 0,
+                             .loss = has_loss ? losses.sum / (double)losses.rows : NAN};
+    trf_job_progress(job, progress, training->first_step, started);
+}
+
+static trf_status set_up(trf_job *job, trf_plan *plan) {
+    TRF_TRY(trf_weights_feed(job->session, plan, &job->error));
+    TRF_TRY(trf_sources_feed_overflow(job, plan));
+    return trf_meter_setup(job, plan);
+}
+
+trf_status trf_epochs_run(trf_job *job) {
+    trf_training *training = job->training;
+    const trf_training_options *options = &training->options;
+    int64_t first = training->first_step, steps = options->epochs * training->epoch_steps;
+    TRF_TRY(set_up(job, training->plans[0]));
+    if (training->plans[1] != training->plans[0])
+        TRF_TRY(set_up(job, training->plans[1]));
+    if (job->output_count)
+        trf_output_measure(&job->outputs[0], training->plans[0], steps - first);
+    int64_t *order;
+    TRF_JOB_ALLOCATE(job, order, training->rows);
+    loss_total losses = {0};
+    double started = trf_now();
+    for (int64_t done = first; done < steps; done++) {
+        if (done == first || done % training->epoch_steps == 0) {
+            order_rows(training, done / training->epoch_steps, order);
+            losses = (loss_total){0};
+        }
+        TRF_TRY(step(job, order, &losses));
+        if (options->checkpoint &&
+            ((done + 1) % options->checkpoint_every == 0 || done + 1 == steps))
+            TRF_TRY(trf_checkpoint_save(job));
+        tell_progress(job, losses, started);
+    }
+    return TRF_OK;
+}

@@ -1,0 +1,171 @@
+/* A source in a graph, and its rows in a run.
+ *
+ * Parts joined by rows each give a whole batch, with zeros for the rows of the others, and these
+ * are added up. So one plan serves every choice of rows, such as a shuffled one. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "graph/node.h"
+#include "job/overflow.h"
+#include "job/source.h"
+#include "trefoil/ops.h"
+
+static trf_tensor *part_input(const trf_row_source *source, const trf_row_part *part,
+                              trf_graph *graph, trf_shape shape) {
+    trf_kind kind = source->wanted.kind;
+    if (!part->tensor)
+        return trf_input_kind(graph, part->input, shape, part->data.who, kind);
+    trf_overflow_inherit(graph, part->input, part->shares);
+    trf_tensor *x = trf_input_shared(graph, part->input, shape, part->tensor->kind,
+                                     part->tensor->fraction_bits, false);
+    return part->tensor->kind == kind ? x : trf_cast(x, kind);
+}
+
+trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int64_t rows) {
+    trf_shape shape = trf_with_rows(source->shape, rows);
+    trf_graph_layer(graph, source->wanted.name);
+    if (source->by_columns && source->part_count > 1) {
+        trf_tensor **tables =
+            trf_arena_alloc(&graph->arena, source->part_count, sizeof(trf_tensor *));
+        if (!tables)
+            return NULL;
+        for (size_t i = 0; i < source->part_count; i++) {
+            const trf_row_part *part = &source->parts[i];
+            tables[i] = part_input(source, part, graph, TRF_SHAPE(rows, trf_row_size(part->shape)));
+        }
+        return trf_reshape(trf_concat(tables, source->part_count, 1), shape);
+    }
+    trf_tensor *sum = part_input(source, &source->parts[0], graph, shape);
+    for (size_t i = 1; i < source->part_count; i++) {
+        trf_tensor *next = part_input(source, &source->parts[i], graph, shape);
+        sum = source->wanted.kind == TRF_BIT ? trf_xor(sum, next) : trf_add(sum, next);
+    }
+    return sum;
+}
+
+trf_status trf_sources_feed_overflow(trf_job *job, trf_plan *plan) {
+    for (const trf_row_source *s = job->sources; s < job->sources + job->source_count; s++)
+        for (size_t i = 0; i < s->part_count; i++)
+            TRF_TRY(trf_overflow_feed(plan, s->parts[i].input, s->parts[i].shares, &job->arena));
+    return TRF_OK;
+}
+
+bool trf_job_reads_overflow(const trf_job *job) {
+    bool any = trf_weights_carry_overflow(job->session);
+    for (const trf_row_source *s = job->sources; s < job->sources + job->source_count; s++)
+        for (size_t i = 0; i < s->part_count; i++)
+            any |= trf_overflow_carried(s->parts[i].shares);
+    return any;
+}
+
+/* The rows of a batch: those in `list` or, without one, those from `first` on, with `last` again
+ * for any past it. */
+typedef struct choice {
+    const int64_t *list;
+    int64_t count, first, last;
+} choice;
+
+/* The row at a position of the batch, and how many in all follow one another from there. */
+static int64_t find_run(const choice *rows, int64_t at, int64_t *row) {
+    int64_t most = rows->count - at;
+    if (!rows->list) {
+        *row = rows->first + at < rows->last ? rows->first + at : rows->last;
+        return rows->last - *row < most ? rows->last - *row + 1 : most;
+    }
+    *row = rows->list[at];
+    int64_t run = 1;
+    while (run < most && rows->list[at + run] == *row + run)
+        run++;
+    return run;
+}
+
+/* Fills the buffer with a part's rows: doubles, or two planes of shares. */
+static trf_status read_rows(trf_job *job, const trf_row_part *part, const choice *rows,
+                            void *buffer) {
+    int64_t size = trf_row_size(part->shape), stored = trf_rows(part->shape);
+    for (int64_t at = 0, row, run; at < rows->count; at += run) {
+        run = find_run(rows, at, &row);
+        row -= part->first_row;
+        int64_t start = row < 0 ? 0 : row, end = row + run < stored ? row + run : stored;
+        if (start >= end)
+            continue;
+        int64_t place = (at + start - row) * size;
+        uint64_t *first = (uint64_t *)buffer + place;
+        if (part->shares)
+            TRF_TRY(trf_share_reader_read(part->shares, part->tensor->name, start * size,
+                                          (size_t)((end - start) * size), first,
+                                          first + rows->count * size, &job->error));
+        else
+            TRF_TRY(trf_part_read(job, part, start, end - start, (double *)buffer + place));
+    }
+    return TRF_OK;
+}
+
+static void warn_of_sizes(trf_job *job, trf_row_part *part, const trf_plan *plan) {
+    const char *warning = trf_input_warning(plan, part->input);
+    if (warning && !part->warned)
+        trf_part_warn(job, part, trf_job_text(job, "%s: %s", part->label, warning));
+    part->warned |= warning != NULL;
+}
+
+static trf_status feed_rows(trf_job *job, trf_row_source *source, trf_plan *plan,
+                            const choice *rows) {
+    for (size_t i = 0; i < source->part_count; i++) {
+        trf_row_part *part = &source->parts[i];
+        if (!part->held && !part->shares)
+            continue;
+        size_t elements = (size_t)(rows->count * trf_row_size(part->shape));
+        size_t bytes = elements * sizeof(uint64_t) * (part->shares ? 2 : 1);
+        if (source->buffer_bytes < bytes) {
+            source->buffer = trf_arena_alloc(&job->arena, bytes, 1);
+            if (!source->buffer)
+                return TRF_ERROR_MEMORY;
+            source->buffer_bytes = bytes;
+        }
+        if (source->part_count > 1)
+            memset(source->buffer, 0, bytes);
+        TRF_TRY(read_rows(job, part, rows, source->buffer));
+        const uint64_t *words = source->buffer;
+        TRF_TRY(part->shares ? trf_feed_shares(plan, part->input, words, words + elements, elements)
+                             : trf_feed(plan, part->input, TRF_F64, source->buffer, elements));
+        warn_of_sizes(job, part, plan);
+    }
+    return TRF_OK;
+}
+
+trf_status trf_source_feed(trf_job *job, trf_row_source *source, trf_plan *plan,
+                           const int64_t *rows, int64_t count) {
+    return feed_rows(job, source, plan, &(choice){.list = rows, .count = count});
+}
+
+trf_status trf_source_feed_from(trf_job *job, trf_row_source *source, trf_plan *plan, int64_t first,
+                                int64_t count) {
+    return feed_rows(
+        job, source, plan,
+        &(choice){.count = count, .first = first, .last = trf_rows(source->shape) - 1});
+}
+
+bool trf_may_be_indices(const trf_job *job, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (job->sources[i].wanted.kind != TRF_REAL)
+            return true;
+    return false;
+}
+
+trf_status trf_check_batches(trf_job *job, trf_plan *plan, int64_t count, trf_job_feeder *feed) {
+    trf_error first = {0};
+    for (int64_t batch = 0; batch < count; batch++) {
+        if (job->party->cancelled)
+            return trf_fail_cancelled(&job->error);
+        trf_status status = feed(job, batch);
+        if (job->error.status)
+            return job->error.status; /* a file failed, and not the plan */
+        if (status == TRF_OK)
+            status = trf_check_inputs(plan);
+        if (status != TRF_OK && !first.status)
+            trf_record(&first, status, "%s%s",
+                       count > 1 ? trf_job_text(job, "batch %" PRId64 ": ", batch) : "",
+                       trf_party_error(job->party)->message);
+    }
+    return trf_pass_on(&first, &job->error);
+}

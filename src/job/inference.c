@@ -1,0 +1,183 @@
+/* The stages of an inference job. */
+#include "job/inference.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "job/forecast.h"
+#include "job/output.h"
+#include "job/overflow.h"
+#include "job/source.h"
+#include "runtime/plan.h"
+
+#define CALIBRATE_AGAIN "calibrate again, with more --headroom or on data that is more like this"
+
+static const char *remedy_for_overflow(trf_job *job) {
+    const char *remedy = job->session->formats
+                             ? "Run trefoil " CALIBRATE_AGAIN
+                               "; trefoil check with these --formats names the node"
+                             : "On like data, trefoil check names the node and says what to change";
+    if (!trf_job_reads_overflow(job))
+        return remedy;
+    return trf_job_text(
+        job, "%s. It may also have been in the job that wrote a sharing that this one read",
+        remedy);
+}
+
+static trf_status open_inference(trf_job *job) {
+    if (!job->data[TRF_ROLE_OUTPUT].count)
+        return trf_job_refuse(job, "nobody would learn anything: the job has no output");
+    TRF_TRY(trf_outputs_match(job));
+    TRF_TRY(trf_outputs_check(job, job->inference->options.seal_to));
+    TRF_TRY(trf_sources_open(job, job->inference->options.join, false));
+    for (size_t i = 0; i < job->output_count; i++)
+        job->outputs[i].remedy = remedy_for_overflow(job);
+    return TRF_OK;
+}
+
+trf_status trf_inference_feed(trf_job *job, int64_t batch) {
+    const trf_inference_plan *compiled = job->inference->compiled;
+    for (size_t i = 0; i < job->source_count; i++)
+        TRF_TRY(trf_source_feed_from(job, &job->sources[i], compiled->plan,
+                                     compiled->batches.cut[i] ? batch * compiled->batches.size : 0,
+                                     trf_rows_a_run(job, i)));
+    return TRF_OK;
+}
+
+static trf_status prepare_inference(trf_job *job) {
+    const trf_inference_options *options = &job->inference->options;
+    TRF_TRY(trf_job_propose(job, "the outputs and their recipients", trf_outputs_text(job)));
+    TRF_TRY(trf_job_propose(job, "--batch or --argmax",
+                            trf_job_text(job, "%" PRId64 " %d", options->batch, options->argmax)));
+    TRF_TRY(trf_job_propose(
+        job, "--in-flight or --flight-memory",
+        trf_job_text(job, "%" PRId64 " %" PRIu64, options->in_flight, options->flight_memory)));
+    TRF_TRY(trf_sources_settle(job));
+    TRF_TRY(trf_inference_compile(job, trf_party_latency(job->party)));
+    const trf_inference_plan *compiled = job->inference->compiled;
+    if (!job->session->formats && !trf_may_be_indices(job, job->source_count))
+        return TRF_OK;
+    return trf_check_batches(job, compiled->plan, compiled->batches.count, trf_inference_feed);
+}
+
+/* ---- Running ---- */
+
+static trf_status feed_next(void *user, trf_plan *plan, int64_t batch) {
+    trf_job *job = user;
+    if (batch % trf_plan_in_flight(plan) == 0)
+        TRF_TRY(trf_job_check_cancel(job));
+    trf_status status = trf_inference_feed(job, batch);
+    job->inference->running = status == TRF_OK;
+    return status;
+}
+
+static trf_status write_next(void *user, trf_plan *plan, int64_t batch) {
+    trf_job *job = user;
+    trf_inference *inference = job->inference;
+    const trf_batches *batches = &inference->compiled->batches;
+    int64_t left = batches->rows - batch * batches->size, done = batch + 1;
+    inference->running = false;
+    for (size_t i = 0; i < job->output_count; i++)
+        TRF_TRY(trf_output_write(job, &job->outputs[i], plan,
+                                 left < batches->size ? left : batches->size));
+    if (done % trf_plan_in_flight(plan) == 0 || done == batches->count)
+        trf_job_progress(job, (trf_progress){.done = done, .total = batches->count, .loss = NAN}, 0,
+                         inference->started);
+    return inference->compiled->tally ? trf_overflow_tally_add(inference->overflows, plan) : TRF_OK;
+}
+
+static trf_status run_batches(trf_job *job) {
+    trf_inference *inference = job->inference;
+    inference->started = trf_now();
+    trf_status status = trf_meter_run_batches(
+        job, inference->compiled->plan, inference->compiled->batches.count, feed_next, write_next);
+    /* Plaintext mode stops at the node, but cannot say that the formats gave it its range. */
+    if (status == TRF_ERROR_RANGE && inference->running && job->session->formats &&
+        job->party->plain)
+        return trf_fail(&job->error, status,
+                        "%s. For a wider range than %s gives, " CALIBRATE_AGAIN,
+                        trf_party_error(job->party)->message, job->session->options.formats);
+    return status;
+}
+
+static trf_status run_inference(trf_job *job) {
+    const trf_inference_plan *compiled = job->inference->compiled;
+    if (!compiled->plan->set_up) {
+        TRF_TRY(trf_weights_feed(job->session, compiled->plan, &job->error));
+        TRF_TRY(trf_sources_feed_overflow(job, compiled->plan));
+    }
+    TRF_TRY(trf_meter_setup(job, compiled->plan));
+    if (compiled->tally)
+        TRF_TRY(trf_meter_setup(job, compiled->tally));
+    TRF_TRY(run_batches(job));
+    if (!compiled->tally)
+        return trf_outputs_end(job, compiled->plan);
+    TRF_TRY(trf_overflow_tally_feed(job->inference->overflows, compiled->tally));
+    TRF_TRY(trf_meter_run(job, compiled->tally));
+    return trf_outputs_end(job, compiled->tally);
+}
+
+static void report_inference(const trf_job *job, json_t *report) {
+    const trf_inference_plan *compiled = job->inference->compiled;
+    json_object_set_new(report, "batches", json_integer(compiled->batches.count));
+    json_object_set_new(report, "batch_rows", json_integer(compiled->batches.size));
+    json_object_set_new(report, "in_flight", json_integer(trf_plan_in_flight(compiled->plan)));
+}
+
+/* ---- In place of running ---- */
+
+static trf_status forecast_inference(trf_job *job, trf_forecast *forecast) {
+    TRF_TRY(trf_sources_open(job, job->inference->options.join, false));
+    TRF_TRY(trf_outputs_match(job));
+    TRF_TRY(trf_inference_compile(job, forecast->setting.latency));
+    const trf_inference_plan *compiled = job->inference->compiled;
+    TRF_TRY(trf_forecast_add(job, forecast, compiled->plan,
+                             trf_runs_for(compiled->plan, compiled->batches.count)));
+    if (compiled->tally)
+        TRF_TRY(trf_forecast_add(job, forecast, compiled->tally, 1));
+    trf_forecast_outputs(job, forecast, compiled->plan,
+                         job->inference->options.argmax ? "argmax" : "output");
+    return TRF_OK;
+}
+
+trf_status trf_inference_alone(trf_job *job, const char *command) {
+    const trf_session *session = job->session;
+    job->stage = TRF_JOB_SPENT;
+    if (job->kind != &trf_inference_kind || !job->party->plain || session->options.without_weights)
+        return trf_job_refuse(job, "%s needs an inference job and its weights, in plaintext mode",
+                              command);
+    for (size_t i = 0; i < job->data[TRF_ROLE_INPUT].count; i++)
+        if (job->data[TRF_ROLE_INPUT].items[i].who == TRF_SHARED)
+            return trf_job_refuse(job, "%s takes no share files: it needs the values in the clear",
+                                  command);
+    TRF_TRY(trf_outputs_match(job));
+    TRF_TRY(trf_sources_open(job, job->inference->options.join, false));
+    TRF_TRY(trf_sources_settle(job));
+    TRF_TRY(trf_sources_compare_ids(job, &(bool){false}));
+    return trf_inference_compile(job, 0);
+}
+
+const trf_job_kind trf_inference_kind = {.command = "infer",
+                                         .roles = 1 << TRF_ROLE_INPUT | 1 << TRF_ROLE_OUTPUT,
+                                         .open = open_inference,
+                                         .prepare = prepare_inference,
+                                         .run = run_inference,
+                                         .report = report_inference,
+                                         .release = trf_inference_release,
+                                         .commit = trf_outputs_commit,
+                                         .forecast = forecast_inference};
+
+trf_job *trf_job_infer(trf_session *session, const trf_inference_options *options,
+                       trf_error *error) {
+    trf_job *job = trf_job_new(session, &trf_inference_kind, error);
+    if (!job)
+        return NULL;
+    job->inference = trf_arena_alloc(&job->arena, 1, sizeof *job->inference);
+    if (job->inference) {
+        trf_inference_options *own = &job->inference->options;
+        trf_copy_sized(own, sizeof *own, options);
+        if (own->batch < 0 || own->in_flight < 0)
+            (void)trf_job_refuse(job, "--batch and --in-flight cannot be negative");
+    }
+    return trf_job_made(job, error);
+}

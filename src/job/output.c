@@ -1,0 +1,199 @@
+#include "job/output.h"
+
+#include <string.h>
+
+#include "base/dtype.h"
+#include "graph/node.h"
+#include "job/overflow.h"
+#include "job/sharing.h"
+
+trf_status trf_output_add(trf_job *job, const trf_model_value *value, size_t index,
+                          const trf_data_list *places) {
+    trf_job_output *output = &job->outputs[job->output_count];
+    *output = (trf_job_output){.name = value->name, .index = index, .dtype = value->dtype};
+    TRF_JOB_ALLOCATE(job, output->places, places->count);
+    for (size_t i = 0; i < places->count; i++) {
+        const trf_data *place = &places->items[i];
+        if (!trf_data_is_for(place, value->name))
+            continue;
+        if (place->who == TRF_SHARED && output->sharing)
+            return trf_job_refuse(job, "'%s' can go to only one sharing", value->name);
+        if (place->who == TRF_SHARED)
+            output->sharing = place->path;
+        output->recipients |= place->who;
+        output->places[output->place_count++] = *place;
+    }
+    bool repeated = false; /* a model may list an output twice */
+    for (size_t i = 0; i < job->output_count; i++)
+        repeated |= strcmp(job->outputs[i].name, value->name) == 0;
+    job->output_count += output->place_count && !repeated;
+    return TRF_OK;
+}
+
+trf_status trf_outputs_match(trf_job *job) {
+    const trf_model *model = job->session->model;
+    const trf_data_list *given = &job->data[TRF_ROLE_OUTPUT];
+    const trf_data_list all = {.items = TRF_DATA(.who = TRF_PARTY(1)), .count = 1};
+    TRF_TRY(trf_data_check_names(given, model, trf_model_output, "output", &job->arena));
+    TRF_JOB_ALLOCATE(job, job->outputs, model->outputs.count);
+    for (size_t i = 0; i < model->outputs.count; i++)
+        TRF_TRY(trf_output_add(job, trf_model_output(model, i), i, given->count ? given : &all));
+    return TRF_OK;
+}
+
+static bool writes_file(const trf_job *job, const trf_data *place) {
+    return place->path && trf_job_stores(job, place);
+}
+
+trf_status trf_outputs_check(trf_job *job, const char *seal_to) {
+    for (trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++) {
+        for (size_t i = 0; i < o->place_count; i++)
+            if (writes_file(job, &o->places[i]))
+                trf_writer_free(trf_writer_open(o->places[i].path, o->name, TRF_SHAPE(1), o->dtype,
+                                                &job->error));
+        TRF_TRY(job->error.status);
+        if (o->sharing)
+            TRF_TRY(
+                trf_sharing_prepare(job->session, o->sharing, seal_to, &job->arena, &o->sealed_to));
+    }
+    return trf_job_check_paths(job);
+}
+
+const char *trf_outputs_text(trf_job *job) {
+    const char *text = "";
+    for (const trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++)
+        text = trf_job_text(job, "%s %zu:%u:%d", text, o->index, o->recipients, o->sharing != NULL);
+    return text;
+}
+
+/* ---- In a plan ---- */
+
+static const char *shares_name(const trf_job_output *output, trf_arena *arena) {
+    return output->recipients ? trf_text(arena, "%s#shared", output->name) : output->name;
+}
+
+void trf_output_attach(const trf_job_output *output, trf_tensor *x) {
+    if (!x)
+        return;
+    trf_graph_layer(x->graph, output->name);
+    if (output->recipients)
+        trf_output(x, output->name, output->recipients);
+    if (output->sharing)
+        trf_output_shared(x, shares_name(output, &x->graph->arena));
+}
+
+void trf_output_measure(trf_job_output *output, const trf_plan *plan, int64_t rows) {
+    const trf_plan_value *value;
+    for (size_t i = 0; (value = trf_plan_output(plan, i)); i++)
+        if (strcmp(value->name, output->name) == 0) {
+            output->batch = value->shape;
+            output->kind = value->kind;
+        }
+    output->shape = rows ? trf_with_rows(output->batch, rows) : output->batch;
+}
+
+/* ---- Storing ---- */
+
+static trf_status open_places(trf_job *job, trf_job_output *output) {
+    size_t planes = output->sharing ? 2 : (output->recipients & job->session->owns) != 0;
+    output->buffer = trf_arena_alloc(&job->arena, (size_t)trf_shape_count(output->batch),
+                                     planes * sizeof(uint64_t));
+    output->writers = trf_arena_alloc(&job->arena, output->place_count, sizeof(trf_writer *));
+    for (size_t i = 0; !job->error.status && i < output->place_count; i++) {
+        const trf_data *place = &output->places[i];
+        if (writes_file(job, place))
+            output->writers[i] = trf_writer_open(place->path, output->name, output->shape,
+                                                 output->dtype, &job->error);
+        else if (trf_job_stores(job, place) && !output->result.values)
+            output->result = *TRF_DATA(.name = output->name, .who = place->who,
+                                       .dtype = output->dtype, .shape = output->shape,
+                                       .values = trf_arena_alloc(
+                                           &job->arena, (size_t)trf_shape_count(output->shape),
+                                           trf_dtype_size(output->dtype)));
+    }
+    return job->error.status;
+}
+
+static trf_status write_shares(trf_job *job, trf_job_output *output, trf_plan *plan, size_t kept) {
+    size_t count = (size_t)trf_shape_count(output->batch);
+    uint64_t *words = output->buffer;
+    trf_shared_tensor tensor = {output->name, output->shape, output->kind, 0};
+    trf_arena scratch = {.error = &job->error};
+    trf_status status = trf_read_shares(plan, shares_name(output, &scratch), words, words + count,
+                                        count, &tensor.fraction_bits);
+    trf_arena_free(&scratch);
+    TRF_TRY(status);
+    if (!output->share_writer)
+        TRF_TRY(trf_sharing_create(
+            job->party, output->sharing, *TRF_SHARING(.tensors = &tensor, .tensor_count = 1),
+            output->sealed_to, output->guarded, &job->arena, &output->share_writer));
+    return trf_share_writer_write(output->share_writer, words, words + count, kept, &job->error);
+}
+
+/* It does the same work after a failure, whose place the peers could otherwise time. */
+static void write_values(trf_job *job, trf_job_output *output, trf_plan *plan, size_t kept) {
+    size_t count = (size_t)trf_shape_count(output->batch);
+    trf_status status = trf_read(plan, output->name, TRF_F64, output->buffer, count);
+    output->overflowed |= status == TRF_ERROR_RANGE;
+    if (status != TRF_OK)
+        trf_pass_on(trf_party_error(job->party), &output->failure);
+    for (size_t i = 0; i < output->place_count; i++) {
+        trf_error error = {0};
+        if (output->writers[i] &&
+            trf_writer_write(output->writers[i], output->buffer, kept, &error))
+            trf_pass_on(&error, &output->failure);
+    }
+    if (output->result.values)
+        trf_store_doubles(output->dtype, (void *)output->result.values, output->stored, kept,
+                          output->buffer);
+    output->stored += kept;
+}
+
+trf_status trf_output_write(trf_job *job, trf_job_output *output, trf_plan *plan, int64_t rows) {
+    if (!output->writers)
+        TRF_TRY(open_places(job, output));
+    size_t kept =
+        (size_t)(rows ? rows * trf_row_size(output->batch) : trf_shape_count(output->batch));
+    if (output->recipients & job->session->owns)
+        write_values(job, output, plan, kept);
+    return output->sharing ? write_shares(job, output, plan, kept) : TRF_OK;
+}
+
+trf_status trf_outputs_end(trf_job *job, trf_plan *plan) {
+    for (size_t i = 0; i < job->output_count; i++)
+        if (job->outputs[i].guarded)
+            TRF_TRY(trf_overflow_write(plan, job->outputs[i].share_writer, &job->error));
+    return TRF_OK;
+}
+
+trf_status trf_outputs_status(trf_job *job) {
+    for (size_t i = 0; i < job->output_count; i++) {
+        const trf_job_output *output = &job->outputs[i];
+        if (output->overflowed)
+            return trf_fail(&job->error, TRF_ERROR_RANGE,
+                            "'%s' is not a result: a value left its range. %s", output->name,
+                            output->remedy);
+        TRF_TRY(trf_pass_on(&output->failure, &job->error));
+    }
+    return TRF_OK;
+}
+
+trf_status trf_outputs_commit(trf_job *job) {
+    for (size_t i = 0; i < job->output_count; i++)
+        if (job->outputs[i].share_writer)
+            TRF_TRY(trf_share_writer_commit(job->outputs[i].share_writer, &job->error));
+    TRF_TRY(trf_outputs_status(job));
+    for (size_t i = 0; i < job->output_count; i++)
+        for (size_t j = 0; job->outputs[i].writers && j < job->outputs[i].place_count; j++)
+            if (job->outputs[i].writers[j])
+                TRF_TRY(trf_writer_commit(job->outputs[i].writers[j], &job->error));
+    return TRF_OK;
+}
+
+void trf_outputs_close(trf_job *job) {
+    for (size_t i = 0; i < job->output_count; i++) {
+        trf_share_writer_free(job->outputs[i].share_writer);
+        for (size_t j = 0; job->outputs[i].writers && j < job->outputs[i].place_count; j++)
+            trf_writer_free(job->outputs[i].writers[j]);
+    }
+}

@@ -1,0 +1,74 @@
+#include "job/overflow.h"
+
+#include "base/error.h"
+#include "graph/node.h"
+#include "job/text.h"
+#include "trefoil/ops.h"
+
+/* Stored checkpoints have this parameter, and in the oldest it is a count. */
+#define PARAMETER "train:overflows"
+#define OUTPUT "#overflowed"
+#define COUNT "#overflows"
+
+trf_tensor *trf_overflow_keep(trf_graph *graph) {
+    trf_graph_layer(graph, "guard");
+    trf_tensor *so_far = trf_parameter(graph, PARAMETER, TRF_SHAPE(1),
+                                       TRF_PARAMETER_OPTIONS(.dtype = TRF_F64, .frozen = true));
+    trf_overflow_if(trf_cast(so_far, TRF_BIT));
+    trf_tensor *bit = trf_overflowed(graph);
+    trf_assign(so_far, trf_cast(bit, TRF_REAL));
+    return bit;
+}
+
+bool trf_overflow_carried(const trf_share_reader *reader) {
+    return reader && trf_share_reader_overflow(reader, NULL, NULL);
+}
+
+/* A bit is named after its sharing's id too, since a party keeps what is fed once by its name. */
+static const char *input_name(const char *name, const trf_share_reader *reader, trf_arena *arena) {
+    const trf_sharing *sharing = trf_share_reader_sharing(reader);
+    return trf_text(arena, "%s" OUTPUT "#%s", name,
+                    trf_hex(arena, sharing->id, sizeof sharing->id));
+}
+
+void trf_overflow_inherit(trf_graph *graph, const char *name, const trf_share_reader *reader) {
+    if (trf_overflow_carried(reader))
+        trf_overflow_if(trf_input_shared(graph, input_name(name, reader, &graph->arena),
+                                         TRF_SHAPE(1), TRF_BIT, 0, true));
+}
+
+trf_status trf_overflow_feed(trf_plan *plan, const char *name, const trf_share_reader *reader,
+                             trf_arena *arena) {
+    uint64_t first, second;
+    if (!reader || !trf_share_reader_overflow(reader, &first, &second))
+        return TRF_OK;
+    return trf_feed_shares(plan, input_name(name, reader, arena), &first, &second, 1);
+}
+
+void trf_overflow_tally_build(trf_graph *graph) {
+    trf_graph_layer(graph, "guard");
+    trf_tensor *count = trf_input_shared(graph, COUNT, TRF_SHAPE(1), TRF_INTEGER, 0, false);
+    trf_overflow_hand_out(trf_greater(count, trf_integer(graph, 0)));
+}
+
+trf_status trf_overflow_tally_add(uint64_t count[2], trf_plan *batch) {
+    uint64_t first, second;
+    TRF_TRY(trf_read_shares(batch, OUTPUT, &first, &second, 1, NULL));
+    count[0] += first;
+    count[1] += second;
+    return TRF_OK;
+}
+
+trf_status trf_overflow_tally_feed(const uint64_t count[2], trf_plan *tally) {
+    return trf_feed_shares(tally, COUNT, &count[0], &count[1], 1);
+}
+
+void trf_overflow_hand_out(trf_tensor *bit) {
+    trf_output_shared(bit, OUTPUT);
+}
+
+trf_status trf_overflow_write(trf_plan *plan, trf_share_writer *writer, trf_error *error) {
+    uint64_t first, second;
+    TRF_TRY(trf_read_shares(plan, OUTPUT, &first, &second, 1, NULL));
+    return trf_share_writer_write(writer, &first, &second, 1, error);
+}

@@ -1,0 +1,229 @@
+/* Opening the parts of a job's sources, checking their values, and reading them. */
+#include "job/source.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/dtype.h"
+#include "job/sharing.h"
+
+/* What the labels' source must fit, until the prediction's shape is known. */
+static const trf_model_value labels = {.name = "--labels", .kind = TRF_REAL, .shape.rank = -1};
+
+/* ---- Reading ---- */
+
+trf_status trf_part_read(trf_job *job, const trf_row_part *part, int64_t first, int64_t rows,
+                         double *values) {
+    int64_t size = trf_row_size(part->shape);
+    if (part->reader)
+        TRF_TRY(trf_reader_read(part->reader, first, rows, values, &job->error));
+    else
+        trf_load_doubles(part->data.dtype, part->data.values, (size_t)(first * size),
+                         (size_t)(rows * size), values);
+    for (double *row = values; part->column_order && row < values + rows * size; row += size) {
+        memcpy(part->row, row, (size_t)size * sizeof *row);
+        for (int64_t column = 0; column < size; column++)
+            row[column] = part->row[part->column_order[column]];
+    }
+    return TRF_OK;
+}
+
+const char *trf_part_column(const trf_row_part *part, size_t column) {
+    if (part->reader)
+        return trf_reader_column(part->reader, column);
+    return part->held && part->data.columns ? part->data.columns[column] : NULL;
+}
+
+trf_status trf_part_id(trf_job *job, const trf_row_part *part, int64_t row, const char **id) {
+    if (part->reader)
+        return trf_reader_id(part->reader, row, id, &job->error);
+    *id = part->data.ids[row];
+    if (!*id || !**id)
+        return trf_job_refuse(job, "%s: row %lld has no id", part->label, (long long)row);
+    return TRF_OK;
+}
+
+void trf_part_warn(trf_job *job, const trf_row_part *part, const char *text) {
+    if (part->data.who != TRF_PUBLIC || job->session->writes_public)
+        trf_job_tell(job, TRF_MESSAGE_WARNING, text);
+}
+
+/* ---- Checking ---- */
+
+static trf_status refuse_value(trf_job *job, const trf_row_part *part, trf_kind kind, int64_t index,
+                               double value) {
+    trf_shape position = part->shape;
+    for (int i = position.rank - 1; i >= 0; i--) {
+        position.dims[i] = index % part->shape.dims[i];
+        index /= part->shape.dims[i];
+    }
+    int precision = job->party->options.precision;
+    const char *problem =
+        trf_job_text(job, "out of range: the limit at a precision of %d bits is 2^%d", precision,
+                     60 - 2 * precision);
+    if (!isfinite(value))
+        problem = isnan(value) ? "NaN, not a number" : "infinite";
+    else if (kind == TRF_BIT)
+        problem = "neither 0 nor 1";
+    else if (kind == TRF_INTEGER && value != floor(value))
+        problem = "not a whole number";
+    return trf_fail(&job->error, TRF_ERROR_RANGE, "%s: the value at %s is %s", part->label,
+                    trf_shape_text(position).text, problem);
+}
+
+static bool fits(double value, trf_kind kind, double limit) {
+    if (kind == TRF_BIT)
+        return value == 0 || value == 1;
+    return fabs(value) <= limit && (kind == TRF_REAL || value == floor(value));
+}
+
+/* Reads the part through, so that a bad value in its last row stops the job before it starts. */
+static trf_status check_values(trf_job *job, trf_row_part *part, trf_kind kind,
+                               trf_arena *scratch) {
+    enum { CHUNK = 1 << 14 };
+    int64_t rows = trf_rows(part->shape), columns = trf_row_size(part->shape);
+    int64_t step = columns < CHUNK ? CHUNK / columns : 1;
+    double *values = trf_arena_alloc(scratch, (size_t)(step * columns), sizeof *values);
+    if (!values)
+        return TRF_ERROR_MEMORY;
+    double limit = ldexp(1, 60 - 2 * job->party->options.precision);
+    crypto_generichash_state hash;
+    crypto_generichash_init(&hash, NULL, 0, sizeof part->digest);
+    for (int64_t row = 0; row < rows; row += step) {
+        int64_t taken = rows - row < step ? rows - row : step, count = taken * columns;
+        if (job->party->cancelled)
+            return trf_fail_cancelled(&job->error);
+        TRF_TRY(trf_part_read(job, part, row, taken, values));
+        for (int64_t i = 0; i < count; i++)
+            if (!fits(values[i], kind, limit))
+                return refuse_value(job, part, kind, row * columns + i, values[i]);
+        if (part->data.who == TRF_PUBLIC)
+            crypto_generichash_update(&hash, (const void *)values, (size_t)count * sizeof *values);
+    }
+    crypto_generichash_final(&hash, part->digest, sizeof part->digest);
+    for (int64_t row = 0; !part->reader && part->has_ids && row < rows; row++)
+        TRF_TRY(trf_part_id(job, part, row, &(const char *){NULL}));
+    return TRF_OK;
+}
+
+/* ---- Opening ---- */
+
+static trf_status open_shares(trf_job *job, const trf_model_value *wanted, trf_row_part *part) {
+    if (job->imagined)
+        return trf_job_refuse(job, "cost takes no share files: give --shape, with an owner");
+    TRF_TRY(trf_sharing_open(job->session, part->data.path, &job->arena, &part->shares));
+    bool only = trf_share_reader_sharing(part->shares)->tensor_count == 1;
+    part->tensor = trf_share_reader_find(part->shares, only ? NULL : wanted->name, &job->error);
+    if (!part->tensor)
+        return job->error.status;
+    if (part->tensor->kind < wanted->kind)
+        return trf_job_refuse(job, "'%s' takes %s, but the sharing %s holds %s", wanted->name,
+                              wanted->kind == TRF_BIT ? "bits" : "integers", part->data.path,
+                              part->tensor->kind == TRF_REAL ? "real numbers" : "integers");
+    part->shape = part->tensor->shape;
+    return TRF_OK;
+}
+
+static trf_status open_file(trf_job *job, trf_row_part *part) {
+    trf_reader_options csv;
+    trf_copy_sized(&csv, sizeof csv, part->data.csv);
+    part->reader = trf_reader_open(part->data.path, &csv, &job->error);
+    if (!part->reader)
+        return job->error.status;
+    part->shape = trf_reader_shape(part->reader);
+    part->has_ids = csv.id != NULL;
+    const char *note;
+    for (size_t i = 0; (note = trf_reader_note(part->reader, i)); i++)
+        trf_part_warn(job, part, note);
+    return TRF_OK;
+}
+
+static trf_status open_array(trf_job *job, trf_row_part *part) {
+    const trf_data *data = &part->data;
+    if (!job->imagined && (!data->values || !trf_dtype_size(data->dtype)))
+        return trf_job_refuse(job, "%s needs values and their type", part->label);
+    if (trf_shape_count(data->shape) < 0)
+        return trf_job_refuse(job,
+                              "%s has the shape %s, but data has at most %d dimensions, and from "
+                              "1 to 2^32 elements",
+                              part->label, trf_shape_text(data->shape).text, TRF_MAX_RANK);
+    part->shape = data->shape;
+    part->has_ids = data->ids != NULL;
+    return TRF_OK;
+}
+
+static trf_status open_part(trf_job *job, const trf_model_value *wanted, trf_row_part *part) {
+    const trf_data *data = &part->data;
+    part->label = data->path ? data->path
+                             : trf_job_text(job, "the array of %s for '%s'",
+                                            trf_parties_text(data->who), wanted->name);
+    if (data->who == TRF_SHARED)
+        return open_shares(job, wanted, part);
+    part->held = data->who & job->session->owns && !job->imagined;
+    if (part->held || job->imagined)
+        TRF_TRY(data->path ? open_file(job, part) : open_array(job, part));
+    part->has_names = trf_part_column(part, 0) != NULL;
+    return TRF_OK;
+}
+
+/* An imagined input that nothing was said about has one row, if the model leaves that open. */
+static trf_status assume_part(trf_job *job, trf_row_source *source) {
+    const char *name = source->wanted.name;
+    trf_shape shape = source->wanted.shape;
+    if (shape.rank > 0 && shape.dims[0] < 0)
+        shape.dims[0] = 1;
+    if (!job->imagined)
+        return trf_job_refuse(job, "there is no data for '%s': give --input %s=FILE", name, name);
+    if (trf_shape_count(shape) < 0)
+        return trf_job_refuse(job, "the model leaves the shape of '%s' open: give --shape %s=2x3",
+                              name, name);
+    source->parts[source->part_count++].data = *TRF_DATA(.who = TRF_PARTY(1), .shape = shape);
+    return TRF_OK;
+}
+
+static trf_status open_source(trf_job *job, const trf_model_value *wanted,
+                              const trf_data_list *given, bool by_columns) {
+    trf_row_source *source = &job->sources[job->source_count++];
+    *source = (trf_row_source){.wanted = *wanted, .by_columns = by_columns};
+    TRF_JOB_ALLOCATE(job, source->parts, given->count + 1);
+    for (size_t i = 0; i < given->count; i++)
+        if (wanted == &labels || trf_data_is_for(&given->items[i], wanted->name))
+            source->parts[source->part_count++].data = given->items[i];
+    if (source->part_count == 0)
+        TRF_TRY(assume_part(job, source));
+    bool all_open = true;
+    for (size_t i = 0; i < source->part_count; i++) {
+        trf_row_part *part = &source->parts[i];
+        part->input = source->part_count == 1 ? wanted->name
+                                              : trf_job_text(job, "%s#%zu", wanted->name, i + 1);
+        TRF_TRY(open_part(job, wanted, part));
+        all_open &= part->held || part->shares || job->imagined;
+    }
+    trf_arena scratch = {.error = &job->error};
+    trf_status status = all_open ? trf_source_join(job, source) : TRF_OK;
+    for (size_t i = 0; status == TRF_OK && i < source->part_count; i++)
+        if (source->parts[i].held)
+            status = check_values(job, &source->parts[i], wanted->kind, &scratch);
+    trf_arena_free(&scratch);
+    return status;
+}
+
+trf_status trf_sources_open(trf_job *job, trf_join join, bool with_labels) {
+    const trf_model *model = job->session->model;
+    const trf_data_list *inputs = &job->data[TRF_ROLE_INPUT];
+    if (join != TRF_JOIN_ROWS && join != TRF_JOIN_COLUMNS)
+        return trf_job_refuse(job, "files are joined by rows or by columns");
+    TRF_TRY(trf_data_check_names(inputs, model, trf_model_input, "input", &job->arena));
+    TRF_JOB_ALLOCATE(job, job->sources, model->inputs.count + 1);
+    for (size_t i = 0; i < model->inputs.count; i++)
+        TRF_TRY(open_source(job, trf_model_input(model, i), inputs, join == TRF_JOIN_COLUMNS));
+    return with_labels ? open_source(job, &labels, &job->data[TRF_ROLE_LABELS], false) : TRF_OK;
+}
+
+void trf_sources_close(trf_job *job) {
+    for (const trf_row_source *s = job->sources; s && s < job->sources + job->source_count; s++)
+        for (size_t i = 0; i < s->part_count; i++) {
+            trf_reader_free(s->parts[i].reader);
+            trf_share_reader_free(s->parts[i].shares);
+        }
+}

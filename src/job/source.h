@@ -1,0 +1,114 @@
+/* A job's rows: each source is one tensor, made of the parts of one or more owners.
+ *
+ * A party opens its own parts and the public ones, and learns only the shapes of the others. */
+#ifndef TRF_JOB_SOURCE_H
+#define TRF_JOB_SOURCE_H
+
+#include "job/job.h"
+
+/* One file, sharing or array. */
+typedef struct trf_row_part {
+    trf_data data;
+    const char *label;               /* for messages */
+    const char *input;               /* its name in the graph */
+    trf_shape shape;                 /* as stored */
+    bool held;                       /* this party has its values */
+    trf_reader *reader;              /* if those are in a file */
+    trf_share_reader *shares;        /* if it is a sharing, */
+    const trf_shared_tensor *tensor; /* and the tensor in it */
+    uint8_t digest[32];              /* of its values, if it is public */
+    bool has_names, has_ids;         /* for its columns and its rows; its owner tells the others */
+    int64_t *column_order;           /* NULL, or the stored column for each of the source's, */
+    double *row;                     /* and room for a row */
+    int64_t first_row;               /* where it starts in the source */
+    bool warned;                     /* of the size of its values */
+} trf_row_part;
+
+typedef struct trf_row_source {
+    trf_model_value wanted; /* its name, its kind, and the shape that it must fit */
+    trf_shape shape;        /* of all its rows, once it is settled */
+    bool by_columns;
+    trf_row_part *parts;
+    size_t part_count;
+    void *buffer; /* for a batch */
+    size_t buffer_bytes;
+} trf_row_source;
+
+/* ---- source.c ---- */
+
+/* Makes the job's sources: one for each of the model's inputs and, in training, one for the labels.
+ * It opens this party's parts, and checks their shapes and every value. An imagined job gets the
+ * shapes of all parts instead. */
+trf_status trf_sources_open(trf_job *job, trf_join join, bool with_labels);
+void trf_sources_close(trf_job *job);
+
+/* Reads rows of a part that is held, with its columns in the source's order. */
+trf_status trf_part_read(trf_job *job, const trf_row_part *part, int64_t first, int64_t rows,
+                         double *values);
+
+/* The name of a stored column, or NULL; and the id of a row. */
+const char *trf_part_column(const trf_row_part *part, size_t column);
+trf_status trf_part_id(trf_job *job, const trf_row_part *part, int64_t row, const char **id);
+
+/* Tells a part's owner something about it. On one host, a public part has one such owner. */
+void trf_part_warn(trf_job *job, const trf_row_part *part, const char *text);
+
+/* ---- join.c ---- */
+
+/* Sets `shape` and each `first_row` from the parts' shapes. In `wanted`, a dimension of -1 fits any
+ * size and a rank of -1 any shape. The number of rows is not checked. Rows of a table, such as a
+ * CSV file, are reshaped to fit. */
+trf_status trf_source_join(trf_job *job, trf_row_source *source);
+
+/* Puts the parts of sources that have the same owners in the same order of owners. */
+trf_status trf_sources_pair(trf_job *job);
+
+/* ---- settle.c ---- */
+
+/* Together: compares who owns what, and all else that has been proposed, announces the shapes, and
+ * joins the parts. */
+trf_status trf_sources_settle(trf_job *job);
+
+/* ---- columns.c ---- */
+
+/* Together: puts the named columns of parts that are joined by rows in one order. A conflict is
+ * recorded in the job's error at the part's owner alone, so that all go on to the same place. */
+trf_status trf_source_match_columns(trf_job *job, trf_row_source *source);
+
+/* ---- ids.c ---- */
+
+/* Together: fails unless the parts that have ids name the same rows. It reveals only that, and
+ * then sets `differ` at all three parties. */
+trf_status trf_sources_compare_ids(trf_job *job, bool *differ);
+
+/* ---- feed.c ---- */
+
+/* Adds a tensor of `rows` rows of the source to a graph. Errors stick to the graph. */
+trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int64_t rows);
+
+/* Before the setup of a plan that has the sources: feeds the overflow bits of their sharings. */
+trf_status trf_sources_feed_overflow(trf_job *job, trf_plan *plan);
+
+/* Whether any sharing that a job reads carries an overflow bit. The sharings that it writes then do
+ * too, even without the guard. */
+bool trf_job_reads_overflow(const trf_job *job);
+
+/* Feeds a source's tensor with the rows of these numbers, which may come in any order and repeat.
+ */
+trf_status trf_source_feed(trf_job *job, trf_row_source *source, trf_plan *plan,
+                           const int64_t *rows, int64_t count);
+
+/* The same with the rows from `first` on. Past the end, the last row is repeated. */
+trf_status trf_source_feed_from(trf_job *job, trf_row_source *source, trf_plan *plan, int64_t first,
+                                int64_t count);
+
+/* Real numbers are checked when their part is opened. Others may be indices, whose bounds only a
+ * plan has, as it has the ranges of calibrated formats. It looks at the first `count` sources. */
+bool trf_may_be_indices(const trf_job *job, size_t count);
+
+/* Has `feed` give the plan each of `count` batches, and refuses what a run would. It goes on to the
+ * last, so that the peers cannot tell from the time where a bad row is. */
+typedef trf_status trf_job_feeder(trf_job *job, int64_t batch);
+trf_status trf_check_batches(trf_job *job, trf_plan *plan, int64_t count, trf_job_feeder *feed);
+
+#endif

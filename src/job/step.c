@@ -1,0 +1,120 @@
+/* One step of training as a plan: its batch, the model, the loss and the optimizer. */
+#include <inttypes.h>
+
+#include "base/integers.h"
+#include "graph/node.h"
+#include "job/overflow.h"
+#include "job/training.h"
+#include "trefoil/ops.h"
+
+/* ---- Batches ---- */
+
+bool trf_training_cuts(const trf_job *job, const trf_row_source *source) {
+    return source->shape.rank > 0 && trf_rows(source->shape) == job->training->rows;
+}
+
+static trf_status choose_batches(trf_job *job) {
+    trf_training *training = job->training;
+    const trf_row_source *labels = trf_labels_of(job);
+    training->rows = trf_rows(labels->shape);
+    bool any_cut = false;
+    for (const trf_row_source *source = job->sources; source < labels; source++) {
+        int64_t declared = source->wanted.shape.rank > 0 ? source->wanted.shape.dims[0] : -1;
+        bool cut = trf_training_cuts(job, source), last = source + 1 == labels;
+        any_cut |= cut;
+        if (cut && declared > 0)
+            training->fixed_rows = declared;
+        if (!cut &&
+            ((source->shape.rank && declared != trf_rows(source->shape)) || (last && !any_cut)))
+            return trf_job_refuse(
+                job, "'%s' has %" PRId64 " rows of data, but there are %" PRId64 " rows of labels",
+                source->wanted.name, trf_rows(source->shape), training->rows);
+    }
+    int64_t unit = training->fixed_rows ? training->fixed_rows : 1;
+    int64_t used = training->rows / unit * unit, batch = trf_least(training->options.batch, used);
+    if (!used || batch % unit)
+        return trf_job_refuse(job,
+                              "the model takes %" PRId64 " rows at a time, so --batch must be a "
+                              "multiple of that, and the data must have as many",
+                              unit);
+    training->epoch_steps = trf_divide_up(used, batch);
+    training->sizes[0] = batch;
+    training->sizes[1] = used - (training->epoch_steps - 1) * batch;
+    return TRF_OK;
+}
+
+/* ---- The model ---- */
+
+static trf_tensor **tensors(trf_graph *graph, size_t count) {
+    return trf_arena_alloc(&graph->arena, count, sizeof(trf_tensor *));
+}
+
+static trf_tensor *apply_model(trf_job *job, trf_graph *graph, trf_tensor *const *inputs) {
+    const trf_model *model = job->session->model;
+    trf_tensor **outputs = tensors(graph, model->outputs.count);
+    if (!outputs || trf_model_build(model, graph, inputs, outputs,
+                                    TRF_IMPORT_OPTIONS(.training = true, .user = job,
+                                                       .weight = trf_parameters_supply)))
+        return NULL;
+    return outputs[job->training->prediction];
+}
+
+/* A model that fixes its number of rows is applied to each slice of the batch. */
+static trf_tensor *predict(trf_job *job, trf_graph *graph, int64_t rows) {
+    int64_t fixed = job->training->fixed_rows;
+    size_t count = job->source_count - 1, slices = fixed ? (size_t)(rows / fixed) : 1;
+    trf_tensor **whole = tensors(graph, count), **sliced = tensors(graph, count);
+    trf_tensor **results = tensors(graph, slices);
+    if (!whole || !sliced || !results)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        const trf_row_source *source = &job->sources[i];
+        whole[i] = trf_source_input(
+            source, graph, trf_training_cuts(job, source) ? rows : trf_rows(source->shape));
+    }
+    if (slices == 1)
+        return apply_model(job, graph, whole);
+    for (size_t s = 0; s < slices; s++) {
+        int64_t first = (int64_t)s * fixed;
+        for (size_t i = 0; i < count; i++)
+            sliced[i] = trf_training_cuts(job, &job->sources[i])
+                            ? trf_slice(whole[i], 0, first, first + fixed, 1)
+                            : whole[i];
+        results[s] = apply_model(job, graph, sliced);
+    }
+    return trf_concat(results, slices, 0);
+}
+
+/* ---- The step ---- */
+
+static void build_step(trf_job *job, trf_graph *graph, int64_t rows) {
+    trf_tensor *prediction = predict(job, graph, rows);
+    trf_tensor *loss =
+        prediction ? trf_loss_of(job, prediction, rows, !job->training->plans[0]) : NULL;
+    if (!loss)
+        return;
+    trf_optimize(graph, loss, &job->training->optimizer);
+    trf_parameters_note_trained(job, graph);
+    trf_weights_prepare(job->session, graph);
+    trf_overflow_keep(graph);
+    if (job->output_count)
+        trf_output_attach(&job->outputs[0], trf_reshape(loss, TRF_SHAPE(1)));
+}
+
+static trf_status compile_step(trf_job *job, int64_t rows, trf_plan **plan) {
+    trf_graph *graph = trf_graph_new();
+    if (graph)
+        build_step(job, graph, rows);
+    return trf_job_compile(job, graph, plan);
+}
+
+trf_status trf_steps_compile(trf_job *job) {
+    trf_training *training = job->training;
+    TRF_TRY(choose_batches(job));
+    TRF_TRY(compile_step(job, training->sizes[0], &training->plans[0]));
+    training->plans[1] = training->plans[0];
+    if (training->sizes[1] != training->sizes[0] &&
+        compile_step(job, training->sizes[1], &training->plans[1]))
+        return trf_explain(&job->error, "the last batch, of %" PRId64 " rows", training->sizes[1]);
+    return TRF_OK;
+}

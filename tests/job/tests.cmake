@@ -1,0 +1,10 @@
+# These tests use the folders, models and arrays of the command's, and some start the command.
+foreach(name heads joins memory owners sessions)
+  target_link_libraries(job_test_${name} PRIVATE cli_helpers onnx_helpers)
+  add_dependencies(job_test_${name} trefoil_cli)
+endforeach()
+add_dependencies(job_test_sessions trefoil_library)
+target_link_options(job_test_memory PRIVATE ${TEST_SCARCITY})
+
+add_test(NAME job_guide COMMAND python3 ${CMAKE_CURRENT_LIST_DIR}/follow_guide.py
+                                ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
