@@ -2,9 +2,11 @@
 
 from trefoil import _native, _numpy, nn  # noqa: F401 (_numpy tells tensors of NumPy's functions)
 from trefoil.computation import Traffic, decompose, gradients, list_ops, reveal, traffic
+from trefoil.data import Data
 from trefoil.errors import (
     CancelledError,
     ClosedError,
+    DataWarning,
     DeviceError,
     Error,
     InputError,
@@ -24,6 +26,8 @@ from trefoil.parameters import (
     vector_to_parameters,
 )
 from trefoil.parties import Cluster, Parties
+from trefoil.progress import Progress
+from trefoil.session import Session, Value
 from trefoil.tensor import Tensor
 
 __version__: str = _native.lib.trf_version().decode()
@@ -35,6 +39,8 @@ __all__ = [
     "CancelledError",
     "ClosedError",
     "Cluster",
+    "Data",
+    "DataWarning",
     "DeviceError",
     "Error",
     "InputError",
@@ -45,10 +51,13 @@ __all__ = [
     "Parameter",
     "Parties",
     "PeerError",
+    "Progress",
     "RangeError",
+    "Session",
     "Tensor",
     "Traffic",
     "Uniform",
+    "Value",
     "copy_parameters",
     "decompose",
     "gradients",

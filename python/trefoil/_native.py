@@ -25,6 +25,11 @@ ROUNDING_RANDOM, ROUNDING_EXACT = range(2)
 INIT_CONSTANT, INIT_ARRAY, INIT_XAVIER, INIT_UNIFORM, INIT_EXISTING = range(5)
 SOFTMAX_STABLE, SOFTMAX_UNSHIFTED = range(2)
 SGD, ADAM = range(2)
+HEADER_PRESENT, HEADER_ABSENT = 1, 2
+JOIN_ROWS, JOIN_COLUMNS = range(2)
+LOSS_CROSS_ENTROPY, LOSS_BCE, LOSS_MSE = range(1, 4)
+ROLE_INPUT, ROLE_OUTPUT, ROLE_LABELS, ROLE_LOSSES, ROLE_MODEL, ROLE_TRAINED_WEIGHTS = range(6)
+MESSAGE_NOTE, MESSAGE_WARNING = range(2)
 
 
 class Struct(ctypes.Structure):
@@ -144,6 +149,147 @@ class OptimizerOptions(Struct):
     )
 
 
+Texts = ctypes.POINTER(c_char_p)
+
+
+class ReaderOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("columns", Texts),
+        ("column_count", c_size_t),
+        ("all_but", c_bool),
+        ("header", c_int),
+        ("delimiter", c_char),
+        ("decimal", c_char),
+        ("skip_rows", c_int64),
+        ("encoding", c_char_p),
+        ("id", c_char_p),
+    )
+
+
+class Data(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("who", c_uint),
+        ("path", c_char_p),
+        ("csv", ctypes.POINTER(ReaderOptions)),
+        ("values", c_pointer),
+        ("dtype", c_int),
+        ("shape", Shape),
+        ("columns", Texts),
+        ("ids", Texts),
+    )
+
+
+class ModelValue(Struct):
+    _fields_ = (
+        ("name", c_char_p),
+        ("dtype", c_int),
+        ("kind", c_int),
+        ("shape", Shape),
+        ("dim_names", c_char_p * MAX_RANK),
+        ("secret", c_bool),
+        ("irregular", c_bool),
+        ("reason", c_int),
+    )
+
+
+class SessionOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("weights", ctypes.POINTER(ctypes.POINTER(Data))),
+        ("weight_count", c_size_t),
+        ("make_public", Texts),
+        ("make_secret", Texts),
+        ("public_count", c_size_t),
+        ("secret_count", c_size_t),
+        ("formats", c_char_p),
+        ("key", c_pointer),
+        ("one_host", c_bool),
+        ("without_weights", c_bool),
+    )
+
+
+class InferenceOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("join", c_int),
+        ("batch", c_int64),
+        ("in_flight", c_int64),
+        ("flight_memory", c_uint64),
+        ("argmax", c_bool),
+        ("seal_to", c_char_p),
+    )
+
+
+class TrainingOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("loss", c_int),
+        ("optimizer", ctypes.POINTER(OptimizerOptions)),
+        ("prediction", c_char_p),
+        ("freeze", Texts),
+        ("train_only", Texts),
+        ("freeze_count", c_size_t),
+        ("train_only_count", c_size_t),
+        ("join", c_int),
+        ("epochs", c_int64),
+        ("batch", c_int64),
+        ("no_shuffle", c_bool),
+        ("shuffle_seed", c_int64),
+        ("checkpoint", c_char_p),
+        ("checkpoint_every", c_int64),
+        ("seal_to", c_char_p),
+    )
+
+
+class EstimateOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("bandwidth", c_double),
+        ("latency", c_double),
+        ("shared_cores", c_int),
+        ("gemm_rate", c_double),
+        ("word_rate", c_double),
+    )
+
+
+class CalibrationOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("tolerance", c_double),
+        ("headroom", c_double),
+    )
+
+
+class Progress(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("done", c_int64),
+        ("total", c_int64),
+        ("epoch", c_int64),
+        ("epochs", c_int64),
+        ("ends_epoch", c_bool),
+        ("loss", c_double),
+        ("seconds_left", c_double),
+    )
+
+
+ProgressCallback = ctypes.CFUNCTYPE(None, c_pointer, ctypes.POINTER(Progress))
+MessageCallback = ctypes.CFUNCTYPE(None, c_pointer, c_int, c_char_p)
+
+
+class JobCallbacks(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("progress", ProgressCallback),
+        ("message", MessageCallback),
+        ("cancel", c_pointer),
+        ("user", c_pointer),
+    )
+
+
 # The words of a signature. An enum or a status is an int, and a set of parties a uint. A ptr takes
 # None, an address, a Handle, a ctypes array or callback, or ctypes.byref of anything.
 TYPES: dict[str, Any] = {
@@ -175,6 +321,23 @@ SIGNATURES = (
     ("int: ptr", "party_connect party_finish"),
     ("int: ptr int ptr size", "party_announce"),
     ("int: ptr ptr size", "party_gather"),
+    # Sessions and jobs
+    ("ptr: ptr ptr ptr error", "session_open"),
+    ("ptr: ptr", "session_model"),
+    ("ptr: ptr size", "model_input model_output"),
+    ("int: ptr str bool error", "model_save"),
+    ("int: str error", "file_check"),
+    ("bool: str str", "file_same"),
+    ("ptr: ptr ptr error", "job_infer job_train"),
+    ("void: ptr", "session_free job_free"),
+    ("void: ptr int ptr", "job_add"),
+    ("void: ptr ptr", "job_watch"),
+    ("int: ptr error", "job_open job_run job_commit"),
+    ("int: ptr ptr error", "job_cost"),
+    ("int: ptr double error", "job_check"),
+    ("int: ptr ptr str error", "job_calibrate"),
+    ("ptr: ptr str", "job_result"),
+    ("str: ptr", "job_report"),
     # Plans
     ("ptr: ptr ptr", "compile"),
     ("void: ptr", "plan_free"),
@@ -269,6 +432,10 @@ class Handle:
     def __init__(self, address: int | None, free: Callable[[Any], object]) -> None:
         self._as_parameter_ = c_pointer(address)
         self._free = free
+
+    @property
+    def address(self) -> int | None:
+        return self._as_parameter_.value
 
     def close(self) -> None:
         address, self._as_parameter_ = self._as_parameter_, c_pointer()

@@ -1,6 +1,10 @@
 """Exceptions, one for each status of the library. No message holds a secret."""
 
 
+class DataWarning(UserWarning):
+    """Something that an owner should know of its data, though the job goes on."""
+
+
 class Error(Exception):
     """Any failure that Trefoil reports."""
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import weakref
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -28,6 +28,21 @@ class Cluster:
 
 
 Mode: TypeAlias = Literal["sim", "local", "plain"] | Cluster
+
+
+class PartyOptions(TypedDict, total=False):
+    """The keyword arguments of Parties."""
+
+    keys: PathLike | None
+    precision: int | None
+    rounding: Literal["random", "exact"]
+    guard: bool
+    device: Literal["cpu", "cuda"]
+    threads: int | None
+    timeout: float | None
+    seed: int | None
+    buffer_reuse: bool
+
 
 _ROUNDINGS = {"random": _native.ROUNDING_RANDOM, "exact": _native.ROUNDING_EXACT}
 
@@ -105,6 +120,8 @@ class Parties:
         if mode is None:
             mode = _default_mode() if keys is None else "local"
         self.mode: Mode = mode
+        self._has_lasting_keys = keys is not None or isinstance(mode, Cluster)
+        self._numbers: PartyOptions = {"precision": precision, "rounding": rounding, "guard": guard}
         self._team = Team()
         self._runner = Runner(self._team)
         try:

@@ -1,0 +1,159 @@
+"""The steps of a session at one party: each is a few calls of trefoil/job.h."""
+
+import ctypes
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from trefoil import _convert, _native
+from trefoil._convert import Array
+from trefoil._native import Handle, lib
+from trefoil._parts import Part, c_fields
+from trefoil._party import Party
+from trefoil.errors import Error
+from trefoil.progress import Progress
+
+Report = dict[str, Any]
+Declared = tuple[str, int, list[int | str | None] | None]  # a name, a type and a shape
+
+NUMPY_TYPES = {code: dtype for dtype, code in _convert.DTYPES.items()}
+
+
+@dataclass(frozen=True)
+class Message:
+    kind: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Order:
+    """A job. `options` are fields of trf_training_options if it has an optimizer, and otherwise of
+    trf_inference_options."""
+
+    options: dict[str, Any]
+    optimizer: dict[str, float] | None = None
+    results: Sequence[bytes] = field(default_factory=list)
+    watched_by: int | None = None  # the party that tells of its progress
+
+
+def _declared(model: int, listed: Callable[[int, int], int | None]) -> list[Declared]:
+    values: list[Declared] = []
+    while address := listed(model, len(values)):
+        value = _native.ModelValue.from_address(address)
+        shape = [
+            size if size >= 0 else name and name.decode(errors="replace")
+            for size, name in zip(value.shape.as_tuple(), value.dim_names, strict=False)
+        ]
+        name = value.name.decode(errors="surrogateescape")
+        values.append((name, value.dtype, shape if value.shape.rank >= 0 else None))
+    return values
+
+
+def open_session(
+    party: Party, key: int, model: Part, weights: list[Part], options: dict[str, Any]
+) -> tuple[list[Declared], list[Declared]]:
+    """Returns the model's inputs and outputs. In `options`, `key` says whether to use the key."""
+    with party.in_step():
+        pointers = [ctypes.pointer(part.struct()) for part in weights]
+        settings = _native.SessionOptions(
+            **c_fields(
+                options | {"key": party.key.address if options["key"] and party.key else None}
+            ),
+            weights=(ctypes.POINTER(_native.Data) * len(pointers))(*pointers),
+            weight_count=len(pointers),
+        )
+        address = _native.call(
+            lib.trf_session_open, party.handle, ctypes.byref(model.struct()), ctypes.byref(settings)
+        )
+    party.objects[key] = Handle(address, lib.trf_session_free)
+    loaded = lib.trf_session_model(address)
+    return _declared(loaded, lib.trf_model_input), _declared(loaded, lib.trf_model_output)
+
+
+def strip(party: Party, session: int, path: bytes) -> None:
+    with party.in_step():
+        _native.call(lib.trf_file_check, path)
+        _native.call(lib.trf_model_save, lib.trf_session_model(party.objects[session]), path, True)
+
+
+class Job(Handle):
+    """A trf_job, with all that it points to."""
+
+    def __init__(self, party: Party, session: int, order: Order, parts: list[Part]) -> None:
+        self.order = order
+        self._parts = parts
+        self._structs = [part.struct() for part in parts]
+        self._options: _native.Struct
+        if order.optimizer is None:
+            make, self._options = lib.trf_job_infer, _native.InferenceOptions(**order.options)
+        else:
+            optimizer = ctypes.pointer(_native.OptimizerOptions(**order.optimizer))
+            make = lib.trf_job_train
+            self._options = _native.TrainingOptions(optimizer=optimizer, **c_fields(order.options))
+        address = _native.call(make, party.objects[session], ctypes.byref(self._options))
+        super().__init__(address, lib.trf_job_free)
+        for part, struct in zip(parts, self._structs, strict=True):
+            lib.trf_job_add(self, part.role, ctypes.byref(struct))
+
+        def tell_progress(_: object, progress: Any) -> None:
+            party.emit(Progress.of(progress.contents))
+
+        def tell_message(_: object, kind: int, text: bytes) -> None:
+            party.emit(Message(kind, text.decode(errors="replace")))
+
+        self._callbacks = _native.JobCallbacks(message=_native.MessageCallback(tell_message))
+        if order.watched_by == party.number:
+            self._callbacks.progress = _native.ProgressCallback(tell_progress)
+        lib.trf_job_watch(self, ctypes.byref(self._callbacks))
+
+    def report(self) -> Report | None:
+        text = lib.trf_job_report(self)
+        return json.loads(text) if text else None
+
+    def result(self, name: bytes) -> Array | None:
+        if not (address := lib.trf_job_result(self, name)):
+            return None
+        data = _native.Data.from_address(address)
+        values = np.empty(data.shape.as_tuple(), NUMPY_TYPES[data.dtype])
+        ctypes.memmove(values.ctypes.data, data.values, values.nbytes)
+        return values
+
+
+def open_job(party: Party, key: int, session: int, order: Order, parts: list[Part]) -> None:
+    with party.in_step():
+        party.objects[key] = Job(party, session, order, parts)
+        _native.call(lib.trf_job_open, party.objects[key])
+
+
+def run_job(party: Party, key: int) -> tuple[Report | None, list[Array | None]]:
+    with party.objects.pop(key) as job:
+        try:
+            _native.call(lib.trf_job_run, job)
+        except Error:
+            if lib.trf_party_connect(party.handle):  # its links have been closed
+                raise
+            with party.in_step():
+                raise
+        with party.in_step():
+            _native.call(lib.trf_job_commit, job)
+        return job.report(), [job.result(name) for name in job.order.results]
+
+
+def examine(
+    party: Party, session: int, order: Order, parts: list[Part], how: str, settings: dict[str, Any]
+) -> tuple[Report | None, Error | None]:
+    """Does "cost", "check" or "calibrate". A check that fails has a report all the same."""
+    with party.in_step(), Job(party, session, order, parts) as job:
+        error = _native.Error()
+        if how == "cost":
+            lib.trf_job_cost(job, ctypes.byref(_native.EstimateOptions(**settings)), error)
+        elif how == "check":
+            lib.trf_job_check(job, settings["tolerance"], error)
+        else:
+            path = settings.pop("path")
+            options = _native.CalibrationOptions(**settings)
+            lib.trf_job_calibrate(job, ctypes.byref(options), path, error)
+        return job.report(), error.exception() if error.status else None

@@ -1,0 +1,129 @@
+"""From what a user gives for a job's data to the trf_data of each party."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from trefoil import _convert, _frames, _native
+from trefoil._convert import Array
+from trefoil.data import Data
+from trefoil.errors import InputError
+
+
+def texts(items: Iterable[str]) -> list[bytes]:
+    """One text stands for a list of one."""
+    return [_convert.text(item) for item in ([items] if isinstance(items, str) else items)]
+
+
+def c_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A struct's fields, with each list of texts as a C array."""
+    return {
+        name: (ctypes.c_char_p * len(value))(*value) if isinstance(value, list) else value
+        for name, value in fields.items()
+    }
+
+
+@dataclass(frozen=True)
+class Part:
+    """One trf_data. All but `private`, `csv` and `values` is for every party."""
+
+    role: int
+    name: bytes | None
+    who: int  # 0 for a sharing
+    path: bytes | None = None
+    private: dict[str, Any] = field(default_factory=dict)  # more of its fields
+    csv: dict[str, Any] = field(default_factory=dict)
+    values: Array | None = field(default=None, repr=False)
+    shape: tuple[int, ...] = ()
+
+    def seen_by(self, roles: int) -> Part:
+        return self if self.who & roles else Part(self.role, self.name, self.who, self.path)
+
+    def struct(self) -> _native.Data:
+        """The part must outlive it."""
+        data = _native.Data(
+            name=self.name,
+            who=self.who,
+            path=self.path,
+            shape=_convert.c_shape(self.shape),
+            csv=ctypes.pointer(_native.ReaderOptions(**c_fields(self.csv))),
+            **c_fields(self.private),
+        )
+        if self.values is not None:
+            data.dtype, data.values, _ = _convert.c_array(self.values)
+        return data
+
+
+def _csv_fields(data: Data) -> dict[str, Any]:
+    fields: dict[str, Any] = {"skip_rows": _convert.int64(data.skip_rows, "skip_rows")}
+    if names := data.columns or data.exclude:
+        chosen = texts(names)
+        fields |= {"columns": chosen, "column_count": len(chosen), "all_but": not data.columns}
+    if data.header is not None:
+        fields["header"] = _native.HEADER_PRESENT if data.header else _native.HEADER_ABSENT
+    for name in "id", "encoding", "delimiter", "decimal":
+        if (text := getattr(data, name)) is not None:
+            fields[name] = _convert.text(text)
+    if any(len(fields.get(name, b",")) != 1 for name in ("delimiter", "decimal")):
+        raise InputError("a delimiter or a decimal mark is one character")
+    return fields
+
+
+def _with_values(part: Part, data: Data) -> Part:
+    source, private = data.source, {}
+    if source is None:
+        raise InputError("data that this process owns cannot be None")
+    if _frames.is_pandas(source):
+        source, names, ids = _frames.convert(data)
+        private = {key: texts(items) for key, items in (("columns", names), ("ids", ids)) if items}
+    elif replace(data, source=None, owner=None) != Data():
+        raise InputError("an array has no named columns: give a pandas frame or a CSV file")
+    elif hasattr(source, "detach"):  # a PyTorch tensor
+        source = source.detach().cpu().numpy()
+    values = _convert.array(source)
+    return replace(part, private=private, values=values, shape=values.shape)
+
+
+def part(role: int, name: str | None, given: Any, usual: int, roles: int) -> Part:
+    """`usual` is the default owner, and `roles` the parties whose data this process has."""
+    data = given if isinstance(given, Data) else Data(given)
+    if data.columns is not None and data.exclude is not None:
+        raise InputError("give columns or exclude, not both")
+    if isinstance(data.columns, str) or isinstance(data.exclude, str) or data.columns == []:
+        raise InputError("columns and exclude are lists of names")
+    path = _convert.text(data.source) if isinstance(data.source, str | os.PathLike) else None
+    if data.owner == "public":
+        who = _native.PUBLIC
+    elif data.owner is not None:
+        who = 1 << _convert.party_number(data.owner)
+    else:
+        who = 0 if path and path.lower().endswith(b".shares") else 1 << usual
+    public = Part(role, None if name is None else _convert.text(name), who, path)
+    if path is not None:
+        return replace(public, csv=_csv_fields(data))
+    return _with_values(public, data) if who & roles else public
+
+
+def each_of(given: Any) -> list[Any]:
+    """A list of Data is several parts. Any other list is one array."""
+    is_several = isinstance(given, list | tuple) and any(isinstance(x, Data) for x in given)
+    return list(given) if is_several else [given]
+
+
+def named(feed: Any) -> list[tuple[str | None, Any]]:
+    """Each input's name and part. A model's only input needs no name."""
+    items = feed.items() if isinstance(feed, Mapping) else [(None, feed)]
+    return [(name, one) for name, given in items for one in each_of(given)]
+
+
+def imagined(name: str | None, given: Any) -> Part:
+    """For a cost: any owner's data, in which a tuple of integers stands for a shape."""
+    data = given if isinstance(given, Data) else Data(given)
+    if not isinstance(data.source, tuple):
+        return replace(part(_native.ROLE_INPUT, name, data, 1, _native.PUBLIC), values=None)
+    unseen = part(_native.ROLE_INPUT, name, data, 1, 0)
+    return replace(unseen, shape=_convert.dimensions(data.source))

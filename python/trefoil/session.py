@@ -1,0 +1,410 @@
+"""A model between three parties: inference and training, and what to find out before either."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+from trefoil import _convert, _export, _jobs, _native, _parts, _watch
+from trefoil._convert import Array, PathLike, Who
+from trefoil._jobs import Order, Report
+from trefoil._parts import Part
+from trefoil._watch import Watching
+from trefoil.data import Data
+from trefoil.errors import ClosedError, InputError
+from trefoil.optimizers import Optimizer
+from trefoil.parties import Cluster, Mode, Parties, PartyOptions
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Feed: TypeAlias = Any  # an array, a frame, a path, a Data or a list of Data, or those by name
+Join: TypeAlias = Literal["rows", "columns"]
+Recipients: TypeAlias = Who | Mapping[str, Who]
+Saved: TypeAlias = PathLike | Data | Sequence[Data] | None
+
+_JOINS = {"rows": _native.JOIN_ROWS, "columns": _native.JOIN_COLUMNS}
+_LOSSES = {
+    "cross-entropy": _native.LOSS_CROSS_ENTROPY,
+    "bce": _native.LOSS_BCE,
+    "mse": _native.LOSS_MSE,
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    """One of a model's inputs or outputs. An open dimension is its name, or None."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: list[int | str | None] | None
+
+
+def _count(value: int | None, what: str) -> int:
+    """0 stands for the library's default."""
+    return 0 if value is None else _convert.whole(value, what, 1, 2**62)
+
+
+def _path(path: PathLike | None) -> bytes | None:
+    return None if path is None else _convert.text(path)
+
+
+def _places(role: int, name: str | None, to: Who) -> list[Part]:
+    """A result in memory, at each recipient."""
+    members = _convert.party_set(to)
+    return [Part(role, _path(name), 1 << n) for n in range(3) if members >> n & 1]
+
+
+def _inference(join: Join, batch: int | None, argmax: bool) -> dict[str, Any]:
+    return {
+        "join": _convert.choice(join, "join", _JOINS),
+        "batch": _count(batch, "batch"),
+        "argmax": bool(argmax),
+    }
+
+
+class Session:
+    """A model whose weights are shared between three parties. Use it in a `with` block.
+
+    model: an ONNX file, a sharing NAME.shares, or a PyTorch module. On a cluster, a party that
+        does not own the weights gives the copy from `strip`.
+    example: for a module, its input: a tensor, a tuple of them, or keyword arguments in a dict.
+    mode: as for Parties, whose options this takes too; or Parties, which it then leaves open.
+    owner: who knows the weights: 0 by default, 1, 2 or "public".
+    weights: other owners' weights by pattern, as in {"lora*": Data("adapter.onnx", owner=1)}.
+    formats: a file from `calibrate`.
+    make_public, make_secret: stored tensors to move between the weights and the architecture.
+    export: more arguments for torch.onnx.export.
+    progress: whether to show notes and long work on standard error, or a function to call.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        example: Any = None,
+        *,
+        mode: Mode | Parties | None = None,
+        owner: int | Literal["public"] | None = None,
+        weights: Mapping[str, PathLike | Data] | None = None,
+        formats: PathLike | None = None,
+        make_public: Iterable[str] = (),
+        make_secret: Iterable[str] = (),
+        export: Mapping[str, Any] | None = None,
+        progress: Watching = True,
+        **options: Unpack[PartyOptions],
+    ) -> None:
+        if isinstance(mode, Parties) and options:
+            raise InputError("Parties that exist have their options already")
+        self.report: Report = {}  # the latest job's figures
+        self._progress = progress
+        self._is_closed = False
+        public, secret = _parts.texts(make_public), _parts.texts(make_secret)
+        self._options = {
+            "formats": _path(formats and os.path.abspath(formats)),
+            "make_public": public,
+            "public_count": len(public),
+            "make_secret": secret,
+            "secret_count": len(secret),
+        }
+        with contextlib.ExitStack() as stack:
+            if not isinstance(model, str | os.PathLike):
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trefoil-"))
+                module, model = model, os.path.join(folder, "model.onnx")
+                _export.export(module, example, model, export or {})
+            elif example is not None or export:
+                raise InputError(
+                    "example and export are for a PyTorch module; give the mode by name"
+                )
+            self._files = [
+                self._model_file(name, given)
+                for name, given in [(None, Data(model, owner)), *(weights or {}).items()]
+            ]
+            self.parties = (
+                mode if isinstance(mode, Parties) else stack.enter_context(Parties(mode, **options))
+            )
+            self._key = self.parties._team.new_key()
+            stack.callback(weakref.finalize(self, self.parties._team.drop, self._key))
+            self._inputs, self._outputs = self._open(self.parties, self._key)
+            self._resources = stack.pop_all()
+
+    @staticmethod
+    def _model_file(pattern: str | None, given: PathLike | Data) -> Part:
+        """The path is kept whole, since `check` and its like read the file again."""
+        part = _parts.part(_native.ROLE_MODEL, pattern, given, 0, 0)
+        return replace(part, path=part.path and os.path.abspath(part.path))
+
+    def _open(self, parties: Parties, key: int, **changes: Any) -> list[list[Value]]:
+        options = self._options | {
+            "key": parties._has_lasting_keys,
+            "one_host": not isinstance(parties.mode, Cluster),
+        }
+        model, *weights = self._files
+        declared = parties._team.run(_jobs.open_session, key, model, weights, options | changes)
+        return [
+            [Value(name, _jobs.NUMPY_TYPES[code], shape) for name, code, shape in values]
+            for values in next(iter(declared.values()))
+        ]
+
+    def get_inputs(self) -> list[Value]:
+        return list(self._inputs)
+
+    def get_outputs(self) -> list[Value]:
+        return list(self._outputs)
+
+    def plays(self, party: int) -> bool:
+        """Whether this process has that party's data and results. On a cluster it plays one."""
+        return self.parties.plays(party)
+
+    # ---- Jobs ----
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise ClosedError("the session is closed")
+
+    def _data(self, feed: Feed, roles: int) -> list[Part]:
+        return [
+            _parts.part(_native.ROLE_INPUT, name, one, 1, roles) for name, one in _parts.named(feed)
+        ]
+
+    def _run(self, order: Order, parts: list[Part], watchers: int = 0) -> list[Array | None]:
+        """One of the `watchers` tells of the progress, if this process plays any."""
+        self._check_open()
+        team = self.parties._team
+        numbers = [member.number for member in team.members]
+        watcher = next((n for n in numbers if watchers >> n & 1), numbers[0])
+        order = replace(order, watched_by=watcher if self._progress else None)
+        key = team.new_key()
+        self.report = {}
+        try:
+            with _watch.listening(self._progress, numbers[0]) as listen:
+                team.run(
+                    _jobs.open_job,
+                    key,
+                    self._key,
+                    order,
+                    each=lambda roles: ([part.seen_by(roles) for part in parts],),
+                    on_event=listen,
+                )
+                reports, results = zip(
+                    *team.run(_jobs.run_job, key, on_event=listen).values(), strict=True
+                )
+                self.report = reports[0]
+        finally:
+            team.drop(key)
+        return [next((x for x in got if x is not None), None) for got in zip(*results, strict=True)]
+
+    def _names(self, output_names: Sequence[str] | None) -> list[str]:
+        if isinstance(output_names, str):
+            raise InputError("output_names is a list of names, or None for all")
+        return list(output_names or [output.name for output in self._outputs])
+
+    def _results(self, names: list[str], to: Recipients) -> list[Part]:
+        if isinstance(to, Mapping) and set(to) != set(names):
+            raise InputError(f"`to` must have recipients for just these outputs: {names}")
+        return [
+            place
+            for name in names
+            for place in _places(
+                _native.ROLE_OUTPUT, name, to[name] if isinstance(to, Mapping) else to
+            )
+        ]
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Feed,
+        *,
+        to: Recipients = 1,
+        argmax: bool = False,
+        join: Join = "rows",
+        batch: int | None = None,
+        in_flight: int | None = None,
+    ) -> list[Any]:
+        """Runs the model on shares, as onnxruntime's run. Data is party 1's unless it is a Data.
+
+        It returns an array for each of these outputs, or of all. Only the parties `to` learn them,
+        and on a cluster any other gets None. The other options are those of `trefoil infer`.
+        """
+        names = self._names(output_names)
+        options = _inference(join, batch, argmax) | {"in_flight": _count(in_flight, "in_flight")}
+        parts = self._data(input_feed, self.parties._team.roles) + self._results(names, to)
+        return self._run(Order(options, results=_parts.texts(names)), parts)
+
+    def train(
+        self,
+        input_feed: Feed,
+        labels: Feed,
+        *,
+        loss: Literal["cross-entropy", "bce", "mse"],
+        optimizer: Optimizer,
+        save: Saved = None,
+        save_trained: Saved = None,
+        losses_to: Who | None = None,
+        epochs: int = 1,
+        batch: int = 128,
+        freeze: Iterable[str] = (),
+        train_only: Iterable[str] = (),
+        prediction: str | None = None,
+        join: Join = "rows",
+        shuffle: bool = True,
+        shuffle_seed: int | None = None,
+        checkpoint: PathLike | None = None,
+        checkpoint_every: int | None = None,
+        seal_to: PathLike | None = None,
+    ) -> Array | None:
+        """Trains the model as `trefoil train` does. The session's own model stays as it is.
+
+        `save` is the file for the whole model, and `save_trained` for only the trained weights.
+        Each is party 0's unless it is a Data. The parties `losses_to` get each step's loss.
+        """
+        if not isinstance(optimizer, Optimizer):
+            raise InputError("the optimizer must be a trefoil.SGD or a trefoil.Adam")
+        roles, frozen, only = (
+            self.parties._team.roles,
+            _parts.texts(freeze),
+            _parts.texts(train_only),
+        )
+        options = {
+            "loss": _convert.choice(loss, "the loss", _LOSSES),
+            "prediction": _path(prediction),
+            "freeze": frozen,
+            "freeze_count": len(frozen),
+            "train_only": only,
+            "train_only_count": len(only),
+            "join": _convert.choice(join, "join", _JOINS),
+            "epochs": _count(epochs, "epochs"),
+            "batch": _count(batch, "batch"),
+            "no_shuffle": not shuffle,
+            "shuffle_seed": _count(shuffle_seed, "shuffle_seed"),
+            "checkpoint": _path(checkpoint),
+            "checkpoint_every": _count(checkpoint_every, "checkpoint_every"),
+            "seal_to": _path(seal_to),
+        }
+        parts = self._data(input_feed, roles)
+        for one in _parts.each_of(labels):
+            parts.append(_parts.part(_native.ROLE_LABELS, None, one, 1, roles))
+        for role, files in (_native.ROLE_MODEL, save), (_native.ROLE_TRAINED_WEIGHTS, save_trained):
+            for one in [] if files is None else _parts.each_of(files):
+                parts.append(_parts.part(role, None, one, 0, 0))
+        losses = [] if losses_to is None else _places(_native.ROLE_LOSSES, None, losses_to)
+        order = Order(options, optimizer._fields(), [b"loss"])
+        return self._run(order, parts + losses, sum(place.who for place in losses))[0]
+
+    # ---- In this process alone, with no secrecy and no peer ----
+
+    def _examine(
+        self, how: str, order: Order, parts: list[Part], settings: dict[str, Any], **changes: Any
+    ) -> Report:
+        self._check_open()
+        self.report = {}
+        with (
+            Parties("plain", **self.parties._numbers) as alone,
+            _watch.listening(self._progress, 0) as listen,
+        ):
+            key = alone._team.new_key()
+            self._open(alone, key, **changes)
+            order = replace(order, watched_by=0 if self._progress else None)
+            arguments = key, order, parts, how, settings
+            report, failure = alone._team.run(_jobs.examine, *arguments, on_event=listen)[0]
+            self.report = report or {}
+        if failure:
+            raise failure
+        return self.report
+
+    def cost(
+        self,
+        input_feed: Feed = None,
+        output_names: Sequence[str] | None = None,
+        *,
+        to: Recipients = 1,
+        argmax: bool = False,
+        join: Join = "rows",
+        batch: int | None = None,
+        bandwidth: float = 1000,
+        latency: float = 0.1,
+    ) -> Report:
+        """The report of `trefoil cost` for such a `run`, on links of these Mbit/s and milliseconds.
+
+        A tuple stands for data of that shape. An input that is left out has one row.
+        """
+        feed = [] if input_feed is None else _parts.named(input_feed)
+        parts = [_parts.imagined(name, one) for name, one in feed]
+        parts += self._results(self._names(output_names), to)
+        links = {"bandwidth": bandwidth * 1e6 / 8, "latency": latency / 1e3}
+        order = Order(_inference(join, batch, argmax))
+        return self._examine("cost", order, parts, links, without_weights=True)
+
+    def _sample(self, input_feed: Feed, output_names: Sequence[str] | None) -> list[Part]:
+        return self._data(input_feed, _native.PUBLIC) + self._results(self._names(output_names), 1)
+
+    def check(
+        self,
+        input_feed: Feed,
+        output_names: Sequence[str] | None = None,
+        *,
+        tolerance: float = 0.01,
+        argmax: bool = False,
+        join: Join = "rows",
+        batch: int | None = None,
+    ) -> Report:
+        """The report of `trefoil check`. It needs the weights and all of the data.
+
+        A fault raises RangeError, with the remedy. The findings are then in `report`.
+        """
+        order, parts = (
+            Order(_inference(join, batch, argmax)),
+            self._sample(input_feed, output_names),
+        )
+        return self._examine("check", order, parts, {"tolerance": float(tolerance)})
+
+    def calibrate(
+        self,
+        input_feed: Feed,
+        save: PathLike,
+        output_names: Sequence[str] | None = None,
+        *,
+        tolerance: float = 0.001,
+        headroom: float = 4,
+        argmax: bool = False,
+        join: Join = "rows",
+        batch: int | None = None,
+    ) -> Report:
+        """Writes the formats of `trefoil calibrate`, for a new session's `formats`. It needs the
+        weights, and returns its figures."""
+        order, parts = (
+            Order(_inference(join, batch, argmax)),
+            self._sample(input_feed, output_names),
+        )
+        settings = {"path": _path(save), "tolerance": float(tolerance), "headroom": float(headroom)}
+        return self._examine("calibrate", order, parts, settings, formats=None)
+
+    def strip(self, path: PathLike) -> None:
+        """Writes the copy of the model without its secret weights, for the other parties."""
+        self._check_open()
+        target = _convert.text(path)
+        if any(_native.lib.trf_file_same(file.path, target) for file in self._files):
+            raise InputError(f"writing {os.fspath(path)!r} would destroy the model's weights")
+        with Parties("plain") as alone:
+            key = alone._team.new_key()
+            self._open(alone, key, without_weights=True)
+            alone._team.run(_jobs.strip, key, target)
+
+    # ---- The end ----
+
+    def close(self) -> None:
+        """Ends the session and, if it made them, its parties."""
+        self.__exit__(None, None, None)
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._is_closed = True
+        self._resources.__exit__(*failure)
