@@ -12,11 +12,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from matplotlib.figure import Figure
 from torch import nn
-
-import onnx
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
 BATCH = 128

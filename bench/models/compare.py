@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import classify_image
 import export
+import infer_command
 import numpy as np
 import onnxruntime
+import prepare
 import private
 import samples
-import sentiment
 import timing
 import transformers
 from samples import BERT, BERT_TOKENS
@@ -57,7 +57,7 @@ def same_classes(logits: np.ndarray, right: np.ndarray, most: float | None) -> I
 
 
 def classes(model: Path, inputs: dict[str, np.ndarray], most: float | None) -> Iterator[Figure]:
-    logits, report = private.infer(model, inputs)
+    logits, report = infer_command.infer(model, inputs)
     yield from same_classes(logits, reference(model, inputs), most)
     yield Figure("sent for each", f"{report['bytes'] / len(logits) / 1e6:.0f} MB")
     yield Figure("sent once, for the weights", f"{report['setup_bytes'] / 1e6:.0f} MB")
@@ -66,19 +66,19 @@ def classes(model: Path, inputs: dict[str, np.ndarray], most: float | None) -> I
 def resnet(name: str, dynamo: bool = True) -> Iterator[Figure]:
     model = path_of(name, dynamo)
     export.image_classifier(name, model, dynamo)
-    return classes(model, {"pixels": classify_image.pixels_of(samples.PHOTOS)}, LOGIT_ERROR)
+    return classes(model, {"pixels": prepare.pixels_of(samples.PHOTOS)}, LOGIT_ERROR)
 
 
 def distilbert() -> Iterator[Figure]:
-    model = path_of(sentiment.MODEL, True)
-    export.text_classifier(sentiment.MODEL, model)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(sentiment.MODEL)
+    model = path_of(prepare.SENTIMENT_MODEL, True)
+    export.text_classifier(prepare.SENTIMENT_MODEL, model)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(prepare.SENTIMENT_MODEL)
     short = [
         text for text in samples.quotations() if len(tokenizer.encode(text)) <= SENTENCE_TOKENS
     ]
     if len(short) < SENTENCES:
         raise SystemExit(f"There are only {len(short)} short quotations.")
-    inputs = sentiment.tokenize(sentiment.MODEL, short[:SENTENCES], SENTENCE_TOKENS)
+    inputs = prepare.tokenize(prepare.SENTIMENT_MODEL, short[:SENTENCES], SENTENCE_TOKENS)
     return classes(model, inputs, None)
 
 
@@ -95,8 +95,8 @@ def bert(dynamo: bool = True) -> Iterator[Figure]:
     export.text_encoder(BERT, BERT_TOKENS, model, dynamo)
     with tempfile.NamedTemporaryFile("r") as peak:
         # GNU time gives the largest resident set, in KiB, among the command and its three parties.
-        hidden, report = private.infer(
-            model, inputs, program=["time", "-f", "%M", "-o", peak.name, str(private.TREFOIL)]
+        hidden, report = infer_command.infer(
+            model, inputs, program=["time", "-f", "%M", "-o", peak.name, str(infer_command.TREFOIL)]
         )
         memory = 1024 * int(peak.read())
     yield from agreement(hidden, reference(model, inputs))
@@ -110,9 +110,9 @@ def bert(dynamo: bool = True) -> Iterator[Figure]:
 
 def exactly(model: Path, inputs: dict[str, np.ndarray]) -> Generator[Figure, None, np.ndarray]:
     """Exact rounding beside plaintext mode and beside the default. It returns its output."""
-    plain, _ = private.infer(model, inputs, "--rounding", "exact", "--mode", "plain")
-    _, usual = private.infer(model, inputs)
-    output, exact = private.infer(model, inputs, "--rounding", "exact")
+    plain, _ = infer_command.infer(model, inputs, "--rounding", "exact", "--mode", "plain")
+    _, usual = infer_command.infer(model, inputs)
+    output, exact = infer_command.infer(model, inputs, "--rounding", "exact")
     same = int((output == plain).sum())
     yield Figure("same as in plaintext mode", f"{same} of {plain.size}", "all", same == plain.size)
     growth, target = exact["bytes"] / usual["bytes"], f"at most {EXACT_GROWTH}"
@@ -132,7 +132,7 @@ def bert_exact() -> Iterator[Figure]:
 
 
 def resnet_exact(name: str) -> Iterator[Figure]:
-    model, inputs = path_of(name, True), {"pixels": classify_image.pixels_of(samples.PHOTOS)}
+    model, inputs = path_of(name, True), {"pixels": prepare.pixels_of(samples.PHOTOS)}
     export.image_classifier(name, model, True)
     logits = yield from exactly(model, inputs)
     error = float(np.abs(logits - reference(model, inputs)).max())
@@ -155,8 +155,8 @@ def calibrated(
     """Calibrates on the sample and runs the inputs, with the guard. It returns their output."""
     with tempfile.TemporaryDirectory() as folder:
         formats = f"{folder}/formats.json"
-        given = private.input_options(sample, folder)
-        private.run([private.TREFOIL, "calibrate", model, *given, "--save", formats])
+        given = infer_command.input_options(sample, folder)
+        private.run([infer_command.TREFOIL, "calibrate", model, *given, "--save", formats])
         variants = [timing.Variant(["--formats", formats]), timing.Variant()]
         if baseline := os.environ.get("TREFOIL_BASELINE"):
             variants.append(timing.Variant(program=Path(baseline)))
@@ -188,13 +188,13 @@ def bert_calibrated() -> Iterator[Figure]:
 def resnet_guard(name: str) -> Iterator[Figure]:
     model = path_of(name, True)
     export.image_classifier(name, model, True)
-    return guard_cost(model, {"pixels": classify_image.pixels_of(samples.PHOTOS)})
+    return guard_cost(model, {"pixels": prepare.pixels_of(samples.PHOTOS)})
 
 
 def resnet_calibrated(name: str) -> Iterator[Figure]:
-    model, inputs = path_of(name, True), {"pixels": classify_image.pixels_of(samples.PHOTOS)}
+    model, inputs = path_of(name, True), {"pixels": prepare.pixels_of(samples.PHOTOS)}
     export.image_classifier(name, model, True)
-    sample = {"pixels": classify_image.pixels_of(samples.CALIBRATION_PHOTOS)}
+    sample = {"pixels": prepare.pixels_of(samples.CALIBRATION_PHOTOS)}
     logits = yield from calibrated(model, sample, inputs, CALIBRATED_RESNET_BYTES)
     yield from same_classes(logits, reference(model, inputs), LOGIT_ERROR)
 

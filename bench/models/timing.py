@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import infer_command
 import numpy as np
-import private
 
 TURNS = 5
 
 
 class Variant(NamedTuple):
     options: Sequence[str] = ()
-    program: Path = private.TREFOIL
+    program: Path = infer_command.TREFOIL
 
 
 class Timed(NamedTuple):
@@ -28,7 +28,7 @@ class Timed(NamedTuple):
 def in_turns(model: Path, inputs: dict[str, np.ndarray], variants: list[Variant]) -> list[Timed]:
     turns = [
         [
-            private.infer(model, inputs, "--batch=1", *v.options, program=[v.program])
+            infer_command.infer(model, inputs, "--batch=1", *v.options, program=[v.program])
             for v in variants
         ]
         for _ in range(TURNS)

@@ -11,8 +11,9 @@ import output
 import pretrained
 import private
 import results
-import trefoil
 from catalogue import CALIBRATED, EMBEDDING, MODELS
+
+import trefoil
 
 
 def merge(files: list[Path], folder: Path) -> None:

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import infer_command
 import numpy as np
+import onnx
 import pretrained
 import private
 from cases import Arrays, Problem, mlp_step
 from catalogue import BATCH_ROWS, TRAINING_ROWS
 from processes import Command
 from programs import LEARNING_RATE
-
-import onnx
 
 DEMO = private.ROOT / "examples/fashion"
 
@@ -27,7 +27,12 @@ class Job:
 
 def inference(model: Path, inputs: Arrays, folder: Path, *options: str | Path) -> Job:
     output = folder / "output.npy"
-    arguments: Command = [model, *private.input_options(inputs, str(folder)), "--output", output]
+    arguments: Command = [
+        model,
+        *infer_command.input_options(inputs, str(folder)),
+        "--output",
+        output,
+    ]
     problem = Problem({}, pretrained.answer(model, inputs))
     return Job("infer", [*arguments, *options], problem, lambda: np.load(output))
 

@@ -22,6 +22,7 @@ from peers import MpSpdz, Peer, Spu
 from processes import Failure, Limits
 from results import TREFOIL, Figures, Run, Settings, Trial, checked, ranked
 from tables import number
+
 from trefoil import Trefoil, earlier_command, floor
 
 # A peer's runs that warm up, and those that count. Long runs gain little from warming up, and

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import private
 from cases import Arrays, laid_out
-
-import onnx
 
 NAMES = {"resnet18": "timm/resnet18.a1_in1k", "bert-base": "google-bert/bert-base-uncased"}
 TOKENS = 128
@@ -50,12 +49,12 @@ def fetch_real_data(case: str, cache: Path) -> None:
     """The photos and texts of bench/models. Formats, unlike times, depend on the data."""
     if real_data_file(case, "inputs", cache).exists():
         return
-    import classify_image  # Only now, as above.
+    import prepare  # Only now, as above.
     import samples
 
     if case == "resnet18":
-        sample = {"pixels": classify_image.pixels_of(samples.CALIBRATION_PHOTOS)}
-        inputs = {"pixels": classify_image.pixels_of(samples.PHOTOS[:1])}
+        sample = {"pixels": prepare.pixels_of(samples.CALIBRATION_PHOTOS)}
+        inputs = {"pixels": prepare.pixels_of(samples.PHOTOS[:1])}
     else:
         sample = samples.bert_inputs(30)
         inputs = {name: rows[:1] for name, rows in samples.bert_inputs().items()}

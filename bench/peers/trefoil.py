@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import infer_command
 import private
 from cases import Arrays
 from jobs import Job
@@ -84,7 +85,7 @@ class Trefoil:
         print("  calibrating", file=sys.stderr)
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as name:
-            given = private.input_options(sample, name)
+            given = infer_command.input_options(sample, name)
             command: Command = [self.command, "calibrate", model, *given, "--save", path]
             run([command], Path(name), self.limits)
 

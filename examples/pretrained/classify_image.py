@@ -5,17 +5,11 @@ import argparse
 from pathlib import Path
 
 import export
-import numpy as np
+import prepare
 import private
 import timm.data
-from PIL import Image, ImageOps
 
-
-def pixels_of(photos: list[Path]) -> np.ndarray:
-    """Upright, resized, cropped and normalized as ImageNet models expect."""
-    prepare = timm.data.create_transform(224, interpolation="bicubic")
-    images = (ImageOps.exif_transpose(Image.open(photo)).convert("RGB") for photo in photos)
-    return np.stack([prepare(image).numpy() for image in images])
+import trefoil
 
 
 def main() -> None:
@@ -25,12 +19,13 @@ def main() -> None:
     arguments = parser.parse_args()
 
     try:
-        pixels = pixels_of(arguments.photos)
+        pixels = prepare.pixels_of(arguments.photos)
     except OSError as error:
         parser.error(str(error))
     path = private.model_path(arguments.model)
     export.image_classifier(arguments.model, path)
-    classes, _ = private.infer(path, {"pixels": pixels}, "--argmax")
+    with trefoil.Session(path) as session:
+        [classes] = session.run(None, pixels, argmax=True)
     names = timm.data.ImageNetInfo()
     for photo, index in zip(arguments.photos, classes, strict=True):
         print(f"{photo}: {names.index_to_description(int(index))}")
