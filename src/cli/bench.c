@@ -91,7 +91,7 @@ static trf_status run_first(cli_party *self, const cli_case *which, cli_scene *s
     which->build(scene);
     *plan = trf_compile(self->party, scene->graph);
     if (!*plan)
-        return trf_party_error(self->party)->status;
+        *self->error = *trf_party_error(self->party);
     CLI_TRY(CLI_KEEP(*plan, trf_plan_free, self->error));
     if (scene->fed && self->owns & TRF_PARTY(1))
         CLI_TRY(trf_feed(*plan, scene->fed->name, TRF_F64, scene->fed->values,

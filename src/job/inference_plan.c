@@ -155,14 +155,13 @@ void trf_inference_plan_free(trf_inference_plan *compiled) {
     free(compiled);
 }
 
-static trf_status start_plan(trf_job *job, const uint8_t key[TRF_DIGEST_BYTES]) {
-    trf_inference_plan *compiled = calloc(1, sizeof *compiled + job->source_count * sizeof(bool));
-    if (!compiled)
-        return trf_fail_memory(&job->error);
-    memcpy(compiled->key, key, sizeof compiled->key);
-    compiled->batches.cut = (bool *)(compiled + 1);
-    job->inference->compiled = compiled;
-    return TRF_OK;
+static trf_inference_plan *new_plan(const uint8_t key[TRF_DIGEST_BYTES], size_t sources) {
+    trf_inference_plan *compiled = calloc(1, sizeof *compiled + sources * sizeof(bool));
+    if (compiled) {
+        memcpy(compiled->key, key, sizeof compiled->key);
+        compiled->batches.cut = (bool *)(compiled + 1);
+    }
+    return compiled;
 }
 
 trf_status trf_inference_compile(trf_job *job, double latency) {
@@ -176,12 +175,12 @@ trf_status trf_inference_compile(trf_job *job, double latency) {
     uint8_t key[TRF_DIGEST_BYTES];
     make_key(job, key);
     TRF_TRY(job->error.status);
-    if (job->stage == TRF_JOB_RAN)
-        inference->compiled = take_warm(job->session, key);
-    if (!inference->compiled) {
-        TRF_TRY(start_plan(job, key));
+    trf_inference_plan *warm = job->stage == TRF_JOB_RAN ? take_warm(job->session, key) : NULL;
+    inference->compiled = warm ? warm : new_plan(key, job->source_count);
+    if (!inference->compiled)
+        return trf_fail_memory(&job->error);
+    if (!warm)
         TRF_TRY(compile(job, latency));
-    }
     for (size_t i = 0; i < job->output_count; i++)
         trf_output_measure(&job->outputs[i], inference->compiled->plan,
                            inference->compiled->batches.rows);

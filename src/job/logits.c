@@ -30,13 +30,14 @@ static bool normalizes(const trf_tensor *x) {
     if (!is(x, "div"))
         return false;
     const trf_tensor *divisor = x->inputs[1];
+    int32_t numerator = x->inputs[0]->id;
     bool summed = false;
-    while (divisor != x->inputs[0] && (is(divisor, "add") || is(divisor, "sum") ||
-                                       is(divisor, "abs") || rearranges(divisor))) {
+    while (divisor->id != numerator && (is(divisor, "add") || is(divisor, "sum") ||
+                                        is(divisor, "abs") || rearranges(divisor))) {
         summed |= is(divisor, "sum");
         divisor = divisor->inputs[0];
     }
-    return summed && divisor == x->inputs[0];
+    return summed && divisor->id == numerator;
 }
 
 static bool complements(const trf_tensor *x) {

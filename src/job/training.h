@@ -97,7 +97,7 @@ trf_status trf_epochs_run(trf_job *job);
 trf_status trf_parameters_choose(trf_job *job);
 
 /* For trf_import_options, with the job as `user`. */
-trf_tensor *trf_parameters_supply(void *user, trf_graph *graph, const trf_model_value *weight);
+trf_tensor *trf_parameters_supply(void *user, trf_graph *graph, const trf_model_value *value);
 
 /* Marks as trained the weights that a step's graph assigns to. */
 void trf_parameters_note_trained(trf_job *job, const trf_graph *graph);

@@ -41,7 +41,7 @@ static void learns_the_rates(size_t head, const char *loss, const char *mode) {
     succeeds("trefoil infer new.onnx --input new.csv --output p.npy --mode plain");
     const double *p = get_npy("p.npy", columns == 2 ? "2,2" : "2");
     const double *right = columns == 2 ? (double[]){0.8, 0.2, 0.2, 0.8} : (double[]){0.2, 0.8};
-    for (int i = 0; i < 2 * columns; i++)
+    for (int i = 0; i < (columns == 2 ? 4 : 2); i++)
         if (fabs(p[i] - right[i]) > 0.002)
             fail_msg("head %zu with %s: %g, not %g", head, loss, p[i], right[i]);
     assert_true(fabs(get_npy("losses.npy", "60")[59] + 0.2 * log(0.2) + 0.8 * log(0.8)) < 0.001);
