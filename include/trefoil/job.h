@@ -27,7 +27,8 @@ typedef struct trf_data {
     /* A .npy, .csv or .onnx file, or the sharing NAME.shares, which takes no `who`. Without a path,
      * the rows are in memory, and a result is kept there. */
     const char *path;
-    const trf_reader_options *csv; /* may be NULL */
+    /* May be NULL. Of rows in memory, it can only say that `columns` were put in order by hand. */
+    const trf_reader_options *csv;
 
     /* Rows in memory. Only their owner gives these; trf_job_cost needs just the shape. */
     const void *values;
@@ -53,11 +54,11 @@ typedef struct trf_session_options {
     /* Stored tensors for trf_model_set_secret. */
     const char *const *make_public, *const *make_secret;
     size_t public_count, secret_count;
-    const char *formats; /* a file from trf_job_calibrate, for inference */
-    /* The party's lasting key, for sharings and checkpoints. It must outlast the session. */
-    const trf_key *key;
+    const char *formats;  /* a file from trf_job_calibrate, for inference */
     bool one_host;        /* the parties share their folders, so party 0 writes what is public */
     bool without_weights; /* read no secret weight and no sharing, as for trf_job_cost */
+    /* The party's lasting key, for sharings and checkpoints. It must outlast the session. */
+    const trf_key *key;
 } trf_session_options;
 
 #define TRF_SESSION_OPTIONS(...)                                                                   \
@@ -135,7 +136,7 @@ typedef enum trf_role {
     TRF_ROLE_OUTPUT = 1,         /* inference: an output that has none is not revealed */
     TRF_ROLE_LABELS = 2,         /* this and the rest are for training */
     TRF_ROLE_LOSSES = 3,         /* each step's loss, under the name "loss" */
-    TRF_ROLE_MODEL = 4,          /* the whole trained model: OUT.onnx or OUT.shares */
+    TRF_ROLE_TRAINED_MODEL = 4,  /* the whole trained model: OUT.onnx or OUT.shares */
     TRF_ROLE_TRAINED_WEIGHTS = 5 /* the same with only the weights that were trained */
 } trf_role;
 
@@ -174,11 +175,12 @@ TRF_API void trf_job_watch(trf_job *job, const trf_job_callbacks *callbacks);
 /* ---- Running it. After a failure, every later call on the job fails alike. ---- */
 
 /* Opens this party's data, checks all of its values, and checks that its results can be written.
- * It sends nothing, and a failure leaves the party as it was. trf_job_run does it if need be. */
+ * It sends nothing. trf_job_run does it if need be, and must follow even after a failure here,
+ * unless the party is to end. */
 TRF_API TRF_CHECKED trf_status trf_job_open(trf_job *job, trf_error *error);
 
-/* Together: does the work. If shapes or values are refused before the first share is sent, it fails
- * at all three parties, which can go on to another job. A later failure ends the party's links. */
+/* Together: does the work. If any party refuses the job or its data before the first share is sent,
+ * it fails at all three, which can go on to another job. A later failure ends the party's links. */
 TRF_API TRF_CHECKED trf_status trf_job_run(trf_job *job, trf_error *error);
 
 /* Gives this party's files their names. It sends nothing. It is here that a recipient learns of an
@@ -194,8 +196,8 @@ TRF_API const trf_data *trf_job_result(const trf_job *job, const char *name);
 TRF_API const char *trf_job_report(const trf_job *job);
 
 /* Fails unless a file could be written at `path`, and would replace none that the job reads or
- * writes: for the report, say. */
-TRF_API TRF_CHECKED trf_status trf_job_check_path(trf_job *job, const char *path, trf_error *error);
+ * writes: for the report, say. The job can go on either way. */
+TRF_API TRF_CHECKED trf_status trf_job_may_write(trf_job *job, const char *path, trf_error *error);
 
 /* ---- In place of running it. These send nothing, and their findings are the report. ---- */
 

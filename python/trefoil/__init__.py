@@ -27,7 +27,7 @@ from trefoil.parameters import (
 )
 from trefoil.parties import Cluster, Parties
 from trefoil.progress import Progress
-from trefoil.session import Session, Value
+from trefoil.session import Session, TensorInfo
 from trefoil.tensor import Tensor
 
 __version__: str = _native.lib.trf_version().decode()
@@ -55,9 +55,9 @@ __all__ = [
     "RangeError",
     "Session",
     "Tensor",
+    "TensorInfo",
     "Traffic",
     "Uniform",
-    "Value",
     "copy_parameters",
     "decompose",
     "gradients",

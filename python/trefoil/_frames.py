@@ -29,7 +29,10 @@ def _ids(frame: Any, name: str) -> list[str]:
         cells = frame.index.get_level_values(name)
     else:
         cells = frame.iloc[:, _place_of(frame, name)]
-    return ["" if gap else str(cell) for cell, gap in zip(cells, cells.isna(), strict=True)]
+    ids = ["" if gap else str(cell) for cell, gap in zip(cells, cells.isna(), strict=True)]
+    if any("\0" in one for one in ids):
+        raise InputError(f"an id in the column {name!r} holds a NUL character")
+    return ids
 
 
 def _features(frame: Any, data: Data) -> Any:

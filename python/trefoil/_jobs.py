@@ -17,7 +17,7 @@ from trefoil.errors import Error
 from trefoil.progress import Progress
 
 Report = dict[str, Any]
-Declared = tuple[str, int, list[int | str | None] | None]  # a name, a type and a shape
+Declared = tuple[str, int, tuple[int | str | None, ...] | None]  # a name, a type and a shape
 
 NUMPY_TYPES = {code: dtype for dtype, code in _convert.DTYPES.items()}
 
@@ -43,10 +43,10 @@ def _declared(model: int, listed: Callable[[int, int], int | None]) -> list[Decl
     values: list[Declared] = []
     while address := listed(model, len(values)):
         value = _native.ModelValue.from_address(address)
-        shape = [
+        shape = tuple(
             size if size >= 0 else name and name.decode(errors="replace")
             for size, name in zip(value.shape.as_tuple(), value.dim_names, strict=False)
-        ]
+        )
         name = value.name.decode(errors="surrogateescape")
         values.append((name, value.dtype, shape if value.shape.rank >= 0 else None))
     return values
@@ -75,7 +75,7 @@ def open_session(
 
 def strip(party: Party, session: int, path: bytes) -> None:
     with party.in_step():
-        _native.call(lib.trf_file_check, path)
+        _native.call(lib.trf_file_writable, path)
         _native.call(lib.trf_model_save, lib.trf_session_model(party.objects[session]), path, True)
 
 
@@ -83,7 +83,6 @@ class Job(Handle):
     """A trf_job, with all that it points to."""
 
     def __init__(self, party: Party, session: int, order: Order, parts: list[Part]) -> None:
-        self.order = order
         self._parts = parts
         self._structs = [part.struct() for part in parts]
         self._options: _native.Struct
@@ -122,14 +121,22 @@ class Job(Handle):
         return values
 
 
-def open_job(party: Party, key: int, session: int, order: Order, parts: list[Part]) -> None:
-    with party.in_step():
-        party.objects[key] = Job(party, session, order, parts)
-        _native.call(lib.trf_job_open, party.objects[key])
+def refuse(party: Party, session: int) -> None:
+    """Tells the peers that this party refuses their job, by running one that has no data."""
+    with Job(party, session, Order({}), []) as job:
+        lib.trf_job_run(job, _native.Error())
 
 
-def run_job(party: Party, key: int) -> tuple[Report | None, list[Array | None]]:
-    with party.objects.pop(key) as job:
+def run_job(
+    party: Party, session: int, order: Order, parts: list[Part]
+) -> tuple[Report | None, list[Array | None]]:
+    try:
+        made = Job(party, session, order, parts)
+    except Error:
+        refuse(party, session)
+        with party.in_step():
+            raise
+    with made as job:
         try:
             _native.call(lib.trf_job_run, job)
         except Error:
@@ -139,7 +146,7 @@ def run_job(party: Party, key: int) -> tuple[Report | None, list[Array | None]]:
                 raise
         with party.in_step():
             _native.call(lib.trf_job_commit, job)
-        return job.report(), [job.result(name) for name in job.order.results]
+        return job.report(), [job.result(name) for name in order.results]
 
 
 def examine(

@@ -28,7 +28,9 @@ SGD, ADAM = range(2)
 HEADER_PRESENT, HEADER_ABSENT = 1, 2
 JOIN_ROWS, JOIN_COLUMNS = range(2)
 LOSS_CROSS_ENTROPY, LOSS_BCE, LOSS_MSE = range(1, 4)
-ROLE_INPUT, ROLE_OUTPUT, ROLE_LABELS, ROLE_LOSSES, ROLE_MODEL, ROLE_TRAINED_WEIGHTS = range(6)
+ROLE_INPUT, ROLE_OUTPUT, ROLE_LABELS, ROLE_LOSSES, ROLE_TRAINED_MODEL, ROLE_TRAINED_WEIGHTS = range(
+    6
+)
 MESSAGE_NOTE, MESSAGE_WARNING = range(2)
 
 
@@ -205,9 +207,9 @@ class SessionOptions(Struct):
         ("public_count", c_size_t),
         ("secret_count", c_size_t),
         ("formats", c_char_p),
-        ("key", c_pointer),
         ("one_host", c_bool),
         ("without_weights", c_bool),
+        ("key", c_pointer),
     )
 
 
@@ -326,13 +328,13 @@ SIGNATURES = (
     ("ptr: ptr", "session_model"),
     ("ptr: ptr size", "model_input model_output"),
     ("int: ptr str bool error", "model_save"),
-    ("int: str error", "file_check"),
+    ("int: str error", "file_writable"),
     ("bool: str str", "file_same"),
     ("ptr: ptr ptr error", "job_infer job_train"),
     ("void: ptr", "session_free job_free"),
     ("void: ptr int ptr", "job_add"),
     ("void: ptr ptr", "job_watch"),
-    ("int: ptr error", "job_open job_run job_commit"),
+    ("int: ptr error", "job_run job_commit"),
     ("int: ptr ptr error", "job_cost"),
     ("int: ptr double error", "job_check"),
     ("int: ptr ptr str error", "job_calibrate"),

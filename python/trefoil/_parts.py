@@ -74,27 +74,28 @@ def _csv_fields(data: Data) -> dict[str, Any]:
 
 
 def _with_values(part: Part, data: Data) -> Part:
-    source, private = data.source, {}
+    source, private, csv = data.source, {}, {}
     if source is None:
         raise InputError("data that this process owns cannot be None")
+    options = replace(data, source=None, owner=None)
     if _frames.is_pandas(source):
+        if replace(options, id=None, columns=None, exclude=None) != Data():
+            raise InputError("a frame takes id, columns and exclude, and no options of a CSV file")
         source, names, ids = _frames.convert(data)
         private = {key: texts(items) for key, items in (("columns", names), ("ids", ids)) if items}
-    elif replace(data, source=None, owner=None) != Data():
+        if data.columns and names:
+            csv = {"columns": texts(names), "column_count": len(names)}
+    elif options != Data():
         raise InputError("an array has no named columns: give a pandas frame or a CSV file")
     elif hasattr(source, "detach"):  # a PyTorch tensor
         source = source.detach().cpu().numpy()
     values = _convert.array(source)
-    return replace(part, private=private, values=values, shape=values.shape)
+    return replace(part, private=private, csv=csv, values=values, shape=values.shape)
 
 
 def part(role: int, name: str | None, given: Any, usual: int, roles: int) -> Part:
     """`usual` is the default owner, and `roles` the parties whose data this process has."""
     data = given if isinstance(given, Data) else Data(given)
-    if data.columns is not None and data.exclude is not None:
-        raise InputError("give columns or exclude, not both")
-    if isinstance(data.columns, str) or isinstance(data.exclude, str) or data.columns == []:
-        raise InputError("columns and exclude are lists of names")
     path = _convert.text(data.source) if isinstance(data.source, str | os.PathLike) else None
     if data.owner == "public":
         who = _native.PUBLIC
@@ -108,16 +109,23 @@ def part(role: int, name: str | None, given: Any, usual: int, roles: int) -> Par
     return _with_values(public, data) if who & roles else public
 
 
+def _is_part(given: Any) -> bool:
+    return isinstance(given, Data | str | os.PathLike) or _frames.is_pandas(given)
+
+
 def each_of(given: Any) -> list[Any]:
-    """A list of Data is several parts. Any other list is one array."""
-    is_several = isinstance(given, list | tuple) and any(isinstance(x, Data) for x in given)
+    """A list of Data, frames or paths is several parts. Any other list is one array."""
+    is_several = isinstance(given, list | tuple) and any(map(_is_part, given))
     return list(given) if is_several else [given]
 
 
-def named(feed: Any) -> list[tuple[str | None, Any]]:
+def named(feed: Any, join: str) -> list[tuple[str | None, Any]]:
     """Each input's name and part. A model's only input needs no name."""
     items = feed.items() if isinstance(feed, Mapping) else [(None, feed)]
-    return [(name, one) for name, given in items for one in each_of(given)]
+    parts = [(name, one) for name, given in items for one in each_of(given)]
+    if join == "columns" and any(isinstance(one, list) for _, one in parts):
+        raise InputError("a list is one array: to join several by columns, make each a Data")
+    return parts
 
 
 def imagined(name: str | None, given: Any) -> Part:

@@ -70,7 +70,7 @@ class Team:
             if self.why_closed:
                 raise ClosedError(f"the parties are closed: {self.why_closed}")
             arguments = [common + each(member.roles) for member in self.members]
-            dropped = tuple(self._dropped.pop() for _ in range(len(self._dropped)))
+            dropped = tuple(self._dropped.pop(0) for _ in range(len(self._dropped)))
             try:
                 self._busy = True
                 for member, own in zip(self.members, arguments, strict=True):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Set
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
+
+from trefoil.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,21 @@ class Data:
     owner: int | Literal["public"] | None = None
     _: KW_ONLY
     id: str | None = None
-    columns: Sequence[str] | None = None
-    exclude: Sequence[str] | None = None
+    columns: Collection[str] | None = None
+    exclude: Collection[str] | None = None
     header: bool | None = None
     delimiter: str | None = None
     decimal: str | None = None
     skip_rows: int = 0
     encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.columns is not None and self.exclude is not None:
+            raise InputError("give columns or exclude, not both")
+        if isinstance(self.columns, str | Set) or isinstance(self.exclude, str):
+            raise InputError("columns and exclude are lists of names")
+        for option in "columns", "exclude":
+            if (names := getattr(self, option)) is not None:
+                object.__setattr__(self, option, tuple(names))
+        if self.columns == ():
+            raise InputError("columns must name at least one")

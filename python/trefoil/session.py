@@ -6,7 +6,7 @@ import contextlib
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -39,12 +39,12 @@ _LOSSES = {
 
 
 @dataclass(frozen=True)
-class Value:
+class TensorInfo:
     """One of a model's inputs or outputs. An open dimension is its name, or None."""
 
     name: str
     dtype: np.dtype[Any]
-    shape: list[int | str | None] | None
+    shape: tuple[int | str | None, ...] | None
 
 
 def _count(value: int | None, what: str) -> int:
@@ -113,6 +113,8 @@ class Session:
             "make_secret": secret,
             "secret_count": len(secret),
         }
+        if isinstance(model, Data) and owner is None:
+            model, owner = model.source, model.owner
         with contextlib.ExitStack() as stack:
             if not isinstance(model, str | os.PathLike):
                 folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trefoil-"))
@@ -126,6 +128,7 @@ class Session:
                 self._model_file(name, given)
                 for name, given in [(None, Data(model, owner)), *(weights or {}).items()]
             ]
+            self._versions = self._file_versions()
             self.parties = (
                 mode if isinstance(mode, Parties) else stack.enter_context(Parties(mode, **options))
             )
@@ -137,10 +140,16 @@ class Session:
     @staticmethod
     def _model_file(pattern: str | None, given: PathLike | Data) -> Part:
         """The path is kept whole, since `check` and its like read the file again."""
-        part = _parts.part(_native.ROLE_MODEL, pattern, given, 0, 0)
+        part = _parts.part(_native.ROLE_TRAINED_MODEL, pattern, given, 0, 0)
         return replace(part, path=part.path and os.path.abspath(part.path))
 
-    def _open(self, parties: Parties, key: int, **changes: Any) -> list[list[Value]]:
+    def _file_versions(self) -> list[tuple[int, int, int]]:
+        found = [os.stat(f.path) for f in self._files if f.path and os.path.exists(f.path)]
+        return [(info.st_ino, info.st_size, info.st_mtime_ns) for info in found]
+
+    def _open(self, parties: Parties, key: int, **changes: Any) -> list[list[TensorInfo]]:
+        if self._file_versions() != self._versions:
+            raise InputError("the model's file has changed since the session read it")
         options = self._options | {
             "key": parties._has_lasting_keys,
             "one_host": not isinstance(parties.mode, Cluster),
@@ -148,14 +157,14 @@ class Session:
         model, *weights = self._files
         declared = parties._team.run(_jobs.open_session, key, model, weights, options | changes)
         return [
-            [Value(name, _jobs.NUMPY_TYPES[code], shape) for name, code, shape in values]
+            [TensorInfo(name, _jobs.NUMPY_TYPES[code], shape) for name, code, shape in values]
             for values in next(iter(declared.values()))
         ]
 
-    def get_inputs(self) -> list[Value]:
+    def get_inputs(self) -> list[TensorInfo]:
         return list(self._inputs)
 
-    def get_outputs(self) -> list[Value]:
+    def get_outputs(self) -> list[TensorInfo]:
         return list(self._outputs)
 
     def plays(self, party: int) -> bool:
@@ -168,36 +177,40 @@ class Session:
         if self._is_closed:
             raise ClosedError("the session is closed")
 
-    def _data(self, feed: Feed, roles: int) -> list[Part]:
+    def _data(self, feed: Feed, join: Join, roles: int) -> list[Part]:
         return [
-            _parts.part(_native.ROLE_INPUT, name, one, 1, roles) for name, one in _parts.named(feed)
+            _parts.part(_native.ROLE_INPUT, name, one, 1, roles)
+            for name, one in _parts.named(feed, join)
         ]
+
+    @contextlib.contextmanager
+    def _describing(self) -> Iterator[None]:
+        """On a cluster, the peers must hear of a refusal, or they would take the next job for it."""
+        self._check_open()
+        self.report = {}
+        try:
+            yield
+        except Exception:
+            if isinstance(self.parties.mode, Cluster) and not self.parties.closed:
+                self.parties._team.run(_jobs.refuse, self._key)
+            raise
 
     def _run(self, order: Order, parts: list[Part], watchers: int = 0) -> list[Array | None]:
         """One of the `watchers` tells of the progress, if this process plays any."""
-        self._check_open()
         team = self.parties._team
         numbers = [member.number for member in team.members]
         watcher = next((n for n in numbers if watchers >> n & 1), numbers[0])
         order = replace(order, watched_by=watcher if self._progress else None)
-        key = team.new_key()
-        self.report = {}
-        try:
-            with _watch.listening(self._progress, numbers[0]) as listen:
-                team.run(
-                    _jobs.open_job,
-                    key,
-                    self._key,
-                    order,
-                    each=lambda roles: ([part.seen_by(roles) for part in parts],),
-                    on_event=listen,
-                )
-                reports, results = zip(
-                    *team.run(_jobs.run_job, key, on_event=listen).values(), strict=True
-                )
-                self.report = reports[0]
-        finally:
-            team.drop(key)
+        with _watch.listening(self._progress, numbers[0]) as listen:
+            outcomes = team.run(
+                _jobs.run_job,
+                self._key,
+                order,
+                each=lambda roles: ([part.seen_by(roles) for part in parts],),
+                on_event=listen,
+            )
+            reports, results = zip(*outcomes.values(), strict=True)
+            self.report = reports[0]
         return [next((x for x in got if x is not None), None) for got in zip(*results, strict=True)]
 
     def _names(self, output_names: Sequence[str] | None) -> list[str]:
@@ -232,9 +245,14 @@ class Session:
         It returns an array for each of these outputs, or of all. Only the parties `to` learn them,
         and on a cluster any other gets None. The other options are those of `trefoil infer`.
         """
-        names = self._names(output_names)
-        options = _inference(join, batch, argmax) | {"in_flight": _count(in_flight, "in_flight")}
-        parts = self._data(input_feed, self.parties._team.roles) + self._results(names, to)
+        with self._describing():
+            names = self._names(output_names)
+            options = _inference(join, batch, argmax) | {
+                "in_flight": _count(in_flight, "in_flight")
+            }
+            parts = self._data(input_feed, join, self.parties._team.roles) + self._results(
+                names, to
+            )
         return self._run(Order(options, results=_parts.texts(names)), parts)
 
     def train(
@@ -250,7 +268,7 @@ class Session:
         epochs: int = 1,
         batch: int = 128,
         freeze: Iterable[str] = (),
-        train_only: Iterable[str] = (),
+        train_only: Iterable[str] | None = None,
         prediction: str | None = None,
         join: Join = "rows",
         shuffle: bool = True,
@@ -264,37 +282,43 @@ class Session:
         `save` is the file for the whole model, and `save_trained` for only the trained weights.
         Each is party 0's unless it is a Data. The parties `losses_to` get each step's loss.
         """
-        if not isinstance(optimizer, Optimizer):
-            raise InputError("the optimizer must be a trefoil.SGD or a trefoil.Adam")
-        roles, frozen, only = (
-            self.parties._team.roles,
-            _parts.texts(freeze),
-            _parts.texts(train_only),
-        )
-        options = {
-            "loss": _convert.choice(loss, "the loss", _LOSSES),
-            "prediction": _path(prediction),
-            "freeze": frozen,
-            "freeze_count": len(frozen),
-            "train_only": only,
-            "train_only_count": len(only),
-            "join": _convert.choice(join, "join", _JOINS),
-            "epochs": _count(epochs, "epochs"),
-            "batch": _count(batch, "batch"),
-            "no_shuffle": not shuffle,
-            "shuffle_seed": _count(shuffle_seed, "shuffle_seed"),
-            "checkpoint": _path(checkpoint),
-            "checkpoint_every": _count(checkpoint_every, "checkpoint_every"),
-            "seal_to": _path(seal_to),
-        }
-        parts = self._data(input_feed, roles)
-        for one in _parts.each_of(labels):
-            parts.append(_parts.part(_native.ROLE_LABELS, None, one, 1, roles))
-        for role, files in (_native.ROLE_MODEL, save), (_native.ROLE_TRAINED_WEIGHTS, save_trained):
-            for one in [] if files is None else _parts.each_of(files):
-                parts.append(_parts.part(role, None, one, 0, 0))
-        losses = [] if losses_to is None else _places(_native.ROLE_LOSSES, None, losses_to)
-        order = Order(options, optimizer._fields(), [b"loss"])
+        with self._describing():
+            if not isinstance(optimizer, Optimizer):
+                raise InputError("the optimizer must be a trefoil.SGD or a trefoil.Adam")
+            roles, frozen, only = (
+                self.parties._team.roles,
+                _parts.texts(freeze),
+                _parts.texts(() if train_only is None else train_only),
+            )
+            if train_only is not None and not only:
+                raise InputError("train_only has no pattern, so nothing would be trained")
+            options = {
+                "loss": _convert.choice(loss, "the loss", _LOSSES),
+                "prediction": _path(prediction),
+                "freeze": frozen,
+                "freeze_count": len(frozen),
+                "train_only": only,
+                "train_only_count": len(only),
+                "join": _convert.choice(join, "join", _JOINS),
+                "epochs": _count(epochs, "epochs"),
+                "batch": _count(batch, "batch"),
+                "no_shuffle": not shuffle,
+                "shuffle_seed": _count(shuffle_seed, "shuffle_seed"),
+                "checkpoint": _path(checkpoint),
+                "checkpoint_every": _count(checkpoint_every, "checkpoint_every"),
+                "seal_to": _path(seal_to),
+            }
+            parts = self._data(input_feed, join, roles)
+            for one in _parts.each_of(labels):
+                parts.append(_parts.part(_native.ROLE_LABELS, None, one, 1, roles))
+            for role, files in (
+                (_native.ROLE_TRAINED_MODEL, save),
+                (_native.ROLE_TRAINED_WEIGHTS, save_trained),
+            ):
+                for one in [] if files is None else _parts.each_of(files):
+                    parts.append(_parts.part(role, None, one, 0, 0))
+            losses = [] if losses_to is None else _places(_native.ROLE_LOSSES, None, losses_to)
+            order = Order(options, optimizer._fields(), [b"loss"])
         return self._run(order, parts + losses, sum(place.who for place in losses))[0]
 
     # ---- In this process alone, with no secrecy and no peer ----
@@ -321,34 +345,38 @@ class Session:
     def cost(
         self,
         input_feed: Feed = None,
-        output_names: Sequence[str] | None = None,
         *,
+        output_names: Sequence[str] | None = None,
         to: Recipients = 1,
         argmax: bool = False,
         join: Join = "rows",
         batch: int | None = None,
-        bandwidth: float = 1000,
-        latency: float = 0.1,
+        bandwidth_mbit: float = 1000,
+        latency_ms: float = 0.1,
     ) -> Report:
-        """The report of `trefoil cost` for such a `run`, on links of these Mbit/s and milliseconds.
+        """The report of `trefoil cost` for such a `run`, on such links: each way, and one way.
 
         A tuple stands for data of that shape. An input that is left out has one row.
         """
-        feed = [] if input_feed is None else _parts.named(input_feed)
+        feed = [] if input_feed is None else _parts.named(input_feed, join)
         parts = [_parts.imagined(name, one) for name, one in feed]
         parts += self._results(self._names(output_names), to)
-        links = {"bandwidth": bandwidth * 1e6 / 8, "latency": latency / 1e3}
+        links = {"bandwidth": bandwidth_mbit * 1e6 / 8, "latency": latency_ms / 1e3}
         order = Order(_inference(join, batch, argmax))
         return self._examine("cost", order, parts, links, without_weights=True)
 
-    def _sample(self, input_feed: Feed, output_names: Sequence[str] | None) -> list[Part]:
-        return self._data(input_feed, _native.PUBLIC) + self._results(self._names(output_names), 1)
+    def _sample(
+        self, input_feed: Feed, join: Join, output_names: Sequence[str] | None
+    ) -> list[Part]:
+        return self._data(input_feed, join, _native.PUBLIC) + self._results(
+            self._names(output_names), 1
+        )
 
     def check(
         self,
         input_feed: Feed,
-        output_names: Sequence[str] | None = None,
         *,
+        output_names: Sequence[str] | None = None,
         tolerance: float = 0.01,
         argmax: bool = False,
         join: Join = "rows",
@@ -360,7 +388,7 @@ class Session:
         """
         order, parts = (
             Order(_inference(join, batch, argmax)),
-            self._sample(input_feed, output_names),
+            self._sample(input_feed, join, output_names),
         )
         return self._examine("check", order, parts, {"tolerance": float(tolerance)})
 
@@ -368,8 +396,8 @@ class Session:
         self,
         input_feed: Feed,
         save: PathLike,
-        output_names: Sequence[str] | None = None,
         *,
+        output_names: Sequence[str] | None = None,
         tolerance: float = 0.001,
         headroom: float = 4,
         argmax: bool = False,
@@ -380,7 +408,7 @@ class Session:
         weights, and returns its figures."""
         order, parts = (
             Order(_inference(join, batch, argmax)),
-            self._sample(input_feed, output_names),
+            self._sample(input_feed, join, output_names),
         )
         settings = {"path": _path(save), "tolerance": float(tolerance), "headroom": float(headroom)}
         return self._examine("calibrate", order, parts, settings, formats=None)

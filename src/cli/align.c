@@ -34,7 +34,7 @@ static trf_status run_party(cli_party *self, const void *user) {
             if (access(needed, F_OK) == 0 && trf_file_same(needed, output->path))
                 return cli_refuse(self->error, "writing over %s would lose its other rows", needed);
         }
-        CLI_TRY(trf_file_check(output->path, self->error));
+        CLI_TRY(trf_file_writable(output->path, self->error));
         CLI_TRY(CLI_KEEP(alignment = trf_alignment_open(input->path, &options, self->error),
                          trf_alignment_free, self->error));
         for (size_t i = 0; trf_alignment_note(alignment, i); i++)

@@ -304,6 +304,6 @@ trf_status cli_bench(int argc, char **argv, trf_error *error) {
     if (spec.scale > MOST_SCALE || spec.repeats > 1000000)
         return cli_refuse(error, "--scale is at most %d, and --repeats a million", MOST_SCALE);
     if (cli_report_is_file(spec.report))
-        CLI_TRY(trf_file_check(spec.report, error));
+        CLI_TRY(trf_file_writable(spec.report, error));
     return cli_launch(&spec.where, bench, &spec, error);
 }

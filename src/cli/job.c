@@ -99,7 +99,7 @@ trf_status cli_job_parse(cli_syntax *syntax, int argc, char **argv, cli_job_spec
     syntax->operands.least = syntax->operands.most = 1;
     CLI_TRY(cli_parse(syntax, argc, argv, error));
     if (cli_report_is_file(spec->report))
-        CLI_TRY(trf_file_check(spec->report, error));
+        CLI_TRY(trf_file_writable(spec->report, error));
     return cli_file_parse(syntax->operands.given.items[0], TRF_PARTY(0), &spec->model.file, error);
 }
 
@@ -107,7 +107,7 @@ trf_status cli_job_parse(cli_syntax *syntax, int argc, char **argv, cli_job_spec
 
 static trf_status check_report(cli_party *self, const cli_job_spec *spec, trf_job *job) {
     if (!self->speaks || !cli_report_is_file(spec->report) ||
-        trf_job_check_path(job, spec->report, self->error) == TRF_OK)
+        trf_job_may_write(job, spec->report, self->error) == TRF_OK)
         return TRF_OK;
     return cli_explain(self->error, "--report");
 }
@@ -158,7 +158,7 @@ trf_status cli_training_job(cli_party *self, const cli_training_spec *spec, trf_
     cli_files_add(*job, TRF_ROLE_INPUT, spec->job.inputs);
     cli_files_add(*job, TRF_ROLE_LABELS, spec->labels);
     cli_files_add(*job, TRF_ROLE_LOSSES, spec->losses);
-    cli_files_add(*job, TRF_ROLE_MODEL, spec->models);
+    cli_files_add(*job, TRF_ROLE_TRAINED_MODEL, spec->models);
     cli_files_add(*job, TRF_ROLE_TRAINED_WEIGHTS, spec->trained_weights);
     cli_watch(*job, self->speaks && !spec->job.quiet,
               shows_steps(self, spec->losses) && !spec->job.quiet);
@@ -167,6 +167,7 @@ trf_status cli_training_job(cli_party *self, const cli_training_spec *spec, trf_
 
 trf_status cli_job_run(cli_party *self, const cli_job_spec *spec, trf_job *job, json_t **report) {
     *report = NULL;
+    CLI_TRY(trf_job_open(job, self->error)); /* a refusal need not wait for the peers */
     CLI_TRY(trf_job_run(job, self->error));
     CLI_TRY(cli_goodbye(self));
     CLI_TRY(trf_job_commit(job, self->error));

@@ -31,8 +31,10 @@ static trf_status share_array(const request *r, trf_error *error) {
     for (size_t i = 0; trf_reader_note(reader, i); i++)
         (void)fprintf(stderr, "Warning: %s\n", trf_reader_note(reader, i));
     trf_kind kind = r->kind.given ? (trf_kind)r->kind.index : kind_of(trf_reader_dtype(reader));
-    trf_status status =
-        trf_share_array(reader, r->tensor, kind, r->options.precision, r->name, r->cluster, error);
+    trf_status status = trf_share_array(
+        reader, r->name, r->cluster,
+        TRF_SHARE_OPTIONS(.precision = r->options.precision, .kind = kind, .tensor = r->tensor),
+        error);
     CLI_TRY(name_file(r, status, error));
     (void)fprintf(stderr, "Shared '%s', of shape %s.\n", cli_printable(r->tensor),
                   trf_shape_text(trf_reader_shape(reader)).text);
@@ -45,7 +47,8 @@ static trf_status share_model(const request *r, trf_error *error) {
     if (trf_file_same(r->source.file.path, cli_format("%s.onnx", r->name)))
         return cli_refuse(error, "writing %s.onnx over the model would destroy its weights",
                           r->name);
-    trf_status status = trf_share_model(model, r->options.precision, r->name, r->cluster, error);
+    trf_status status = trf_share_model(
+        model, r->name, r->cluster, TRF_SHARE_OPTIONS(.precision = r->options.precision), error);
     CLI_TRY(name_file(r, status, error));
     size_t count = 0;
     for (size_t i = 0; trf_model_stored(model, i); i++)

@@ -18,7 +18,7 @@ trf_status cli_strip(int argc, char **argv, trf_error *error) {
     if (trf_file_same(spec.file.path, copy))
         return cli_refuse(error, "writing %s over the model would destroy its weights", copy);
 
-    CLI_TRY(trf_file_check(copy, error));
+    CLI_TRY(trf_file_writable(copy, error));
     trf_model *model;
     CLI_TRY(cli_model_load(&spec, false, &model, error));
     CLI_TRY(trf_model_save(model, copy, true, error));

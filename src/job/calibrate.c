@@ -13,7 +13,7 @@ static trf_status feed_batch(trf_plan *plan, int64_t batch, void *user) {
 static trf_status check_path(trf_job *job, const char *path) {
     if (!path)
         return trf_job_refuse(job, "the formats would be lost: give --save FORMATS.json");
-    TRF_TRY(trf_job_check_other_path(job, path));
+    TRF_TRY(trf_paths_check_other(job, path));
     struct stat old;
     if (!trf_has_ending(path, ".json") && stat(path, &old) == 0 && old.st_size > 0)
         return trf_job_refuse(job, "--save would overwrite %s, whose name does not end in .json",

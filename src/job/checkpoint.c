@@ -80,7 +80,7 @@ trf_status trf_checkpoint_prepare(trf_job *job) {
                  "and --key, or --keys in local mode");
     if (mkdir(folder, 0700) != 0 && errno != EEXIST)
         return trf_job_refuse(job, "cannot make %s: %s", folder, strerror(errno));
-    return trf_file_check(path_of(job, 0, tag_of(job)).text, &job->error);
+    return trf_file_writable(path_of(job, 0, tag_of(job)).text, &job->error);
 }
 
 /* ---- This party's files ---- */

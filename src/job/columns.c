@@ -78,20 +78,20 @@ static trf_status reorder(trf_job *job, const trf_row_part *first, trf_row_part 
     int64_t count = trf_row_size(part->shape);
     matches found;
     TRF_TRY(match(job, part, wanted, &found));
-    if (found.found < count && found.misplaced >= 0)
-        return trf_job_refuse(job,
-                              "%s has its column '%s' in another place than %s has, and not all "
-                              "of their names match: rename them or, to join by position, give "
-                              "--header no --skip-rows 1",
-                              part->label, trf_part_column(part, (size_t)found.misplaced),
-                              first->label);
-    if (found.found < count && count > 1)
+    if (!part->keeps_order && found.found < count && found.misplaced >= 0)
+        return trf_job_refuse(
+            job,
+            "%s has its column '%s' in another place than %s has, and not all "
+            "of their names match: rename them, or give their order with --columns",
+            part->label, trf_part_column(part, (size_t)found.misplaced), first->label);
+    bool moves = found.misplaced >= 0;
+    if (part->keeps_order ? moves : found.found < count && count > 1)
         trf_part_warn(job, part,
                       trf_job_text(job,
                                    "%s names its columns otherwise than %s, so they are joined by "
                                    "position",
                                    part->label, first->label));
-    if (found.misplaced >= 0) {
+    if (moves && !part->keeps_order) {
         TRF_JOB_ALLOCATE(job, part->row, count);
         part->column_order = found.order;
     }

@@ -6,19 +6,22 @@
 
 enum { MOST_NAMES_SHOWN = 20 };
 
-void trf_copy_sized(void *to, size_t size, const void *given) {
+trf_status trf_take_sized(void *to, size_t size, const void *given, trf_error *error) {
     memset(to, 0, size);
     size_t given_size = given ? *(const size_t *)given : 0;
     if (given_size)
         memcpy(to, given, given_size < size ? given_size : size);
     memcpy(to, &size, sizeof size);
+    if (given && !given_size)
+        return trf_refuse_input(error, "a struct lacks its size: start it from its macro");
+    return TRF_OK;
 }
 
 trf_status trf_data_take(const trf_data *given, trf_parties usual, trf_data *data,
                          trf_error *error) {
     if (!given)
         return trf_refuse_input(error, "a job's data is missing");
-    trf_copy_sized(data, sizeof *data, given);
+    TRF_TRY(trf_take_sized(data, sizeof *data, given, error));
     bool shared = data->path && trf_has_ending(data->path, ".shares");
     if (shared && data->who)
         return trf_refuse_input(error, "%s takes no owner: each party has its own shares",

@@ -14,7 +14,7 @@ typedef TRF_LIST(trf_data) trf_data_list;
 #define trf_refuse_input(error, ...) trf_fail(error, TRF_ERROR_INPUT, __VA_ARGS__)
 
 /* Copies a caller's struct that begins with its size, or NULL, into a zeroed one of `size`. */
-void trf_copy_sized(void *to, size_t size, const void *given);
+trf_status trf_take_sized(void *to, size_t size, const void *given, trf_error *error);
 
 /* Copies `given`, with its `who` checked and settled: TRF_SHARED, or by default `usual`. */
 trf_status trf_data_take(const trf_data *given, trf_parties usual, trf_data *data,

@@ -47,7 +47,7 @@ static bool is_cluster_file(const char *path) {
     return cluster != NULL;
 }
 
-trf_status trf_file_check(const char *path, trf_error *error) {
+trf_status trf_file_writable(const char *path, trf_error *error) {
     char folder[PATH_MAX];
     struct stat old;
     if (!path || !*path)
@@ -67,7 +67,7 @@ trf_status trf_file_check(const char *path, trf_error *error) {
 trf_status trf_file_write(const char *path, const char *text, trf_error *error) {
     if (!text)
         return trf_refuse_input(error, "there is no text to write");
-    TRF_TRY(trf_file_check(path, error));
+    TRF_TRY(trf_file_writable(path, error));
     return trf_write_file(path, 0666, text, strlen(text), error);
 }
 

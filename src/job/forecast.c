@@ -38,8 +38,8 @@ static json_t *figures(trf_job *job, const trf_forecast *f) {
 static trf_status forecast_job(trf_job *job, const trf_estimate_options *setting) {
     trf_forecast forecast = {
         .report = trf_report_new(job, "cost"), .layers = json_array(), .knowledge = json_array()};
-    trf_copy_sized(&forecast.setting, sizeof forecast.setting, setting);
-    if (trf_job_record(job, job->kind->forecast(job, &forecast)) == TRF_OK) {
+    if (!trf_take_sized(&forecast.setting, sizeof forecast.setting, setting, &job->error) &&
+        !trf_job_record(job, job->kind->forecast(job, &forecast))) {
         job->kind->report(job, forecast.report);
         if (json_object_update_new(forecast.report, figures(job, &forecast)))
             (void)trf_fail_memory(&job->error);

@@ -44,12 +44,20 @@ static trf_status find_lists(trf_job *job, id_lists *lists) {
     return TRF_OK;
 }
 
-/* Someone who gives ids for one side of a join expects them to be checked. */
+static const trf_row_part *find_part(const trf_row_source *source, bool with_ids) {
+    for (size_t i = 0; i < source->part_count; i++)
+        if (source->parts[i].has_ids == with_ids)
+            return &source->parts[i];
+    return NULL;
+}
+
+/* Someone who gives ids for some of the same rows expects them to be checked. */
 static void note_unchecked(trf_job *job) {
-    for (const trf_row_source *s = job->sources; s < job->sources + job->source_count; s++) {
-        const trf_row_part *with = NULL, *without = NULL;
-        for (size_t i = 0; i < s->part_count; i++)
-            *(s->parts[i].has_ids ? &with : &without) = &s->parts[i];
+    const trf_row_source *end = job->sources + job->source_count;
+    for (const trf_row_source *s = job->sources; s < end; s++) {
+        const trf_row_part *without = find_part(s, false), *with = NULL;
+        for (const trf_row_source *other = job->sources; !with && other < end; other++)
+            with = trf_rows(other->shape) == trf_rows(s->shape) ? find_part(other, true) : NULL;
         if (with && without)
             trf_job_tell(job, TRF_MESSAGE_NOTE,
                          trf_job_text(job,

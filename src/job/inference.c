@@ -109,6 +109,7 @@ static trf_status run_inference(trf_job *job) {
     TRF_TRY(trf_meter_setup(job, compiled->plan));
     if (compiled->tally)
         TRF_TRY(trf_meter_setup(job, compiled->tally));
+    trf_inference_keep_warm(job);
     TRF_TRY(run_batches(job));
     if (!compiled->tally)
         return trf_outputs_end(job, compiled->plan);
@@ -175,7 +176,7 @@ trf_job *trf_job_infer(trf_session *session, const trf_inference_options *option
     job->inference = trf_arena_alloc(&job->arena, 1, sizeof *job->inference);
     if (job->inference) {
         trf_inference_options *own = &job->inference->options;
-        trf_copy_sized(own, sizeof *own, options);
+        (void)trf_take_sized(own, sizeof *own, options, &job->error);
         if (own->batch < 0 || own->in_flight < 0)
             (void)trf_job_refuse(job, "--batch and --in-flight cannot be negative");
     }

@@ -22,6 +22,7 @@ typedef struct trf_inference_plan {
 typedef struct trf_inference {
     trf_inference_options options;
     trf_inference_plan *compiled;
+    bool is_warm;          /* the session owns that */
     uint64_t overflows[2]; /* this party's shares of the tally's count */
     double started;        /* its batches */
     bool running;          /* and not feeding or reading */
@@ -44,7 +45,10 @@ trf_status trf_inference_alone(trf_job *job, const char *command);
  * the outputs their shapes. */
 trf_status trf_inference_compile(trf_job *job, double latency);
 
-/* Gives `compiled` to the session if it has been set up, and otherwise frees it. */
+/* Once all three parties have set `compiled` up: makes it the session's latest plan. */
+void trf_inference_keep_warm(trf_job *job);
+
+/* Frees `compiled`, unless the session has it. */
 void trf_inference_release(trf_job *job);
 void trf_inference_plan_free(trf_inference_plan *compiled);
 

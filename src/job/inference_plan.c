@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "graph/node.h"
 #include "job/inference.h"
 #include "job/output.h"
 #include "job/overflow.h"
 #include "job/source.h"
-#include "runtime/plan.h"
 #include "trefoil/ops.h"
 
 /* ---- The graph ---- */
@@ -122,29 +122,30 @@ static void make_key(trf_job *job, uint8_t key[TRF_DIGEST_BYTES]) {
     crypto_generichash_final(&hash, key, TRF_DIGEST_BYTES);
 }
 
-static trf_inference_plan *take_warm(trf_session *session, const uint8_t key[TRF_DIGEST_BYTES]) {
-    trf_inference_plan *found = NULL;
-    for (int i = 0; i < TRF_WARM_PLANS; i++) {
-        if (!found && session->warm[i] && memcmp(session->warm[i]->key, key, TRF_DIGEST_BYTES) == 0)
-            found = session->warm[i];
-        if (found)
-            session->warm[i] = i + 1 < TRF_WARM_PLANS ? session->warm[i + 1] : NULL;
+static trf_inference_plan *find_warm(trf_session *session, const uint8_t key[TRF_DIGEST_BYTES]) {
+    for (int i = 0; i < TRF_WARM_PLANS && session->warm[i]; i++)
+        if (memcmp(session->warm[i]->key, key, TRF_DIGEST_BYTES) == 0)
+            return session->warm[i];
+    return NULL;
+}
+
+void trf_inference_keep_warm(trf_job *job) {
+    trf_inference_plan *compiled = job->inference->compiled, *moving = compiled;
+    job->inference->is_warm = true;
+    for (int i = 0; i < TRF_WARM_PLANS && moving; i++) {
+        trf_inference_plan *older = job->session->warm[i];
+        job->session->warm[i] = moving;
+        moving = older == compiled ? NULL : older;
     }
-    return found;
+    trf_inference_plan_free(moving);
 }
 
 void trf_inference_release(trf_job *job) {
     if (!job->inference)
         return;
-    trf_inference_plan *next = job->inference->compiled;
+    if (!job->inference->is_warm)
+        trf_inference_plan_free(job->inference->compiled);
     job->inference->compiled = NULL;
-    bool warm = next && next->plan && next->plan->set_up;
-    for (int i = 0; warm && i < TRF_WARM_PLANS; i++) {
-        trf_inference_plan *older = job->session->warm[i];
-        job->session->warm[i] = next;
-        next = older;
-    }
-    trf_inference_plan_free(next);
 }
 
 void trf_inference_plan_free(trf_inference_plan *compiled) {
@@ -175,7 +176,8 @@ trf_status trf_inference_compile(trf_job *job, double latency) {
     uint8_t key[TRF_DIGEST_BYTES];
     make_key(job, key);
     TRF_TRY(job->error.status);
-    trf_inference_plan *warm = job->stage == TRF_JOB_RAN ? take_warm(job->session, key) : NULL;
+    trf_inference_plan *warm = job->stage == TRF_JOB_RAN ? find_warm(job->session, key) : NULL;
+    inference->is_warm = warm != NULL;
     inference->compiled = warm ? warm : new_plan(key, job->source_count);
     if (!inference->compiled)
         return trf_fail_memory(&job->error);

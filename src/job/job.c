@@ -53,7 +53,7 @@ void trf_job_free(trf_job *job) {
 void trf_job_add(trf_job *job, trf_role role, const trf_data *given) {
     if (!job || job->error.status)
         return;
-    bool is_model = role == TRF_ROLE_MODEL || role == TRF_ROLE_TRAINED_WEIGHTS;
+    bool is_model = role == TRF_ROLE_TRAINED_MODEL || role == TRF_ROLE_TRAINED_WEIGHTS;
     trf_data data;
     if (job->stage != TRF_JOB_NEW)
         (void)trf_job_refuse(job, "data cannot be added to a job that has been opened");
@@ -65,7 +65,7 @@ void trf_job_add(trf_job *job, trf_role role, const trf_data *given) {
 
 void trf_job_watch(trf_job *job, const trf_job_callbacks *callbacks) {
     if (job)
-        trf_copy_sized(&job->callbacks, sizeof job->callbacks, callbacks);
+        (void)trf_take_sized(&job->callbacks, sizeof job->callbacks, callbacks, &job->error);
 }
 
 /* ---- Errors ---- */
@@ -134,20 +134,25 @@ trf_status trf_job_compile(trf_job *job, trf_graph *graph, trf_plan **plan) {
 
 static trf_status open_job(trf_job *job) {
     if (job->stage != TRF_JOB_NEW)
-        return TRF_OK;
+        return job->error.status;
     job->stage = TRF_JOB_OPEN;
+    job->number = ++job->party->jobs;
+    TRF_TRY(job->error.status);
     if (job->session->options.without_weights)
         return trf_job_refuse(job, "a session without weights can only give a job's cost");
     return trf_job_record(job, job->kind->open(job));
 }
 
 trf_status trf_job_open(trf_job *job, trf_error *error) {
-    TRF_TRY(trf_job_enter(job, job && job->stage <= TRF_JOB_OPEN, error));
+    if (!job || job->stage > TRF_JOB_OPEN)
+        return trf_job_enter(job, false, error);
     return trf_job_leave(job, open_job(job), error);
 }
 
 static trf_status propose_setting(trf_job *job) {
     const trf_options *options = &job->party->options;
+    TRF_TRY(trf_party_propose(job->party, "which job this is: each that is opened must be run",
+                              &job->number, sizeof job->number));
     TRF_TRY(trf_job_propose(job, "the command", job->kind->command));
     TRF_TRY(trf_job_propose(job, "the precision", trf_job_text(job, "%d", options->precision)));
     TRF_TRY(trf_job_propose(job, "the rounding", trf_job_text(job, "%d", (int)options->rounding)));
@@ -156,7 +161,7 @@ static trf_status propose_setting(trf_job *job) {
 }
 
 /* Each party says whether it has refused the job, so that all stop at the same place. */
-static trf_status agree_to_start(trf_job *job) {
+static trf_status agree_to_go_on(trf_job *job) {
     uint8_t refused[3] = {0};
     refused[job->party->number] = job->error.status != TRF_OK;
     TRF_TRY(trf_job_record(job, trf_party_gather(job->party, refused, sizeof *refused)));
@@ -176,10 +181,10 @@ static trf_status run_to_end(trf_job *job) {
 
 static trf_status run_job(trf_job *job) {
     trf_party *party = job->party;
-    TRF_TRY(trf_party_connect(party));
+    TRF_TRY(agree_to_go_on(job));
     if (trf_job_record(job, propose_setting(job)) == TRF_OK)
         trf_job_record(job, job->kind->prepare(job));
-    TRF_TRY(agree_to_start(job));
+    TRF_TRY(agree_to_go_on(job));
     bool differ = false;
     trf_status status = trf_sources_compare_ids(job, &differ);
     if (status == TRF_OK)
@@ -191,7 +196,9 @@ static trf_status run_job(trf_job *job) {
 }
 
 trf_status trf_job_run(trf_job *job, trf_error *error) {
-    TRF_TRY(trf_job_open(job, error));
+    if (!job || job->stage > TRF_JOB_OPEN)
+        return trf_job_enter(job, false, error);
+    (void)open_job(job); /* the peers must hear of its failure too */
     job->stage = TRF_JOB_RAN;
     trf_status status = trf_job_leave(job, run_job(job), error);
     job->kind->release(job);
@@ -219,7 +226,10 @@ const char *trf_job_report(const trf_job *job) {
     return job ? job->report : NULL;
 }
 
-trf_status trf_job_check_path(trf_job *job, const char *path, trf_error *error) {
+trf_status trf_job_may_write(trf_job *job, const char *path, trf_error *error) {
     TRF_TRY(trf_job_enter(job, true, error));
-    return trf_job_leave(job, trf_job_check_other_path(job, path), error);
+    trf_status status = trf_job_leave(job, trf_paths_check_other(job, path), error);
+    if (status != TRF_ERROR_MEMORY)
+        job->error = (trf_error){0};
+    return status;
 }

@@ -52,7 +52,9 @@ struct trf_job {
     trf_session *session;
     trf_party *party; /* the session's or, for a forecast, one that stands in */
     enum { TRF_JOB_NEW, TRF_JOB_OPEN, TRF_JOB_RAN, TRF_JOB_COMMITTED, TRF_JOB_SPENT } stage;
-    bool imagined; /* its data has shapes, and is never fed */
+    uint64_t number;         /* among the jobs that the party has opened */
+    const char *checkpoints; /* their folder, or NULL */
+    bool imagined;           /* its data has shapes, and is never fed */
     trf_error error;
     trf_arena arena;
     trf_job_callbacks callbacks;
@@ -127,9 +129,9 @@ int64_t trf_runs_for(const trf_plan *plan, int64_t batches);
 /* ---- paths.c ---- */
 
 /* Fails unless this party's files can be written, and replace nothing that is still needed. */
-trf_status trf_job_check_paths(trf_job *job);
+trf_status trf_paths_check(trf_job *job);
 
 /* The same for one more file. */
-trf_status trf_job_check_other_path(trf_job *job, const char *path);
+trf_status trf_paths_check_other(trf_job *job, const char *path);
 
 #endif

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "job/source.h"
 
 /* ---- One source ---- */
@@ -86,50 +87,88 @@ static bool is_stack(const trf_row_source *source) {
     return source->part_count > 1 && !source->by_columns;
 }
 
-static bool same_rows(const trf_row_part *a, const trf_row_part *b, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (trf_rows(a[i].shape) != trf_rows(b[i].shape))
-            return false;
-    return true;
+static int64_t end_of(const trf_row_part *part) {
+    return part->first_row + trf_rows(part->shape);
 }
 
-/* Gives `parts` the order of the leader's owners. It says whether that took a move, and is false
- * too if the owners are not the same. */
-static bool order_by_owner(const trf_row_source *leader, trf_row_part *parts) {
-    bool moved = false;
-    for (size_t i = 0; i < leader->part_count; i++) {
-        size_t at = i;
-        while (at < leader->part_count && parts[at].data.who != leader->parts[i].data.who)
-            at++;
-        if (at == leader->part_count)
-            return false;
-        trf_row_part found = parts[at];
-        memmove(&parts[i + 1], &parts[i], (at - i) * sizeof *parts);
-        parts[i] = found;
-        moved |= at != i;
+/* How many rows `who` has in both sources. */
+static int64_t rows_in_both(const trf_row_source *a, const trf_row_source *b, trf_parties who) {
+    int64_t rows = 0;
+    for (const trf_row_part *p = a->parts; p < a->parts + a->part_count; p++)
+        for (const trf_row_part *q = b->parts; q < b->parts + b->part_count; q++)
+            if (p->data.who == who && q->data.who == who)
+                rows += trf_most(0, trf_least(end_of(p), end_of(q)) -
+                                        trf_most(p->first_row, q->first_row));
+    return rows;
+}
+
+static bool has_same_owners(const trf_row_source *a, const trf_row_source *b) {
+    int64_t rows = 0;
+    for (trf_parties who = 0; who <= TRF_PUBLIC; who++)
+        rows += rows_in_both(a, b, who);
+    return rows == trf_rows(a->shape);
+}
+
+static bool has_same_cuts(const trf_row_source *a, const trf_row_source *b) {
+    bool same = a->part_count == b->part_count;
+    for (size_t i = 0; same && i < a->part_count; i++)
+        same = a->parts[i].first_row == b->parts[i].first_row;
+    return same;
+}
+
+/* Whether some party's rows in one source look like its rows in the other, but lie elsewhere. */
+static bool has_misplaced_owner(const trf_row_source *a, const trf_row_source *b) {
+    for (trf_parties who = TRF_PARTY(0); who <= TRF_PARTY(2); who <<= 1) {
+        int64_t in_a = rows_in_both(a, a, who), in_b = rows_in_both(b, b, who);
+        int64_t in_both = rows_in_both(a, b, who);
+        if (in_a && in_b && (in_both == 0 || (in_a == in_b && in_both < in_a)))
+            return true;
     }
-    return moved;
+    return false;
+}
+
+/* Makes each next part the first that is left of whoever has that row in the leader, if any is. */
+static void order_by_owner(const trf_row_source *leader, trf_row_source *source) {
+    const trf_row_part *leading = leader->parts;
+    trf_row_part *parts = source->parts;
+    int64_t row = 0;
+    for (size_t i = 0; i < source->part_count; i++) {
+        while (end_of(leading) <= row)
+            leading++;
+        size_t at = i;
+        while (at < source->part_count && parts[at].data.who != leading->data.who)
+            at++;
+        if (at < source->part_count) {
+            trf_row_part found = parts[at];
+            memmove(&parts[i + 1], &parts[i], (at - i) * sizeof *parts);
+            parts[i] = found;
+        }
+        parts[i].first_row = row;
+        row = end_of(&parts[i]);
+    }
 }
 
 static trf_status pair(trf_job *job, const trf_row_source *leader, trf_row_source *source) {
-    size_t count = source->part_count;
-    const char *name = source->wanted.name, *other = leader->wanted.name;
-    trf_row_part *ordered = trf_arena_copy(&job->arena, source->parts, count, sizeof *ordered);
-    if (!ordered)
-        return TRF_ERROR_MEMORY;
-    if (!order_by_owner(leader, ordered))
+    if (has_same_owners(leader, source))
         return TRF_OK;
-    if (same_rows(leader->parts, ordered, count)) {
-        source->parts = ordered;
+    const char *name = source->wanted.name, *other = leader->wanted.name;
+    trf_row_source ordered = *source;
+    ordered.parts =
+        trf_arena_copy(&job->arena, source->parts, source->part_count, sizeof *source->parts);
+    if (!ordered.parts)
+        return TRF_ERROR_MEMORY;
+    order_by_owner(leader, &ordered);
+    if (has_same_owners(leader, &ordered)) {
+        *source = ordered;
         trf_job_tell(job, TRF_MESSAGE_NOTE,
                      trf_job_text(job,
                                   "'%s' and '%s' list their owners in different orders. Each "
                                   "owner's rows are paired with its own.",
                                   other, name));
-        return trf_source_join(job, source);
+        return TRF_OK;
     }
-    if (same_rows(leader->parts, source->parts, count))
-        return TRF_OK; /* each part belongs with another owner's */
+    if (has_same_cuts(leader, source) || !has_misplaced_owner(leader, source))
+        return TRF_OK;
     return trf_job_refuse(job,
                           "'%s' and '%s' list their owners in different orders, and their numbers "
                           "of rows match in neither: give the files in the order of the rows",
@@ -139,7 +178,7 @@ static trf_status pair(trf_job *job, const trf_row_source *leader, trf_row_sourc
 trf_status trf_sources_pair(trf_job *job) {
     for (trf_row_source *source = job->sources; source < job->sources + job->source_count; source++)
         for (const trf_row_source *leader = job->sources; leader < source; leader++)
-            if (is_stack(leader) && is_stack(source) && leader->part_count == source->part_count &&
+            if (is_stack(leader) && is_stack(source) &&
                 trf_rows(leader->shape) == trf_rows(source->shape)) {
                 TRF_TRY(pair(job, leader, source));
                 break;

@@ -1,5 +1,6 @@
 #include "job/logits.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "graph/node.h"
@@ -12,11 +13,12 @@ static bool is(const trf_tensor *x, const char *op) {
     return x->input_count > 0 && strcmp(x->op->name, op) == 0;
 }
 
-static bool is_one(const trf_tensor *x) {
-    for (int64_t i = 0; x->values && i < x->count; i++)
-        if (x->values[i] != 1)
-            return false;
-    return x->values != NULL;
+/* The one value that all of a constant's elements have, or NaN. */
+static double constant_of(const trf_tensor *x) {
+    for (int64_t i = 1; x->values && i < x->count; i++)
+        if (x->values[i] != x->values[0])
+            return NAN;
+    return x->values ? x->values[0] : NAN;
 }
 
 /* Whether each element of x is one of its inputs'. */
@@ -24,32 +26,41 @@ static bool rearranges(const trf_tensor *x) {
     return x->op->flags & TRF_LAYOUT && !is(x, "pad") && x->input_count && !x->expansion;
 }
 
-/* Whether x is p / sum(p), as scikit-learn's classifiers end. The sum may have a guard against 0.
- */
+/* Whether x adds to a sum only what keeps it from 0: a tiny number, or the bit that it is 0. */
+static bool guards_sum(const trf_tensor *x) {
+    return is(x, "add") &&
+           (x->inputs[1]->kind == TRF_BIT || fabs(constant_of(x->inputs[1])) < 1e-4);
+}
+
+/* Whether x is p / sum(p) over the last axis, as scikit-learn's classifiers end. */
 static bool normalizes(const trf_tensor *x) {
-    if (!is(x, "div"))
+    if (!is(x, "div") || !x->shape.rank)
         return false;
-    const trf_tensor *divisor = x->inputs[1];
-    int32_t numerator = x->inputs[0]->id;
-    bool summed = false;
-    while (divisor->id != numerator && (is(divisor, "add") || is(divisor, "sum") ||
-                                        is(divisor, "abs") || rearranges(divisor))) {
-        summed |= is(divisor, "sum");
-        divisor = divisor->inputs[0];
-    }
-    return summed && divisor->id == numerator;
+    const trf_tensor *sum = x->inputs[1];
+    if (!sum->shape.rank || sum->shape.dims[sum->shape.rank - 1] != 1 ||
+        sum->count * x->shape.dims[x->shape.rank - 1] != x->count)
+        return false;
+    while (guards_sum(sum) || is(sum, "reshape"))
+        sum = sum->inputs[0];
+    const trf_tensor *terms = is(sum, "sum") ? sum->inputs[0] : sum;
+    return terms != sum && (is(terms, "abs") ? terms->inputs[0] : terms) == x->inputs[0];
 }
 
 static bool complements(const trf_tensor *x) {
-    return is(x, "sub") && is_one(x->inputs[0]) && x->inputs[1]->count == x->count;
+    return is(x, "sub") && constant_of(x->inputs[0]) == 1 && x->inputs[1]->count == x->count;
+}
+
+/* The importer leaves reshapes that change nothing. */
+static const trf_tensor *unwrapped(const trf_tensor *x) {
+    while (is(x, "reshape") && trf_shape_equal(x->shape, x->inputs[0]->shape))
+        x = x->inputs[0];
+    return x;
 }
 
 /* The softmax's scores, if x is one or the exponential of a log-softmax. */
 static trf_tensor *before_softmax(const trf_tensor *x, int *axis) {
     const char *op = is(x, "exp") ? "log_softmax" : "softmax";
-    x = is(x, "exp") ? x->inputs[0] : x;
-    while (is(x, "reshape") && trf_shape_equal(x->shape, x->inputs[0]->shape))
-        x = x->inputs[0];
+    x = unwrapped(is(x, "exp") ? x->inputs[0] : x);
     if (!is(x, op))
         return NULL;
     *axis = *(const int *)x->attributes;
@@ -108,25 +119,48 @@ static trf_tensor *sigmoid_logits(trf_tensor *x, int depth) {
     return rearranges(x) ? find_in_inputs(x, sigmoid_logits, depth) : NULL;
 }
 
-static bool is_probability(const trf_tensor *x, int depth) {
+/* The sum of the factors, if x is a weighted sum of probabilities; otherwise NaN. */
+static double weight_of(const trf_tensor *x, int depth) {
     if (is(x, "sigmoid") || before_softmax(x, &(int){0}))
-        return true;
-    if (depth > MOST_DEPTH)
-        return false;
+        return 1;
+    if (depth > MOST_DEPTH || !x->input_count)
+        return NAN;
+    const trf_tensor *first = x->inputs[0], *last = x->inputs[x->input_count - 1];
     if (complements(x))
-        return is_probability(x->inputs[1], depth + 1);
-    bool clips = (is(x, "maximum") || is(x, "minimum")) && x->inputs[1]->values;
-    if (clips || normalizes(x) || is(x, "mean") || is(x, "gather"))
-        return is_probability(x->inputs[0], depth + 1);
-    bool all = rearranges(x);
-    for (int i = 0; all && i < x->input_count; i++)
-        all = is_probability(x->inputs[i], depth + 1);
-    return all;
+        return weight_of(last, depth + 1);
+    if (is(x, "mul") && first->values)
+        return constant_of(first) * weight_of(last, depth + 1);
+    bool clips = (is(x, "maximum") || is(x, "minimum")) && last->values;
+    double factor = NAN;
+    if (clips || normalizes(x) || is(x, "mean") || is(x, "gather") || rearranges(x))
+        factor = 1;
+    else if (is(x, "scale"))
+        factor = *(const double *)x->attributes;
+    else if (is(x, "mul") || is(x, "div"))
+        factor = is(x, "mul") ? constant_of(last) : 1 / constant_of(last);
+    else if (is(x, "sum"))
+        factor = (double)first->count / (double)x->count;
+    if (isnan(factor) && !is(x, "add"))
+        return NAN;
+    double weight = weight_of(first, depth + 1);
+    if (is(x, "add"))
+        return isnan(weight) ? NAN : weight + weight_of(last, depth + 1);
+    for (int i = 1; is(x, "concat") && i < x->input_count && !isnan(weight); i++)
+        weight = weight_of(x->inputs[i], depth + 1) == weight ? weight : NAN;
+    return factor * weight;
+}
+
+/* Its logarithms are scores of the same softmax. */
+static bool is_log_softmax(const trf_tensor *x) {
+    x = unwrapped(x);
+    return is(x, "log_softmax") && *(const int *)x->attributes == x->shape.rank - 1;
 }
 
 trf_head trf_find_logits(trf_tensor *prediction, trf_tensor **logits) {
     *logits = prediction;
-    if (!is_probability(prediction, 0))
+    if (is_log_softmax(prediction))
+        return TRF_HEAD_SOFTMAX;
+    if (!(fabs(weight_of(prediction, 0) - 1) < 1e-4))
         return TRF_HEAD_SCORES;
     *logits = softmax_logits(prediction, 0);
     if (*logits)

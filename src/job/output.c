@@ -56,7 +56,7 @@ trf_status trf_outputs_check(trf_job *job, const char *seal_to) {
             TRF_TRY(
                 trf_sharing_prepare(job->session, o->sharing, seal_to, &job->arena, &o->sealed_to));
     }
-    return trf_job_check_paths(job);
+    return trf_paths_check(job);
 }
 
 const char *trf_outputs_text(trf_job *job) {

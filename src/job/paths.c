@@ -1,8 +1,8 @@
 /* What a job's files may replace. */
+#include <string.h>
 #include <unistd.h>
 
 #include "job/job.h"
-#include "onnx/external.h"
 #include "trefoil/files.h"
 
 /* For a file that has no role, such as the report. */
@@ -26,20 +26,20 @@ static trf_status keep_inputs(trf_job *job, const char *path, int role, trf_part
     for (size_t r = 0; r < sizeof roles / sizeof *roles; r++)
         for (size_t i = 0; i < job->data[roles[r]].count; i++) {
             const trf_data *input = &job->data[roles[r]].items[i];
-            if (role != TRF_ROLE_OUTPUT || (input->who != who && !(input->who & who)))
+            if (role != TRF_ROLE_OUTPUT || input->who != who)
                 TRF_TRY(keep(job, path, file_of(job, input),
                              trf_job_text(job, "an input of %s", trf_parties_text(input->who))));
         }
     return TRF_OK;
 }
 
-/* A trained model may take the place of the ONNX file that it came from, and so may trained
- * weights. The three files of a sharing cannot be replaced at one stroke. */
-static trf_status keep_model(trf_job *job, const char *path, int role) {
+/* A trained model may take the place of the ONNX file that it came from, and a recipient's trained
+ * weights that of its own. The three files of a sharing cannot be replaced at one stroke. */
+static trf_status keep_model(trf_job *job, const char *path, int role, trf_parties who) {
     const trf_session *session = job->session;
     for (size_t i = 0; i < session->owner_count; i++) {
         const trf_data *model = &session->owners[i].data;
-        bool saves = role == TRF_ROLE_MODEL || role == TRF_ROLE_TRAINED_WEIGHTS;
+        bool saves = role == TRF_ROLE_TRAINED_MODEL || role == TRF_ROLE_TRAINED_WEIGHTS;
         if (model->who == TRF_SHARED && saves && trf_file_same(path, file_of(job, model)))
             return trf_job_refuse(job,
                                   "a failure while replacing %s would lose it: --save needs "
@@ -47,16 +47,23 @@ static trf_status keep_model(trf_job *job, const char *path, int role) {
                                   model->path);
         if (model->who == TRF_SHARED)
             TRF_TRY(keep(job, path, trf_job_text(job, "%s.onnx", model->path), "the model"));
-        bool replaces = i == 0 ? role == TRF_ROLE_MODEL
-                               : saves && !trf_file_same(path, session->owners[0].data.path);
+        bool replaces = i == 0 ? role == TRF_ROLE_TRAINED_MODEL : saves && who == model->who;
         if (!replaces)
             TRF_TRY(keep(job, path, file_of(job, model), "the model"));
     }
-    for (size_t i = 0; i < session->model->listed.count; i++)
-        if (trf_external_lies_in(session->model->listed.items[i]->external, session->model->folder,
-                                 path))
+    struct stat old;
+    for (size_t i = 0; i < session->weight_files.count && stat(path, &old) == 0; i++)
+        if (session->weight_files.items[i].st_dev == old.st_dev &&
+            session->weight_files.items[i].st_ino == old.st_ino)
             return trf_job_refuse(job, "writing %s would overwrite the model's weights", path);
     return keep(job, path, session->options.formats, "the file that has the formats");
+}
+
+static trf_status keep_checkpoints(trf_job *job, const char *path) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    if (!job->checkpoints || strncmp(name, "step-", strlen("step-")) != 0)
+        return TRF_OK;
+    return keep(job, path, trf_job_text(job, "%s/%s", job->checkpoints, name), "a checkpoint");
 }
 
 /* Only parties on one host can get in each other's way. */
@@ -81,24 +88,26 @@ static trf_status keep_results(trf_job *job, const char *path, const trf_data *o
 }
 
 static trf_status check(trf_job *job, const char *path, int role, const trf_data *own) {
-    TRF_TRY(trf_file_check(path, &job->error));
+    TRF_TRY(trf_file_writable(path, &job->error));
     TRF_TRY(keep_results(job, path, own));
     TRF_TRY(keep_inputs(job, path, role, own ? own->who : 0));
-    return keep_model(job, path, role);
+    TRF_TRY(keep_checkpoints(job, path));
+    return keep_model(job, path, role, own ? own->who : 0);
 }
 
-trf_status trf_job_check_paths(trf_job *job) {
+trf_status trf_paths_check(trf_job *job) {
     for (int role = 0; role < TRF_ROLES; role++)
         for (size_t i = 0; is_result(role) && i < job->data[role].count; i++) {
             const trf_data *data = &job->data[role].items[i];
             if (data->path && (data->who == TRF_SHARED || trf_job_stores(job, data)))
                 TRF_TRY(check(job, file_of(job, data), role, data));
-            if (data->who == TRF_SHARED && role >= TRF_ROLE_MODEL && job->session->writes_public)
+            if (data->who == TRF_SHARED && role >= TRF_ROLE_TRAINED_MODEL &&
+                job->session->writes_public)
                 TRF_TRY(check(job, trf_job_text(job, "%s.onnx", data->path), NO_ROLE, data));
         }
     return TRF_OK;
 }
 
-trf_status trf_job_check_other_path(trf_job *job, const char *path) {
+trf_status trf_paths_check_other(trf_job *job, const char *path) {
     return check(job, path, NO_ROLE, NULL);
 }

@@ -26,7 +26,7 @@ static trf_status check_arguments(trf_share_reader *const *readers, size_t reade
                                   const char *path, trf_error *error) {
     if (!readers || !reader_count || !readers[0])
         return trf_refuse_input(error, "there are no share files to put together");
-    return trf_file_check(path, error);
+    return trf_file_writable(path, error);
 }
 
 trf_status trf_reveal_array(trf_share_reader *const *readers, size_t reader_count,

@@ -22,7 +22,7 @@ static trf_status take_owner(trf_session *session, const trf_data *given) {
     trf_data data;
     TRF_TRY(trf_data_take(given, TRF_PARTY(0), &data, &session->error));
     bool first = session->owner_count == 0;
-    if (!data.path || (!first && !data.name))
+    if (first ? !data.path : !data.name)
         return trf_refuse_input(&session->error, "%s",
                                 first ? "a session needs a model's file"
                                       : "--weights needs a pattern and a file: PATTERN=FILE@WHO");
@@ -35,7 +35,7 @@ static trf_status take_owner(trf_session *session, const trf_data *given) {
 static trf_status take_options(trf_session *session, const trf_data *model,
                                const trf_session_options *given) {
     trf_session_options *options = &session->options;
-    trf_copy_sized(options, sizeof *options, given);
+    TRF_TRY(trf_take_sized(options, sizeof *options, given, &session->error));
     options->make_public = copy_texts(session, options->make_public, options->public_count);
     options->make_secret = copy_texts(session, options->make_secret, options->secret_count);
     options->formats = copy_text(session, options->formats);
@@ -137,6 +137,7 @@ void trf_session_free(trf_session *session) {
         trf_inference_plan_free(session->warm[i]);
     for (size_t i = 0; i < session->owner_count; i++)
         trf_share_reader_free(session->owners[i].shares);
+    free(session->weight_files.items);
     trf_formats_free(session->formats);
     trf_model_free(session->model);
     trf_arena_free(&session->arena);

@@ -3,6 +3,7 @@
 #define TRF_JOB_SESSION_H
 
 #include <sodium.h>
+#include <sys/stat.h>
 
 #include "job/data.h"
 #include "onnx/model.h"
@@ -13,6 +14,7 @@
 typedef struct trf_weight_owner {
     trf_data data;
     trf_share_reader *shares; /* of a sharing */
+    size_t file_tensors;      /* how many its own file holds, if this party has read that */
 } trf_weight_owner;
 
 /* Each has the memory of a run, so a session keeps only the latest few. */
@@ -31,8 +33,9 @@ struct trf_session {
     uint8_t digest[TRF_DIGEST_BYTES], public_weights_digest[TRF_DIGEST_BYTES];
     trf_weight_owner *owners; /* the first is the model's own, and has all other weights */
     size_t owner_count;
-    const char *label;    /* for trf_graph_weights_of */
-    trf_formats *formats; /* or NULL */
+    TRF_LIST(struct stat) weight_files; /* the external data of the files that it has read */
+    const char *label;                  /* for trf_graph_weights_of */
+    trf_formats *formats;               /* or NULL */
 
     struct trf_inference_plan *warm[TRF_WARM_PLANS]; /* the latest first */
 };

@@ -32,14 +32,16 @@ static trf_status split_rows(trf_reader *reader, trf_splitter *splitter, trf_are
     return trf_splitter_commit(splitter, scratch->error);
 }
 
-trf_status trf_share_array(trf_reader *reader, const char *tensor, trf_kind kind, int precision,
-                           const char *name, const trf_cluster *cluster, trf_error *error) {
+trf_status trf_share_array(trf_reader *reader, const char *name, const trf_cluster *cluster,
+                           const trf_share_options *options, trf_error *error) {
+    trf_share_options o;
+    TRF_TRY(trf_take_sized(&o, sizeof o, options, error));
     if (!reader)
         return trf_refuse_input(error, "there is no array to share");
     trf_error own = {0};
     trf_arena scratch = {.error = &own};
     trf_shape shape = trf_reader_shape(reader);
-    trf_shared_tensor described = describe(tensor ? tensor : "data", shape, kind, precision,
+    trf_shared_tensor described = describe(o.tensor ? o.tensor : "data", shape, o.kind, o.precision,
                                            trf_row_size(shape) <= MOST_FINE_COLUMNS);
     trf_splitter *splitter = trf_splitter_open(
         name, TRF_SHARING(.tensors = &described, .tensor_count = 1), cluster, &own);
@@ -89,13 +91,15 @@ static trf_splitter *open_for_weights(const trf_model *model, int precision, con
     return NULL;
 }
 
-trf_status trf_share_model(const trf_model *model, int precision, const char *name,
-                           const trf_cluster *cluster, trf_error *error) {
+trf_status trf_share_model(const trf_model *model, const char *name, const trf_cluster *cluster,
+                           const trf_share_options *options, trf_error *error) {
+    trf_share_options o;
+    TRF_TRY(trf_take_sized(&o, sizeof o, options, error));
     if (!model)
         return trf_refuse_input(error, "there is no model to share");
     trf_error own = {0};
     trf_arena scratch = {.error = &own};
-    trf_splitter *splitter = open_for_weights(model, precision, name, cluster, &scratch);
+    trf_splitter *splitter = open_for_weights(model, o.precision, name, cluster, &scratch);
     if (splitter)
         (void)split_weights(model, name, splitter, &scratch);
     trf_splitter_free(splitter);

@@ -124,14 +124,12 @@ static trf_status open_shares(trf_job *job, const trf_model_value *wanted, trf_r
     return TRF_OK;
 }
 
-static trf_status open_file(trf_job *job, trf_row_part *part) {
-    trf_reader_options csv;
-    trf_copy_sized(&csv, sizeof csv, part->data.csv);
-    part->reader = trf_reader_open(part->data.path, &csv, &job->error);
+static trf_status open_file(trf_job *job, trf_row_part *part, const trf_reader_options *csv) {
+    part->reader = trf_reader_open(part->data.path, csv, &job->error);
     if (!part->reader)
         return job->error.status;
     part->shape = trf_reader_shape(part->reader);
-    part->has_ids = csv.id != NULL;
+    part->has_ids = csv->id != NULL;
     const char *note;
     for (size_t i = 0; (note = trf_reader_note(part->reader, i)); i++)
         trf_part_warn(job, part, note);
@@ -160,8 +158,11 @@ static trf_status open_part(trf_job *job, const trf_model_value *wanted, trf_row
     if (data->who == TRF_SHARED)
         return open_shares(job, wanted, part);
     part->held = data->who & job->session->owns && !job->imagined;
+    trf_reader_options csv;
+    TRF_TRY(trf_take_sized(&csv, sizeof csv, data->csv, &job->error));
     if (part->held || job->imagined)
-        TRF_TRY(data->path ? open_file(job, part) : open_array(job, part));
+        TRF_TRY(data->path ? open_file(job, part, &csv) : open_array(job, part));
+    part->keeps_order = csv.column_count && !csv.all_but;
     part->has_names = trf_part_column(part, 0) != NULL;
     return TRF_OK;
 }

@@ -18,6 +18,7 @@ typedef struct trf_row_part {
     const trf_shared_tensor *tensor; /* and the tensor in it */
     uint8_t digest[32];              /* of its values, if it is public */
     bool has_names, has_ids;         /* for its columns and its rows; its owner tells the others */
+    bool keeps_order;                /* its owner has listed its columns */
     int64_t *column_order;           /* NULL, or the stored column for each of the source's, */
     double *row;                     /* and room for a row */
     int64_t first_row;               /* where it starts in the source */

@@ -3,8 +3,10 @@
  * A trained weight comes out of its parameter. Any other keeps its exact value: its owner hands the
  * stored bytes straight to the recipients. Only what comes from a sharing, or goes into one, passes
  * through a parameter that no step has touched. */
+#include <math.h>
 #include <string.h>
 
+#include "base/dtype.h"
 #include "job/overflow.h"
 #include "job/sharing.h"
 #include "job/training.h"
@@ -12,7 +14,7 @@
 
 trf_status trf_saves_open(trf_job *job) {
     trf_training *training = job->training;
-    const trf_data_list *whole = &job->data[TRF_ROLE_MODEL],
+    const trf_data_list *whole = &job->data[TRF_ROLE_TRAINED_MODEL],
                         *trained = &job->data[TRF_ROLE_TRAINED_WEIGHTS];
     TRF_JOB_ALLOCATE(job, training->saves, whole->count + trained->count + 1);
     for (size_t i = 0; i < whole->count; i++)
@@ -27,7 +29,7 @@ trf_status trf_saves_open(trf_job *job) {
     bool any_shared = false;
     for (trf_saved_model *s = training->saves; s < training->saves + training->save_count; s++) {
         any_shared |= s->data.who == TRF_SHARED;
-        if (!s->data.path && !job->imagined)
+        if (!s->data.path && !job->imagined && trf_job_stores(job, &s->data))
             return trf_job_refuse(job, "a trained model needs a file");
         if (s->data.who == TRF_SHARED && !job->imagined)
             TRF_TRY(trf_sharing_prepare(job->session, s->data.path, training->options.seal_to,
@@ -105,6 +107,50 @@ trf_status trf_saves_compile(trf_job *job, uint64_t *direct_bytes) {
     if (saves_overflow(job))
         trf_overflow_hand_out(overflowed);
     return trf_job_compile(job, graph, &training->save);
+}
+
+/* Trained weights may replace a file only if they are all that it holds. */
+static trf_status check_replaced(trf_job *job, const trf_saved_model *save) {
+    const trf_training *training = job->training;
+    const trf_session *session = job->session;
+    for (const trf_weight_owner *o = session->owners; o < session->owners + session->owner_count;
+         o++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < training->weight_count; i++)
+            kept += training->weights[i].owner == o && training->weights[i].trained;
+        if (kept < o->file_tensors && trf_file_same(save->data.path, o->data.path))
+            return trf_job_refuse(job,
+                                  "writing %s would lose the weights in it that are not trained",
+                                  save->data.path);
+    }
+    return TRF_OK;
+}
+
+/* An untrained weight may be larger than a sharing can hold. */
+static trf_status check_fits(trf_job *job, const trf_onnx_stored *stored) {
+    int range = 60 - 2 * job->party->options.precision;
+    for (size_t i = 0; i < stored->count; i++) {
+        double value;
+        trf_load_doubles(stored->value.dtype, stored->data, i, 1, &value);
+        if (!(fabs(value) <= ldexp(1, range)))
+            return trf_fail(&job->error, TRF_ERROR_RANGE,
+                            "'%s' cannot go into a sharing: the limit at this precision is 2^%d",
+                            stored->value.name, range);
+    }
+    return TRF_OK;
+}
+
+trf_status trf_saves_check(trf_job *job) {
+    const trf_training *training = job->training;
+    for (size_t i = 0; i < training->save_count; i++)
+        if (training->saves[i].only_trained && trf_job_stores(job, &training->saves[i].data))
+            TRF_TRY(check_replaced(job, &training->saves[i]));
+    for (size_t i = 0; i < training->weight_count; i++) {
+        const trf_job_weight *weight = &training->weights[i];
+        if (needs_copy(job, weight) && trf_session_knows(job->session, weight->stored->value.name))
+            TRF_TRY(check_fits(job, weight->stored));
+    }
+    return TRF_OK;
 }
 
 /* ---- Together ---- */

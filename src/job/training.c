@@ -11,8 +11,9 @@ enum { DEFAULT_BATCH = 128, DEFAULT_CHECKPOINT_STEPS = 100, MOST_EPOCHS = 1 << 3
 static trf_status take_options(trf_job *job, const trf_training_options *given) {
     trf_training_options *o = &job->training->options;
     trf_optimizer_options *optimizer = &job->training->optimizer;
-    trf_copy_sized(o, sizeof *o, given);
-    trf_copy_sized(optimizer, sizeof *optimizer, o->optimizer);
+    TRF_TRY(trf_take_sized(o, sizeof *o, given, &job->error));
+    TRF_TRY(trf_take_sized(optimizer, sizeof *optimizer, o->optimizer, &job->error));
+    job->checkpoints = o->checkpoint;
     o->optimizer = optimizer;
     if (o->loss < TRF_LOSS_CROSS_ENTROPY || o->loss > TRF_LOSS_MSE)
         return trf_job_refuse(job, "give --loss cross-entropy, bce or mse");
@@ -149,6 +150,7 @@ static trf_status prepare_training(trf_job *job) {
     TRF_TRY(propose(job));
     TRF_TRY(trf_sources_settle(job));
     TRF_TRY(trf_steps_compile(job));
+    TRF_TRY(trf_saves_check(job));
     if (!trf_may_be_indices(job, job->source_count - 1)) /* the labels have been checked */
         return TRF_OK;
     return trf_check_batches(job, job->training->plans[0], job->training->epoch_steps,
@@ -245,17 +247,17 @@ static trf_status forecast_training(trf_job *job, trf_forecast *forecast) {
     return TRF_OK;
 }
 
-static const trf_job_kind training_kind = {.command = "train",
-                                           .roles = 1 << TRF_ROLE_INPUT | 1 << TRF_ROLE_LABELS |
-                                                    1 << TRF_ROLE_LOSSES | 1 << TRF_ROLE_MODEL |
-                                                    1 << TRF_ROLE_TRAINED_WEIGHTS,
-                                           .open = open_training,
-                                           .prepare = prepare_training,
-                                           .run = run_training,
-                                           .report = report_training,
-                                           .release = release_training,
-                                           .commit = commit_training,
-                                           .forecast = forecast_training};
+static const trf_job_kind training_kind = {
+    .command = "train",
+    .roles = 1 << TRF_ROLE_INPUT | 1 << TRF_ROLE_LABELS | 1 << TRF_ROLE_LOSSES |
+             1 << TRF_ROLE_TRAINED_MODEL | 1 << TRF_ROLE_TRAINED_WEIGHTS,
+    .open = open_training,
+    .prepare = prepare_training,
+    .run = run_training,
+    .report = report_training,
+    .release = release_training,
+    .commit = commit_training,
+    .forecast = forecast_training};
 
 trf_job *trf_job_train(trf_session *session, const trf_training_options *options,
                        trf_error *error) {

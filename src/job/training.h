@@ -119,6 +119,9 @@ trf_status trf_saves_open(trf_job *job);
 /* Whether a weight goes there. */
 bool trf_saves_weight(const trf_saved_model *save, const trf_job_weight *weight);
 
+/* Once the steps are compiled: refuses what would otherwise fail, or do harm, after the last. */
+trf_status trf_saves_check(trf_job *job);
+
 /* Sets `save`, and gives the bytes that owners send beside that plan. */
 trf_status trf_saves_compile(trf_job *job, uint64_t *direct_bytes);
 

@@ -7,6 +7,7 @@
 #include "job/session.h"
 #include "job/sharing.h"
 #include "job/text.h"
+#include "onnx/external.h"
 #include "onnx/save.h"
 
 trf_onnx_stored *trf_next_weight(const trf_model *model, size_t *index) {
@@ -62,8 +63,48 @@ static trf_status open_shares(trf_session *session, trf_weight_owner *owner) {
     return TRF_OK;
 }
 
-static trf_status read_other_file(trf_session *session, const trf_weight_owner *owner) {
+static void note_external_files(trf_session *session, const trf_model *model) {
+    const struct stat *last = NULL;
+    for (size_t i = 0; i < model->listed.count; i++) {
+        struct stat info;
+        if (trf_external_file(model->listed.items[i]->external, model->folder, &info) &&
+            (!last || last->st_ino != info.st_ino) &&
+            TRF_PUSH(&session->error, session->weight_files, info))
+            last = &session->weight_files.items[session->weight_files.count - 1];
+    }
+}
+
+/* Every party has its public tensors from the model, so another owner cannot change one. */
+static trf_status check_public_tensors(trf_session *session, const trf_weight_owner *owner,
+                                       const trf_model *file) {
+    for (size_t i = 0; i < session->model->listed.count; i++) {
+        const trf_onnx_stored *own = session->model->listed.items[i];
+        const char *name = own->value.name;
+        if (own->value.secret || trf_owner_of(session, name) != owner)
+            continue;
+        const trf_onnx_stored *other = trf_onnx_find_stored(file, name);
+        if (other && other->data &&
+            (other->type != own->type || other->count != own->count ||
+             memcmp(other->data, own->data, own->count * trf_dtype_size(own->value.dtype)) != 0))
+            return trf_refuse_input(
+                &session->error,
+                "%s has another '%.200s' than the model, where that is public: "
+                "make it a weight with --secret, or leave it out of the pattern",
+                file->path, name);
+    }
+    return TRF_OK;
+}
+
+static trf_status read_other_file(trf_session *session, trf_weight_owner *owner) {
+    if (!owner->data.path)
+        return trf_refuse_input(&session->error, "--weights: the owner of '%s' needs a file",
+                                owner->data.name);
     trf_model *file = trf_onnx_read(owner->data.path, &session->error);
+    if (!file)
+        return session->error.status;
+    owner->file_tensors = file->listed.count;
+    note_external_files(session, file);
+    (void)check_public_tensors(session, owner, file);
     trf_onnx_stored *weight;
     for (size_t index = 0; !session->error.status && (weight = next_of(session, owner, &index));)
         (void)trf_onnx_take_values(weight, file, &session->error);
@@ -120,6 +161,7 @@ void trf_weights_hash(const trf_session *session, const trf_model *model, trf_pa
 }
 
 trf_status trf_weights_open(trf_session *session) {
+    note_external_files(session, session->model);
     for (size_t i = 0; i < session->owner_count; i++)
         TRF_TRY(open_owner(session, &session->owners[i]));
     crypto_generichash_state hash;

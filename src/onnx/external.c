@@ -119,9 +119,6 @@ trf_status trf_external_read(const Trf__Pb__Tensor *tensor, const char *name, in
                     problem);
 }
 
-bool trf_external_lies_in(const Trf__Pb__Tensor *tensor, int folder, const char *path) {
-    struct stat own, other;
-    return tensor && stat(path, &other) == 0 &&
-           fstatat(folder, entry(tensor, "location"), &own, 0) == 0 && own.st_dev == other.st_dev &&
-           own.st_ino == other.st_ino;
+bool trf_external_file(const Trf__Pb__Tensor *tensor, int folder, struct stat *info) {
+    return tensor && fstatat(folder, entry(tensor, "location"), info, 0) == 0;
 }

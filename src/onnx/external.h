@@ -2,6 +2,8 @@
 #ifndef TRF_ONNX_EXTERNAL_H
 #define TRF_ONNX_EXTERNAL_H
 
+#include <sys/stat.h>
+
 #include "onnx/wire.h"
 
 /* A tensor's data_location. */
@@ -20,7 +22,7 @@ trf_status trf_external_check(const Trf__Pb__Tensor *tensor, const char *name, i
 trf_status trf_external_read(const Trf__Pb__Tensor *tensor, const char *name, int folder,
                              size_t bytes, uint8_t **raw, trf_error *error);
 
-/* Whether a checked tensor, which may be NULL, has its values in the file at `path`. */
-bool trf_external_lies_in(const Trf__Pb__Tensor *tensor, int folder, const char *path);
+/* Describes the file that has a checked tensor's values. False if there is none. */
+bool trf_external_file(const Trf__Pb__Tensor *tensor, int folder, struct stat *info);
 
 #endif

@@ -58,13 +58,18 @@ const trf_model_value *trf_model_stored(const trf_model *model, size_t index) {
     return model && index < model->listed.count ? &model->listed.items[index]->value : NULL;
 }
 
+trf_onnx_stored *trf_onnx_find_stored(const trf_model *model, const char *name) {
+    for (size_t i = 0; model && name && i < model->listed.count; i++)
+        if (!strcmp(model->listed.items[i]->value.name, name))
+            return model->listed.items[i];
+    return NULL;
+}
+
 static trf_status find(const trf_model *model, const char *name, trf_onnx_stored **stored,
                        trf_error *error) {
-    for (size_t i = 0; model && name && i < model->listed.count; i++) {
-        *stored = model->listed.items[i];
-        if (!strcmp((*stored)->value.name, name))
-            return TRF_OK;
-    }
+    *stored = trf_onnx_find_stored(model, name);
+    if (*stored)
+        return TRF_OK;
     return trf_fail(error, TRF_ERROR_INPUT, "the model stores no tensor '%.200s'",
                     trf_wire_text(name));
 }

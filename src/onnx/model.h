@@ -70,6 +70,9 @@ trf_model *trf_onnx_read(const char *path, trf_error *error);
 trf_status trf_onnx_check_support(const trf_model *model, trf_error *error);
 trf_status trf_onnx_find_secrets(trf_model *model, bool with_weights, trf_error *error);
 
+/* The listed tensor of that name, or NULL. */
+trf_onnx_stored *trf_onnx_find_stored(const trf_model *model, const char *name);
+
 /* Whether optimizers leave a secret tensor of reals alone. */
 bool trf_onnx_is_untrainable(const trf_model *model, const trf_onnx_stored *stored);
 

@@ -1,6 +1,4 @@
 /* An ONNX file of some of a model's weights, such as a trained adapter. */
-#include <string.h>
-
 #include "base/error.h"
 #include "onnx/save.h"
 
@@ -79,10 +77,7 @@ trf_status trf_onnx_save_tensors(const trf_model *model, void *const *values, co
 
 trf_status trf_onnx_take_values(trf_onnx_stored *weight, trf_model *file, trf_error *error) {
     const char *name = weight->value.name;
-    trf_onnx_stored *found = NULL;
-    for (size_t i = 0; !found && i < file->listed.count; i++)
-        if (strcmp(file->listed.items[i]->value.name, name) == 0)
-            found = file->listed.items[i];
+    trf_onnx_stored *found = trf_onnx_find_stored(file, name);
     if (!found || found->stripped)
         return trf_fail(error, TRF_ERROR_INPUT,
                         "%s lacks the values of '%.200s', which its pattern matches", file->path,

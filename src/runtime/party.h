@@ -34,6 +34,7 @@ struct trf_party {
     bool keyed;
     trf_error failure; /* what cut it off from its peers, for good */
     uint64_t runs;     /* counts all that is done together, so that no randomness is used twice */
+    uint64_t jobs;     /* that it has opened */
     TRF_LIST(trf_proposal) proposals;
     double latency; /* see trf_party_latency */
 

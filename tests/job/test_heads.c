@@ -57,6 +57,15 @@ static void every_head_learns_the_rates(void **state) {
     }
 }
 
+static void a_log_softmax_is_a_softmax(void **state) {
+    (void)state;
+    put_rows();
+    sketch(TWO_SCORES "p = LogSoftmax z\noutput p");
+    succeeds(TRAIN "--loss bce --epochs 60 --mode plain");
+    succeeds("trefoil infer new.onnx --input new.csv --output p.npy --mode plain");
+    assert_true(fabs(exp(get_npy("p.npy", "2,2")[1]) - 0.2) < 0.002);
+}
+
 static void hidden_scores_are_refused(void **state) {
     (void)state;
     put_rows();
@@ -65,12 +74,22 @@ static void hidden_scores_are_refused(void **state) {
     sketch(TWO_SCORES "s = Sigmoid z\np = ReduceMean s axes=1,\noutput p");
     fails(2, "hides their scores", TRAIN "--loss bce");
     succeeds(TRAIN "--loss mse");
+    for (const char *const *mean =
+             (const char *[]){"p = Mean s s", "t = Add s s\np = Div t two", NULL};
+         *mean; mean++) {
+        sketch(text_of(TWO_SCORES "init two f32 - = 2\ns = Softmax z\n%s\noutput p", *mean));
+        fails(2, "hides their scores", TRAIN "--loss cross-entropy");
+    }
+    /* Bounded scores are no probabilities. */
+    sketch(TWO_SCORES "init ten f32 - = 10\ns = Sigmoid z\np = Mul s ten\noutput p");
+    succeeds(TRAIN "--loss cross-entropy");
     sketch(X "init w f32 1,3 = 1 2 3\nz = MatMul x w\np = Softmax z\noutput p");
     fails(2, "use --loss cross-entropy", TRAIN "--loss bce");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {command_test(every_head_learns_the_rates),
+                                       command_test(a_log_softmax_is_a_softmax),
                                        command_test(hidden_scores_are_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,8 +44,10 @@ static void other_names_are_joined_by_position_or_refused(void **state) {
     assert_y((double[]){12, 34}, 2);
     put_text("b.csv", "age,salary\n5,6\n");
     fails(2, "b.csv has its column 'age' in another place than a.csv", STACKED);
-    succeeds(STACKED "--header no --skip-rows 1");
+    ends(start(STACKED "--columns age,salary"), 0, "by position");
     assert_y((double[]){12, 56}, 2);
+    ends(start(INFER "--input a.csv@0 --input a.csv@2 --columns age,income"), 0, "by position");
+    assert_y((double[]){12, 21}, 2);
     put_text("b.csv", "age,age\n5,6\n");
     ends(start(STACKED), 0, "by position");
 }
@@ -99,6 +101,14 @@ static void labels_meet_their_owners_rows(void **state) {
     /* Only the order as typed fits these, which each owner holds for the other's rows. */
     succeeds(TRAIN "--labels y0.csv@1 --id id --labels y1.csv@0 --id id --save crossed.onnx");
     succeeds("cmp right.onnx crossed.onnx");
+    put_text("p.csv", "y\n1\n");
+    put_text("qr.csv", "y\n2\n3\n");
+    ends(start(TRAIN "--labels y1.csv@1 --except id --labels p.csv@0 --labels qr.csv@0 --save "
+                     "split.onnx"),
+         0, "x0.csv has --id but p.csv has none");
+    succeeds("cmp right.onnx split.onnx");
+    fails(2, "match in neither",
+          TRAIN "--labels y1.csv@1 --except id --labels y0.csv@2 --except id --save new.onnx");
     put_text("two.csv", "y\n1\n2\n");
     fails(2, "match in neither", TRAIN "--labels two.csv@1 --labels two.csv@0 --save new.onnx");
 }
@@ -130,6 +140,8 @@ static void a_job_keeps_what_it_needs(void **state) {
         {"infer m.onnx --output model.csv", "overwrite the model"},
         {"infer m.onnx --output x.npy@2", "an input of party 1"},
         {"infer m.onnx --output x0.npy --input x0.npy@0 --mode plain", "an input of party 0"},
+        {"infer m.onnx --output x.npy@public", "an input of party 1"},
+        {"infer m.onnx --output x0.npy --input x0.npy@public", "an input of all parties"},
         {"infer m.onnx --output y.npy@0 --output ./y.npy@1", "two outputs"},
         {"cost m.onnx --report m.onnx", "overwrite the model"},
         {"check m.onnx --report x.npy", "an input"},

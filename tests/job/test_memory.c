@@ -38,7 +38,7 @@ static trf_job *training(trf_session *session, trf_error *error) {
     add_rows(job);
     trf_job_add(job, TRF_ROLE_LABELS,
                 TRF_DATA(.values = classes, .dtype = TRF_U8, .shape = TRF_SHAPE(4), .ids = ids));
-    trf_job_add(job, TRF_ROLE_MODEL, TRF_DATA(.path = "new.onnx"));
+    trf_job_add(job, TRF_ROLE_TRAINED_MODEL, TRF_DATA(.path = "new.onnx"));
     trf_job_add(job, TRF_ROLE_TRAINED_WEIGHTS, TRF_DATA(.path = "part.onnx"));
     return job;
 }

@@ -125,6 +125,37 @@ static void wrong_weights_are_refused(void **state) {
         fails(2, cases[i][1], TRAIN "--save new.onnx %s", cases[i][0]);
 }
 
+static void no_weights_are_lost_or_passed_over(void **state) {
+    (void)state;
+    const char *scaled = "input x f32 n,2\ninit lora f32 2,2 = 0.5\ninit lora_scale f32 - = %d\n"
+                         "a = MatMul x lora\ny = Mul a lora_scale\noutput y";
+    put_adapted();
+    succeeds("cp model.onnx own.onnx");
+    fails(2, "overwrite the model", TRAIN "--weights '*=own.onnx@0' --save-trained own.onnx@1");
+    fails(2, "would lose the weights", TRAIN "--weights '*=own.onnx@1' --save-trained own.onnx@1");
+    succeeds("cmp model.onnx own.onnx");
+
+    write_bytes("lora.bin", base, sizeof base);
+    sketch("external lora f32 2,2 = location=lora.bin\noutput lora");
+    fails(2, "the model's weights",
+          "trefoil train own.onnx " STEP
+          "--weights lora=model.onnx --save a.onnx --report lora.bin");
+
+    sketch(text_of(scaled, 8));
+    succeeds("mv model.onnx eight.onnx");
+    sketch(text_of(scaled, 1));
+    fails(2, "another 'lora_scale'", TRAIN "--weights 'lo*=eight.onnx' --save a.onnx");
+
+    succeeds("trefoil keygen --local keys");
+    succeeds(TRAIN "--save a.onnx --keys keys --checkpoint state");
+    fails(2, "a checkpoint",
+          TRAIN "--save a.onnx --keys keys --checkpoint state --report state/*.0");
+
+    sketch("input x f32 n,2\ninit g f32 2 = 3e9\ninit v f32 2 = 2e9\ninit lora f32 2 = 0.5\n"
+           "r = Div g v\na = Mul x r\ny = Add a lora\noutput y");
+    fails(2, "'g' cannot go into a sharing", TRAIN "--save a.shares --keys keys");
+}
+
 static double step_bytes(const char *options) {
     succeeds("trefoil cost train model.onnx --shape 4x512 --labels-shape 4x512 --loss mse --lr 0.1 "
              "--report r.json %s",
@@ -162,6 +193,7 @@ int main(void) {
         command_test(every_recipient_gets_frozen_weights_bit_for_bit),
         command_test(an_adapter_can_stay_shared),
         command_test(wrong_weights_are_refused),
+        command_test(no_weights_are_lost_or_passed_over),
         command_test(a_frozen_matrix_adds_nothing_to_a_step),
         command_test(frozen_statistics_stay),
     };

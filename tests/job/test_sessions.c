@@ -95,9 +95,8 @@ static trf_status run_after_refusals(trf_party *party, void *user) {
     trial *t = user;
     outcome *seen = t->seen[trf_party_number(party)];
     trf_session *session = open_model(party);
-    /* Its owner alone refuses this one, and tries again. */
-    if (trf_party_number(party) == 1)
-        see(inference(session, (double[]){1, 2, NAN, 4}, TRF_SHAPE(1, FEATURES), 0), &seen[0]);
+    /* Its owner alone refuses this one. */
+    see(inference(session, (double[]){1, 2, NAN, 4}, TRF_SHAPE(1, FEATURES), 0), &seen[0]);
     see(inference(session, t->x, TRF_SHAPE(2, FEATURES), 0), &seen[1]);
     /* All three find that these two owners' rows do not fit together. */
     trf_job *job = inference(session, t->x, TRF_SHAPE(2, FEATURES), 0);
@@ -122,14 +121,64 @@ static trf_status run_after_refusals(trf_party *party, void *user) {
 static void refused_data_leaves_the_parties_in_step(void **state) {
     (void)state;
     const trial *t = simulate(run_after_refusals, TRF_OK, 0);
-    assert_contains(t->seen[1][0].error.message, "party 1 for 'x': the value at [0,2] is NaN");
     assert_right(t, 1, 2);
     for (int p = 0; p < 3; p++) {
+        assert_contains(t->seen[p][0].error.message,
+                        p == 1 ? "party 1 for 'x': the value at [0,2] is NaN" : "party 1 gave up");
         assert_contains(t->seen[p][2].error.message, "cannot be joined by rows");
         assert_contains(t->seen[p][3].error.message, p ? "party 0 gave up" : "its column 'b'");
         assert_false(t->seen[p][2].has_result || t->seen[p][3].has_result);
     }
     assert_right(t, 4, 2);
+}
+
+static trf_status skip_a_job(trf_party *party, void *user) {
+    trial *t = user;
+    trf_session *session = open_model(party);
+    trf_job *job = inference(session, (double[]){1, 2, NAN, 4}, TRF_SHAPE(1, FEATURES), 0);
+    if (trf_job_open(job, NULL) != TRF_OK) {
+        trf_job_free(job);
+        job = inference(session, t->x, TRF_SHAPE(1, FEATURES), 0);
+    }
+    outcome *seen = t->seen[trf_party_number(party)];
+    see(job, seen);
+    trf_session_free(session);
+    return seen->error.status;
+}
+
+static void a_skipped_job_does_not_shift_the_next(void **state) {
+    (void)state;
+    const trial *t = simulate(skip_a_job, TRF_ERROR_PEER, 0);
+    assert_contains(t->seen[2][0].error.message, "which job this is");
+}
+
+/* One party alone refuses a job of the oldest warm plan's kind. Then a fifth kind pushes one out.
+ */
+static trf_status refuse_a_warm_job(trf_party *party, void *user) {
+    static const char *const names[2][FEATURES] = {{"a", "b", "c", "d"}, {"b", "x", "c", "d"}};
+    static const int64_t rows[] = {1, 2, 3, 4, 1, 5, 1, 2};
+    trial *t = user;
+    trf_session *session = open_model(party);
+    for (int i = 0; i < 8; i++) {
+        trf_job *job = trf_job_infer(session, NULL, NULL);
+        for (int64_t part = 0; part < 2; part++)
+            trf_job_add(job, TRF_ROLE_INPUT,
+                        TRF_DATA(.who = TRF_PARTY(part), .values = t->x + part * rows[i] * FEATURES,
+                                 .dtype = TRF_F64, .shape = TRF_SHAPE(rows[i], FEATURES),
+                                 .columns = names[part && i == 4]));
+        trf_job_add(job, TRF_ROLE_OUTPUT, TRF_DATA(.who = TRF_PARTY(2)));
+        see(job, &t->seen[trf_party_number(party)][i]);
+    }
+    trf_session_free(session);
+    return TRF_OK;
+}
+
+static void the_parties_keep_the_same_plans(void **state) {
+    (void)state;
+    const trial *t = simulate(refuse_a_warm_job, TRF_OK, 0);
+    assert_contains(t->seen[1][4].error.message, "its column 'b'");
+    assert_right(t, 6, 2);
+    assert_right(t, 7, 4);
 }
 
 typedef struct watch {
@@ -188,7 +237,7 @@ static void train_once(trf_session *session, const char *path) {
     trf_job_add(job, TRF_ROLE_INPUT, TRF_DATA(.path = "x.npy"));
     trf_job_add(job, TRF_ROLE_LABELS,
                 TRF_DATA(.values = (uint8_t[6]){1}, .dtype = TRF_U8, .shape = TRF_SHAPE(2, 3)));
-    trf_job_add(job, TRF_ROLE_MODEL, TRF_DATA(.path = path));
+    trf_job_add(job, TRF_ROLE_TRAINED_MODEL, TRF_DATA(.path = path));
     trf_job_add(job, TRF_ROLE_LOSSES, TRF_DATA(.who = TRF_PARTY(1)));
     if (trf_job_run(job, &error) || trf_job_commit(job, &error))
         fail_msg("%s", error.message);
@@ -252,6 +301,7 @@ static void misuse_is_refused(void **state) {
                  {TRF_ROLE_INPUT, TRF_DATA(.shape = TRF_SHAPE(2, 4)), "needs values"},
                  {TRF_ROLE_INPUT, TRF_DATA(.values = "", .dtype = TRF_U8, .shape = TRF_SHAPE(0, 4)),
                   "from 1"},
+                 {TRF_ROLE_OUTPUT, &(trf_data){.who = TRF_PARTY(2)}, "lacks its size"},
                  {TRF_ROLE_OUTPUT, TRF_DATA(.name = "z"), "no output 'z'"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         outcome seen = {0};
@@ -290,6 +340,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(a_session_shares_its_weights_once),
         command_test(refused_data_leaves_the_parties_in_step),
+        command_test(a_skipped_job_does_not_shift_the_next),
+        command_test(the_parties_keep_the_same_plans),
         command_test(progress_counts_the_batches),
         command_test(a_cancelled_job_ends_at_all_three),
         command_test(training_changes_neither_the_session_nor_the_party),

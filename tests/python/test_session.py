@@ -35,7 +35,7 @@ def test_run_is_as_onnxruntimes(session):
     assert_close(hidden, run_network(X)[0])
     assert_close(y, run_network(X)[1])
     assert_close(session.run(["y", "hidden"], {"x": X})[0], y)
-    assert [(x.name, x.shape) for x in session.get_inputs()] == [("x", ["rows", 3])]
+    assert [(x.name, x.shape) for x in session.get_inputs()] == [("x", ("rows", 3))]
     assert [output.name for output in session.get_outputs()] == ["hidden", "y"]
 
 
@@ -99,6 +99,8 @@ def test_frames_are_joined_by_names_and_ids(session, tmp_path):
         (Data(X, owner=3), "a party's number"),
         ([Data(X, 0), Data(X[:, :2], 1)], "cannot be joined by rows"),
         ([Data(FRAME, 0, id="who"), Data(FRAME[["b", "who", "c"]].assign(who=1.0))], "'b' in an"),
+        (Data(FRAME, id="who", skip_rows=1), "no options of a CSV file"),
+        (Data(FRAME.assign(who="a\0"), id="who"), "column 'who' holds a NUL"),
         ("missing.csv", "missing.csv"),
     ],
 )
@@ -106,6 +108,21 @@ def test_a_refusal_leaves_the_session_usable(session, feed, words):
     with pytest.raises(trefoil.Error, match=words):
         session.run(None, feed)
     assert_close(session.run(["y"], X)[0], run_network(X)[1])
+
+
+def test_columns_keep_the_order_that_is_given(session):
+    right = run_network(X)[1]
+    assert_close(session.run(["y"], Data(FRAME, columns=FRAME.columns[:3]))[0], right)
+    series = [FRAME[name][:3] for name in "abc"]
+    assert_close(session.run(["y"], series, join="columns")[0], right[:3])
+    with pytest.raises(trefoil.InputError, match="make each a Data"):
+        session.run(["y"], list(X[:3].T), join="columns")
+    parts = [Data(FRAME, columns=list(order)) for order in ("abc", "cba")]
+    with pytest.warns(trefoil.DataWarning, match="by position"):
+        assert_close(session.run(["y"], parts)[0][10:], run_network(X[:, ::-1])[1])
+    for names in {"a", "b"}, (), "a":
+        with pytest.raises(trefoil.InputError, match="columns"):
+            Data(FRAME, columns=names)
 
 
 def test_an_overflow_is_an_exception(session):
@@ -125,9 +142,11 @@ def test_training_an_adapter(session, model, tmp_path):
     losses = train(
         session, epochs=5, freeze="w", save=whole, save_trained=Data(adapter, 1), losses_to=2
     )
+    assert session.report["steps"] == 5
+    with pytest.raises(trefoil.InputError, match="nothing would be trained"):
+        train(session, train_only=[], save_trained=Data(adapter, 1))
     v, right_losses = models.descend(X, TARGETS, 0.1, 5)
     assert_close(losses, right_losses)
-    assert session.report["steps"] == 5
     onnx.checker.check_model(adapter, full_check=True)
     assert list(models.weights_in(adapter)) == ["v"]
     assert_close(models.weights_in(whole)["v"], v)
@@ -194,6 +213,46 @@ def test_on_a_cluster_each_party_has_only_its_own(model, tmp_path):
     results = on_a_cluster(make_keys(tmp_path / "keys"), program)
     assert results[0] is None and results[1] is None
     assert_close(results[2], run_network(X)[1])
+
+
+def test_on_a_cluster_a_refusal_reaches_the_peers(model, tmp_path):
+    """Otherwise they would take the owner's next data for this job's."""
+    days = [FRAME, np.full((2, 3), np.nan), X[:2], X[2:4]]
+
+    def program(parties, number):
+        seen = []
+        with trefoil.Session(model, mode=parties) as session:
+            for day in days:
+                try:
+                    seen.append(session.run(["y"], day if number == 1 else None, to=0)[0])
+                except trefoil.Error as error:
+                    seen.append(type(error))
+        return seen
+
+    results = on_a_cluster(make_keys(tmp_path / "keys"), program)
+    assert results[1] == [trefoil.InputError, trefoil.RangeError, None, None]
+    assert results[0][:2] == [trefoil.PeerError] * 2
+    assert_close(np.concatenate(results[0][2:]), run_network(X[:4])[1])
+
+
+def test_on_a_cluster_only_its_owner_names_a_file(model, tmp_path):
+    def program(parties, number):
+        adapter = Data(tmp_path / "adapter.onnx" if number == 1 else None, owner=1)
+        with trefoil.Session(Data(model, owner=2), mode=parties, progress=False) as session:
+            train(session, train_only="v", save_trained=adapter)
+        with trefoil.Session(model, mode=parties, weights={"v": adapter}) as session:
+            return session.run(["y"], X)[0]
+
+    results = on_a_cluster(make_keys(tmp_path / "keys"), program)
+    assert_close(results[1], run_network(X, models.descend(X, TARGETS, 0.1, 1)[0])[1])
+
+
+def test_check_does_not_judge_another_model(tmp_path):
+    path = models.network(tmp_path / "model.onnx")
+    with trefoil.Session(path, mode="plain", progress=False) as session:
+        train(session, save=path)
+        with pytest.raises(trefoil.InputError, match="has changed"):
+            session.check(X)
 
 
 @pytest.mark.parametrize("start", [[], [ROOT / "scripts/run-local"]], ids=["local", "cluster"])
