@@ -5,7 +5,7 @@
 #include "net/cluster.h"
 #include "net/flow.h"
 
-#define TRF_PROTOCOL_VERSION 4U
+#define TRF_PROTOCOL_VERSION 5U
 #define TRF_SEED_BYTES 32
 #define TRF_MAX_MESSAGE 1024
 

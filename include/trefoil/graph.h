@@ -43,8 +43,8 @@ TRF_API trf_tensor *trf_input_shared(trf_graph *graph, const char *name, trf_sha
                                      trf_kind kind, int fraction_bits, bool once);
 
 /* A value that never changes and is shared once, at setup. The owner gives `data`, which is copied;
- * the others give NULL. Ops on one owner's weights alone are done by that owner in floating point.
- * Integer types give an integer tensor, TRF_BOOL one of bits. */
+ * the others give NULL, and the same name. Ops on one owner's weights alone are done by that owner
+ * in floating point. Integer types give an integer tensor, TRF_BOOL one of bits. */
 TRF_API trf_tensor *trf_weight(trf_graph *graph, const char *name, trf_shape shape,
                                trf_parties owner, trf_dtype dtype, const void *data);
 

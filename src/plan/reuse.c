@@ -25,12 +25,12 @@ typedef struct chooser {
     mark *marks;
 } chooser;
 
-static bool loads_shares(const chooser *k, const trf_node *node) {
-    return node->kind == TRF_NODE_LOAD && node->setup && k->shares[node->immediate / 3];
+static bool is_source(const chooser *k, const trf_node *node) {
+    return k->shares && ((node->kind == TRF_NODE_LOAD && node->setup) || trf_node_is_pad(node));
 }
 
-static bool is_source(const chooser *k, const trf_node *node) {
-    return loads_shares(k, node) || trf_node_is_pad(node);
+static bool loads_shares(const chooser *k, const trf_node *node) {
+    return is_source(k, node) && node->kind == TRF_NODE_LOAD && k->shares[node->immediate / 3];
 }
 
 /* The loads of a port are built one after another. */

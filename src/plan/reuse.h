@@ -1,9 +1,9 @@
 /* Choosing the arrays that a setup takes from earlier setups, in place of making them.
  *
- * A source is what has other words in each setup: a pad, or the fed shares of one value. The
- * sources that a taken array follows from are old: they had their words in an earlier setup. Arrays
- * fit together only if they agree on the words of every source, so an old source is never drawn or
- * loaded again, and is old in one lender only. Nor is anything sent under an old pad.
+ * A source is what may have other words in each setup: a pad, a weight, or a value's fed shares.
+ * The sources that a taken array follows from are old: they had their words in an earlier setup.
+ * Arrays fit together only if they agree on the words of every source, so an old source is never
+ * drawn or loaded again, and is old in one lender only. Nor is anything sent under an old pad.
  * docs/protocol.md has the argument. */
 #ifndef TRF_PLAN_REUSE_H
 #define TRF_PLAN_REUSE_H
@@ -25,7 +25,8 @@ typedef struct trf_provenance {
 } trf_provenance;
 
 /* Takes all that it can from lender `number`, beside what `origins` has from others. Start those as
- * zeros. `shares` says, by port, whether it loads shares. */
+ * zeros. `shares` says, by port, whether it loads shares. It is NULL in plaintext mode, where
+ * nothing is a source since no arrays have to fit together. */
 trf_status trf_reuse_choose(const trf_circuit *c, const bool *shares, trf_lender lender, int number,
                             trf_provenance *origins);
 

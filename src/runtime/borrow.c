@@ -26,13 +26,13 @@ static trf_status choose(borrower *b, trf_arena *arena) {
     if (!b->origins || !b->lent_as || !twins || !shares)
         return TRF_ERROR_MEMORY;
     for (size_t i = 0; i < plan->ports_a_copy; i++)
-        shares[i] = plan->ports.items[i].kind == TRF_PORT_FED_SHARES && !plan->party->plain;
+        shares[i] = plan->ports.items[i].kind == TRF_PORT_FED_SHARES;
     for (int i = 0; i < b->lenders->count; i++) {
         const trf_plan *lender = b->lenders->plans[i];
         const int32_t *ports = b->lenders->ports + (size_t)i * plan->ports_a_copy;
         TRF_TRY(trf_twins_find(c, &lender->circuit, ports, twins));
-        TRF_TRY(
-            trf_reuse_choose(c, shares, (trf_lender){twins, lender->keepers}, i + 1, b->origins));
+        TRF_TRY(trf_reuse_choose(c, plan->party->plain ? NULL : shares,
+                                 (trf_lender){twins, lender->keepers}, i + 1, b->origins));
         for (size_t v = 0; v < c->nodes.count; v++)
             if (b->origins[v].lender == i + 1)
                 b->lent_as[v] = twins[v];

@@ -175,16 +175,16 @@ static trf_status feed_again(trf_plan *plan) {
 /* One run, for the `count` batches from `first` on. */
 static trf_status fly(trf_plan *plan, int64_t first, int64_t count, trf_batch_call *feed,
                       trf_batch_call *read, void *user) {
-    uint64_t tag = plan->hash;
+    uint64_t public_inputs = 0;
     trf_mark_outputs(plan, false);
     for (int64_t copy = 0; copy < plan->copies; copy++) {
         plan->current = copy;
         TRF_TRY(copy < count ? feed(user, plan, first + copy) : feed_again(plan));
         trf_party_call(plan->party);
-        TRF_TRY(trf_ports_prepare(plan, false, &tag));
+        TRF_TRY(trf_ports_prepare(plan, false, &public_inputs));
     }
     plan->current = 0;
-    TRF_TRY(trf_run_prepared(plan, tag));
+    TRF_TRY(trf_run_prepared(plan, public_inputs));
     for (int64_t copy = 0; copy < count; copy++) {
         plan->current = copy;
         TRF_TRY(read(user, plan, first + copy));

@@ -110,8 +110,8 @@ trf_status trf_run_phase(trf_plan *plan, const trf_executor *executor, uint64_t 
 
 void trf_mark_outputs(trf_plan *plan, bool ready);
 
-/* The rest of a run, once trf_ports_prepare has given `tag` for all of the copies. */
-trf_status trf_run_prepared(trf_plan *plan, uint64_t tag);
+/* The rest of a run, once trf_ports_prepare has given the fingerprint for all of the copies. */
+trf_status trf_run_prepared(trf_plan *plan, uint64_t public_inputs);
 
 /* ---- compile.c ---- */
 

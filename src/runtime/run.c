@@ -24,9 +24,10 @@ void trf_mark_outputs(trf_plan *plan, bool ready) {
             plan->ports.items[i].ready = ready;
 }
 
-trf_status trf_run_prepared(trf_plan *plan, uint64_t tag) {
+trf_status trf_run_prepared(trf_plan *plan, uint64_t public_inputs) {
     TRF_TRY(trf_setup(plan));
-    TRF_TRY(trf_run_phase(plan, &plan->run, tag));
+    /* A setup that borrows changes the hash. */
+    TRF_TRY(trf_run_phase(plan, &plan->run, plan->hash ^ public_inputs));
     trf_mark_outputs(plan, true);
     return TRF_OK;
 }
@@ -39,7 +40,7 @@ trf_status trf_run(trf_plan *plan) {
         return trf_fail(error, TRF_ERROR_INPUT,
                         "a plan with several batches in flight is run by trf_run_batches");
     trf_mark_outputs(plan, false);
-    uint64_t tag = plan->hash;
-    TRF_TRY(trf_ports_prepare(plan, false, &tag));
-    return trf_run_prepared(plan, tag);
+    uint64_t public_inputs = 0;
+    TRF_TRY(trf_ports_prepare(plan, false, &public_inputs));
+    return trf_run_prepared(plan, public_inputs);
 }

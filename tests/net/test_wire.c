@@ -15,7 +15,7 @@ static void a_hello_follows_the_format(void **state) {
     (void)state;
     trf_hello hello = {TRF_PROTOCOL_VERSION, 2, true, {{10}, {11}, {12}}, {13}, {14}};
     static const uint8_t expected[167] = {
-        'H', 4, [5] = 2, 1, 10, [39] = 11, [71] = 12, [103] = 13, [135] = 14};
+        'H', 5, [5] = 2, 1, 10, [39] = 11, [71] = 12, [103] = 13, [135] = 14};
     uint8_t message[TRF_MAX_MESSAGE];
     assert_int_equal(trf_hello_write(&hello, message), sizeof expected);
     assert_memory_equal(message, expected, sizeof expected);

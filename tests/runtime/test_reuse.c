@@ -135,7 +135,7 @@ static trf_status check(trf_party *party, const ready *p) {
     const recipe *r = &p->recipe;
     double w[MATRICES][SQUARE], x[MOST_ROWS * SIDE], y[MOST_ROWS * SIDE];
     int count = r->rows * SIDE;
-    fill(x, count, party->runs);
+    fill(x, count, (uint64_t)(r->rows + r->ways[0]));
     for (int k = 0; k < MATRICES; k++)
         fill_matrix(w[k], r, k);
     if (trf_party_is(party, TRF_PARTY(1)))
@@ -256,6 +256,52 @@ IN_EVERY_MODE(a_false_label_sends_nothing_and_keeps_the_first_values) {
     drop(&first);
     drop(&second);
     return TRF_OK;
+}
+
+/* y = x z, plus z itself if `adds`, where z is a secret matrix plus a public one, all `offset`. */
+static trf_status sum_of_weights(trf_party *party, double offset, bool adds, double *y) {
+    double w[SQUARE], p[SQUARE], x[SQUARE] = {0};
+    for (int i = 0; i < SQUARE; i++) {
+        w[i] = 1;
+        p[i] = offset;
+        x[i] = i % SIDE == 0;
+    }
+    trf_graph *g = trf_graph_new();
+    trf_shape shape = TRF_SHAPE(SIDE, SIDE);
+    const double *own = trf_party_is(party, TRF_PARTY(0)) ? w : NULL;
+    trf_tensor *secret = trf_weight(g, "w", shape, TRF_PARTY(0), TRF_F64, own);
+    trf_tensor *z = trf_add(secret, trf_weight(g, "p", shape, TRF_PUBLIC, TRF_F64, p));
+    trf_tensor *input = trf_input(g, "x", shape, TRF_PARTY(1));
+    trf_output(trf_add(trf_matmul(input, z), adds ? z : secret), "y", TRF_PUBLIC);
+    trf_graph_weights_of(g, "model");
+    trf_plan *plan = trf_compile(party, g);
+    trf_graph_free(g);
+    if (trf_party_is(party, TRF_PARTY(1)))
+        TRF_TRY(trf_feed(plan, "x", TRF_F64, x, SQUARE));
+    TRF_TRY(trf_run(plan));
+    return trf_read(plan, "y", TRF_F64, y, SQUARE);
+}
+
+/* If one party's part of z were old and another's new, the product would depend on the masks. */
+IN_EVERY_MODE(a_false_label_never_mixes_two_values_in_one_sharing) {
+    double y[SQUARE];
+    TRF_TRY(sum_of_weights(party, 2, false, y));
+    EXPECT(party, y[0] == 4);
+    TRF_TRY(sum_of_weights(party, 7, true, y));
+    for (int i = 0; i < SQUARE && !party->plain; i++)
+        EXPECT(party, y[i] == 6 || y[i] == 16);
+    return TRF_OK;
+}
+
+IN_EVERY_MODE(one_party_may_set_up_before_the_others_run) {
+    ready first, second = {with_rows(usual, 3), NULL, .exchanges = 0};
+    TRF_TRY(set_up_and_check(party, usual, &first));
+    trf_graph *g = graph_of(party, &second.recipe);
+    second.plan = trf_compile(party, g);
+    trf_graph_free(g);
+    if (party->number == 0)
+        TRF_TRY(trf_setup(second.plan));
+    return check(party, &second);
 }
 
 IN_EVERY_MODE(what_an_owner_computes_otherwise_is_shared_anew) {
@@ -446,6 +492,8 @@ int main(void) {
         cmocka_unit_test(a_later_plan_neither_sends_nor_stores_the_weights),
         cmocka_unit_test(equal_names_alone_mean_nothing_and_cost_no_exchange),
         cmocka_unit_test(a_false_label_sends_nothing_and_keeps_the_first_values),
+        cmocka_unit_test(a_false_label_never_mixes_two_values_in_one_sharing),
+        cmocka_unit_test(one_party_may_set_up_before_the_others_run),
         cmocka_unit_test(what_an_owner_computes_otherwise_is_shared_anew),
         cmocka_unit_test(two_weights_of_one_name_are_never_taken_for_each_other),
         cmocka_unit_test(parties_that_hold_different_things_share_again),
