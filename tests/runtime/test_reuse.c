@@ -258,21 +258,24 @@ IN_EVERY_MODE(a_false_label_sends_nothing_and_keeps_the_first_values) {
     return TRF_OK;
 }
 
-/* y = x z, plus z itself if `adds`, where z is a secret matrix plus a public one, all `offset`. */
-static trf_status sum_of_weights(trf_party *party, double offset, bool adds, double *y) {
-    double w[SQUARE], p[SQUARE], x[SQUARE] = {0};
+/* z is the sum of a matrix of ones and one of `offset`. y is x z plus relu(x + z), or with the
+ * ones for that second z. */
+static trf_status sum_of_weights(trf_party *party, const trf_parties owners[2], double offset,
+                                 bool with_z, double *y) {
+    double w[2][SQUARE], x[SQUARE];
     for (int i = 0; i < SQUARE; i++) {
-        w[i] = 1;
-        p[i] = offset;
-        x[i] = i % SIDE == 0;
+        w[0][i] = x[i] = 1;
+        w[1][i] = offset;
     }
     trf_graph *g = trf_graph_new();
     trf_shape shape = TRF_SHAPE(SIDE, SIDE);
-    const double *own = trf_party_is(party, TRF_PARTY(0)) ? w : NULL;
-    trf_tensor *secret = trf_weight(g, "w", shape, TRF_PARTY(0), TRF_F64, own);
-    trf_tensor *z = trf_add(secret, trf_weight(g, "p", shape, TRF_PUBLIC, TRF_F64, p));
-    trf_tensor *input = trf_input(g, "x", shape, TRF_PARTY(1));
-    trf_output(trf_add(trf_matmul(input, z), adds ? z : secret), "y", TRF_PUBLIC);
+    trf_tensor *terms[2], *input = trf_input(g, "x", shape, TRF_PARTY(1));
+    for (int k = 0; k < 2; k++)
+        terms[k] = trf_weight(g, names[k], shape, owners[k], TRF_F64,
+                              trf_party_is(party, owners[k]) ? w[k] : NULL);
+    trf_tensor *z = trf_add(terms[0], terms[1]);
+    trf_output(trf_add(trf_matmul(input, z), trf_relu(trf_add(input, with_z ? z : terms[0]))), "y",
+               TRF_PUBLIC);
     trf_graph_weights_of(g, "model");
     trf_plan *plan = trf_compile(party, g);
     trf_graph_free(g);
@@ -284,12 +287,17 @@ static trf_status sum_of_weights(trf_party *party, double offset, bool adds, dou
 
 /* If one party's part of z were old and another's new, the product would depend on the masks. */
 IN_EVERY_MODE(a_false_label_never_mixes_two_values_in_one_sharing) {
-    double y[SQUARE];
-    TRF_TRY(sum_of_weights(party, 2, false, y));
-    EXPECT(party, y[0] == 4);
-    TRF_TRY(sum_of_weights(party, 7, true, y));
-    for (int i = 0; i < SQUARE && !party->plain; i++)
-        EXPECT(party, y[i] == 6 || y[i] == 16);
+    const trf_parties all[] = {TRF_PARTY(0), TRF_PARTY(1), TRF_PARTY(2), TRF_PUBLIC};
+    for (int pair = 0; pair < 12 && !party->plain; pair++) {
+        const trf_parties owners[] = {all[pair / 4], all[pair % 4]};
+        double y[SQUARE];
+        TRF_TRY(sum_of_weights(party, owners, 2, false, y));
+        TRF_TRY(sum_of_weights(party, owners, 7, true, y));
+        for (int i = 0; i < SQUARE; i++)
+            EXPECT(party, y[i] == 3 * (SIDE + 1) + 1 || y[i] == 8 * (SIDE + 1) + 1);
+        while (party->plans.count)
+            trf_plan_free(party->plans.items[0]);
+    }
     return TRF_OK;
 }
 
