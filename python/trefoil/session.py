@@ -185,7 +185,7 @@ class Session:
 
     @contextlib.contextmanager
     def _describing(self) -> Iterator[None]:
-        """On a cluster, the peers must hear of a refusal, or they would take the next job for it."""
+        """On a cluster the peers must hear of a refusal, or they take the next job for it."""
         self._check_open()
         self.report = {}
         try:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 import skl2onnx
 import torch
@@ -17,8 +18,6 @@ import transformers
 from sklearn import linear_model, neural_network, pipeline, preprocessing, svm
 from torch import nn
 from torch.nn import functional
-
-import onnx
 
 FOLDER = Path(__file__).parent / "fixtures"
 

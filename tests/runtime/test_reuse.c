@@ -135,7 +135,7 @@ static trf_status check(trf_party *party, const ready *p) {
     const recipe *r = &p->recipe;
     double w[MATRICES][SQUARE], x[MOST_ROWS * SIDE], y[MOST_ROWS * SIDE];
     int count = r->rows * SIDE;
-    fill(x, count, (uint64_t)(r->rows + r->ways[0]));
+    fill(x, count, (uint64_t)r->rows + r->ways[0]);
     for (int k = 0; k < MATRICES; k++)
         fill_matrix(w[k], r, k);
     if (trf_party_is(party, TRF_PARTY(1)))
