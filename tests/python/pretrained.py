@@ -3,24 +3,28 @@
 The model is all-MiniLM-L6-v2, by sentence-transformers, in Xenova's ONNX export (Apache 2.0).
 """
 
+import json
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
 
 import trefoil
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
-SENTENCES = ["The cat sleeps on the mat.", "A kitten naps on a rug.", "Interest rates rose again."]
+# Each word is one token.
+SENTENCES = ["the cat sleeps on the mat", "a kitten rests on a rug", "interest rates rose again"]
 
 
 def main():
     path = hf_hub_download(MODEL, "onnx/model.onnx")
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.enable_padding(length=12)
-    rows = tokenizer.encode_batch(SENTENCES)
-    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    feed = {name: np.array([getattr(row, key) for row in rows]) for name, key in fields.items()}
+    tokenizer = json.loads(Path(hf_hub_download(MODEL, "tokenizer.json")).read_bytes())
+    ids = np.zeros((len(SENTENCES), 12), np.int64)
+    for row, sentence in zip(ids, SENTENCES, strict=True):
+        words = ["[CLS]", *sentence.split(), "[SEP]"]
+        row[: len(words)] = [tokenizer["model"]["vocab"][word] for word in words]
+    feed = {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": 0 * ids}
 
     with trefoil.Session(path) as session:
         [hidden] = session.run(None, feed)
