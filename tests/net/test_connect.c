@@ -220,14 +220,14 @@ static void another_version_is_named_and_told_ours(void **state) {
     trf_key key = j->players[1].key;
     void *context = zmq_ctx_new(), *newer = call_party_0(context, j, CONTROL_PORT, &key, NULL);
     char answer[5] = {0};
-    assert_int_equal(zmq_send(newer, "H\5\0\0\0whatever comes next", 24, 0), 24);
+    assert_int_equal(zmq_send(newer, "H\143\0\0\0whatever comes next", 24, 0), 24);
     assert_true(zmq_recv(newer, answer, sizeof answer, 0) > 5);
     zmq_close(newer);
     zmq_ctx_term(context);
     job_wait(j);
-    assert_memory_equal(answer, "H\4\0\0\0", 5);
+    assert_memory_equal(answer, "H\5\0\0\0", 5);
     expect_error(&j->players[0].error, TRF_ERROR_PEER, "party 1 runs another version");
-    expect_error(&j->players[0].error, TRF_ERROR_PEER, "it has version 5, and this one has 4");
+    expect_error(&j->players[0].error, TRF_ERROR_PEER, "it has version 99, and this one has 5");
 }
 
 static void send_raw(const job *j, int port, const void *data, size_t bytes) {
