@@ -101,7 +101,7 @@ static trf_status feed_sharing(trf_party *party, trf_plan *plan, const recipe *r
     return trf_feed_shares(plan, names[k], s[party->number], s[(party->number + 1) % 3], SQUARE);
 }
 
-/* A plan that is set up, with its costs before and after. The party frees it at its end. */
+/* A plan that is set up, with its costs before and after. */
 typedef struct ready {
     recipe recipe;
     trf_plan *plan;
@@ -309,7 +309,10 @@ IN_EVERY_MODE(one_party_may_set_up_before_the_others_run) {
     trf_graph_free(g);
     if (party->number == 0)
         TRF_TRY(trf_setup(second.plan));
-    return check(party, &second);
+    TRF_TRY(check(party, &second));
+    drop(&first);
+    drop(&second);
+    return TRF_OK;
 }
 
 IN_EVERY_MODE(what_an_owner_computes_otherwise_is_shared_anew) {
