@@ -2,8 +2,8 @@
 #include "graph/parameter.h"
 
 #include <math.h>
-#include <string.h>
 
+#include "base/sized.h"
 #include "graph/ports.h"
 #include "trefoil/ops.h"
 
@@ -43,9 +43,7 @@ static trf_tensor *initial_value(trf_graph *graph, const char *name, trf_shape s
 trf_tensor *trf_parameter(trf_graph *graph, const char *name, trf_shape shape,
                           const trf_parameter_options *options) {
     trf_source source = {.name = name};
-    if (options)
-        memcpy(&source.options, options,
-               options->size < sizeof *options ? options->size : sizeof *options);
+    trf_read_sized(&source.options, sizeof *options, options);
     source.options.size = sizeof source.options;
     if (source.options.learning_rate_factor == 0)
         source.options.learning_rate_factor = 1;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "base/sized.h"
 #include "mpc_ops/ops.h"
 
 typedef struct trf_contraction_axis axis;
@@ -23,8 +24,7 @@ static int64_t span_of(const geometry *g, int i) {
 static bool read_window(trf_tensor *x, const char *op, const trf_window *window,
                         const int64_t *kernel, geometry *g) {
     *g = (geometry){.rank = x->shape.rank - 2};
-    if (window)
-        memcpy(&g->w, window, window->size < sizeof g->w ? window->size : sizeof g->w);
+    trf_read_sized(&g->w, sizeof g->w, window);
     if (g->rank < 1 || g->rank > 3) {
         trf_refuse(x->graph, "%s: it needs [batch, channels] and 1 to 3 more dimensions, not %s",
                    op, trf_shape_text(x->shape).text);

@@ -2,17 +2,16 @@
 
 #include <string.h>
 
+#include "base/sized.h"
 #include "job/text.h"
 
 enum { MOST_NAMES_SHOWN = 20 };
 
 trf_status trf_take_sized(void *to, size_t size, const void *given, trf_error *error) {
     memset(to, 0, size);
-    size_t given_size = given ? *(const size_t *)given : 0;
-    if (given_size)
-        memcpy(to, given, given_size < size ? given_size : size);
+    trf_read_sized(to, size, given);
     memcpy(to, &size, sizeof size);
-    if (given && !given_size)
+    if (given && !trf_common_size(given, size))
         return trf_refuse_input(error, "a struct lacks its size: start it from its macro");
     return TRF_OK;
 }

@@ -1,6 +1,6 @@
 #include "nn/layer.h"
 
-#include <string.h>
+#include "base/sized.h"
 
 bool trf_layer_begin(trf_layer *layer, trf_tensor *x, const char *name,
                      const trf_layer_options *options) {
@@ -12,8 +12,7 @@ bool trf_layer_begin(trf_layer *layer, trf_tensor *x, const char *name,
     }
     *layer = (trf_layer){.graph = x->graph, .name = name, .outer = x->graph->layer};
     trf_layer_options *o = &layer->options;
-    if (options)
-        memcpy(o, options, options->size < sizeof *o ? options->size : sizeof *o);
+    trf_read_sized(o, sizeof *o, options);
     o->leading_dims += !o->leading_dims;
     o->epsilon = o->epsilon == 0 ? 1e-5 : o->epsilon;
     o->momentum = o->momentum == 0 ? 0.1 : o->momentum;

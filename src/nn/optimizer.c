@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/sized.h"
 #include "mpc_ops/ops.h"
 #include "mpc_ops/update.h"
 #include "trefoil/train.h"
@@ -34,8 +35,7 @@ static const char *problem_with(const trf_optimizer_options *o) {
 
 static trf_optimizer_options with_defaults(const trf_optimizer_options *given) {
     trf_optimizer_options o = {0};
-    if (given)
-        memcpy(&o, given, given->size < sizeof o ? given->size : sizeof o);
+    trf_read_sized(&o, sizeof o, given);
     if (o.method == TRF_ADAM) {
         o.rate = o.rate == 0 ? 1e-3 : o.rate;
         o.beta1 = o.beta1 == 0 ? TRF_DEFAULT_BETA1 : o.beta1;

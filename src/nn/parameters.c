@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/sized.h"
 #include "graph/ports.h"
 #include "runtime/party.h"
 #include "trefoil/plan.h"
@@ -33,7 +34,7 @@ static bool describe(const trf_party *party, const trf_stored_parameter *paramet
     trf_parameter_info known = {info->size,       parameter->name,
                                 parameter->shape, party->options.device,
                                 parameter->frac,  parameter->options};
-    memcpy(info, &known, info->size < sizeof known ? info->size : sizeof known);
+    trf_write_sized(info, &known, sizeof known);
     return true;
 }
 

@@ -1,6 +1,6 @@
 /* GRU and LSTM, unrolled. The input's products for all steps are one matrix product. */
-#include <string.h>
 
+#include "base/sized.h"
 #include "nn/layer.h"
 
 typedef struct weights {
@@ -138,8 +138,7 @@ static trf_states run(const cell_type *type, trf_tensor *x, weights w,
                  .hidden = trf_transpose(w.hidden, NULL),
                  .hidden_bias = w.hidden_bias};
     trf_recurrence *o = &n.options;
-    if (recurrence)
-        memcpy(o, recurrence, recurrence->size < sizeof *o ? recurrence->size : sizeof *o);
+    trf_read_sized(o, sizeof *o, recurrence);
     trf_graph *graph = x->graph;
     int64_t count = x->shape.dims[o->batch_first], batch = x->shape.dims[!o->batch_first];
     if (count > TRF_MAX_NODES)

@@ -1,8 +1,8 @@
 /* Adding a model to a graph: its inputs and weights first, then each node in order. */
-#include <string.h>
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/sized.h"
 #include "graph/ports.h"
 #include "onnx/call.h"
 #include "onnx/floats.h"
@@ -207,8 +207,7 @@ trf_status trf_model_build(const trf_model *model, trf_graph *graph, trf_tensor 
     if (!model || !outputs)
         return trf_fail(error, TRF_ERROR_INPUT, "importing needs a model and room for its outputs");
     trf_import_options settled = {0};
-    if (options)
-        memcpy(&settled, options, options->size < sizeof settled ? options->size : sizeof settled);
+    trf_read_sized(&settled, sizeof settled, options);
     if (!settled.owner)
         settled.owner = TRF_PARTY(0);
     trf_arena arena = {.error = error};

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/sized.h"
 
 enum { LEAST_BITS = 4, MOST_BITS = TRF_WIDEST_CALIBRATED, MOST_HEADROOM = 1 << 16 };
 
@@ -144,8 +145,7 @@ static trf_status find_and_restore(trf_calibrator *k, result *r) {
 
 static trf_status read_options(trf_calibrator *k, const trf_calibration_options *given) {
     trf_calibration_options *o = &k->options;
-    if (given)
-        memcpy(o, given, given->size < sizeof *o ? given->size : sizeof *o);
+    trf_read_sized(o, sizeof *o, given);
     if (o->tolerance == 0)
         o->tolerance = TRF_DEFAULT_CALIBRATION_TOLERANCE;
     if (o->headroom == 0)
@@ -200,7 +200,7 @@ trf_formats *trf_calibrate(trf_plan *plan, int64_t batches, trf_batch_feeder *fe
         r.formats = NULL;
     } else if (found) {
         r.figures.size = found->size;
-        memcpy(found, &r.figures, found->size < sizeof *found ? found->size : sizeof *found);
+        trf_write_sized(found, &r.figures, sizeof *found);
     }
     plan->party->error = k.error;
     trf_arena_free(&k.arena);

@@ -3,9 +3,9 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
+#include "base/sized.h"
 #include "device/cpu/job.h"
 #include "plan/script.h"
 #include "runtime/plan.h"
@@ -79,8 +79,7 @@ trf_status trf_plan_estimate(trf_plan *plan, const trf_estimate_options *given, 
     if (!error)
         return TRF_ERROR_INPUT;
     trf_estimate_options s = {0};
-    if (given)
-        memcpy(&s, given, given->size < sizeof s ? given->size : sizeof s);
+    trf_read_sized(&s, sizeof s, given);
     if (!estimate || runs < 0 || s.shared_cores < 0 || !isfinite(s.latency) ||
         !(s.bandwidth >= 0 && s.latency >= 0 && s.gemm_rate >= 0 && s.word_rate >= 0))
         return trf_fail(error, TRF_ERROR_INPUT,
@@ -92,6 +91,6 @@ trf_status trf_plan_estimate(trf_plan *plan, const trf_estimate_options *given, 
         status = play(scripts, &s, runs, &known, error);
     for (int party = 0; party < 3; party++)
         free(scripts[party].items);
-    memcpy(estimate, &known, estimate->size < sizeof known ? estimate->size : sizeof known);
+    trf_write_sized(estimate, &known, sizeof known);
     return status;
 }

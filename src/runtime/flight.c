@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/integers.h"
+#include "base/sized.h"
 #include "plan/repeat.h"
 #include "runtime/plan.h"
 #include "trefoil/batch.h"
@@ -135,8 +136,7 @@ static trf_status widen(trf_plan *plan, const trf_flight_options *options) {
 
 trf_plan *trf_compile_batches(trf_party *party, trf_graph *graph, const trf_flight_options *given) {
     trf_flight_options options = {0};
-    if (given)
-        memcpy(&options, given, given->size < sizeof options ? given->size : sizeof options);
+    trf_read_sized(&options, sizeof options, given);
     if (!options.memory)
         options.memory = TRF_DEFAULT_FLIGHT_MEMORY;
     if (party && (options.batches < 0 || options.in_flight < 0 || !(options.latency >= 0))) {

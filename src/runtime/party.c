@@ -7,6 +7,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/error.h"
+#include "base/sized.h"
 #include "net/cluster.h"
 #include "runtime/plan.h"
 
@@ -14,8 +15,7 @@ enum { MAX_THREADS = 1024, DEFAULT_TIMEOUT = 60, MAX_TIMEOUT = 1000000 };
 
 static trf_status read_options(const trf_options *given, int neighbours, trf_options *options,
                                trf_error *error) {
-    if (given)
-        memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
+    trf_read_sized(options, sizeof *options, given);
     options->size = sizeof *options;
     if (!options->precision)
         options->precision = TRF_DEFAULT_PRECISION;

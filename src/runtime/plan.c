@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/sized.h"
 #include "plan/trim.h"
 
 static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
@@ -103,13 +104,13 @@ void trf_plan_free(trf_plan *plan) {
 void trf_plan_cost(const trf_plan *plan, trf_cost *cost) {
     trf_cost known = plan ? plan->cost : (trf_cost){0};
     known.size = cost->size;
-    memcpy(cost, &known, cost->size < sizeof known ? cost->size : sizeof known);
+    trf_write_sized(cost, &known, sizeof known);
 }
 
 void trf_plan_privacy(const trf_plan *plan, trf_privacy *privacy) {
     trf_privacy known = plan ? plan->privacy : (trf_privacy){0};
     known.size = privacy->size;
-    memcpy(privacy, &known, privacy->size < sizeof known ? privacy->size : sizeof known);
+    trf_write_sized(privacy, &known, sizeof known);
 }
 
 bool trf_output_depends_on_masks(const trf_plan *plan, const char *name) {
