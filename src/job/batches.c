@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "graph/node.h"
 #include "job/inference.h"
 #include "job/output.h"
@@ -103,7 +104,7 @@ trf_status trf_choose_batches(trf_job *job) {
         job->inference->options.batch != batches->size)
         return trf_job_refuse(job, "--batch: this model takes only batches of %" PRId64 " rows",
                               batches->size);
-    batches->count = (batches->rows + batches->size - 1) / batches->size;
+    batches->count = trf_divide_up(batches->rows, batches->size);
     if (batches->count == 1) {
         *batches = (trf_batches){.count = 1, .cut = batches->cut};
         memset(batches->cut, 0, job->source_count * sizeof *batches->cut);

@@ -62,19 +62,13 @@ static void tell_progress(trf_job *job, loss_total losses, double started) {
     trf_job_progress(job, progress, training->first_step, started);
 }
 
-static trf_status set_up(trf_job *job, trf_plan *plan) {
-    TRF_TRY(trf_weights_feed(job->session, plan, &job->error));
-    TRF_TRY(trf_sources_feed_overflow(job, plan));
-    return trf_meter_setup(job, plan);
-}
-
 trf_status trf_epochs_run(trf_job *job) {
     trf_training *training = job->training;
     const trf_training_options *options = &training->options;
     int64_t first = training->first_step, steps = options->epochs * training->epoch_steps;
-    TRF_TRY(set_up(job, training->plans[0]));
+    TRF_TRY(trf_job_set_up(job, training->plans[0]));
     if (training->plans[1] != training->plans[0])
-        TRF_TRY(set_up(job, training->plans[1]));
+        TRF_TRY(trf_job_set_up(job, training->plans[1]));
     if (job->output_count)
         trf_output_measure(&job->outputs[0], training->plans[0], steps - first);
     int64_t *order;

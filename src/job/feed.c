@@ -5,9 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "graph/node.h"
 #include "job/overflow.h"
 #include "job/source.h"
+#include "runtime/plan.h"
 #include "trefoil/ops.h"
 
 static trf_tensor *part_input(const trf_row_source *source, const trf_row_part *part,
@@ -43,11 +45,18 @@ trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int
     return sum;
 }
 
-trf_status trf_sources_feed_overflow(trf_job *job, trf_plan *plan) {
+static trf_status feed_setup(trf_job *job, trf_plan *plan) {
+    TRF_TRY(trf_weights_feed(job->session, plan, &job->error));
     for (const trf_row_source *s = job->sources; s < job->sources + job->source_count; s++)
         for (size_t i = 0; i < s->part_count; i++)
             TRF_TRY(trf_overflow_feed(plan, s->parts[i].input, s->parts[i].shares, &job->arena));
     return TRF_OK;
+}
+
+trf_status trf_job_set_up(trf_job *job, trf_plan *plan) {
+    if (!plan->set_up)
+        TRF_TRY(feed_setup(job, plan));
+    return trf_meter_setup(job, plan);
 }
 
 bool trf_job_reads_overflow(const trf_job *job) {
@@ -69,8 +78,8 @@ typedef struct choice {
 static int64_t find_run(const choice *rows, int64_t at, int64_t *row) {
     int64_t most = rows->count - at;
     if (!rows->list) {
-        *row = rows->first + at < rows->last ? rows->first + at : rows->last;
-        return rows->last - *row < most ? rows->last - *row + 1 : most;
+        *row = trf_least(rows->first + at, rows->last);
+        return trf_least(rows->last - *row + 1, most);
     }
     *row = rows->list[at];
     int64_t run = 1;
@@ -86,7 +95,7 @@ static trf_status read_rows(trf_job *job, const trf_row_part *part, const choice
     for (int64_t at = 0, row, run; at < rows->count; at += run) {
         run = find_run(rows, at, &row);
         row -= part->first_row;
-        int64_t start = row < 0 ? 0 : row, end = row + run < stored ? row + run : stored;
+        int64_t start = trf_most(row, 0), end = trf_least(row + run, stored);
         if (start >= end)
             continue;
         int64_t place = (at + start - row) * size;

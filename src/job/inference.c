@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/integers.h"
 #include "job/forecast.h"
 #include "job/output.h"
 #include "job/overflow.h"
 #include "job/source.h"
-#include "runtime/plan.h"
 
 #define CALIBRATE_AGAIN "calibrate again, with more --headroom or on data that is more like this"
 
@@ -78,8 +78,7 @@ static trf_status write_next(void *user, trf_plan *plan, int64_t batch) {
     int64_t left = batches->rows - batch * batches->size, done = batch + 1;
     inference->running = false;
     for (size_t i = 0; i < job->output_count; i++)
-        TRF_TRY(trf_output_write(job, &job->outputs[i], plan,
-                                 left < batches->size ? left : batches->size));
+        TRF_TRY(trf_output_write(job, &job->outputs[i], plan, trf_least(left, batches->size)));
     if (done % trf_plan_in_flight(plan) == 0 || done == batches->count)
         trf_job_progress(job, (trf_progress){.done = done, .total = batches->count, .loss = NAN}, 0,
                          inference->started);
@@ -102,11 +101,7 @@ static trf_status run_batches(trf_job *job) {
 
 static trf_status run_inference(trf_job *job) {
     const trf_inference_plan *compiled = job->inference->compiled;
-    if (!compiled->plan->set_up) {
-        TRF_TRY(trf_weights_feed(job->session, compiled->plan, &job->error));
-        TRF_TRY(trf_sources_feed_overflow(job, compiled->plan));
-    }
-    TRF_TRY(trf_meter_setup(job, compiled->plan));
+    TRF_TRY(trf_job_set_up(job, compiled->plan));
     if (compiled->tally)
         TRF_TRY(trf_meter_setup(job, compiled->tally));
     trf_inference_keep_warm(job);

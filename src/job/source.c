@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "base/integers.h"
 #include "job/sharing.h"
 
 /* What the labels' source must fit, until the prediction's shape is known. */
@@ -90,7 +91,7 @@ static trf_status check_values(trf_job *job, trf_row_part *part, trf_kind kind,
     crypto_generichash_state hash;
     crypto_generichash_init(&hash, NULL, 0, sizeof part->digest);
     for (int64_t row = 0; row < rows; row += step) {
-        int64_t taken = rows - row < step ? rows - row : step, count = taken * columns;
+        int64_t taken = trf_least(rows - row, step), count = taken * columns;
         if (job->party->cancelled)
             return trf_fail_cancelled(&job->error);
         TRF_TRY(trf_part_read(job, part, row, taken, values));

@@ -87,8 +87,8 @@ trf_status trf_sources_compare_ids(trf_job *job, bool *differ);
 /* Adds a tensor of `rows` rows of the source to a graph. Errors stick to the graph. */
 trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int64_t rows);
 
-/* Before the setup of a plan that has the sources: feeds the overflow bits of their sharings. */
-trf_status trf_sources_feed_overflow(trf_job *job, trf_plan *plan);
+/* Sets up a plan of the model and the sources, with its weights and its sharings' overflow bits. */
+trf_status trf_job_set_up(trf_job *job, trf_plan *plan);
 
 /* Whether any sharing that a job reads carries an overflow bit. The sharings that it writes then do
  * too, even without the guard. */
