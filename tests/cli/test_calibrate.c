@@ -7,8 +7,8 @@
 #define CALIBRATE "trefoil calibrate m.onnx --input x.npy"
 #define INFER "infer m.onnx --input x.npy --output y.npy"
 
-/* The calibrations below meet this tolerance with room to spare, so that check_result holds. */
-#define FINE " --tolerance 1e-4"
+/* The tolerance is a part of the largest output, which is 2.3, and check_result allows 1e-4. */
+#define FINE " --tolerance 2e-5"
 
 static void formats_serve_infer_cost_and_check(void **state) {
     (void)state;
