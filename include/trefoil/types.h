@@ -20,14 +20,15 @@ TRF_API const char *trf_version(void);
 
 typedef enum trf_status {
     TRF_OK = 0,
-    TRF_ERROR_INPUT = 1,    /* a bad argument, shape, file or model */
-    TRF_ERROR_RANGE = 2,    /* a value is not a number, or does not fit its fixed-point range */
-    TRF_ERROR_PEER = 3,     /* another party failed, is missing or disagrees */
-    TRF_ERROR_MEMORY = 4,   /* out of host or device memory */
-    TRF_ERROR_DEVICE = 5,   /* the device is absent or failed */
-    TRF_ERROR_SYSTEM = 6,   /* the operating system refused: a full disk, a port in use */
-    TRF_ERROR_INTERNAL = 7, /* a bug in Trefoil */
-    TRF_ERROR_CANCELLED = 8 /* the caller asked for the work to stop */
+    TRF_ERROR_INPUT = 1,     /* a bad argument, shape, file or model */
+    TRF_ERROR_RANGE = 2,     /* a value is not a number, or does not fit its fixed-point range */
+    TRF_ERROR_PEER = 3,      /* another party failed, is missing or disagrees */
+    TRF_ERROR_MEMORY = 4,    /* out of host or device memory */
+    TRF_ERROR_DEVICE = 5,    /* the device is absent or failed */
+    TRF_ERROR_SYSTEM = 6,    /* the operating system refused: a full disk, a port in use */
+    TRF_ERROR_INTERNAL = 7,  /* a bug in Trefoil */
+    TRF_ERROR_CANCELLED = 8, /* the caller asked for the work to stop */
+    TRF_ERROR_BUSY = 9       /* a server is full, and a later try may succeed */
 } trf_status;
 
 /* Start one as {0}. It keeps the first failure written to it. A message never holds a secret, and
