@@ -6,26 +6,41 @@
 
 #include "base/error.h"
 #include "base/sized.h"
+#include "plan/repeat.h"
 #include "plan/trim.h"
+
+static trf_status add_copies(trf_plan *plan) {
+    trf_error *error = &plan->party->error;
+    size_t nodes = plan->circuit.nodes.count;
+    for (int64_t copy = 1; copy < plan->copies; copy++) {
+        TRF_TRY(trf_circuit_repeat(&plan->circuit, nodes, 3 * plan->ports.count));
+        for (size_t i = 0; i < plan->ports_a_copy; i++)
+            if (!TRF_PUSH(error, plan->ports, plan->ports.items[i]))
+                return error->status;
+    }
+    return TRF_OK;
+}
 
 static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
     trf_error *error = &plan->party->error;
     trf_circuit_open(&plan->circuit, error);
     TRF_TRY(error->status);
+    plan->circuit.round_bytes /= plan->copies; /* they share their rounds */
     TRF_TRY(trf_lower_graph(plan, sinks, count));
     TRF_TRY(trf_circuit_trim(&plan->circuit));
     plan->graph_layers = plan->graph->layers.count;
     plan->layers = calloc(plan->graph_layers, sizeof *plan->layers);
     if (!plan->layers)
         return trf_fail_memory(error);
-    plan->copies = 1;
     plan->ports_a_copy = plan->ports.count;
     TRF_TRY(trf_ports_list(plan, sinks, count));
+    if (plan->copies > 1)
+        TRF_TRY(add_copies(plan));
     return trf_plan_arrange(plan);
 }
 
 static trf_plan *compile(trf_party *party, trf_graph *graph, const trf_sink *sinks, size_t count,
-                         bool initializes) {
+                         bool initializes, int64_t copies) {
     trf_plan *plan = calloc(1, sizeof *plan);
     if (!plan || !TRF_PUSH(&party->error, party->plans, plan)) {
         (void)trf_fail_memory(&party->error);
@@ -36,6 +51,7 @@ static trf_plan *compile(trf_party *party, trf_graph *graph, const trf_sink *sin
     plan->references = 1;
     plan->graph = graph;
     plan->initializes = initializes;
+    plan->copies = copies;
     atomic_fetch_add(&graph->references, 1);
     if (!build(plan, sinks, count))
         return plan;
@@ -45,23 +61,39 @@ static trf_plan *compile(trf_party *party, trf_graph *graph, const trf_sink *sin
 
 trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *sinks,
                             size_t count) {
-    return compile(party, graph, sinks, count, false);
+    return compile(party, graph, sinks, count, false, 1);
 }
 
 trf_plan *trf_compile_initializer(trf_party *party, trf_graph *graph, const trf_sink *sinks,
                                   size_t count) {
-    return compile(party, graph, sinks, count, true);
+    return compile(party, graph, sinks, count, true, 1);
 }
 
-trf_plan *trf_compile(trf_party *party, trf_graph *graph) {
+static bool assigns_parameters(const trf_graph *graph) {
+    for (size_t i = 0; i < graph->sinks.count; i++)
+        if (graph->sinks.items[i].kind == TRF_SINK_ASSIGN)
+            return true;
+    return false;
+}
+
+trf_plan *trf_compile_copies(trf_party *party, trf_graph *graph, int64_t copies) {
     if (!party)
         return NULL;
     trf_error *error = trf_party_call(party);
     *error = *trf_graph_error(graph);
     if (!error->status && !graph->sinks.count)
         trf_record(error, TRF_ERROR_INPUT, "the graph has no output and no assignment");
-    return error->status ? NULL
-                         : trf_compile_sinks(party, graph, graph->sinks.items, graph->sinks.count);
+    if (!error->status && copies < 1)
+        trf_record(error, TRF_ERROR_INPUT, "a plan needs at least one copy of its graph");
+    if (!error->status && copies > 1 && assigns_parameters(graph))
+        trf_record(error, TRF_ERROR_INPUT, "a graph that assigns parameters cannot have copies");
+    if (error->status)
+        return NULL;
+    return compile(party, graph, graph->sinks.items, graph->sinks.count, false, copies);
+}
+
+trf_plan *trf_compile(trf_party *party, trf_graph *graph) {
+    return trf_compile_copies(party, graph, 1);
 }
 
 trf_error *trf_plan_call(const trf_plan *plan) {

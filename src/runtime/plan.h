@@ -83,6 +83,10 @@ struct trf_plan {
 
 /* ---- plan.c ---- */
 
+/* A plan with exactly so many copies of the graph, for trf_run_batches. The copies share their
+ * setup and their rounds. Each has its own inputs, pads and guard, and none affects another. */
+trf_plan *trf_compile_copies(trf_party *party, trf_graph *graph, int64_t copies);
+
 /* trf_compile for any of a graph's results. */
 trf_plan *trf_compile_sinks(trf_party *party, trf_graph *graph, const trf_sink *sinks,
                             size_t count);
