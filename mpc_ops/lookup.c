@@ -35,6 +35,23 @@ static void one_hot_evaluate(const trf_tensor *node, const double *const *inputs
     }
 }
 
+static double class_each(const trf_tensor *node, const double *x) {
+    return x[0] < 0 || x[0] >= (double)*(const int64_t *)node->attributes ? NAN : x[0];
+}
+
+static trf_value class_lower(trf_lowering *l, const trf_tensor *node) {
+    double depth = (double)*(const int64_t *)node->attributes;
+    trf_value x = trf_operand(l, 0);
+    trf_fx_require(l, x, 0, depth - 1, "is outside the rows that it chooses from");
+    return x;
+}
+
+/* The guard refuses for an outside client what an owner refuses itself. */
+static trf_tensor *checked_classes(trf_tensor *ids, int64_t depth) {
+    static const trf_op op = {"class", TRF_EXACT, class_each, NULL, trf_no_gradient, class_lower};
+    return trf_elementwise(&op, TRF_INPUTS(ids), TRF_INTEGER, &depth, sizeof depth);
+}
+
 trf_tensor *trf_one_hot(trf_tensor *ids, int64_t depth) {
     static const trf_op by_owner = {
         .name = "one_hot", .flags = TRF_OWNER_SIDE, .evaluate = one_hot_evaluate};
@@ -48,7 +65,8 @@ trf_tensor *trf_one_hot(trf_tensor *ids, int64_t depth) {
     shape.dims[shape.rank++] = ids->owner ? depth : 1;
     if (ids->owner)
         return trf_apply(&by_owner, TRF_INPUTS(ids), shape, TRF_BIT, NULL, 0);
-    trf_tensor *rows = trf_equal(trf_reshape(ids, shape), trf_counting(ids->graph, depth));
+    trf_tensor *classes = ids->from_client ? checked_classes(ids, depth) : ids;
+    trf_tensor *rows = trf_equal(trf_reshape(classes, shape), trf_counting(ids->graph, depth));
     return trf_composite(&on_shares, TRF_INPUTS(ids), rows, NULL, 0);
 }
 

@@ -93,6 +93,14 @@ typedef enum trf_coarse_use {
     TRF_COARSE_FACTOR    /* a product */
 } trf_coarse_use;
 
+/* A value that an outside client gave, and arrays that are all 0 just if it is the one that was
+ * given. Like the result of a range test, they hold multiples of 2^TRF_ALARM_SHIFT, modulo 2^63. */
+typedef struct trf_confined {
+    trf_share value;
+    int excess_count;
+    trf_share excess[4];
+} trf_confined;
+
 typedef struct trf_protocol {
     bool in_clear; /* it hides nothing, so that a run can check its values */
     /* Every result is the one that trf_plain gives. Else it may be as "inexact" below says. */
@@ -108,6 +116,14 @@ typedef struct trf_protocol {
     trf_share (*input)(trf_circuit *, trf_vec words, int64_t count, int owner);
     /* The low `bits` bits of x, held by party `to`. */
     trf_vec (*reveal)(trf_circuit *, trf_share x, int bits, int to);
+    /* For outside clients; NULL in a protocol that is `in_clear`. Party 0 holds the first half, and
+     * party 1 the second. Whatever they are, the value is below 3 * 2^size in size. It is their sum
+     * modulo 2^ring_bits if that is at most 2^size, where 0 <= size <= ring_bits - 2. In a ring of
+     * one bit, it is that bit. */
+    trf_confined (*from_halves)(trf_circuit *, const trf_vec halves[2], int64_t count, int size,
+                                int ring_bits);
+    /* Halves of x modulo 2^64, of which either is uniform. */
+    void (*to_halves)(trf_circuit *, trf_share x, trf_vec halves[2]);
     /* Uniform in [0, 2^bits), and known to no party. */
     trf_share (*random)(trf_circuit *, int64_t count, int bits);
 

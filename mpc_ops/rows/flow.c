@@ -68,8 +68,7 @@ static bool use_constant(flow *f, const trf_tensor *x, int64_t stride, uint64_t 
 }
 
 static bool holds_rows(const trf_tensor *x) {
-    return x->source && x->secret && !x->source->once &&
-           (x->source->kind == TRF_SOURCE_INPUT || x->source->kind == TRF_SOURCE_SHARES);
+    return x->source && x->secret && !x->source->once && trf_source_is_fed(x->source);
 }
 
 /* The stride of rows that are the first dimension. A single row sees all of every tensor. */

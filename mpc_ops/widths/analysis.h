@@ -40,7 +40,7 @@ typedef struct trf_facts {
     trf_width_role role;
     trf_origin origin;
     double factor;    /* of a scaling */
-    bool fed;         /* an owner encodes it, and it has only been moved since */
+    bool fed;         /* an owner or a client encodes it, and it has only been moved since */
     bool is_weight;   /* a real weight or parameter, which has only been moved */
     bool has_digits;  /* below the ordinary step */
     bool is_power;    /* a root or a reciprocal, moved or scaled */

@@ -13,7 +13,7 @@ static void describe_source(const trf_analysis *a, const trf_tensor *x, trf_fact
     f->origin = once || parameter ? TRF_FROM_WEIGHTS : TRF_FROM_INPUTS;
     if ((parameter && !source->options.frozen) || (source && source->kind == TRF_SOURCE_RANDOM))
         f->origin = TRF_FROM_HIDDEN;
-    f->fed = x->owner && !x->values;
+    f->fed = (x->owner && !x->values) || (source && source->with_rest);
     f->is_weight = once || parameter;
     f->has_digits =
         f->fed || (source && (source->bits > a->precision || (parameter && !source->bits)));

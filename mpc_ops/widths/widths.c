@@ -61,7 +61,7 @@ trf_width_choice *trf_choose_widths(const trf_order *order, const trf_sink *sink
         trf_find_supply(&a, order->items[at]);
     for (size_t i = 0; i < count; i++) {
         int32_t id = trf_stand_in(sinks[i].value, TRF_TO_LOWER)->id;
-        bool output = sinks[i].kind == TRF_SINK_REVEAL || sinks[i].kind == TRF_SINK_SHARES;
+        bool output = trf_sink_is_read(&sinks[i]) || sinks[i].kind == TRF_SINK_SHARES;
         a.chosen[id].is_output |= output;
         a.chosen[id].must_be_short |= sinks[i].kind == TRF_SINK_ASSIGN;
         a.facts[id].wants_range |= output && a.facts[id].squares;

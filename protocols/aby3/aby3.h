@@ -203,11 +203,28 @@ trf_secret trf_undouble(trf_circuit *c, trf_secret x);
  * drops the bits that stand for x's lowest `low`. It returns how many places that moved it. */
 int trf_drop_low(trf_circuit *c, trf_secret *x, int low);
 
+/* Parts as halves, for which D deals its own, and halves as parts. */
+trf_halves trf_halves_of(trf_circuit *c, trf_secret parts);
+trf_secret trf_as_parts(trf_halves x, int64_t count);
+
+/* Halves of a multiple of 2^places, divided by that: A rounds up, and B down. */
+trf_halves trf_divide_exactly(trf_circuit *c, trf_halves x, int places);
+
+/* Halves of x in all 64 bits, from their lowest `top`, if |x| <= 2^(top - 2). For any other x, they
+ * add up to a number below 3 * 2^(top - 2) in size that has the same lowest bits. */
+trf_halves trf_lift_halves(trf_circuit *c, trf_halves x, int64_t count, int top);
+
 trf_secret trf_aby3_narrow(trf_circuit *c, trf_secret x, int shift, int size);
 
 /* By how much `narrow` misses x / 2^shift, for x in parts that it reads modulo 2^top: a multiple of
  * 2^(top - shift). */
 trf_secret trf_narrow_error(trf_circuit *c, trf_secret x, int shift, int top);
+
+/* ---- clients.c ---- */
+
+trf_confined trf_aby3_from_halves(trf_circuit *c, const trf_vec halves[2], int64_t count, int size,
+                                  int ring_bits);
+void trf_aby3_to_halves(trf_circuit *c, trf_share x, trf_vec halves[2]);
 
 /* ---- range.c ---- */
 

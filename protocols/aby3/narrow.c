@@ -21,27 +21,26 @@ int trf_drop_low(trf_circuit *c, trf_secret *x, int low) {
     return places;
 }
 
-static trf_halves halves_of(trf_circuit *c, trf_secret parts) {
+trf_halves trf_halves_of(trf_circuit *c, trf_secret parts) {
     trf_halves x = trf_deal(c, parts.c[TRF_D], trf_words(parts.count));
     for (int p = TRF_A; p <= TRF_B; p++)
         x.of[p] = trf_vec_add(c, x.of[p], parts.c[p]);
     return x;
 }
 
-/* Halves of a multiple of 2^places, divided by that: A rounds up, and B down. */
-static trf_halves divide_exactly(trf_circuit *c, trf_halves x, int places) {
+trf_halves trf_divide_exactly(trf_circuit *c, trf_halves x, int places) {
     trf_vec raised = trf_vec_with(c, TRF_OP_ADD, x.of[TRF_A], ((uint64_t)1 << places) - 1);
     return (trf_halves){{shifted(c, raised, places), shifted(c, x.of[TRF_B], places)}};
 }
 
-static trf_secret as_parts(trf_halves x, int64_t count) {
+trf_secret trf_as_parts(trf_halves x, int64_t count) {
     return (trf_secret){.form = TRF_PARTS, .count = count, .c = {x.of[TRF_A], x.of[TRF_B]}};
 }
 
 /* The parts of x / 2^shift, which are not doubled. */
 static trf_secret without_low(trf_circuit *c, trf_secret x, int shift) {
     if (x.doubled && !shift)
-        return as_parts(divide_exactly(c, halves_of(c, x), 1), x.count);
+        return trf_as_parts(trf_divide_exactly(c, trf_halves_of(c, x), 1), x.count);
     trf_drop_low(c, &x, shift);
     return x;
 }
@@ -66,8 +65,7 @@ static trf_halves product_of_bits(trf_circuit *c, trf_halves bits, int64_t count
     return y;
 }
 
-/* Halves of x in all 64 bits, from their lowest `top`, if |x| <= 2^(top - 2). */
-static trf_halves lift_halves(trf_circuit *c, trf_halves x, int64_t count, int top) {
+trf_halves trf_lift_halves(trf_circuit *c, trf_halves x, int64_t count, int top) {
     const uint64_t offset = (uint64_t)1 << (top - 2), turn = 4 * offset;
     x.of[TRF_A] = trf_vec_with(c, TRF_OP_ADD, x.of[TRF_A], offset - 1);
     trf_halves clear;
@@ -84,8 +82,8 @@ static trf_halves lift_halves(trf_circuit *c, trf_halves x, int64_t count, int t
 
 trf_secret trf_narrow_error(trf_circuit *c, trf_secret x, int shift, int top) {
     x = without_low(c, x, shift);
-    trf_halves lifted = lift_halves(c, halves_of(c, x), x.count, top - shift);
-    return trf_aby3_combine(c, TRF_OP_SUB, x, as_parts(lifted, x.count));
+    trf_halves lifted = trf_lift_halves(c, trf_halves_of(c, x), x.count, top - shift);
+    return trf_aby3_combine(c, TRF_OP_SUB, x, trf_as_parts(lifted, x.count));
 }
 
 /* x from its masked form modulo 2^top. Beside the lift's wrap, the halves of the mask may carry. */
@@ -102,16 +100,16 @@ static const trf_early *early_form(trf_circuit *c, trf_secret x, int top) {
 /* The low bits are opened while the wrap is being found, and the bits above them a round later. */
 static trf_secret narrow_parts(trf_circuit *c, trf_secret x, int shift, int top) {
     trf_group words = trf_words(x.count);
-    trf_halves halves = halves_of(c, without_low(c, x, shift));
+    trf_halves halves = trf_halves_of(c, without_low(c, x, shift));
     trf_secret low = trf_open(c, halves, words);
     /* With two more bits, if x has them, it is right for all that the guard lets pass. */
     const trf_early *early = shift + top + 2 <= 63 ? early_form(c, low, top + 2) : NULL;
     for (int k = 0; k < 3; k++)
         low.c[k] = trf_vec_low(c, low.c[k], top);
 
-    trf_secret lifted = as_parts(lift_halves(c, halves, x.count, top), x.count);
+    trf_secret lifted = trf_as_parts(trf_lift_halves(c, halves, x.count, top), x.count);
     trf_secret rest = trf_aby3_combine(c, TRF_OP_SUB, lifted, low);
-    trf_secret high = trf_open(c, divide_exactly(c, halves_of(c, rest), top), words);
+    trf_secret high = trf_open(c, trf_divide_exactly(c, trf_halves_of(c, rest), top), words);
     high = trf_aby3_times(c, high, trf_vec_word(c, (uint64_t)1 << top));
     trf_secret y = trf_aby3_combine(c, TRF_OP_ADD, low, high);
     y.fresh = true;

@@ -109,7 +109,7 @@ static trf_share hasten(trf_circuit *c, trf_share x) {
     .random = uniform, .combine = combine, .times = times, .gather = gather, .take = take,         \
     .scatter = scatter, .multiply = multiply, .and_bits = and_bits, .select = select_by,           \
     .read_row = read_row, .lookup = lookup, .coarse = coarse, .out_of_range = out_of_range,        \
-    .hasten = hasten
+    .hasten = hasten, .from_halves = trf_aby3_from_halves, .to_halves = trf_aby3_to_halves
 
 /* ---- Random rounding ---- */
 

@@ -118,6 +118,7 @@ static trf_tensor *link_node(const trf_op *op, trf_tensor *const *inputs, size_t
     for (size_t i = 0; i < count; i++) {
         node->secret |= inputs[i]->secret;
         node->fine |= inputs[i]->fine;
+        node->from_client |= inputs[i]->from_client && op->flags & TRF_LAYOUT;
     }
     node->fine =
         kind == TRF_REAL && (op->flags & TRF_FINE || (node->fine && !(op->flags & TRF_COARSE)));
@@ -161,6 +162,7 @@ trf_tensor *trf_composite(const trf_op *op, trf_tensor *const *inputs, size_t co
     node->owner = expansion->owner;
     node->per_run = expansion->per_run;
     node->folded = expansion->folded;
+    node->from_client = expansion->from_client;
     return node;
 }
 

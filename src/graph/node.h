@@ -66,6 +66,7 @@ struct trf_tensor {
     trf_parties owner;               /* who can compute it alone, in the clear; 0 for nobody */
     bool per_run;                    /* the owner's knowledge comes from an input, not a weight */
     bool folded;                     /* the owner does compute it, and shares the result */
+    bool from_client;                /* it has elements of an input in halves, only moved */
 };
 
 typedef struct trf_source {
@@ -74,10 +75,12 @@ typedef struct trf_source {
         TRF_SOURCE_SHARES,
         TRF_SOURCE_WEIGHT,
         TRF_SOURCE_PARAMETER,
-        TRF_SOURCE_RANDOM
+        TRF_SOURCE_RANDOM,
+        TRF_SOURCE_HALVES
     } kind;
     const char *name;
     bool once;
+    bool with_rest; /* HALVES: a second word has what the first leaves over */
     /* SHARES and RANDOM: its fraction bits. Else those of storage, or 0 for a parameter's default.
      */
     int bits;
@@ -93,13 +96,20 @@ typedef struct trf_source {
     trf_tensor *initial;           /* NULL if the parameter must exist */
 } trf_source;
 
+/* Whether it is an input of any kind. */
+static inline bool trf_source_is_fed(const trf_source *s) {
+    return s->kind == TRF_SOURCE_INPUT || s->kind == TRF_SOURCE_SHARES ||
+           s->kind == TRF_SOURCE_HALVES;
+}
+
 typedef struct trf_sink {
     enum trf_sink_kind {
         TRF_SINK_REVEAL,
         TRF_SINK_SHARES,
         TRF_SINK_ASSIGN,
         TRF_SINK_SAMPLE,
-        TRF_SINK_OVERFLOW
+        TRF_SINK_OVERFLOW,
+        TRF_SINK_HALVES
     } kind;
     trf_tensor *value;
     const char *name;
@@ -107,6 +117,11 @@ typedef struct trf_sink {
     trf_tensor *parameter;
     const trf_view *sample; /* the elements that a check shows to party 0 */
 } trf_sink;
+
+/* Whether somebody learns its value: a party, or an outside client. */
+static inline bool trf_sink_is_read(const trf_sink *sink) {
+    return sink->kind == TRF_SINK_REVEAL || sink->kind == TRF_SINK_HALVES;
+}
 
 struct trf_graph {
     trf_error error;

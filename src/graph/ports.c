@@ -40,7 +40,7 @@ trf_tensor *trf_add_source(trf_graph *graph, const trf_op *op, trf_shape shape, 
                            trf_source source) {
     if (source.kind != TRF_SOURCE_RANDOM && !is_named(graph, op->name, source.name))
         return NULL;
-    bool fed = source.kind == TRF_SOURCE_INPUT || source.kind == TRF_SOURCE_SHARES;
+    bool fed = trf_source_is_fed(&source);
     if (fed && trf_find_named(graph, source.name, false))
         return trf_refuse(graph, "there are two inputs named '%s'", source.name);
     trf_tensor *node = graph ? trf_leaf(graph, op, shape, kind) : NULL;
@@ -83,6 +83,17 @@ trf_tensor *trf_input_shared(trf_graph *graph, const char *name, trf_shape shape
     trf_source source = {
         .kind = TRF_SOURCE_SHARES, .name = name, .once = once, .bits = fraction_bits};
     return trf_add_source(graph, &input_op, shape, kind, source);
+}
+
+trf_tensor *trf_input_halves(trf_graph *graph, const char *name, trf_shape shape, trf_kind kind,
+                             bool with_rest) {
+    if (with_rest && kind != TRF_REAL)
+        return trf_refuse(graph, "only an input of reals can come with a rest");
+    trf_source source = {.kind = TRF_SOURCE_HALVES, .name = name, .with_rest = with_rest};
+    trf_tensor *node = trf_add_source(graph, &input_op, shape, kind, source);
+    if (node)
+        node->from_client = true;
+    return node;
 }
 
 trf_tensor *trf_add_weight(trf_graph *graph, const trf_op *op, trf_shape shape, trf_parties owner,
@@ -171,4 +182,9 @@ void trf_output(trf_tensor *x, const char *name, trf_parties to) {
 
 void trf_output_shared(trf_tensor *x, const char *name) {
     add_output((trf_sink){.kind = TRF_SINK_SHARES, .value = x, .name = name, .to = TRF_PUBLIC});
+}
+
+void trf_output_halves(trf_tensor *x, const char *name) {
+    add_output(
+        (trf_sink){.kind = TRF_SINK_HALVES, .value = x, .name = name, .to = TRF_HALF_HOLDERS});
 }

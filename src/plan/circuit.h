@@ -30,6 +30,7 @@ typedef enum trf_node_kind {
 typedef enum trf_result_kind {
     TRF_RESULT_REVEAL, /* a value that its holder is meant to learn */
     TRF_RESULT_SHARE,  /* a share that its holders have anyway */
+    TRF_RESULT_HALF,   /* a half that its holder passes on to an outside client */
     TRF_RESULT_CHECK   /* a count of failures, in plaintext mode */
 } trf_result_kind;
 

@@ -26,7 +26,8 @@ uint64_t trf_node_hash(const trf_node *node) {
 }
 
 bool trf_nodes_equal(const trf_node *a, const trf_node *b) {
-    bool holders_count = a->kind == TRF_NODE_SEND || a->kind == TRF_NODE_SAVE;
+    bool holders_count =
+        a->kind == TRF_NODE_SEND || a->kind == TRF_NODE_SAVE || a->kind == TRF_NODE_LOAD;
     return a->kind == b->kind && a->op == b->op && a->count == b->count &&
            a->immediate == b->immediate && a->input_count == b->input_count &&
            a->data_bytes == b->data_bytes && (!holders_count || a->holders == b->holders) &&

@@ -96,17 +96,6 @@ static void mark_reveal(checker *k, const trf_node *result, int declared_bits) {
         k->marks[message].too_wide = true;
 }
 
-static const char *check_result(checker *k, const trf_node *result, const trf_declaration *declared,
-                                size_t slots) {
-    trf_declaration d =
-        result->immediate < slots ? declared[result->immediate] : (trf_declaration){0};
-    if (result->op != d.kind || result->holders & ~d.parties || result->count != d.count)
-        return "is not declared as an output";
-    if (d.kind == TRF_RESULT_REVEAL)
-        mark_reveal(k, result, d.bits);
-    return NULL;
-}
-
 /* ---- The rules for pads and for point keys ---- */
 
 /* A constant has no age. */
@@ -178,6 +167,26 @@ static const char *check_message(checker *k, trf_vec v, trf_message_counts *coun
     counts->padded++;
     const char *problem = check_padded(k, send, p.value);
     return problem && k->marks[v].too_wide ? "is wider than the output that it reveals" : problem;
+}
+
+/* ---- Results ---- */
+
+/* A client lacks the key of parties 0 and 1, as party 2 does. So the first half that it gets must
+ * be fit for a message to party 2. The second is then the missing part of its output. */
+static const char *check_half(checker *k, const trf_node *result) {
+    const trf_node as_message = {.holders = TRF_PARTY(2), .setup = result->setup};
+    return result->holders & TRF_PARTY(0) ? check_padded(k, &as_message, result->inputs[0]) : NULL;
+}
+
+static const char *check_result(checker *k, const trf_node *result, const trf_declaration *declared,
+                                size_t slots) {
+    trf_declaration d =
+        result->immediate < slots ? declared[result->immediate] : (trf_declaration){0};
+    if (result->op != d.kind || result->holders & ~d.parties || result->count != d.count)
+        return "is not declared as an output";
+    if (d.kind == TRF_RESULT_REVEAL)
+        mark_reveal(k, result, d.bits);
+    return d.kind == TRF_RESULT_HALF ? check_half(k, result) : NULL;
 }
 
 /* ---- The whole circuit ---- */

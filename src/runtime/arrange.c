@@ -73,6 +73,7 @@ static trf_declaration declaration_of(const trf_plan *plan, const trf_port *port
     case TRF_PORT_ALARM:
     case TRF_PORT_SAMPLE: return (trf_declaration){TRF_RESULT_REVEAL, parties, count, port->bits};
     case TRF_PORT_SHARES: return (trf_declaration){TRF_RESULT_SHARE, parties, count, 0};
+    case TRF_PORT_HALF: return (trf_declaration){TRF_RESULT_HALF, parties, count, 0};
     case TRF_PORT_CHECK: return (trf_declaration){TRF_RESULT_CHECK, parties, count, 0};
     default: return (trf_declaration){0};
     }

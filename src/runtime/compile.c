@@ -21,6 +21,12 @@ trf_parties trf_in_this_mode(const trf_compiler *k, trf_parties parties) {
     return k->plan->party->plain ? TRF_PARTY(0) : parties;
 }
 
+void trf_require_parties(const trf_compiler *k, const char *name) {
+    if (k->plan->party->plain)
+        trf_record(k->l.c->error, TRF_ERROR_INPUT,
+                   "'%s' is in halves, which need three parties: plaintext mode has none", name);
+}
+
 static const trf_protocol *choose_protocol(const trf_party *party) {
     if (party->plain)
         return &trf_plain;
@@ -153,13 +159,17 @@ static void reveal_all(trf_compiler *k, const trf_sink *sinks, size_t count,
     trf_value alarm = {0};
     trf_parties recipients = 0;
     for (size_t i = 0; !k->l.c->error->status && i < count; i++) {
-        if (sinks[i].kind != TRF_SINK_REVEAL)
+        if (!trf_sink_is_read(&sinks[i]))
             continue;
         enter(k, sinks[i].value, false);
-        if (!recipients)
+        if (!alarm.share.count)
             alarm = trf_guard_alarm(&k->l);
-        recipients |= sinks[i].to;
-        trf_reveal_output(k, &sinks[i], outputs[i], alarm);
+        if (sinks[i].kind == TRF_SINK_HALVES) {
+            trf_hand_out_halves(k, &sinks[i], outputs[i], alarm);
+        } else {
+            recipients |= sinks[i].to;
+            trf_reveal_output(k, &sinks[i], outputs[i], alarm);
+        }
     }
     if (recipients)
         trf_reveal_alarm(k, alarm, recipients);

@@ -32,6 +32,9 @@ const trf_protocol *trf_protocol_of(const trf_compiler *k, const trf_tensor *x);
 trf_parties trf_slot_holders(const trf_compiler *k, const trf_protocol *protocol, int slot);
 size_t trf_parameter_number(trf_compiler *k, const trf_tensor *x);
 
+/* Refuses, in plaintext mode, the input or output in halves that has this name. */
+void trf_require_parties(const trf_compiler *k, const char *name);
+
 /* ---- compile_sources.c ---- */
 
 void trf_add_inputs(trf_compiler *k);
@@ -50,6 +53,9 @@ trf_value trf_lower_sink(trf_compiler *k, const trf_sink *sink);
 
 /* Reveals an output, or zeros if the guard's `alarm` is set. */
 void trf_reveal_output(trf_compiler *k, const trf_sink *sink, trf_value value, trf_value alarm);
+
+/* The same in halves, for an outside client. */
+void trf_hand_out_halves(trf_compiler *k, const trf_sink *sink, trf_value value, trf_value alarm);
 
 /* Reveals the alarm to those who get outputs. */
 void trf_reveal_alarm(trf_compiler *k, trf_value alarm, trf_parties to);

@@ -16,6 +16,10 @@ static bool is_never_set(trf_value bit) {
     return !bit.share.secret && bit.share.words == TRF_ZERO;
 }
 
+static bool is_guarded(const trf_compiler *k, const trf_sink *sink, trf_value alarm) {
+    return !is_never_set(alarm) && !k->usage[trf_stand_in(sink->value, TRF_TO_LOWER)->id].late;
+}
+
 /* A wrong result would depend on masks, and tell of the values that made it wrong. */
 static trf_share unless_alarmed(trf_lowering *l, trf_value x, trf_value alarm) {
     const trf_view everywhere = {1, 0, {{x.share.count, 0}}};
@@ -36,8 +40,7 @@ void trf_reveal_alarm(trf_compiler *k, trf_value alarm, trf_parties to) {
 /* With one bit to spare, the reader notices some results that are out of range without the guard.
  */
 void trf_reveal_output(trf_compiler *k, const trf_sink *sink, trf_value value, trf_value alarm) {
-    bool guarded =
-        !is_never_set(alarm) && !k->usage[trf_stand_in(sink->value, TRF_TO_LOWER)->id].late;
+    bool guarded = is_guarded(k, sink, alarm);
     int bits = value.frac + value.bound + 3;
     trf_port port = {.kind = TRF_PORT_REVEALED,
                      .tensor = sink->value,
@@ -50,6 +53,27 @@ void trf_reveal_output(trf_compiler *k, const trf_sink *sink, trf_value value, t
                              : bits < 64                  ? bits
                                                           : 64};
     reveal_to(k, guarded ? unless_alarmed(&k->l, value, alarm) : value.share, port);
+}
+
+/* A select leaves halves, where a product would have to be opened and halved. */
+void trf_hand_out_halves(trf_compiler *k, const trf_sink *sink, trf_value value, trf_value alarm) {
+    trf_lowering *l = &k->l;
+    trf_share x = trf_fx_number(l, value).share;
+    if (is_guarded(k, sink, alarm)) {
+        const trf_view everywhere = {1, 0, {{x.count, 0}}};
+        x = trf_share_select(l, trf_fx_gather(l, trf_fx_not(l, alarm), &everywhere).share, x);
+    }
+    trf_port port = {.kind = TRF_PORT_HALF,
+                     .tensor = sink->value,
+                     .name = sink->name,
+                     .parties = sink->to,
+                     .format = {value.frac, value.bound},
+                     .mask_dependent = value.share.mask_dependent};
+    uint64_t slot = trf_add_port(k, port);
+    trf_vec halves[2];
+    l->protocol->to_halves(l->c, x, halves);
+    for (int party = 0; party < 2; party++)
+        trf_vec_save(l->c, TRF_RESULT_HALF, halves[party], x.count, TRF_PARTY(party), slot);
 }
 
 /* Takes its elements before the value is finished, so that looking changes no other result. */
@@ -106,7 +130,10 @@ trf_value trf_lower_sink(trf_compiler *k, const trf_sink *sink) {
     trf_lowering *l = &k->l;
     l->format = trf_format_of(sink->value, l->precision); /* what is kept has no calibrated one */
     l->narrow = false;
+    if (sink->kind == TRF_SINK_HALVES)
+        trf_require_parties(k, sink->name);
     switch (sink->kind) {
+    case TRF_SINK_HALVES:
     case TRF_SINK_REVEAL: return trf_result_of(l, l->format.frac, false);
     case TRF_SINK_SAMPLE: show_sample(k, sink); break;
     case TRF_SINK_OVERFLOW:

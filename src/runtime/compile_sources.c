@@ -1,7 +1,9 @@
 /* A graph's inputs, weights and parameters become loads. */
 #include <string.h>
 
+#include "graph/ports.h"
 #include "mpc_ops/calibrated.h"
+#include "mpc_ops/halves.h"
 #include "runtime/compile.h"
 
 static trf_value source_value(const trf_tensor *x, trf_share share, trf_format format) {
@@ -72,6 +74,8 @@ trf_value trf_lower_source(trf_compiler *k, const trf_tensor *x) {
     size_t number = k->usage[x->id].port;
     trf_port *port = &k->plan->ports.items[number];
     port->used = true;
+    if (source->kind == TRF_SOURCE_HALVES)
+        return trf_lower_halves(l, 3 * number);
     return (source->kind == TRF_SOURCE_SHARES ? from_slots : from_owner)(k, x, 3 * number,
                                                                          port->format);
 }
@@ -93,6 +97,13 @@ void trf_add_inputs(trf_compiler *k) {
             port.kind = TRF_PORT_FED_SHARES;
             port.parties = TRF_PUBLIC;
             port.format = (trf_format){x->source->bits, TRF_SHARE_RANGE - x->source->bits};
+        }
+        if (x->source->kind == TRF_SOURCE_HALVES) {
+            trf_halves_format format = trf_halves_format_of(x->kind, k->l.precision);
+            trf_require_parties(k, port.name);
+            port.kind = TRF_PORT_FED_HALF;
+            port.parties = TRF_HALF_HOLDERS;
+            port.format = (trf_format){format.fraction_bits, format.range};
         }
         k->usage[x->id].port = trf_add_port(k, port) / 3;
     }

@@ -162,8 +162,7 @@ static trf_status feed_again(trf_plan *plan) {
     trf_port *ports = trf_current_ports(plan);
     for (trf_port *port = ports; port < ports + plan->ports_a_copy; port++) {
         const trf_port *before = port - plan->ports_a_copy;
-        if ((port->kind != TRF_PORT_FED && port->kind != TRF_PORT_FED_SHARES) || !before->ready ||
-            trf_port_enters_at_setup(port))
+        if (!trf_port_is_fed(port) || !before->ready || trf_port_enters_at_setup(port))
             continue;
         TRF_TRY(trf_port_reserve(port, &plan->party->error));
         memcpy(port->data, before->data, port->data_bytes);

@@ -56,6 +56,10 @@ trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words) {
         return TRF_OK;
     }
     bool rest = slot % 3 == 1;
+    if (port->kind == TRF_PORT_FED_HALF) {
+        memcpy(words, (uint64_t *)port->data + (rest ? count : 0), count * 8);
+        return TRF_OK;
+    }
     if (port->kind == TRF_PORT_KNOWN && port->tensor->source)
         return load_weight(port, rest, words, &plan->party->error);
     if (!port->data)

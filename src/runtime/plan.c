@@ -148,7 +148,8 @@ void trf_plan_privacy(const trf_plan *plan, trf_privacy *privacy) {
 bool trf_output_depends_on_masks(const trf_plan *plan, const char *name) {
     for (size_t i = 0; plan && name && i < plan->ports.count; i++) {
         const trf_port *port = &plan->ports.items[i];
-        bool is_output = port->kind == TRF_PORT_REVEALED || port->kind == TRF_PORT_SHARES;
+        bool is_output = port->kind == TRF_PORT_REVEALED || port->kind == TRF_PORT_SHARES ||
+                         port->kind == TRF_PORT_HALF;
         if (is_output && strcmp(port->name, name) == 0)
             return port->mask_dependent;
     }

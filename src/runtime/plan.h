@@ -17,8 +17,10 @@ typedef struct trf_port {
         TRF_PORT_FED,   /* an input's values, from trf_feed */
         TRF_PORT_KNOWN, /* a weight, or what its owner computes before sharing */
         TRF_PORT_FED_SHARES,
+        TRF_PORT_FED_HALF,
         TRF_PORT_REVEALED,
         TRF_PORT_SHARES,
+        TRF_PORT_HALF,
         TRF_PORT_CHECK,
         TRF_PORT_SAMPLE,
         TRF_PORT_ALARM /* the guard's bit */
@@ -32,13 +34,13 @@ typedef struct trf_port {
     const char *warning;     /* FED: of the values that it was last fed, or NULL */
     int64_t words;           /* CHECK, SAMPLE and ALARM: how many it holds */
     int bits;                /* REVEALED, SAMPLE and ALARM: how many bits of each word are known */
-    bool mask_dependent;     /* REVEALED and SHARES: see trf_share */
+    bool mask_dependent;     /* of an output: see trf_share */
     bool guarded;            /* REVEALED: it is no result if the alarm is set */
     bool used;               /* the circuit loads it */
     bool ready;              /* it has been fed or computed, or holds the latest run's result */
     void *data;              /* doubles for FED and KNOWN; else the words of one or two shares */
     size_t data_bytes;
-    const uint64_t *results[2]; /* REVEALED and SHARES: in `data`, or where the run left them */
+    const uint64_t *results[2]; /* of an output: in `data`, or where the run left them */
 } trf_port;
 
 /* The steps of the setup or of a run, ready to be done. */
@@ -130,6 +132,9 @@ int trf_share_of_slot(const trf_party *party, bool secret, int k);
 static inline trf_port *trf_current_ports(const trf_plan *plan) {
     return plan->ports.items + (size_t)plan->current * plan->ports_a_copy;
 }
+
+/* Whether it is an input of any kind. */
+bool trf_port_is_fed(const trf_port *port);
 
 /* Whether values leave the plan through the port; and for any other, whether they enter once. */
 bool trf_port_is_result(const trf_port *port);

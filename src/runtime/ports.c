@@ -5,9 +5,13 @@
 #include "base/error.h"
 #include "runtime/plan.h"
 
+bool trf_port_is_fed(const trf_port *port) {
+    return port->kind == TRF_PORT_FED || port->kind == TRF_PORT_FED_SHARES ||
+           port->kind == TRF_PORT_FED_HALF;
+}
+
 bool trf_port_is_result(const trf_port *port) {
-    return port->kind != TRF_PORT_FED && port->kind != TRF_PORT_KNOWN &&
-           port->kind != TRF_PORT_FED_SHARES;
+    return !trf_port_is_fed(port) && port->kind != TRF_PORT_KNOWN;
 }
 
 bool trf_port_enters_at_setup(const trf_port *port) {
@@ -21,7 +25,8 @@ void trf_port_clear(trf_port *port) {
 }
 
 size_t trf_port_words(const trf_port *port) {
-    bool two = port->kind == TRF_PORT_FED_SHARES || port->kind == TRF_PORT_SHARES;
+    bool two = port->kind == TRF_PORT_FED_SHARES || port->kind == TRF_PORT_SHARES ||
+               (port->kind == TRF_PORT_FED_HALF && port->tensor->source->with_rest);
     return (size_t)(port->words ? port->words : port->tensor->count << two);
 }
 
@@ -36,6 +41,8 @@ trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind ki
                          trf_port **found) {
     static const char *const nouns[] = {[TRF_PORT_FED] = "input",
                                         [TRF_PORT_FED_SHARES] = "shared input",
+                                        [TRF_PORT_FED_HALF] = "client's input",
+                                        [TRF_PORT_HALF] = "client's output",
                                         [TRF_PORT_REVEALED] = "output",
                                         [TRF_PORT_SHARES] = "shared output"};
     trf_error *error = trf_plan_call(plan);
@@ -63,6 +70,7 @@ trf_status trf_port_find(trf_plan *plan, const char *name, enum trf_port_kind ki
 
 static trf_plan_value describe(const trf_port *port) {
     bool shared = port->kind == TRF_PORT_FED_SHARES || port->kind == TRF_PORT_SHARES;
+    bool halves = port->kind == TRF_PORT_FED_HALF || port->kind == TRF_PORT_HALF;
     return (trf_plan_value){.size = sizeof(trf_plan_value),
                             .name = port->name,
                             .shape = port->tensor->shape,
@@ -70,14 +78,14 @@ static trf_plan_value describe(const trf_port *port) {
                             .parties = port->parties,
                             .shared = shared,
                             .once = port->kind == TRF_PORT_FED_SHARES && port->tensor->source->once,
-                            .fraction_bits = shared ? port->format.frac : 0};
+                            .fraction_bits = shared || halves ? port->format.frac : 0};
 }
 
 trf_status trf_ports_list(trf_plan *plan, const trf_sink *sinks, size_t count) {
     trf_error *error = &plan->party->error;
     const trf_port *ports = plan->ports.items;
     for (size_t i = 0; i < plan->ports.count; i++)
-        if (ports[i].kind == TRF_PORT_FED || ports[i].kind == TRF_PORT_FED_SHARES)
+        if (trf_port_is_fed(&ports[i]))
             (void)TRF_PUSH(error, plan->inputs, describe(&ports[i]));
     /* An output's port has the very string that its sink has. */
     for (const trf_sink *sink = sinks; sink < sinks + count; sink++)
