@@ -407,6 +407,13 @@ trf_channel_counters trf_channel_count(const trf_channel *channel) {
     return channel->counters;
 }
 
+bool trf_channel_has_failed(const trf_channel *channel, trf_cause *cause) {
+    const trf_peer_status *status = &channel->statuses[channel->self];
+    if (status->phase == TRF_FAILED)
+        *cause = status->fault.cause;
+    return status->phase == TRF_FAILED;
+}
+
 double trf_channel_round_trip(trf_channel *channel, int peer) {
     share(channel, false);
     return channel->transport->round_trips[peer];

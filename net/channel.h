@@ -7,8 +7,8 @@
 
 #include <stdatomic.h>
 
+#include "net/peer_status.h"
 #include "trefoil/cluster.h"
-#include "trefoil/types.h"
 
 typedef struct trf_channel trf_channel;
 
@@ -77,6 +77,9 @@ void trf_channel_hide(trf_channel *channel, int peer);
 void trf_channel_unhide(trf_channel *channel, int peer);
 
 trf_channel_counters trf_channel_count(const trf_channel *channel);
+
+/* Whether the channel has failed, and if so why. */
+bool trf_channel_has_failed(const trf_channel *channel, trf_cause *cause);
 
 /* The shortest round trip to `peer` that has been timed, in seconds; 0 between simulated parties.
  */

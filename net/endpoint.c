@@ -19,6 +19,9 @@
 /* A cancelled party stays just long enough for its last heartbeats to leave. */
 #define CANCELLED_FAREWELL_SECONDS 0.05
 
+/* A reconnecting party loses nothing by making a link again, and so bears less silence. */
+#define OPENING_SILENCE 2.0
+
 /* Whether heartbeats can pass. */
 static bool is_live(const trf_link *link) {
     return link->stage >= TRF_LINK_GREETED && !link->down;
@@ -33,6 +36,8 @@ static void send_heartbeat(const trf_endpoint *endpoint, trf_link *link, const t
                           .seen = link->heard.status.phase,
                           .third_closed = third->down && third->broken_at > 0 &&
                                           third->heard.status.phase != TRF_FAILED,
+                          .third_broken = third->broken_at > 0,
+                          .third_saw_break = third->heard.third_broken,
                           .third_quiet_ms = (uint32_t)fmin(quiet_ms, UINT32_MAX),
                           .lap = trf_link_lap(link),
                           .echo = link->heard.lap};
@@ -49,7 +54,8 @@ static bool vouches(const trf_link *third, double time) {
            third->heard_at - third->heard.third_quiet_ms * 1e-3 > time;
 }
 
-/* From here, a dead peer looks like a dead link. The third party's view tells them apart. */
+/* From here, a dead peer looks like a dead link. The third party's view tells them apart: a peer
+ * that has told it of the break has outlived that. */
 static void judge(const trf_endpoint *endpoint, trf_link *link, const trf_link *third, double now) {
     double limit = fmax(endpoint->timeout, SHORTEST_SILENCE);
     bool silent = is_live(link) && now - link->heard_at - link->excused > limit;
@@ -64,7 +70,7 @@ static void judge(const trf_endpoint *endpoint, trf_link *link, const trf_link *
         return;
     else if (link->down && third->heard.third_closed)
         trf_link_blame(endpoint, link, TRF_CAUSE_KILLED);
-    else if (vouches(third, link->broken_at + INQUIRY_SECONDS / 2))
+    else if (third->heard.third_saw_break || vouches(third, link->broken_at + INQUIRY_SECONDS / 2))
         trf_link_blame(endpoint, link, TRF_CAUSE_RESET);
     else if (now - link->broken_at > INQUIRY_SECONDS)
         trf_link_blame(endpoint, link, link->down ? TRF_CAUSE_GONE : TRF_CAUSE_RESET);
@@ -157,14 +163,36 @@ static trf_status time_out(trf_endpoint *endpoint) {
     return fail_by(endpoint, first->fault, detail);
 }
 
-static trf_status open_links(trf_endpoint *endpoint) {
+/* A failure that a peer only passes on may be long past, and would go round the ring for ever. */
+static bool is_worth_restarting(const trf_link *link) {
+    const trf_peer_status *peer = &link->heard.status;
+    if (link->faulty && trf_cause_is_final(link->fault.cause))
+        return false;
+    if (peer->phase == TRF_FAILED)
+        return link->stage == TRF_LINK_CALLING || peer->fault.witness != link->peer ||
+               !trf_cause_is_final(peer->fault.cause);
+    return link->faulty || link->broken_at > 0 ||
+           (is_live(link) && trf_now() - link->heard_at - link->excused > OPENING_SILENCE);
+}
+
+/* The other link stays. Closing it too would make its peer do the same, and so on round the ring.
+ */
+static trf_status restart_broken_links(trf_endpoint *endpoint, trf_link *links[2]) {
+    for (int i = 0; i < 2; i++)
+        if (is_worth_restarting(links[i]))
+            TRF_TRY(trf_link_restart(endpoint, links[i]));
+    return TRF_OK;
+}
+
+static trf_status open_links(trf_endpoint *endpoint, double deadline) {
     trf_link *links[2] = {&endpoint->next, &endpoint->previous};
-    double deadline = trf_now() + endpoint->timeout;
     for (;;) {
         trf_endpoint_serve(endpoint);
         TRF_TRY(endpoint->error.status);
         if (trf_is_cancelled(endpoint->cancelled))
             return trf_fail_cancelled(&endpoint->error);
+        if (endpoint->reconnecting)
+            TRF_TRY(restart_broken_links(endpoint, links));
         for (int i = 0; i < 2; i++)
             if (links[i]->faulty)
                 return fail_by(endpoint, links[i]->fault, links[i]->detail);
@@ -193,6 +221,7 @@ static trf_status start(trf_endpoint *endpoint, const trf_endpoint_options *opti
 trf_status trf_endpoint_connect(trf_endpoint *endpoint, const trf_endpoint_options *options) {
     endpoint->self = options->self;
     endpoint->ping = options->ping;
+    endpoint->reconnecting = options->reconnect_until > 0;
     endpoint->timeout = options->timeout;
     endpoint->cancelled = options->cancelled;
     endpoint->cluster = *options->cluster;
@@ -205,7 +234,8 @@ trf_status trf_endpoint_connect(trf_endpoint *endpoint, const trf_endpoint_optio
     trf_bulk_init(&endpoint->previous.bulk);
     randombytes_buf(endpoint->common_seeds[options->self], TRF_SEED_BYTES);
     TRF_TRY(start(endpoint, options));
-    TRF_TRY(open_links(endpoint));
+    TRF_TRY(open_links(endpoint, endpoint->reconnecting ? options->reconnect_until
+                                                        : trf_now() + endpoint->timeout));
     crypto_generichash(endpoint->keys.pair[options->self], sizeof endpoint->keys.pair[0],
                        (uint8_t *)endpoint->common_seeds, sizeof endpoint->common_seeds, NULL, 0);
     endpoint->connected = true;
@@ -242,7 +272,7 @@ static void say_farewell(trf_endpoint *endpoint) {
 static void close_sockets(const trf_endpoint *endpoint, trf_link *link) {
     /* The last frames of a party that gives up may hold its reason, unless it was cancelled. */
     if (endpoint->status.phase == TRF_FAILED && link->stage == TRF_LINK_OPEN && !link->down &&
-        !trf_is_cancelled(endpoint->cancelled))
+        !trf_cause_is_link(endpoint->status.fault.cause) && !trf_is_cancelled(endpoint->cancelled))
         (void)trf_socket_set_int(link->bulk.socket.data, ZMQ_LINGER, 250, NULL);
     trf_socket_close(&link->bulk.socket);
     trf_socket_close(&link->control);

@@ -13,6 +13,9 @@ typedef struct trf_endpoint_options {
     trf_parties peers;
     bool ping;
     const atomic_bool *cancelled; /* may be NULL */
+    /* Until this time of trf_now, if it is not 0, it gets past peers that still have an earlier
+     * connection, and makes a link again that breaks before the other is open. */
+    double reconnect_until;
 } trf_endpoint_options;
 
 /* Opens the links of a zeroed endpoint, which must be closed either way. On failure,

@@ -11,9 +11,13 @@
 #define CURVE_OVERHEAD 33
 #define FIRST_PAUSE 0.001
 #define LONGEST_PAUSE 0.25
+#define RESTART_PAUSE 0.02
 #define PROBE_SECONDS 2.0
 #define SHORT_ROUND_TRIP 0.0005
 #define MOST_LAPS 16
+
+/* A listener that is closing drops callers too, so a reconnecting party needs more evidence. */
+#define DROPS_FOR_A_WRONG_KEY 4
 
 void trf_link_blame(const trf_endpoint *endpoint, trf_link *link, trf_cause cause) {
     if (link->faulty)
@@ -44,7 +48,8 @@ static trf_status listen_for(trf_endpoint *endpoint, trf_link *link) {
     trf_error *error = &endpoint->error;
     const trf_member *own = &endpoint->cluster.parties[endpoint->self];
     trf_address address = own->bind.port ? own->bind : own->address, bulk_address;
-    TRF_TRY(trf_gate_open(endpoint));
+    if (!endpoint->gate)
+        TRF_TRY(trf_gate_open(endpoint));
     TRF_TRY(open_control(endpoint, link));
     TRF_TRY(trf_socket_set_int(link->control.data, ZMQ_CURVE_SERVER, 1, error));
     TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_SECRETKEY, endpoint->key->secret_key));
@@ -69,6 +74,21 @@ trf_status trf_link_start(trf_endpoint *endpoint, trf_link *link) {
     trf_link_note(link, "nothing answers at %s",
                   trf_address_text(&endpoint->cluster.parties[link->peer].address).text);
     return TRF_OK;
+}
+
+/* No buffer has been lent to ZeroMQ yet, so they can go before its context does. */
+trf_status trf_link_restart(trf_endpoint *endpoint, trf_link *link) {
+    int peer = link->peer;
+    bool listens = link->listens;
+    trf_socket_close(&link->bulk.socket);
+    trf_socket_close(&link->control);
+    trf_bulk_free(&link->bulk);
+    sodium_memzero(link, sizeof *link);
+    link->peer = peer;
+    link->listens = listens;
+    trf_bulk_init(&link->bulk);
+    link->dialing.next_at = trf_now() + RESTART_PAUSE;
+    return trf_link_start(endpoint, link);
 }
 
 /* ZeroMQ would not try again after a refusal, nor move on to a name's other addresses, and a hello
@@ -115,7 +135,10 @@ static trf_status dial(trf_endpoint *endpoint, trf_link *link, double now) {
 }
 
 static void take_refusal(const trf_endpoint *endpoint, trf_link *link, int status) {
-    if (status == TRF_ZAP_TAKEN) {
+    if (status == TRF_ZAP_TAKEN && endpoint->reconnecting) {
+        trf_link_note(link, "it is busy on an earlier connection, or two hosts run as party %d",
+                      endpoint->self);
+    } else if (status == TRF_ZAP_TAKEN) {
         trf_link_blame(endpoint, link, TRF_CAUSE_TWINS);
         link->fault = (trf_fault){TRF_CAUSE_TWINS, endpoint->self, link->peer};
         trf_link_note(link, "or an earlier job is still running there");
@@ -133,11 +156,15 @@ static void take_failed_attempt(const trf_endpoint *endpoint, trf_link *link, tr
     trf_dialing *d = &link->dialing;
     bool probed = d->probing, curve_listened = d->curve_listens;
     d->probing = d->curve_listens = false;
+    if (probed || event.kind != ZMQ_EVENT_DISCONNECTED)
+        d->drops = 0;
     if (probed || event.kind == ZMQ_EVENT_CONNECT_RETRIED)
         return;
     if (event.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
         take_refusal(endpoint, link, event.value);
     } else if (event.kind == ZMQ_EVENT_DISCONNECTED && curve_listened) {
+        if (endpoint->reconnecting && ++d->drops < DROPS_FOR_A_WRONG_KEY)
+            return;
         trf_link_blame(endpoint, link, TRF_CAUSE_WRONG_KEY);
         trf_link_note(link,
                       "a party answers at %s, but not with the key that this cluster file "
@@ -214,6 +241,7 @@ static trf_status take_message(trf_endpoint *endpoint, trf_link *link, zmq_msg_t
     } else if (trf_heartbeat_read(data, bytes, &beat)) {
         take_echo(&link->timing, beat.echo);
         endpoint->announce |= beat.status.phase != link->heard.status.phase ||
+                              beat.third_broken != link->heard.third_broken ||
                               beat.lap != link->heard.lap || needs_lap(&link->timing);
         link->heard = beat;
         hear(link, now);

@@ -29,6 +29,7 @@ typedef struct trf_dialing {
     unsigned attempts;
     double next_at, pause; /* next_at is also when a probe is given up */
     bool probing, curve_listens;
+    unsigned drops; /* attempts in a row that a CURVE listener has dropped */
 } trf_dialing;
 
 /* Timing a link's round trip. Each try is a lap, and a heartbeat that starts one is answered at
@@ -65,7 +66,7 @@ typedef struct trf_link {
 /* One party's end of a job's network: its two links, and what they share. */
 typedef struct trf_endpoint {
     int self;
-    bool ping, connected;
+    bool ping, reconnecting, connected;
     double timeout;
     const atomic_bool *cancelled;
     trf_cluster cluster;
@@ -86,6 +87,9 @@ void trf_link_note(trf_link *link, const char *format, ...) __attribute__((forma
 
 /* Starts listening, or prepares to dial. */
 trf_status trf_link_start(trf_endpoint *endpoint, trf_link *link);
+
+/* Drops the connections and keys of a link that has carried no payload, and starts it anew. */
+trf_status trf_link_restart(trf_endpoint *endpoint, trf_link *link);
 
 /* Handles whatever has come on the link's sockets and monitors, and dials if it is time. */
 trf_status trf_link_serve(trf_endpoint *endpoint, trf_link *link, double now);

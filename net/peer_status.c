@@ -6,6 +6,20 @@
 #include "base/error.h"
 #include "net/flow.h"
 
+bool trf_cause_is_link(trf_cause cause) {
+    return cause == TRF_CAUSE_CUT || cause == TRF_CAUSE_RESET || cause == TRF_CAUSE_GONE ||
+           cause == TRF_CAUSE_LOST_FRAME || cause == TRF_CAUSE_BAD_FRAME;
+}
+
+bool trf_cause_is_mismatch(trf_cause cause) {
+    return !trf_cause_is_link(cause) && cause != TRF_CAUSE_GAVE_UP && cause != TRF_CAUSE_ABSENT &&
+           cause != TRF_CAUSE_KILLED && cause != TRF_CAUSE_SILENT;
+}
+
+bool trf_cause_is_final(trf_cause cause) {
+    return cause == TRF_CAUSE_GAVE_UP || (trf_cause_is_mismatch(cause) && cause != TRF_CAUSE_TWINS);
+}
+
 trf_peer_status trf_peer_status_told(trf_peer_status status, int peer) {
     for (int other = 0; other < 3; other++)
         if (other != peer && status.hidden & TRF_PARTY(other)) {

@@ -30,6 +30,14 @@ typedef enum trf_cause {
     TRF_CAUSES
 } trf_cause;
 
+/* Whether the cause lies in a link and not in a party, or in parties that do not fit together. */
+bool trf_cause_is_link(trf_cause cause);
+bool trf_cause_is_mismatch(trf_cause cause);
+
+/* Whether a party that is reconnecting should stop trying. One that seems to be its own twin may
+ * only have met its earlier connection. */
+bool trf_cause_is_final(trf_cause cause);
+
 /* What `witness` found wrong with `culprit`. Parties that only hear of it pass it on unchanged. */
 typedef struct trf_fault {
     trf_cause cause;

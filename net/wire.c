@@ -61,6 +61,8 @@ size_t trf_heartbeat_write(const trf_heartbeat *beat, uint8_t message[TRF_MAX_ME
     }
     *at++ = (uint8_t)beat->seen;
     *at++ = beat->third_closed;
+    *at++ = beat->third_broken;
+    *at++ = beat->third_saw_break;
     *at++ = beat->lap;
     *at++ = beat->echo;
     return (size_t)(trf_put_number(at, beat->third_quiet_ms, 4) - message);
@@ -84,6 +86,8 @@ bool trf_heartbeat_read(const void *message, size_t bytes, trf_heartbeat *beat) 
     }
     beat->seen = (trf_phase)take_small(&cursor, TRF_FAILED);
     beat->third_closed = take_small(&cursor, 1);
+    beat->third_broken = take_small(&cursor, 1);
+    beat->third_saw_break = take_small(&cursor, 1);
     beat->lap = (uint8_t)trf_cursor_number(&cursor, 1);
     beat->echo = (uint8_t)trf_cursor_number(&cursor, 1);
     beat->third_quiet_ms = (uint32_t)trf_cursor_number(&cursor, 4);

@@ -18,6 +18,19 @@ typedef struct trf_proposal {
     uint8_t digest[TRF_DIGEST_BYTES];
 } trf_proposal;
 
+/* What has cut a party off from its peers. */
+typedef enum trf_break {
+    TRF_BREAK_NONE,
+    /* A connection was reset or cut, or lost or damaged a frame. The peer may be running. */
+    TRF_BREAK_LINK,
+    /* A peer is absent, was killed, fell silent or gave up. */
+    TRF_BREAK_PEER,
+    /* Keys, cluster files, versions, twins, a failed agreement, or not the same job. */
+    TRF_BREAK_MISMATCH,
+    /* This party's own failure, or a cancellation. */
+    TRF_BREAK_OWN
+} trf_break;
+
 struct trf_party {
     trf_options options; /* with the defaults filled in */
     int number;
@@ -32,9 +45,12 @@ struct trf_party {
     trf_key *key;
     trf_channel_keys keys;
     bool keyed;
-    trf_error failure; /* what cut it off from its peers, for good */
-    uint64_t runs;     /* counts all that is done together, so that no randomness is used twice */
-    uint64_t jobs;     /* that it has opened */
+    trf_error failure;    /* what cut it off from its peers, until it reconnects */
+    trf_cause cause;      /* of that, if it is TRF_ERROR_PEER */
+    bool finished;        /* that is only its own goodbye */
+    uint64_t connections; /* how often it has connected */
+    uint64_t runs; /* counts all that is done together, so that no randomness is used twice */
+    uint64_t jobs; /* that it has opened */
     TRF_LIST(trf_proposal) proposals;
     double latency; /* see trf_party_latency */
 
@@ -64,7 +80,29 @@ trf_status trf_party_end(trf_party *party, trf_status status);
 trf_status trf_party_hand_over(trf_party *party, int from, trf_parties to, void *data,
                                size_t bytes);
 
+/* Together: each party tells the others public data of its own length, at most `room` bytes, in the
+ * time of one announcement, or of two if one has more than 1 MiB. `items` has room for three times
+ * `room`, and party i's starts at i * room. `bytes[own]` goes in, and all three come out. A peer's
+ * length above `room` is an error. */
+trf_status trf_party_gather_uneven(trf_party *party, void *items, size_t room, size_t bytes[3]);
+
 /* A hash that continues from `hash`, to notice parties that differ by mistake. */
 uint64_t trf_fingerprint(uint64_t hash, const void *data, size_t bytes);
+
+/* ---- reconnect.c ---- */
+
+/* Opens the links of a party that has none. `reconnect_until` is as in trf_endpoint_options. */
+trf_status trf_party_open_links(trf_party *party, double reconnect_until);
+
+trf_break trf_party_break(const trf_party *party);
+
+/* Together, within the timeout: closes the links if they are open, forgets the failure or the
+ * goodbye and all proposals, and connects with new keys. Plans and parameters stay. It also serves
+ * as a first connection, at some of the parties or at all. Afterwards the three have the same
+ * `runs`, above any that one has used, and the same `has_set_up`.
+ *
+ * The parties may have been cut off at different points, so one may have finished a run or a setup
+ * that another has not. Simulated parties have only the connection that they were made with. */
+trf_status trf_party_reconnect(trf_party *party);
 
 #endif

@@ -109,6 +109,12 @@ void trf_plan_leave_party(trf_plan *plan);
 /* Schedules the circuit, checks it and lays it out, in place of what an earlier call did. */
 trf_status trf_plan_arrange(trf_plan *plan);
 
+/* ---- setup.c ---- */
+
+/* Makes the next trf_setup do everything again. After a break, the parties call it for a plan whose
+ * setup one of them may not have finished. Shares that enter at the setup must be fed again. */
+void trf_plan_forget_setup(trf_plan *plan);
+
 /* ---- run.c ---- */
 
 /* Together: does the steps of the setup or of a run, and its commits if all has gone well. */

@@ -149,6 +149,10 @@ static trf_status set_up(trf_plan *plan) {
     return TRF_OK;
 }
 
+void trf_plan_forget_setup(trf_plan *plan) {
+    plan->set_up = false;
+}
+
 trf_status trf_setup(trf_plan *plan) {
     if (!trf_plan_call(plan))
         return TRF_ERROR_INPUT;

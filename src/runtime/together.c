@@ -5,9 +5,13 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "net/flow.h"
 #include "runtime/party.h"
 
-enum { ANNOUNCE = 1, AGREE, DRAW, GATHER, HAND_OVER };
+enum { ANNOUNCE = 1, AGREE, DRAW, GATHER, HAND_OVER, GATHER_UNEVEN };
+
+/* What a party can send before its peers take any of it, with room to spare. */
+enum { SURE_CREDIT = TRF_FIRST_WINDOW / 4 };
 
 uint64_t trf_fingerprint(uint64_t hash, const void *data, size_t bytes) {
     const uint64_t key[2] = {hash, bytes};
@@ -17,6 +21,9 @@ uint64_t trf_fingerprint(uint64_t hash, const void *data, size_t bytes) {
 
 trf_status trf_party_end(trf_party *party, trf_status status) {
     if (status && !party->plain && !party->failure.status) {
+        /* Over links that work, a peer can be at fault only by what it said. */
+        if (party->channel && !trf_channel_has_failed(party->channel, &party->cause))
+            party->cause = TRF_CAUSE_OTHER_TAG;
         party->failure = party->error;
         party->failure.status = status;
         trf_channel_close(party->channel);
@@ -34,9 +41,7 @@ static trf_status connect_once(trf_party *party) {
     if (party->failure.status)
         return trf_fail(&party->error, party->failure.status, "%s", party->failure.message);
     if (!party->channel && !party->plain)
-        TRF_TRY(trf_channel_connect(party->cluster, party->number, party->key,
-                                    party->options.timeout, &party->cancelled, &party->channel,
-                                    &party->error));
+        TRF_TRY(trf_party_open_links(party, 0));
     if (party->keyed)
         return TRF_OK;
     if (party->channel) {
@@ -57,7 +62,7 @@ static trf_status begin(trf_party *party, uint64_t tag) {
     if (++party->runs >> (64 - TRF_STREAM_BITS))
         return trf_party_end(party,
                              trf_fail(&party->error, TRF_ERROR_INPUT,
-                                      "the connection's randomness is used up; connect again"));
+                                      "the party's run numbers are used up; start all three anew"));
     if (party->channel)
         trf_channel_begin(party->channel, trf_fingerprint(tag, &party->runs, sizeof party->runs));
     return TRF_OK;
@@ -194,6 +199,7 @@ trf_status trf_party_finish(trf_party *party) {
     TRF_TRY(trf_party_end(party, trf_channel_goodbye(party->channel, &party->error)));
     trf_channel_close(party->channel);
     party->channel = NULL;
+    party->finished = true;
     trf_record(&party->failure, TRF_ERROR_INPUT, "the party has already finished");
     return TRF_OK;
 }
@@ -234,6 +240,46 @@ trf_status trf_party_gather(trf_party *party, void *items, size_t bytes) {
     trf_party_call(party);
     TRF_TRY(trf_party_begin(party, GATHER + (bytes << 8)));
     return party->plain ? TRF_OK : swap_items(party, items, bytes);
+}
+
+/* The data's head goes with its length, before this party knows how much it has to receive. */
+static trf_status swap_uneven(trf_party *party, char *items, size_t room, size_t bytes[3]) {
+    int self = party->number;
+    uint64_t lengths[3] = {0};
+    lengths[self] = bytes[self];
+    char *own = items + (size_t)self * room;
+    size_t head = bytes[self] < SURE_CREDIT ? bytes[self] : SURE_CREDIT;
+    trf_piece sends[4], receives[2];
+    for (int i = 0; i < 2; i++) {
+        int peer = (self + 1 + i) % 3;
+        sends[i] = (trf_piece){peer, &lengths[self], sizeof *lengths};
+        sends[2 + i] = (trf_piece){peer, own, head};
+        receives[i] = (trf_piece){peer, &lengths[peer], sizeof *lengths};
+    }
+    TRF_TRY(trf_channel_exchange(party->channel, sends, 4, receives, 2, false, &party->error));
+    for (int i = 0; i < 2; i++) {
+        int peer = (self + 1 + i) % 3;
+        if (lengths[peer] > room)
+            return trf_fail(&party->error, TRF_ERROR_PEER,
+                            "party %d sent more than the %zu bytes that party %d has room for",
+                            peer, room, self);
+        bytes[peer] = (size_t)lengths[peer];
+        sends[i] = (trf_piece){peer, own + head, bytes[self] - head};
+        receives[i] = (trf_piece){peer, items + (size_t)peer * room, bytes[peer]};
+    }
+    return trf_channel_exchange(party->channel, sends, 2, receives, 2, false, &party->error);
+}
+
+trf_status trf_party_gather_uneven(trf_party *party, void *items, size_t room, size_t bytes[3]) {
+    trf_error *error = trf_party_call(party);
+    if (bytes[party->number] > room)
+        return trf_fail(error, TRF_ERROR_INTERNAL, "%zu bytes do not fit the room for %zu",
+                        bytes[party->number], room);
+    TRF_TRY(trf_party_begin(party, GATHER_UNEVEN));
+    if (!party->plain)
+        return trf_party_end(party, swap_uneven(party, items, room, bytes));
+    bytes[1] = bytes[2] = 0;
+    return TRF_OK;
 }
 
 trf_status trf_party_common_random(trf_party *party, void *data, size_t bytes) {

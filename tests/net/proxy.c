@@ -14,6 +14,7 @@
 typedef struct connection {
     proxy *proxy;
     int port, ends[2];
+    unsigned resets_before;
 } connection;
 
 static int tcp_socket(const trf_address *address, int port, int flags, struct sockaddr_in *at) {
@@ -77,7 +78,7 @@ static void *relay(void *user) {
     connection *c = user;
     struct pollfd ends[2] = {{c->ends[0], POLLIN, 0}, {c->ends[1], POLLIN, 0}};
     bool open = c->ends[1] >= 0;
-    while (open && c->proxy->mode[c->port] != PROXY_RESET) {
+    while (open && c->proxy->mode[c->port] != PROXY_RESET && c->proxy->resets == c->resets_before) {
         poll(ends, 2, 10);
         for (int i = 0; i < 2 && open; i++)
             open = !ends[i].revents || forward(c, i);
@@ -100,7 +101,7 @@ static _Noreturn void serve(proxy *p) {
         pthread_t thread;
         if (!c)
             abort();
-        *c = (connection){p, port, {accept(ports[port].fd, NULL, NULL), -1}};
+        *c = (connection){p, port, {accept(ports[port].fd, NULL, NULL), -1}, p->resets};
         c->ends[1] = tcp_connect(&p->target, port);
         if (pthread_create(&thread, NULL, relay, c) || pthread_detach(thread))
             abort();

@@ -21,6 +21,7 @@ typedef struct proxy {
     _Atomic proxy_mode mode[2];
     size_t damage_from_end;
     atomic_bool dropped;
+    atomic_uint resets; /* raising it resets the connections that there are, and no later ones */
     atomic_size_t passed[2]; /* bytes, both ways together */
     atomic_size_t recorded;
     uint8_t record[1U << 20]; /* the first bytes that passed, on any connection */

@@ -1,4 +1,4 @@
-/* Version 3 of the control messages and of a link's keys, as docs/network.md states them.
+/* Version 6 of the control messages and of a link's keys, as docs/network.md states them.
  * Whatever makes these tests fail needs a new TRF_PROTOCOL_VERSION. */
 #include <sodium.h>
 #include <string.h>
@@ -15,7 +15,7 @@ static void a_hello_follows_the_format(void **state) {
     (void)state;
     trf_hello hello = {TRF_PROTOCOL_VERSION, 2, true, {{10}, {11}, {12}}, {13}, {14}};
     static const uint8_t expected[167] = {
-        'H', 5, [5] = 2, 1, 10, [39] = 11, [71] = 12, [103] = 13, [135] = 14};
+        'H', 6, [5] = 2, 1, 10, [39] = 11, [71] = 12, [103] = 13, [135] = 14};
     uint8_t message[TRF_MAX_MESSAGE];
     assert_int_equal(trf_hello_write(&hello, message), sizeof expected);
     assert_memory_equal(message, expected, sizeof expected);
@@ -30,12 +30,13 @@ static void a_heartbeat_follows_the_format(void **state) {
             {TRF_FAILED, {TRF_CAUSE_CUT, 1, 2}, 5, 6, {0x0110, 11, 12}, {20, 21, 22}, {3, 4, 2}, 0},
         .seen = TRF_FINISHED,
         .third_closed = true,
+        .third_saw_break = true,
         .third_quiet_ms = 0x0302,
         .lap = 7,
         .echo = 8};
-    static const uint8_t expected[66] = {
-        'B',       2,        4,  1,         2,        5, 6, 0x10, 1, [15] = 20, [23] = 3, 11,
-        [32] = 21, [40] = 4, 12, [49] = 22, [57] = 2, 1, 1, 7,    8, 2,         3};
+    static const uint8_t expected[68] = {
+        'B',      2,  4,         1,        2, 5, 6, 0x10, 1, [15] = 20, [23] = 3, 11, [32] = 21,
+        [40] = 4, 12, [49] = 22, [57] = 2, 1, 1, 0, 1,    7, 8,         2,        3};
     uint8_t message[TRF_MAX_MESSAGE];
     assert_int_equal(trf_heartbeat_write(&beat, message), sizeof expected);
     assert_memory_equal(message, expected, sizeof expected);
