@@ -175,8 +175,8 @@ static trf_status do_stream(trf_plan *plan, const trf_executor *executor,
     int64_t slice = plan->layout.slice;
     for (int64_t first = 0; first < s->elements; first += slice) {
         TRF_TRY(exchange_slice(plan, executor, &s->in, first, true));
-        TRF_TRY(party->device->ops->launch_slice(party->device, action->batch, party->runs, first,
-                                                 &party->error));
+        TRF_TRY(party->device->ops->launch_slice(party->device, action->batch, plan->run_number,
+                                                 first, &party->error));
         TRF_TRY(exchange_slice(plan, executor, &s->out, first, first + slice < s->elements));
     }
     return TRF_OK;
@@ -207,7 +207,8 @@ static trf_status act(trf_plan *plan, const trf_executor *executor, const trf_ac
         return trf_fail_cancelled(&party->error);
     switch (action->kind) {
     case TRF_ACTION_KERNELS:
-        return party->device->ops->launch(party->device, action->batch, party->runs, &party->error);
+        return party->device->ops->launch(party->device, action->batch, plan->run_number,
+                                          &party->error);
     case TRF_ACTION_EXCHANGE:
         return trf_transfer_exchange(party, &plan->transfer, &action->bundles.exchange);
     case TRF_ACTION_STREAM: return do_stream(plan, executor, action);

@@ -104,6 +104,7 @@ void trf_plan_leave_party(trf_plan *plan) {
     trf_party *party = plan->party;
     trf_executor_free(plan, &plan->run);
     trf_transfer_free(party, &plan->transfer);
+    trf_dealt_run_wipe(&plan->dealt);
     trf_kept_free(&plan->kept, party->device);
     for (size_t i = 0; i < plan->ports.count; i++)
         trf_port_clear(&plan->ports.items[i]);

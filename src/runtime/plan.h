@@ -51,6 +51,14 @@ typedef struct trf_executor {
     size_t scratch_bytes;
 } trf_executor;
 
+/* A run of which the dealer has done its part. */
+typedef struct trf_dealt_run {
+    uint64_t number;     /* of its pads; 0 if there is no such run */
+    uint64_t connection; /* party->connections when it was dealt */
+    uint8_t *bytes;      /* what the dealer sent this party */
+    size_t size;
+} trf_dealt_run;
+
 struct trf_plan {
     trf_party *party; /* NULL once that has been freed */
     int references;   /* its user's, and one for each checker */
@@ -79,6 +87,8 @@ struct trf_plan {
     trf_kept kept;
     TRF_LIST(uint64_t *) states; /* by slot: the parameters', and then the lent arrays */
     trf_executor run;
+    uint64_t run_number; /* of the pads of the steps that are being done */
+    trf_dealt_run dealt;
     trf_transfer transfer;
     trf_channel_counters traffic;
 };
@@ -120,10 +130,19 @@ void trf_plan_forget_setup(trf_plan *plan);
 /* Together: does the steps of the setup or of a run, and its commits if all has gone well. */
 trf_status trf_run_phase(trf_plan *plan, const trf_executor *executor, uint64_t tag);
 
+/* The same once it has begun, with the pads of a run number that nothing else uses. */
+trf_status trf_run_steps(trf_plan *plan, const trf_executor *executor, uint64_t number);
+
 void trf_mark_outputs(trf_plan *plan, bool ready);
 
 /* The rest of a run, once trf_ports_prepare has given the fingerprint for all of the copies. */
 trf_status trf_run_prepared(trf_plan *plan, uint64_t public_inputs);
+
+/* ---- ahead.c ---- */
+
+/* Together: does the rest of the run that the plan holds as dealt, and wipes that. */
+trf_status trf_run_dealt(trf_plan *plan);
+void trf_dealt_run_wipe(trf_dealt_run *dealt);
 
 /* ---- compile.c ---- */
 

@@ -1,15 +1,22 @@
 /* Running a plan. */
 #include "base/error.h"
+#include "runtime/ahead.h"
 #include "runtime/plan.h"
 
-trf_status trf_run_phase(trf_plan *plan, const trf_executor *executor, uint64_t tag) {
+trf_status trf_run_steps(trf_plan *plan, const trf_executor *executor, uint64_t number) {
     trf_party *party = plan->party;
-    TRF_TRY(trf_party_begin(party, tag));
+    plan->run_number = number;
     TRF_TRY(trf_party_end(party, trf_executor_run(plan, executor)));
     if (party->channel)
         plan->traffic = trf_channel_count(party->channel);
     TRF_TRY(trf_ports_check(plan));
     return trf_party_end(party, trf_executor_commit(plan, executor));
+}
+
+trf_status trf_run_phase(trf_plan *plan, const trf_executor *executor, uint64_t tag) {
+    trf_dealt_run_wipe(&plan->dealt); /* one that a break has made useless */
+    TRF_TRY(trf_party_begin(plan->party, tag));
+    return trf_run_steps(plan, executor, plan->party->runs);
 }
 
 trf_status trf_check_inputs(trf_plan *plan) {
@@ -27,7 +34,8 @@ void trf_mark_outputs(trf_plan *plan, bool ready) {
 trf_status trf_run_prepared(trf_plan *plan, uint64_t public_inputs) {
     TRF_TRY(trf_setup(plan));
     /* A setup that borrows changes the hash. */
-    TRF_TRY(trf_run_phase(plan, &plan->run, plan->hash ^ public_inputs));
+    TRF_TRY(trf_plan_is_dealt(plan) ? trf_run_dealt(plan)
+                                    : trf_run_phase(plan, &plan->run, plan->hash ^ public_inputs));
     trf_mark_outputs(plan, true);
     return TRF_OK;
 }

@@ -41,7 +41,18 @@ static size_t staged_bytes(const trf_passage *first, const trf_passage *end) {
     return bytes;
 }
 
-static trf_status swap(trf_party *party, const trf_exchange *exchange, char *staged) {
+/* Fills those of the strips that come from the dealer, and leaves the others. Returns their end. */
+static trf_piece *take_dealt(trf_cursor *dealt, trf_piece *strips, const trf_piece *end) {
+    for (const trf_piece *strip = strips; strip < end; strip++)
+        if (strip->peer == TRF_DEALER)
+            trf_cursor_copy(dealt, strip->data, strip->bytes);
+        else
+            *strips++ = *strip;
+    return strips;
+}
+
+static trf_status swap(trf_party *party, const trf_transfer *transfer, const trf_exchange *exchange,
+                       char *staged) {
     trf_piece *strips = exchange->strips, *last = strips;
     const trf_passage *first = exchange->passages;
     for (const trf_passage *p = first; p < exchange->passages + exchange->count; p++) {
@@ -51,8 +62,16 @@ static trf_status swap(trf_party *party, const trf_exchange *exchange, char *sta
         staged = staged ? staged + staged_bytes(first, p + 1) : NULL;
         first = p + 1;
     }
+    uint64_t expected[3];
+    memcpy(expected, exchange->expected, sizeof expected);
+    if (transfer->dealt) {
+        expected[TRF_DEALER] = 0;
+        last = exchange->sends ? last : take_dealt(transfer->dealt, strips, last);
+        if (transfer->dealt->failed)
+            return trf_fail(&party->error, TRF_ERROR_INTERNAL, "a run reads more than was dealt");
+    }
     size_t count = (size_t)(last - strips), sends = exchange->sends ? count : 0;
-    trf_channel_expect(party->channel, exchange->expected);
+    trf_channel_expect(party->channel, expected);
     return trf_channel_exchange(party->channel, strips, sends, strips, count - sends,
                                 exchange->more, &party->error);
 }
@@ -60,7 +79,7 @@ static trf_status swap(trf_party *party, const trf_exchange *exchange, char *sta
 static trf_status send_unsent(trf_party *party, trf_transfer *transfer) {
     const trf_exchange *exchange = transfer->unsent;
     transfer->unsent = NULL;
-    return exchange ? swap(party, exchange, transfer->unsent_at) : TRF_OK;
+    return exchange ? swap(party, transfer, exchange, transfer->unsent_at) : TRF_OK;
 }
 
 trf_status trf_transfer_finish(trf_party *party, trf_transfer *transfer, trf_status status) {
@@ -85,9 +104,10 @@ void trf_transfer_free(trf_party *party, trf_transfer *transfer) {
 static trf_status grow_stage(trf_party *party, trf_transfer *transfer, size_t bytes) {
     size_t size = LEAST_STAGE + bytes + (3 * bytes < MOST_SPARE ? 3 * bytes : MOST_SPARE);
     void *stage;
+    trf_cursor *dealt = transfer->dealt;
     trf_transfer_free(party, transfer);
     TRF_TRY(party->device->ops->allocate_host(party->device, size, &stage, &party->error));
-    *transfer = (trf_transfer){stage, .stage_bytes = size};
+    *transfer = (trf_transfer){stage, .stage_bytes = size, .dealt = dealt};
     return TRF_OK;
 }
 
@@ -147,12 +167,12 @@ static trf_status copy_passages(trf_party *party, const trf_exchange *exchange, 
 trf_status trf_transfer_exchange(trf_party *party, trf_transfer *transfer,
                                  const trf_exchange *exchange) {
     if (party->device->host_visible)
-        return swap(party, exchange, NULL);
+        return swap(party, transfer, exchange, NULL);
     void *staged;
     TRF_TRY(claim(party, transfer,
                   staged_bytes(exchange->passages, exchange->passages + exchange->count), &staged));
     if (!exchange->sends) {
-        TRF_TRY(swap(party, exchange, staged));
+        TRF_TRY(swap(party, transfer, exchange, staged));
         return copy_passages(party, exchange, staged);
     }
     TRF_TRY(copy_passages(party, exchange, staged));

@@ -6,7 +6,10 @@
 #ifndef TRF_RUNTIME_TRANSFER_H
 #define TRF_RUNTIME_TRANSFER_H
 
+#include "base/cursor.h"
 #include "runtime/party.h"
+
+enum { TRF_DEALER = 2 };
 
 /* A message, or a slice of one. */
 typedef struct trf_passage {
@@ -31,6 +34,7 @@ typedef struct trf_transfer {
     const trf_exchange *unsent; /* it leaves with the next call */
     char *unsent_at;            /* on the stage */
     TRF_LIST(struct trf_staged_result) results;
+    trf_cursor *dealt; /* if not NULL, the dealer's bytes come from here and not from its link */
 } trf_transfer;
 
 /* What these start may still be under way until trf_transfer_finish. */
