@@ -8,11 +8,6 @@
 #include "job/output.h"
 #include "job/source.h"
 
-static trf_tensor *public_weight(void *user, trf_graph *graph, const trf_model_value *stored) {
-    (void)user;
-    return trf_input_kind(graph, stored->name, stored->shape, TRF_PUBLIC, stored->kind);
-}
-
 /* The job's graph as trf_choose_batch wants it: only the rows are secret. */
 static trf_status build_for_rows(void *user, trf_graph *graph, int64_t rows, trf_error *error) {
     trf_job *job = user;
@@ -26,8 +21,8 @@ static trf_status build_for_rows(void *user, trf_graph *graph, int64_t rows, trf
                                    cut ? trf_with_rows(source->shape, rows) : source->shape,
                                    cut ? TRF_PARTY(1) : TRF_PUBLIC, source->wanted.kind);
     }
-    trf_tensor **results =
-        trf_inference_build(job, graph, inputs, TRF_IMPORT_OPTIONS(.weight = public_weight));
+    trf_tensor **results = trf_inference_build(job, graph, inputs,
+                                               TRF_IMPORT_OPTIONS(.weight = trf_weights_as_public));
     for (size_t i = 0; results && i < job->output_count; i++)
         trf_output(results[i], job->outputs[i].name, TRF_PARTY(1));
     return trf_pass_on(trf_graph_error(graph), error);

@@ -1,5 +1,7 @@
 #include "job/data.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/sized.h"
@@ -36,7 +38,15 @@ bool trf_data_is_for(const trf_data *data, const char *name) {
     return !data->name || strcmp(data->name, name) == 0;
 }
 
-static const char *names_of(const trf_model *model, trf_model_list *list, trf_arena *arena) {
+const trf_model_value *trf_list_inputs(const void *model, size_t index) {
+    return trf_model_input(model, index);
+}
+
+const trf_model_value *trf_list_outputs(const void *model, size_t index) {
+    return trf_model_output(model, index);
+}
+
+static const char *names_of(const void *model, trf_model_list *list, trf_arena *arena) {
     const char *names = list(model, 0) ? list(model, 0)->name : "none";
     for (size_t i = 1; list(model, i) && i <= MOST_NAMES_SHOWN; i++)
         names =
@@ -44,8 +54,8 @@ static const char *names_of(const trf_model *model, trf_model_list *list, trf_ar
     return names;
 }
 
-trf_status trf_data_check_names(const trf_data_list *items, const trf_model *model,
-                                trf_model_list *list, const char *what, trf_arena *arena) {
+trf_status trf_data_check_names(const trf_data_list *items, const void *model, trf_model_list *list,
+                                const char *what, trf_arena *arena) {
     bool only_one = list(model, 0) && !list(model, 1);
     for (size_t i = 0; i < items->count; i++) {
         const trf_data *data = &items->items[i];
@@ -75,4 +85,91 @@ trf_shape trf_with_rows(trf_shape shape, int64_t rows) {
 
 int64_t trf_row_size(trf_shape shape) {
     return trf_shape_count(trf_with_rows(shape, 1));
+}
+
+/* ---- Shapes ---- */
+
+trf_status trf_data_check_shape(const trf_data *data, const char *label, trf_error *error) {
+    if (trf_shape_count(data->shape) >= 0)
+        return TRF_OK;
+    return trf_refuse_input(error,
+                            "%s has the shape %s, but data has at most %d dimensions, and from "
+                            "1 to 2^32 elements",
+                            label, trf_shape_text(data->shape).text, TRF_MAX_RANK);
+}
+
+static bool rows_match(trf_shape data, trf_shape wanted) {
+    for (int i = 1; i < wanted.rank; i++)
+        if (wanted.dims[i] >= 0 && wanted.dims[i] != data.dims[i])
+            return false;
+    return true;
+}
+
+/* Gives a table's rows the wanted shape, in which one dimension may be open. */
+static bool reshape_rows(trf_shape table, trf_shape wanted, trf_shape *fitted) {
+    *fitted = trf_with_rows(wanted, trf_rows(table));
+    int64_t left = trf_row_size(table), *open = NULL;
+    for (int i = 1; i < wanted.rank; i++) {
+        if (wanted.dims[i] < 0 && !open)
+            open = &fitted->dims[i];
+        else if (wanted.dims[i] <= 0 || left % wanted.dims[i])
+            return false;
+        else
+            left /= wanted.dims[i];
+    }
+    if (open)
+        *open = left;
+    return trf_shape_count(*fitted) == trf_shape_count(table);
+}
+
+trf_status trf_data_fit(const trf_model_value *wanted, const char *label, trf_shape given,
+                        trf_shape *fitted, trf_error *error) {
+    trf_shape declared = wanted->shape;
+    *fitted = given;
+    if (declared.rank < 0 || (declared.rank == given.rank && rows_match(given, declared)))
+        return TRF_OK;
+    if (declared.rank != given.rank && given.rank <= 2 && reshape_rows(given, declared, fitted))
+        return TRF_OK;
+    return trf_refuse_input(error, "'%s' must have the shape %s, but %s has the shape %s",
+                            wanted->name, trf_shape_text(declared).text, label,
+                            trf_shape_text(given).text);
+}
+
+/* ---- Values ---- */
+
+static trf_status refuse_value(const trf_data_limits *limits, int64_t index, double value,
+                               trf_error *error) {
+    trf_shape position = limits->shape;
+    for (int i = position.rank - 1; i >= 0; i--) {
+        position.dims[i] = index % limits->shape.dims[i];
+        index /= limits->shape.dims[i];
+    }
+    char too_large[96];
+    (void)snprintf(too_large, sizeof too_large,
+                   "out of range: the limit at a precision of %d bits is 2^%d", limits->precision,
+                   limits->range);
+    const char *problem = too_large;
+    if (!isfinite(value))
+        problem = isnan(value) ? "NaN, not a number" : "infinite";
+    else if (limits->kind == TRF_BIT)
+        problem = "neither 0 nor 1";
+    else if (limits->kind == TRF_INTEGER && value != floor(value))
+        problem = "not a whole number";
+    return trf_fail(error, TRF_ERROR_RANGE, "%s: the value at %s is %s", limits->label,
+                    trf_shape_text(position).text, problem);
+}
+
+static bool fits(double value, trf_kind kind, double limit) {
+    if (kind == TRF_BIT)
+        return value == 0 || value == 1;
+    return fabs(value) <= limit && (kind == TRF_REAL || value == floor(value));
+}
+
+trf_status trf_data_check_values(const trf_data_limits *limits, const double *values, int64_t first,
+                                 int64_t count, trf_error *error) {
+    double limit = ldexp(1, limits->range);
+    for (int64_t i = 0; i < count; i++)
+        if (!fits(values[i], limits->kind, limit))
+            return refuse_value(limits, first + i, values[i], error);
+    return TRF_OK;
 }

@@ -25,9 +25,31 @@ bool trf_data_is_for(const trf_data *data, const char *name);
 
 /* Fails unless each item has the name of one of the model's inputs or outputs, or there is only
  * one. `what` is "input" or "output". */
-typedef const trf_model_value *trf_model_list(const trf_model *model, size_t index);
-trf_status trf_data_check_names(const trf_data_list *items, const trf_model *model,
-                                trf_model_list *list, const char *what, trf_arena *arena);
+typedef const trf_model_value *trf_model_list(const void *model, size_t index);
+trf_model_list trf_list_inputs, trf_list_outputs; /* for a trf_model */
+trf_status trf_data_check_names(const trf_data_list *items, const void *model, trf_model_list *list,
+                                const char *what, trf_arena *arena);
+
+/* Fails unless data in memory, which `label` names, has a proper shape. */
+trf_status trf_data_check_shape(const trf_data *data, const char *label, trf_error *error);
+
+/* Gives data of the shape `given` that of the input `wanted`, in which a dimension of -1 fits any
+ * size and a rank of -1 any shape. The number of rows is not checked. Rows of a table, such as a
+ * CSV file, are reshaped to fit. */
+trf_status trf_data_fit(const trf_model_value *wanted, const char *label, trf_shape given,
+                        trf_shape *fitted, trf_error *error);
+
+/* What the values of some data must be: of a kind, and at most 2^range in size. */
+typedef struct trf_data_limits {
+    const char *label;
+    trf_shape shape;
+    trf_kind kind;
+    int precision, range;
+} trf_data_limits;
+
+/* Checks `count` of its values, from element `first` on. */
+trf_status trf_data_check_values(const trf_data_limits *limits, const double *values, int64_t first,
+                                 int64_t count, trf_error *error);
 
 /* A scalar has one row. */
 int64_t trf_rows(trf_shape shape);

@@ -52,6 +52,9 @@ void trf_inference_keep_warm(trf_job *job);
 void trf_inference_release(trf_job *job);
 void trf_inference_plan_free(trf_inference_plan *compiled);
 
+/* What --argmax makes of the output of that name. */
+trf_tensor *trf_take_argmax(const char *output, trf_tensor *x);
+
 /* Adds the model to a graph, and gives a tensor for each output. NULL if the graph has an error. */
 trf_tensor **trf_inference_build(const trf_job *job, trf_graph *graph, trf_tensor **inputs,
                                  const trf_import_options *options);

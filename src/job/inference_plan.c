@@ -12,10 +12,10 @@
 
 /* ---- The graph ---- */
 
-static trf_tensor *take_argmax(const trf_job_output *output, trf_tensor *x) {
+trf_tensor *trf_take_argmax(const char *output, trf_tensor *x) {
     if (x->shape.rank == 0 || x->shape.dims[x->shape.rank - 1] == 1)
         return trf_refuse(x->graph, "--argmax needs several classes, but '%s' has the shape %s",
-                          output->name, trf_shape_text(x->shape).text);
+                          output, trf_shape_text(x->shape).text);
     trf_graph_layer(x->graph, "argmax");
     return trf_argmax(x, -1, false);
 }
@@ -30,7 +30,7 @@ trf_tensor **trf_inference_build(const trf_job *job, trf_graph *graph, trf_tenso
     for (size_t i = 0; i < job->output_count; i++) {
         results[i] = all[job->outputs[i].index];
         if (job->inference->options.argmax)
-            results[i] = take_argmax(&job->outputs[i], results[i]);
+            results[i] = trf_take_argmax(job->outputs[i].name, results[i]);
     }
     return graph->error.status ? NULL : results;
 }
@@ -68,10 +68,7 @@ static trf_status build_graph(trf_job *job, trf_graph *graph) {
     trf_graph_layer(graph, "guard");
     if (writes_overflow(job))
         trf_overflow_hand_out(trf_overflowed(graph));
-    if (trf_formats_entry(session->formats, 0) && !trf_graph_use_formats(graph, session->formats) &&
-        !graph->error.status)
-        return trf_job_refuse(job, "%s names no tensor of %s", session->options.formats,
-                              session->owners[0].data.path);
+    TRF_TRY(trf_session_use_formats(session, graph, &job->error));
     return trf_pass_on(&graph->error, &job->error);
 }
 

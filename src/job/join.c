@@ -39,46 +39,15 @@ static trf_status join_shapes(trf_job *job, trf_row_source *source, trf_shape *j
     return TRF_OK;
 }
 
-static bool rows_match(trf_shape data, trf_shape wanted) {
-    for (int i = 1; i < wanted.rank; i++)
-        if (wanted.dims[i] >= 0 && wanted.dims[i] != data.dims[i])
-            return false;
-    return true;
-}
-
-/* Gives a table's rows the wanted shape, in which one dimension may be open. */
-static bool reshape_rows(trf_shape table, trf_shape wanted, trf_shape *fitted) {
-    *fitted = trf_with_rows(wanted, trf_rows(table));
-    int64_t left = trf_row_size(table), *open = NULL;
-    for (int i = 1; i < wanted.rank; i++) {
-        if (wanted.dims[i] < 0 && !open)
-            open = &fitted->dims[i];
-        else if (wanted.dims[i] <= 0 || left % wanted.dims[i])
-            return false;
-        else
-            left /= wanted.dims[i];
-    }
-    if (open)
-        *open = left;
-    return trf_shape_count(*fitted) == trf_shape_count(table);
-}
-
 trf_status trf_source_join(trf_job *job, trf_row_source *source) {
-    trf_shape data, wanted = source->wanted.shape;
+    trf_shape data;
     TRF_TRY(join_shapes(job, source, &data));
-    source->shape = data;
-    if (wanted.rank < 0 || (wanted.rank == data.rank && rows_match(data, wanted)))
-        return TRF_OK;
-    if (wanted.rank != data.rank && data.rank <= 2 && reshape_rows(data, wanted, &source->shape))
-        return TRF_OK;
     const char *files =
         source->part_count == 1
             ? source->parts[0].label
             : trf_job_text(job, "the join by %s of its %zu files",
                            source->by_columns ? "columns" : "rows", source->part_count);
-    return trf_job_refuse(job, "'%s' must have the shape %s, but %s has the shape %s",
-                          source->wanted.name, trf_shape_text(wanted).text, files,
-                          trf_shape_text(data).text);
+    return trf_data_fit(&source->wanted, files, data, &source->shape, &job->error);
 }
 
 /* ---- Several sources of the same rows ---- */

@@ -34,7 +34,7 @@ trf_status trf_outputs_match(trf_job *job) {
     const trf_model *model = job->session->model;
     const trf_data_list *given = &job->data[TRF_ROLE_OUTPUT];
     const trf_data_list all = {.items = TRF_DATA(.who = TRF_PARTY(1)), .count = 1};
-    TRF_TRY(trf_data_check_names(given, model, trf_model_output, "output", &job->arena));
+    TRF_TRY(trf_data_check_names(given, model, trf_list_outputs, "output", &job->arena));
     TRF_JOB_ALLOCATE(job, job->outputs, model->outputs.count);
     for (size_t i = 0; i < model->outputs.count; i++)
         TRF_TRY(trf_output_add(job, trf_model_output(model, i), i, given->count ? given : &all));

@@ -92,6 +92,14 @@ static trf_status load_formats(trf_session *session) {
     return TRF_OK;
 }
 
+trf_status trf_session_use_formats(const trf_session *session, trf_graph *graph, trf_error *error) {
+    if (trf_formats_entry(session->formats, 0) && !trf_graph_use_formats(graph, session->formats) &&
+        !trf_graph_error(graph)->status)
+        return trf_refuse_input(error, "%s names no tensor of %s", session->options.formats,
+                                session->owners[0].data.path);
+    return TRF_OK;
+}
+
 static trf_status open_session(trf_session *session, const trf_data *model,
                                const trf_session_options *options) {
     static atomic_ulong opened;

@@ -45,6 +45,9 @@ struct trf_session {
 /* Reads the model's own file, with the weights if they are this party's. */
 trf_status trf_session_load_model(const trf_session *session, trf_model **model, trf_error *error);
 
+/* Gives a finished graph the session's formats, if it has any. */
+trf_status trf_session_use_formats(const trf_session *session, trf_graph *graph, trf_error *error);
+
 /* ---- weights.c ---- */
 
 /* The first secret weight from *index on, or NULL. It leaves *index one past that weight. */
@@ -71,6 +74,9 @@ void trf_weights_prepare(const trf_session *session, trf_graph *graph);
 /* For trf_import_options, with the session as `user`: a weight from its owner or from its shares.
  */
 trf_tensor *trf_weights_supply(void *user, trf_graph *graph, const trf_model_value *weight);
+
+/* The same for a graph that is only looked at, as by trf_choose_batch. It needs no `user`. */
+trf_tensor *trf_weights_as_public(void *user, trf_graph *graph, const trf_model_value *weight);
 
 /* Before the setup of such a graph's plan: feeds what it takes from the sharings. */
 trf_status trf_weights_feed(const trf_session *session, trf_plan *plan, trf_error *error);

@@ -1,7 +1,6 @@
 /* Opening the parts of a job's sources, checking their values, and reading them. */
 #include "job/source.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/dtype.h"
@@ -51,33 +50,6 @@ void trf_part_warn(trf_job *job, const trf_row_part *part, const char *text) {
 
 /* ---- Checking ---- */
 
-static trf_status refuse_value(trf_job *job, const trf_row_part *part, trf_kind kind, int64_t index,
-                               double value) {
-    trf_shape position = part->shape;
-    for (int i = position.rank - 1; i >= 0; i--) {
-        position.dims[i] = index % part->shape.dims[i];
-        index /= part->shape.dims[i];
-    }
-    int precision = job->party->options.precision;
-    const char *problem =
-        trf_job_text(job, "out of range: the limit at a precision of %d bits is 2^%d", precision,
-                     60 - 2 * precision);
-    if (!isfinite(value))
-        problem = isnan(value) ? "NaN, not a number" : "infinite";
-    else if (kind == TRF_BIT)
-        problem = "neither 0 nor 1";
-    else if (kind == TRF_INTEGER && value != floor(value))
-        problem = "not a whole number";
-    return trf_fail(&job->error, TRF_ERROR_RANGE, "%s: the value at %s is %s", part->label,
-                    trf_shape_text(position).text, problem);
-}
-
-static bool fits(double value, trf_kind kind, double limit) {
-    if (kind == TRF_BIT)
-        return value == 0 || value == 1;
-    return fabs(value) <= limit && (kind == TRF_REAL || value == floor(value));
-}
-
 /* Reads the part through, so that a bad value in its last row stops the job before it starts. */
 static trf_status check_values(trf_job *job, trf_row_part *part, trf_kind kind,
                                trf_arena *scratch) {
@@ -87,7 +59,8 @@ static trf_status check_values(trf_job *job, trf_row_part *part, trf_kind kind,
     double *values = trf_arena_alloc(scratch, (size_t)(step * columns), sizeof *values);
     if (!values)
         return TRF_ERROR_MEMORY;
-    double limit = ldexp(1, 60 - 2 * job->party->options.precision);
+    int precision = job->party->options.precision;
+    const trf_data_limits limits = {part->label, part->shape, kind, precision, 60 - 2 * precision};
     crypto_generichash_state hash;
     crypto_generichash_init(&hash, NULL, 0, sizeof part->digest);
     for (int64_t row = 0; row < rows; row += step) {
@@ -95,9 +68,7 @@ static trf_status check_values(trf_job *job, trf_row_part *part, trf_kind kind,
         if (job->party->cancelled)
             return trf_fail_cancelled(&job->error);
         TRF_TRY(trf_part_read(job, part, row, taken, values));
-        for (int64_t i = 0; i < count; i++)
-            if (!fits(values[i], kind, limit))
-                return refuse_value(job, part, kind, row * columns + i, values[i]);
+        TRF_TRY(trf_data_check_values(&limits, values, row * columns, count, &job->error));
         if (part->data.who == TRF_PUBLIC)
             crypto_generichash_update(&hash, (const void *)values, (size_t)count * sizeof *values);
     }
@@ -141,11 +112,7 @@ static trf_status open_array(trf_job *job, trf_row_part *part) {
     const trf_data *data = &part->data;
     if (!job->imagined && (!data->values || !trf_dtype_size(data->dtype)))
         return trf_job_refuse(job, "%s needs values and their type", part->label);
-    if (trf_shape_count(data->shape) < 0)
-        return trf_job_refuse(job,
-                              "%s has the shape %s, but data has at most %d dimensions, and from "
-                              "1 to 2^32 elements",
-                              part->label, trf_shape_text(data->shape).text, TRF_MAX_RANK);
+    TRF_TRY(trf_data_check_shape(data, part->label, &job->error));
     part->shape = data->shape;
     part->has_ids = data->ids != NULL;
     return TRF_OK;
@@ -215,7 +182,7 @@ trf_status trf_sources_open(trf_job *job, trf_join join, bool with_labels) {
     const trf_data_list *inputs = &job->data[TRF_ROLE_INPUT];
     if (join != TRF_JOIN_ROWS && join != TRF_JOIN_COLUMNS)
         return trf_job_refuse(job, "files are joined by rows or by columns");
-    TRF_TRY(trf_data_check_names(inputs, model, trf_model_input, "input", &job->arena));
+    TRF_TRY(trf_data_check_names(inputs, model, trf_list_inputs, "input", &job->arena));
     TRF_JOB_ALLOCATE(job, job->sources, model->inputs.count + 1);
     for (size_t i = 0; i < model->inputs.count; i++)
         TRF_TRY(open_source(job, trf_model_input(model, i), inputs, join == TRF_JOIN_COLUMNS));

@@ -56,9 +56,7 @@ void trf_part_warn(trf_job *job, const trf_row_part *part, const char *text);
 
 /* ---- join.c ---- */
 
-/* Sets `shape` and each `first_row` from the parts' shapes. In `wanted`, a dimension of -1 fits any
- * size and a rank of -1 any shape. The number of rows is not checked. Rows of a table, such as a
- * CSV file, are reshaped to fit. */
+/* Sets each `first_row` from the parts' shapes, and `shape` as trf_data_fit does. */
 trf_status trf_source_join(trf_job *job, trf_row_source *source);
 
 /* Puts the parts of sources that have the same owners in the same order of owners. */

@@ -215,6 +215,11 @@ trf_tensor *trf_weights_supply(void *user, trf_graph *graph, const trf_model_val
                   : NULL;
 }
 
+trf_tensor *trf_weights_as_public(void *user, trf_graph *graph, const trf_model_value *weight) {
+    (void)user;
+    return trf_input_kind(graph, weight->name, weight->shape, TRF_PUBLIC, weight->kind);
+}
+
 static trf_status feed_weight(trf_share_reader *shares, const trf_onnx_stored *weight,
                               trf_plan *plan, trf_error *error) {
     const char *name = weight->value.name;
