@@ -6,6 +6,7 @@
 
 /* A party's port and those after it that are set aside for it. */
 #define TRF_PARTY_PORTS 4
+#define TRF_CLIENT_PORT 2 /* it and the next are for clients */
 #define TRF_MAX_RESOLVED 8
 
 /* A host name, or an IPv4 or IPv6 address without brackets. */

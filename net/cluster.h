@@ -32,6 +32,9 @@ trf_public_key trf_public_key_text(const uint8_t key[TRF_KEY_BYTES]);
 /* Reads the line in NAME.pub. Returns NULL, or what is wrong with it, as in "is damaged". */
 const char *trf_public_key_parse(const char *text, uint8_t key[TRF_KEY_BYTES]);
 
+/* The same for the whole file. */
+trf_status trf_public_key_read(const char *path, uint8_t key[TRF_KEY_BYTES], trf_error *error);
+
 /* Fails, saying whose key it is if the cluster lists it, unless `key` is party `self`'s. */
 trf_status trf_cluster_check_key(const trf_cluster *cluster, int self, const trf_key *key,
                                  trf_error *error);

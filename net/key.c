@@ -106,6 +106,15 @@ bool trf_is_key_file(const char *path) {
     return is_key;
 }
 
+trf_status trf_public_key_read(const char *path, uint8_t key[TRF_KEY_BYTES], trf_error *error) {
+    void *text = NULL;
+    size_t bytes = 0;
+    TRF_TRY(trf_read_file(path, MAX_FILE_BYTES, &text, &bytes, error));
+    const char *problem = trf_public_key_parse(start_of_key(text), key);
+    trf_free_secret(text, bytes);
+    return problem ? trf_fail(error, TRF_ERROR_INPUT, "%s %s", path, problem) : TRF_OK;
+}
+
 static const char *parse_secret(const char *text, trf_key *key) {
     text = start_of_key(text);
     if (starts_with(text, PUBLIC_PREFIX))

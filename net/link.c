@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 
-#define CURVE_OVERHEAD 33
 #define FIRST_PAUSE 0.001
 #define LONGEST_PAUSE 0.25
 #define RESTART_PAUSE 0.02
@@ -37,11 +36,7 @@ void trf_link_note(trf_link *link, const char *format, ...) {
 static trf_status open_control(trf_endpoint *endpoint, trf_link *link) {
     int type = link->dialing.probing ? ZMQ_STREAM : ZMQ_DEALER;
     return trf_socket_open(&link->control, endpoint->context, type,
-                           TRF_MAX_MESSAGE + CURVE_OVERHEAD, &endpoint->error);
-}
-
-static trf_status set_key(trf_endpoint *endpoint, trf_link *link, int option, const uint8_t *key) {
-    return trf_socket_set(link->control.data, option, key, TRF_KEY_BYTES, &endpoint->error);
+                           TRF_MAX_MESSAGE + TRF_CURVE_OVERHEAD, &endpoint->error);
 }
 
 static trf_status listen_for(trf_endpoint *endpoint, trf_link *link) {
@@ -49,10 +44,9 @@ static trf_status listen_for(trf_endpoint *endpoint, trf_link *link) {
     const trf_member *own = &endpoint->cluster.parties[endpoint->self];
     trf_address address = own->bind.port ? own->bind : own->address, bulk_address;
     if (!endpoint->gate)
-        TRF_TRY(trf_gate_open(endpoint));
+        TRF_TRY(trf_zap_open(endpoint->context, &endpoint->gate, error));
     TRF_TRY(open_control(endpoint, link));
-    TRF_TRY(trf_socket_set_int(link->control.data, ZMQ_CURVE_SERVER, 1, error));
-    TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_SECRETKEY, endpoint->key->secret_key));
+    TRF_TRY(trf_socket_use_curve(&link->control, endpoint->key, NULL, error));
     TRF_TRY(trf_socket_listen(&link->control, &address, TRF_CONTROL_DOMAIN, endpoint->cancelled,
                               &link->address, error));
     trf_link_note(link, "no call from it came to %s", trf_address_text(&link->address).text);
@@ -125,10 +119,9 @@ static trf_status dial(trf_endpoint *endpoint, trf_link *link, double now) {
         d->next_at = now + PROBE_SECONDS;
         return trf_socket_dial(&link->control, &link->address, &endpoint->error);
     }
-    TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_SERVERKEY,
-                    endpoint->cluster.parties[link->peer].public_key));
-    TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_PUBLICKEY, endpoint->key->public_key));
-    TRF_TRY(set_key(endpoint, link, ZMQ_CURVE_SECRETKEY, endpoint->key->secret_key));
+    TRF_TRY(trf_socket_use_curve(&link->control, endpoint->key,
+                                 endpoint->cluster.parties[link->peer].public_key,
+                                 &endpoint->error));
     TRF_TRY(trf_socket_dial(&link->control, &link->address, &endpoint->error));
     trf_link_send_hello(endpoint, link);
     return TRF_OK;

@@ -8,12 +8,10 @@
 
 #include "net/bulk.h"
 #include "net/wire.h"
+#include "net/zap.h"
 
 #define TRF_CONTROL_DOMAIN "control"
 #define TRF_BULK_DOMAIN "bulk"
-
-/* ZAP statuses. A dialer is told which one it got. */
-enum { TRF_ZAP_ADMITTED = 200, TRF_ZAP_WRONG_KEY = 400, TRF_ZAP_TAKEN = 500 };
 
 typedef enum trf_link_stage {
     TRF_LINK_UNUSED,
@@ -102,8 +100,7 @@ void trf_link_send_hello(const trf_endpoint *endpoint, trf_link *link);
 trf_status trf_link_take_hello(trf_endpoint *endpoint, trf_link *link, const trf_hello *hello);
 trf_status trf_link_take_first_frame(trf_endpoint *endpoint, trf_link *link);
 
-/* The ZAP handler, which decides who gets past a listener's handshake. */
-trf_status trf_gate_open(trf_endpoint *endpoint);
+/* Decides who gets past a listener's handshake. */
 void trf_gate_serve(trf_endpoint *endpoint);
 
 #endif

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -14,6 +13,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/thread.h"
 
 typedef struct network {
     trf_transport base;
@@ -152,27 +152,22 @@ static const trf_transport_calls calls = {net_start, net_write,  net_send,      
                                           net_wait,  net_close};
 
 static trf_status take_over(network *n, trf_link *link) {
-    size_t bytes = sizeof n->arrivals[0];
     n->bulks[link->peer] = &link->bulk;
     if (link->stage == TRF_LINK_OPEN &&
-        zmq_getsockopt(link->bulk.socket.data, ZMQ_FD, &n->arrivals[link->peer], &bytes))
+        (n->arrivals[link->peer] = trf_socket_notice(link->bulk.socket.data)) < 0)
         return trf_fail_zmq(&n->endpoint.error, "read an option");
     return TRF_OK;
 }
 
-/* The keeper blocks all signals, which are the program's business. */
-static int start_keeper(network *n) {
+static trf_status start_keeper(network *n) {
     n->wake_user = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     n->wake_keeper = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (n->wake_user < 0 || n->wake_keeper < 0)
-        return errno;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int problem = pthread_create(&n->keeper, NULL, keep, n);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    n->has_keeper = !problem;
-    return problem;
+        return trf_fail(&n->endpoint.error, TRF_ERROR_SYSTEM, "cannot start a thread: %s",
+                        strerror(errno));
+    TRF_TRY(trf_thread_start(&n->keeper, keep, n, &n->endpoint.error));
+    n->has_keeper = true;
+    return TRF_OK;
 }
 
 static trf_status start(network *n, const trf_endpoint_options *options) {
@@ -182,11 +177,7 @@ static trf_status start(network *n, const trf_endpoint_options *options) {
     n->base.keys = n->endpoint.keys;
     n->statuses[options->self] = n->endpoint.status;
     trf_endpoint_peers(&n->endpoint, n->statuses, n->round_trips);
-    int problem = start_keeper(n);
-    if (problem)
-        return trf_fail(&n->endpoint.error, TRF_ERROR_SYSTEM, "cannot start a thread: %s",
-                        strerror(problem));
-    return TRF_OK;
+    return start_keeper(n);
 }
 
 trf_status trf_network_connect(const trf_endpoint_options *options, trf_channel **channel,

@@ -18,7 +18,7 @@
 /* How long a port may stay in use by a job that is just ending. */
 #define PORT_PATIENCE 1.0
 
-/* How many connections a listener keeps at a time. */
+/* How many connections a listener keeps at a time, unless it is told. */
 #define MAX_CALLERS 128
 
 #define EVENTS                                                                                     \
@@ -69,7 +69,8 @@ static int start_monitor(void *socket, const char *endpoint) {
 
 trf_status trf_socket_open(trf_socket *socket, void *context, int type, size_t max_message,
                            trf_error *error) {
-    *socket = (trf_socket){.data = zmq_socket(context, type), .connection = -1};
+    *socket = (trf_socket){
+        .data = zmq_socket(context, type), .connection = -1, .most_callers = MAX_CALLERS};
     socket->monitor = socket->data ? zmq_socket(context, ZMQ_PAIR) : NULL;
     if (!socket->monitor)
         return trf_fail_zmq(error, "open a socket");
@@ -97,6 +98,23 @@ void trf_socket_close(trf_socket *socket) {
     if (socket->monitor)
         zmq_close(socket->monitor);
     *socket = (trf_socket){0};
+}
+
+trf_status trf_socket_use_curve(trf_socket *socket, const trf_key *own, const uint8_t *listener,
+                                trf_error *error) {
+    void *data = socket->data;
+    if (listener) {
+        TRF_TRY(trf_socket_set(data, ZMQ_CURVE_SERVERKEY, listener, TRF_KEY_BYTES, error));
+        TRF_TRY(trf_socket_set(data, ZMQ_CURVE_PUBLICKEY, own->public_key, TRF_KEY_BYTES, error));
+    } else {
+        TRF_TRY(trf_socket_set_int(data, ZMQ_CURVE_SERVER, 1, error));
+    }
+    return trf_socket_set(data, ZMQ_CURVE_SECRETKEY, own->secret_key, TRF_KEY_BYTES, error);
+}
+
+int trf_socket_notice(void *socket) {
+    int notice = -1;
+    return zmq_getsockopt(socket, ZMQ_FD, &notice, &(size_t){sizeof notice}) ? -1 : notice;
 }
 
 static int attach_tcp(int (*call)(void *, const char *), void *socket, const trf_address *numeric) {
@@ -175,11 +193,11 @@ static void filter_calls(const trf_socket *socket, int attach_or_detach) {
 }
 
 static void watch_callers(trf_socket *socket, trf_event event) {
-    if (event.kind == ZMQ_EVENT_LISTENING && socket->port_count < TRF_MAX_RESOLVED)
+    if (event.kind == ZMQ_EVENT_LISTENING && socket->port_count < 2 * TRF_MAX_RESOLVED)
         socket->ports[socket->port_count++] = event.value;
-    if (event.kind == ZMQ_EVENT_ACCEPTED && ++socket->callers == MAX_CALLERS)
+    if (event.kind == ZMQ_EVENT_ACCEPTED && ++socket->callers == socket->most_callers)
         filter_calls(socket, SO_ATTACH_FILTER);
-    if (event.kind == ZMQ_EVENT_DISCONNECTED && socket->callers-- == MAX_CALLERS)
+    if (event.kind == ZMQ_EVENT_DISCONNECTED && socket->callers-- == socket->most_callers)
         filter_calls(socket, SO_DETACH_FILTER);
 }
 

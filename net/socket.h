@@ -5,14 +5,17 @@
 #include <stdatomic.h>
 #include <zmq.h>
 
-#include "net/address.h"
+#include "net/cluster.h"
+
+/* What CURVE adds to a message. The limit on a message's size counts it. */
+#define TRF_CURVE_OVERHEAD 33
 
 /* The two may belong to different threads. Somebody must keep reading the monitor. */
 typedef struct trf_socket {
     void *data, *monitor;
-    int ports[TRF_MAX_RESOLVED], port_count; /* a listener's descriptors */
+    int ports[2 * TRF_MAX_RESOLVED], port_count; /* a listener's descriptors */
     int connection; /* on a listener, the descriptor of the peer's connection once known, or -1 */
-    int callers;
+    int callers, most_callers; /* at the most, new ones are ignored */
 } trf_socket;
 
 typedef struct trf_event {
@@ -34,6 +37,14 @@ void trf_socket_close(trf_socket *socket);
 trf_status trf_socket_set(void *socket, int option, const void *value, size_t bytes,
                           trf_error *error);
 trf_status trf_socket_set_int(void *socket, int option, int value, trf_error *error);
+
+/* Makes it a CURVE client of the listener with that public key or, with NULL, a listener. */
+trf_status trf_socket_use_curve(trf_socket *socket, const trf_key *own, const uint8_t *listener,
+                                trf_error *error);
+
+/* A descriptor that becomes readable when a socket whose last receive found nothing may have a
+ * message. A send can use that notice up, so receive again after one. -1 on failure. */
+int trf_socket_notice(void *socket);
 
 /* Listens at every address of `address` that this host has, for callers that the ZAP handler
  * admits in `domain`. It leaves one of these addresses in `bound`. Its wait for a port that is in

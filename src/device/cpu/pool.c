@@ -1,10 +1,10 @@
 #include "device/cpu/pool.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/thread.h"
 
 struct trf_pool {
     pthread_mutex_t lock;
@@ -46,13 +46,9 @@ static void *serve(void *argument) {
 
 /* The threads block all signals, which belong to the program that uses the library. */
 static bool start_threads(trf_pool *pool, int count) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     while (pool->started < count &&
-           !pthread_create(&pool->threads[pool->started], NULL, serve, pool))
+           !trf_thread_start(&pool->threads[pool->started], serve, pool, NULL))
         pool->started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pool->started == count;
 }
 
