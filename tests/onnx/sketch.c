@@ -11,6 +11,7 @@ static char scratch[] = BUILD_DIR "/onnx-XXXXXX";
 
 int enter_scratch(void **state) {
     (void)state;
+    memset(scratch + strlen(scratch) - 6, 'X', 6); /* it may have been used before */
     return mkdtemp(scratch) ? chdir(scratch) : -1;
 }
 
