@@ -76,6 +76,7 @@ typedef struct trf_circuit {
     /* The bits dealt to each party, by which protocols balance their links: in the run so far, and
      * in the setup for the current graph node. */
     uint64_t dealt[3], dealt_in_setup[3];
+    int64_t copies;      /* of the run, once it is stacked: see stack.h */
     int64_t round_bytes; /* TRF_ROUND_BYTES, or less while several primitives share their rounds */
 
     /* Set by the caller, and given to the nodes built meanwhile. */

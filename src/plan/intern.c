@@ -106,7 +106,8 @@ _Static_assert(TRF_MAX_CIRCUIT_NODES <= 1 << TRF_STREAM_BITS,
                "every pad needs a stream of its own");
 
 void trf_circuit_open(trf_circuit *c, trf_error *error) {
-    *c = (trf_circuit){.arena = {.error = error}, .error = error, .round_bytes = TRF_ROUND_BYTES};
+    *c = (trf_circuit){
+        .arena = {.error = error}, .error = error, .copies = 1, .round_bytes = TRF_ROUND_BYTES};
     trf_vec_word(c, 0);
 }
 

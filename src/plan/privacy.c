@@ -2,6 +2,7 @@
 #include "plan/privacy.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 
@@ -42,9 +43,22 @@ static payload payload_of(const trf_circuit *c, const trf_node *send) {
 
 /* ---- The rule for reveals ---- */
 
+/* The node that gives `party` the words of v. If v is another array over and over, as it is where
+ * copies share a value, then it is that array: either follows from the other. */
+static trf_vec words_of(const trf_circuit *c, trf_vec v, int party) {
+    v = trf_resolve(c, v, party);
+    const trf_node *node = trf_node_of(c, v);
+    if (!is_element(node, TRF_OP_GATHER))
+        return v;
+    int64_t count = trf_node_of(c, node->inputs[0])->count;
+    trf_view repeats = trf_view_simplify(&(trf_view){2, 0, {{node->count / count, 0}, {count, 1}}});
+    return memcmp(node->data, &repeats, sizeof repeats) ? v
+                                                        : trf_resolve(c, node->inputs[0], party);
+}
+
 /* The message whose payload `party` reads, word for word, as v; else TRF_ZERO. */
 static trf_vec message_in(const trf_circuit *c, trf_vec v, int party) {
-    v = trf_resolve(c, v, party);
+    v = words_of(c, v, party);
     const trf_node *node = trf_node_of(c, v);
     bool unpacks = is_element(node, TRF_OP_UNPACK);
     trf_vec message = unpacks ? trf_resolve(c, node->inputs[0], party) : v;
@@ -59,12 +73,12 @@ static trf_vec message_in(const trf_circuit *c, trf_vec v, int party) {
 
 /* v without a last step that keeps only its low bits, and the number of those. */
 static payload uncut(const trf_circuit *c, trf_vec v, int party) {
-    v = trf_resolve(c, v, party);
+    v = words_of(c, v, party);
     const trf_node *node = trf_node_of(c, v);
     if (is_element(node, TRF_OP_AND) && trf_vec_is_word(c, node->inputs[1])) {
         uint64_t kept = trf_node_of(c, node->inputs[1])->immediate;
         if ((kept & (kept + 1)) == 0)
-            return (payload){trf_resolve(c, node->inputs[0], party), __builtin_popcountll(kept)};
+            return (payload){words_of(c, node->inputs[0], party), __builtin_popcountll(kept)};
     }
     return (payload){v, 64};
 }
@@ -87,7 +101,7 @@ static void mark_reveal(checker *k, const trf_node *result, int declared_bits) {
     int party = __builtin_ctz(result->holders);
     payload output = uncut(k->c, result->inputs[0], party);
     trf_vec message = missing_part(k->c, output.value, party);
-    if (message == TRF_ZERO || trf_node_of(k->c, output.value)->count != result->count)
+    if (message == TRF_ZERO || trf_node_of(k->c, result->inputs[0])->count != result->count)
         return;
     int bits = payload_of(k->c, trf_node_of(k->c, message)).bits;
     if (bits <= output.bits && bits <= declared_bits)

@@ -66,7 +66,7 @@ static trf_status count_cost(trf_plan *plan, const trf_schedule *schedule) {
 }
 
 static trf_declaration declaration_of(const trf_plan *plan, const trf_port *port) {
-    int64_t count = port->words ? port->words : port->tensor->count;
+    int64_t count = plan->copies * (port->words ? port->words : port->tensor->count);
     trf_parties parties = plan->party->plain ? TRF_PARTY(0) : port->parties;
     switch (port->kind) {
     case TRF_PORT_REVEALED:
@@ -80,7 +80,7 @@ static trf_declaration declaration_of(const trf_plan *plan, const trf_port *port
 }
 
 static trf_status check_privacy(trf_plan *plan, const trf_schedule *schedule) {
-    size_t slots = 3 * plan->ports.count;
+    size_t slots = 3 * plan->ports_a_copy;
     trf_declaration *declared = calloc(slots + 1, sizeof *declared);
     if (!declared)
         return trf_fail_memory(plan->circuit.error);
@@ -104,7 +104,7 @@ static void forget_arrangement(trf_plan *plan) {
     free(plan->keepers);
     plan->keepers = NULL;
     plan->layer_count = 0;
-    plan->hash = 0;
+    plan->hash = (uint64_t)plan->copies - 1;
     plan->most_run_words = 0;
     plan->cost = (trf_cost){0};
     plan->privacy = (trf_privacy){0};
@@ -113,7 +113,7 @@ static void forget_arrangement(trf_plan *plan) {
 trf_status trf_plan_arrange(trf_plan *plan) {
     trf_error *error = &plan->party->error;
     forget_arrangement(plan);
-    for (size_t i = 0; i < plan->ports.count; i++)
+    for (size_t i = 0; i < plan->ports_a_copy; i++)
         plan->hash = hash_name(plan->hash, plan->ports.items[i].name);
     for (size_t i = 0; i < plan->parameters.count; i++)
         plan->hash = hash_name(plan->hash, plan->parameters.items[i]->source->name);

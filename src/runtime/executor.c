@@ -20,7 +20,9 @@ typedef struct trf_action {
         trf_bundles bundles;
         struct stream *stream;
         struct {
-            uint64_t *address, *target;
+            uint64_t *address;
+            uint64_t *target;  /* a commit's */
+            uint64_t **places; /* a save's, by copy: see trf_port_target */
         };
     };
 } trf_action;
@@ -79,7 +81,23 @@ static trf_status bind_stream(trf_plan *plan, trf_executor *executor, const trf_
     return bind_kernels(plan, executor, &steps[chain], 1, action);
 }
 
-static trf_status bind_single(trf_plan *plan, const trf_executor *executor, const trf_step *step,
+/* A load or a save names the first copy's slot. */
+static uint64_t slot_of_copy(const trf_plan *plan, const trf_node *node, size_t copy) {
+    return node->immediate + 3 * copy * plan->ports_a_copy;
+}
+
+static trf_status bind_save(trf_plan *plan, trf_executor *executor, trf_action *action) {
+    size_t copies = (size_t)plan->copies, each = (size_t)action->node->count / copies;
+    action->places = trf_arena_alloc(&executor->arena, copies, sizeof *action->places);
+    if (!action->places)
+        return TRF_ERROR_MEMORY;
+    for (size_t copy = 0; copy < copies; copy++)
+        TRF_TRY(trf_port_target(plan, slot_of_copy(plan, action->node, copy),
+                                action->address + copy * each, &action->places[copy]));
+    return TRF_OK;
+}
+
+static trf_status bind_single(trf_plan *plan, trf_executor *executor, const trf_step *step,
                               trf_action *action) {
     trf_vec v = *trf_step_nodes(&plan->layout, step);
     bool result = trf_node_is_result(action->node);
@@ -87,9 +105,7 @@ static trf_status bind_single(trf_plan *plan, const trf_executor *executor, cons
         trf_bind_address(&executor->binding, result ? trf_layout_input(&plan->layout, v, 0) : v);
     action->target =
         step->kind == TRF_NODE_COMMIT ? plan->states.items[action->node->immediate] : NULL;
-    if (step->kind == TRF_NODE_SAVE)
-        return trf_port_target(plan, action->node->immediate, action->address, &action->target);
-    return TRF_OK;
+    return step->kind == TRF_NODE_SAVE ? bind_save(plan, executor, action) : TRF_OK;
 }
 
 static trf_status bind_action(trf_plan *plan, trf_executor *executor, const trf_step *steps,
@@ -182,21 +198,32 @@ static trf_status do_stream(trf_plan *plan, const trf_executor *executor,
     return TRF_OK;
 }
 
-static trf_status do_single(trf_plan *plan, const trf_action *action) {
-    trf_party *party = plan->party;
+static trf_status do_load(trf_plan *plan, const trf_action *action) {
     size_t count = (size_t)action->node->count;
+    size_t copies = action->node->setup ? 1 : (size_t)plan->copies;
     uint64_t *words;
-    switch (action->node->kind) {
+    TRF_TRY(trf_transfer_stage(plan->party, &plan->transfer, action->address, count, &words));
+    for (size_t copy = 0; copy < copies; copy++)
+        TRF_TRY(trf_port_load(plan, slot_of_copy(plan, action->node, copy),
+                              words + copy * (count / copies)));
+    return trf_transfer_upload(plan->party, action->address, words, count);
+}
+
+static trf_status do_save(trf_plan *plan, const trf_action *action) {
+    size_t copies = (size_t)plan->copies, each = (size_t)action->node->count / copies;
+    for (size_t copy = 0; copy < copies && action->places[copy]; copy++)
+        TRF_TRY(trf_transfer_download(plan->party, &plan->transfer, action->places[copy],
+                                      action->address + copy * each, each));
+    return TRF_OK;
+}
+
+static trf_status do_single(trf_plan *plan, const trf_action *action) {
+    const trf_node *node = action->node;
+    switch (node->kind) {
     case TRF_NODE_TABLE:
-        return trf_transfer_upload(party, action->address, action->node->data, count);
-    case TRF_NODE_SAVE:
-        return action->target ? trf_transfer_download(party, &plan->transfer, action->target,
-                                                      action->address, count)
-                              : TRF_OK;
-    case TRF_NODE_LOAD:
-        TRF_TRY(trf_transfer_stage(party, &plan->transfer, action->address, count, &words));
-        TRF_TRY(trf_port_load(plan, action->node->immediate, words));
-        return trf_transfer_upload(party, action->address, words, count);
+        return trf_transfer_upload(plan->party, action->address, node->data, (size_t)node->count);
+    case TRF_NODE_SAVE: return do_save(plan, action);
+    case TRF_NODE_LOAD: return do_load(plan, action);
     default: return TRF_OK;
     }
 }

@@ -5,12 +5,9 @@
 #include "base/error.h"
 #include "base/integers.h"
 #include "base/sized.h"
-#include "plan/repeat.h"
 #include "runtime/plan.h"
 #include "trefoil/batch.h"
 
-/* What one node takes: while it is compiled, and in the steps that a party keeps. */
-enum { NODE_BYTES = 320 };
 #define NODE_COMPILE_SECONDS 1e-6
 
 /* What a round takes on one host: sealing, system calls and waking threads. */
@@ -22,7 +19,6 @@ enum { NODE_BYTES = 320 };
 
 /* ---- How many ---- */
 
-/* Both are at least 1. */
 static size_t nodes_of_a_run(const trf_circuit *c) {
     size_t count = 0;
     for (size_t v = 0; v < c->nodes.count; v++)
@@ -30,14 +26,7 @@ static size_t nodes_of_a_run(const trf_circuit *c) {
     return count;
 }
 
-static bool assigns_parameters(const trf_circuit *c) {
-    for (size_t v = 0; v < c->nodes.count; v++)
-        if (c->nodes.items[v].kind == TRF_NODE_COMMIT)
-            return true;
-    return false;
-}
-
-/* The most that a party needs for all of a run: its values, its ports and its steps. */
+/* The most that a party needs for the values and the ports of a run. */
 static uint64_t memory_of_a_run(const trf_plan *plan) {
     uint64_t words = (uint64_t)plan->most_run_words;
     for (size_t i = 0; i < plan->ports.count; i++) {
@@ -45,7 +34,7 @@ static uint64_t memory_of_a_run(const trf_plan *plan) {
         if (trf_port_is_result(port) || !trf_port_enters_at_setup(port))
             words += trf_port_words(port);
     }
-    return 8 * words + NODE_BYTES * nodes_of_a_run(&plan->circuit);
+    return 8 * words + plan->ports.count * sizeof(trf_port);
 }
 
 /* The nearest power of two in milliseconds, so that two measurements seldom choose differently.
@@ -69,10 +58,10 @@ static batch_times times_of(const trf_plan *single, double latency) {
     return times;
 }
 
-/* Each copy has to be compiled, and those that the last run has no batch for are wasted work. */
+/* Copies are compiled anew, and those that the last run has no batch for are wasted work. */
 static double job_seconds(batch_times one, int64_t batches, int64_t count) {
     double copies = (double)count, runs = (double)trf_divide_up(batches, count);
-    return (count > 1 ? copies * one.compile : 0) + runs * (one.wait + copies * one.work);
+    return (count > 1 ? one.compile : 0) + runs * (one.wait + copies * one.work);
 }
 
 /* The fewest copies that are nearly as fast as any number up to `most`. */
@@ -87,12 +76,11 @@ static int64_t fast_enough(batch_times one, int64_t batches, int64_t most) {
 }
 
 static int64_t choose_count(const trf_plan *single, const trf_flight_options *options) {
-    const trf_circuit *c = &single->circuit;
-    if (options->batches <= 1 || single->party->plain || assigns_parameters(c))
+    if (options->batches <= 1 || single->party->plain || trf_graph_assigns(single->graph))
         return 1;
     int64_t most =
         trf_least(options->batches, (int64_t)(options->memory / memory_of_a_run(single)));
-    most = trf_least(most, TRF_MAX_CIRCUIT_NODES / (int64_t)c->nodes.count);
+    most = trf_least(most, TRF_MAX_COPIES);
     return options->in_flight
                ? trf_least(options->in_flight, most)
                : fast_enough(times_of(single, options->latency), options->batches, most);
@@ -100,38 +88,21 @@ static int64_t choose_count(const trf_plan *single, const trf_flight_options *op
 
 /* ---- Compiling ---- */
 
-static trf_status add_copy(trf_plan *plan, size_t nodes) {
-    trf_error *error = &plan->party->error;
-    TRF_TRY(trf_circuit_repeat(&plan->circuit, nodes, 3 * plan->ports.count));
-    for (size_t i = 0; i < plan->ports_a_copy; i++)
-        if (!TRF_PUSH(error, plan->ports, plan->ports.items[i]))
-            return error->status;
-    plan->copies++;
-    return TRF_OK;
-}
-
 /* Copies may lie less well in memory than one alone, and then fewer have to do. */
-static trf_status widen(trf_plan *plan, const trf_flight_options *options) {
-    size_t nodes = plan->circuit.nodes.count;
-    uint32_t streams = plan->circuit.streams;
-    int64_t count = choose_count(plan, options);
-    while (options->batches > 1 && (count > 1 || plan->copies > 1)) {
-        plan->circuit.nodes.count = nodes;
-        plan->circuit.streams = streams;
-        plan->ports.count = plan->ports_a_copy;
-        plan->copies = 1;
+static trf_plan *with_copies(trf_plan *single, const trf_flight_options *options) {
+    for (int64_t count = choose_count(single, options); count > 1;) {
         /* The fewest that need no more runs. */
-        count =
-            trf_divide_up(options->batches, trf_divide_up(options->batches, count > 1 ? count : 1));
-        while (plan->copies < count)
-            TRF_TRY(add_copy(plan, nodes));
-        TRF_TRY(trf_plan_arrange(plan));
-        double share = (double)options->memory / (double)memory_of_a_run(plan);
-        if (share >= 1)
-            break;
+        count = trf_divide_up(options->batches, trf_divide_up(options->batches, count));
+        trf_plan *plan = trf_compile_copies(single->party, single->graph, count);
+        double share = plan ? (double)options->memory / (double)memory_of_a_run(plan) : 1;
+        if (share >= 1) {
+            trf_plan_free(single);
+            return plan;
+        }
+        trf_plan_free(plan);
         count = (int64_t)((double)count * share);
     }
-    return TRF_OK;
+    return single;
 }
 
 trf_plan *trf_compile_batches(trf_party *party, trf_graph *graph, const trf_flight_options *given) {
@@ -144,11 +115,8 @@ trf_plan *trf_compile_batches(trf_party *party, trf_graph *graph, const trf_flig
                    "the batches, those in flight and the latency cannot be negative");
         return NULL;
     }
-    trf_plan *plan = trf_compile(party, graph);
-    if (!plan || !widen(plan, &options))
-        return plan;
-    trf_plan_free(plan);
-    return NULL;
+    trf_plan *single = trf_compile(party, graph);
+    return single ? with_copies(single, &options) : NULL;
 }
 
 int64_t trf_plan_in_flight(const trf_plan *plan) {

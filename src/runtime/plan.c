@@ -6,28 +6,23 @@
 
 #include "base/error.h"
 #include "base/sized.h"
-#include "plan/repeat.h"
+#include "plan/stack.h"
 #include "plan/trim.h"
 
 static trf_status add_copies(trf_plan *plan) {
-    trf_error *error = &plan->party->error;
-    size_t nodes = plan->circuit.nodes.count;
-    for (int64_t copy = 1; copy < plan->copies; copy++) {
-        TRF_TRY(trf_circuit_repeat(&plan->circuit, nodes, 3 * plan->ports.count));
-        for (size_t i = 0; i < plan->ports_a_copy; i++)
-            if (!TRF_PUSH(error, plan->ports, plan->ports.items[i]))
-                return error->status;
-    }
-    return TRF_OK;
+    for (size_t i = 0; i < (size_t)(plan->copies - 1) * plan->ports_a_copy; i++)
+        if (!TRF_PUSH(&plan->party->error, plan->ports, plan->ports.items[i]))
+            return TRF_ERROR_MEMORY;
+    return trf_circuit_stack(&plan->circuit);
 }
 
 static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
     trf_error *error = &plan->party->error;
     trf_circuit_open(&plan->circuit, error);
     TRF_TRY(error->status);
+    plan->circuit.copies = plan->copies;
     plan->circuit.round_bytes /= plan->copies; /* they share their rounds */
     TRF_TRY(trf_lower_graph(plan, sinks, count));
-    TRF_TRY(trf_circuit_trim(&plan->circuit));
     plan->graph_layers = plan->graph->layers.count;
     plan->layers = calloc(plan->graph_layers, sizeof *plan->layers);
     if (!plan->layers)
@@ -36,6 +31,7 @@ static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
     TRF_TRY(trf_ports_list(plan, sinks, count));
     if (plan->copies > 1)
         TRF_TRY(add_copies(plan));
+    TRF_TRY(trf_circuit_trim(&plan->circuit));
     return trf_plan_arrange(plan);
 }
 
@@ -69,7 +65,7 @@ trf_plan *trf_compile_initializer(trf_party *party, trf_graph *graph, const trf_
     return compile(party, graph, sinks, count, true, 1);
 }
 
-static bool assigns_parameters(const trf_graph *graph) {
+bool trf_graph_assigns(const trf_graph *graph) {
     for (size_t i = 0; i < graph->sinks.count; i++)
         if (graph->sinks.items[i].kind == TRF_SINK_ASSIGN)
             return true;
@@ -83,9 +79,10 @@ trf_plan *trf_compile_copies(trf_party *party, trf_graph *graph, int64_t copies)
     *error = *trf_graph_error(graph);
     if (!error->status && !graph->sinks.count)
         trf_record(error, TRF_ERROR_INPUT, "the graph has no output and no assignment");
-    if (!error->status && copies < 1)
-        trf_record(error, TRF_ERROR_INPUT, "a plan needs at least one copy of its graph");
-    if (!error->status && copies > 1 && assigns_parameters(graph))
+    if (!error->status && (copies < 1 || copies > TRF_MAX_COPIES))
+        trf_record(error, TRF_ERROR_INPUT, "a plan has 1 to %d copies of its graph",
+                   TRF_MAX_COPIES);
+    if (!error->status && copies > 1 && trf_graph_assigns(graph))
         trf_record(error, TRF_ERROR_INPUT, "a graph that assigns parameters cannot have copies");
     if (error->status)
         return NULL;

@@ -95,6 +95,11 @@ struct trf_plan {
 
 /* ---- plan.c ---- */
 
+/* Whether it assigns to a parameter, so that each run depends on the last. */
+bool trf_graph_assigns(const trf_graph *graph);
+
+enum { TRF_MAX_COPIES = 1 << 16 };
+
 /* A plan with exactly so many copies of the graph, for trf_run_batches. The copies share their
  * setup and their rounds. Each has its own inputs, pads and guard, and none affects another. */
 trf_plan *trf_compile_copies(trf_party *party, trf_graph *graph, int64_t copies);

@@ -54,6 +54,7 @@ typedef struct trial {
     uint64_t seed;
     bool gradients;
     bool exactly; /* also with exact rounding, which must give plaintext mode's bits */
+    int copies;   /* not 0: also in a plan with so many, each of which must be as if alone */
     /* The tolerance. Where both are 0 it is the usual one, widened below the default precision. */
     double absolute, relative;
     /* Results, on shares. The error is the largest of |got - right| / max(1, |right|). The traffic

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "mpc_ops/story.h"
+#include "support/copies.h"
 #include "support/testing.h"
 
 /* Returns whether plaintext mode accepted the graph. */
@@ -32,6 +33,10 @@ static bool try_graph(uint64_t seed) {
     }
     if (!status)
         test_run_exactly(&job);
+    if (seed % 8 == 0)
+        test_stacking_of(s.graph, job.options, 2);
+    if (seed % 8 == 0 && !status)
+        test_run_copies(&job, 3);
     trf_graph_free(s.graph);
     ref_release();
     return !status;

@@ -4,6 +4,8 @@
 
 #include "mpc_ops/ops.h"
 #include "mpc_ops/table.h"
+#include "runtime/plan.h"
+#include "support/copies.h"
 #include "support/testing.h"
 
 static const char *const names[MAX_OPERANDS] = {"0", "1", "2", "3", "4", "5", "6", "7", "8"};
@@ -191,6 +193,10 @@ void run_trial(trial *t) {
     t->rounds = job.rounds;
     if (t->exactly)
         test_run_exactly(&job);
+    if (t->copies && !trf_graph_assigns(b.graph)) {
+        test_stacking_of(b.graph, job.options, t->copies);
+        test_run_copies(&job, t->copies);
+    }
     trf_graph_free(b.graph);
     ref_release();
 }

@@ -43,7 +43,7 @@ typedef struct job_state {
     uint64_t sent[3], rounds[3];
 } job_state;
 
-static trf_status feed_inputs(trf_party *party, trf_plan *plan, const test_job *job) {
+trf_status test_feed_inputs(trf_party *party, trf_plan *plan, const test_job *job) {
     for (const test_array *input = job->inputs; input && input->name; input++) {
         const trf_tensor *x = trf_find_named(job->graph, input->name, false);
         if (!x || trf_party_is(party, x->owner))
@@ -59,7 +59,11 @@ static trf_sink sink_named(const trf_graph *graph, const char *name) {
     return (trf_sink){.to = TRF_PUBLIC};
 }
 
-static trf_status read_outputs(trf_party *party, trf_plan *plan, const test_job *job) {
+size_t test_output_count(const trf_graph *graph, const char *name) {
+    return (size_t)sink_named(graph, name).value->count;
+}
+
+trf_status test_read_outputs(trf_party *party, trf_plan *plan, const test_job *job) {
     for (const test_array *output = job->outputs; output && output->name; output++) {
         trf_sink sink = sink_named(job->graph, output->name);
         if (trf_party_is(party, TRF_PARTY(__builtin_ctz(sink.to))))
@@ -74,11 +78,11 @@ static trf_status do_job(trf_party *party, void *user) {
     test_job *job = state->job;
     int number = trf_party_number(party);
     trf_plan *plan = trf_compile(party, job->graph);
-    trf_status status = plan ? feed_inputs(party, plan, job) : trf_party_error(party)->status;
+    trf_status status = plan ? test_feed_inputs(party, plan, job) : trf_party_error(party)->status;
     for (int run = 0; !status && run < (job->runs ? job->runs : 1); run++)
         status = trf_run(plan);
     if (!status)
-        status = read_outputs(party, plan, job);
+        status = test_read_outputs(party, plan, job);
     trf_plan_traffic(plan, &state->sent[number], &state->rounds[number]);
     if (number == 0)
         trf_plan_cost(plan, &job->cost);
@@ -111,8 +115,7 @@ static double *copy_outputs(const test_job *job, size_t *count) {
     double *all = NULL;
     *count = 0;
     for (const test_array *output = job->outputs; output->name; output++) {
-        trf_shape shape = trf_tensor_shape(sink_named(job->graph, output->name).value);
-        size_t more = (size_t)trf_shape_count(shape);
+        size_t more = test_output_count(job->graph, output->name);
         double *grown = realloc(all, (*count + more) * sizeof *all);
         assert_non_null(grown);
         all = grown;

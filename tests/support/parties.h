@@ -31,6 +31,11 @@ typedef struct test_job {
     uint64_t bytes_sent, rounds;
 } test_job;
 
+/* One party's part of a job, before and after the run. */
+trf_status test_feed_inputs(trf_party *party, trf_plan *plan, const test_job *job);
+trf_status test_read_outputs(trf_party *party, trf_plan *plan, const test_job *job);
+size_t test_output_count(const trf_graph *graph, const char *name);
+
 trf_status test_try(test_mode mode, test_job *job);
 
 /* The same, but a failure fails the test. */
