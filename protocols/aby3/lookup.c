@@ -65,7 +65,7 @@ static trf_vec owners_part(trf_circuit *c, trf_secret index, trf_secret x, trf_l
     for (int k = 0; k < 3; k++)
         if (roles[k][2] != owner)
             held = trf_vec_op(c, k ? TRF_OP_SUB : TRF_OP_ADD, held, x.c[k]);
-    if (!back && shape.count >= MANY_INDICES)
+    if (!back && c->copies * shape.count >= MANY_INDICES)
         return trf_vec_sum_rows(c, held, lowest_bits(c, one_hot, shape), shape);
     trf_contraction axes = trf_lookup_axes(shape, back);
     return trf_vec_contract(c, one_hot, held, &axes);
@@ -105,7 +105,8 @@ static trf_secret by_sums(trf_circuit *c, const trf_vec parts[2], trf_vec compon
                             signed_row);
 }
 
-static bool is_large(trf_lookup_shape s) {
+static bool is_large(const trf_circuit *c, trf_lookup_shape s) {
+    s.count *= c->copies;
     double products = (double)(s.tables * s.rows * s.columns) * (double)s.count;
     return s.count >= MANY_INDICES && s.rows >= MANY_ROWS && products >= MANY_PRODUCTS;
 }
@@ -124,8 +125,8 @@ trf_secret trf_aby3_lookup(trf_circuit *c, trf_secret index, trf_secret x, trf_l
             continue;
         trf_vec parts[2];
         one_hot_parts(c, index, shape.rows, k, parts);
-        trf_secret row = !back && is_large(shape) ? by_sums(c, parts, x.c[k], k, shape)
-                                                  : by_products(c, parts, x.c[k], k, &axes);
+        trf_secret row = !back && is_large(c, shape) ? by_sums(c, parts, x.c[k], k, shape)
+                                                     : by_products(c, parts, x.c[k], k, &axes);
         y = trf_aby3_combine(c, k ? TRF_OP_SUB : TRF_OP_ADD, y, row);
     }
     return y;

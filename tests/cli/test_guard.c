@@ -35,7 +35,8 @@ static void the_recipient_alone_hears_and_gets_remedies(void **state) {
 
     succeeds("%s --mode sim --no-guard --report r.json", job);
     assert_contains(get_file("r.json", NULL), "\"guard\": false");
-    succeeds("trefoil cost m.onnx --input bad.csv@0 --batch 1 --no-guard --report c.json");
+    succeeds("trefoil cost m.onnx --input bad.csv@0 --batch 1 --in-flight 3 --no-guard "
+             "--report c.json");
     assert_int_equal(reported("c.json", "bytes"), reported("r.json", "bytes"));
 }
 
@@ -45,7 +46,8 @@ static void a_sharing_carries_the_bit_into_reveal_and_later_jobs(void **state) {
     succeeds(INFER "bad.csv --output bad.shares --report r.json");
     fails(2, NO_RESULT, REVEAL "bad.shares out/y.npy");
     fails(2, NO_RESULT, REVEAL "bad.shares out/y --paddle");
-    succeeds("trefoil cost m.onnx --batch 1 --input bad.csv --output y.shares --report c.json");
+    succeeds("trefoil cost m.onnx --batch 1 --in-flight 3 --input bad.csv --output y.shares "
+             "--report c.json");
     assert_int_equal(reported("c.json", "bytes"), reported("r.json", "bytes"));
 
     succeeds(INFER "bad.csv --input bad.csv --input good.csv --output early.shares");

@@ -194,7 +194,7 @@ static void batches_in_flight_change_the_rounds_and_no_bit(void **state) {
     }
     succeeds("trefoil cost %s --latency 20", job);
     assert_int_equal(reported("r.json", "in_flight"), 20);
-    succeeds("trefoil cost %s --latency 20 --flight-memory 5", job);
+    succeeds("trefoil cost %s --latency 20 --flight-memory 1", job);
     assert_in_range(reported("r.json", "in_flight"), 2, 10);
 }
 

@@ -4,6 +4,7 @@
 #include "mpc_ops/ops.h"
 #include "mpc_ops/table.h"
 #include "plan/circuit.h"
+#include "support/copies.h"
 #include "support/testing.h"
 
 enum { ROWS = 16, COLUMNS = 32 };
@@ -97,6 +98,10 @@ static uint64_t try_case(const narrow_case *c, int frac, int64_t round_price, ui
     }
     uint64_t bytes = job.bytes_sent;
     test_run_exactly(&job);
+    if (frac == 9 && !round_price) {
+        test_stacking_of(g, job.options, 2);
+        test_run_copies(&job, 3);
+    }
     trf_graph_free(g);
     ref_release();
     return bytes;

@@ -31,6 +31,7 @@ typedef enum mistake {
     UNDECLARED_OUTPUT,
     WIDE_REVEAL,
     WIDER_THAN_DECLARED,
+    PART_OF_A_REVEAL,
     TWO_MISSING_PARTS
 } mistake;
 
@@ -113,6 +114,11 @@ static trf_vec bad_reveal(trf_circuit *c, trf_share x, int bits, int to) {
         other = trf_vec_add(c, other, masking.l);
         trf_vec second = trf_vec_send(c, other, x.count, bits, TRF_D, to, false);
         return trf_vec_low(c, trf_vec_sub(c, trf_vec_add(c, masking.m, first), second), bits);
+    }
+    if (chosen == PART_OF_A_REVEAL) { /* the output repeats only the message's first word */
+        trf_vec l = trf_vec_send(c, masking.l, x.count, bits, TRF_D, to, false);
+        l = trf_vec_gather(c, l, &(trf_view){1, 0, {{x.count, 0}}});
+        return trf_vec_low(c, trf_vec_sub(c, masking.m, l), bits);
     }
     int sent = bits + (chosen == WIDE_REVEAL || chosen == WIDER_THAN_DECLARED);
     masking.l = trf_vec_send(c, masking.l, x.count, sent, TRF_D, to, false);
@@ -199,6 +205,7 @@ static void each_mistake_is_refused_for_its_own_reason(void **state) {
                                           [UNDECLARED_OUTPUT] = "result at party 1 is not declared",
                                           [WIDE_REVEAL] = "wider than the output",
                                           [WIDER_THAN_DECLARED] = "wider than the output",
+                                          [PART_OF_A_REVEAL] = "a message to party 1",
                                           [TWO_MISSING_PARTS] =
                                               "has no pad of its own, and is no part of an output"};
     fixture *f = *state;

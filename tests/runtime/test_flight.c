@@ -135,7 +135,7 @@ static void each_batch_gets_its_own_result_in_the_rounds_of_one(void **state) {
         run(&t, cases[i][0], cases[i][1], exact);
         assert_int_equal(t.in_flight, cases[i][2]);
         assert_int_equal(t.rounds, alone.rounds / MOST * (uint64_t)cases[i][3]);
-        assert_int_equal(t.cost.bytes, alone.cost.bytes * (uint64_t)t.in_flight);
+        assert_true(t.cost.bytes <= alone.cost.bytes * (uint64_t)t.in_flight);
         assert_int_equal(t.sent[0] + t.sent[1] + t.sent[2], t.cost.bytes * (uint64_t)cases[i][3]);
         assert_int_equal(t.cost.setup_bytes, alone.cost.setup_bytes);
         assert_memory_equal(t.y, alone.y, (size_t)t.batches * sizeof *t.y);
@@ -223,9 +223,12 @@ static void copies_follow_the_latency_and_need_independent_runs(void **state) {
     trf_graph *g = model();
     trf_cost cost;
     assert_int_equal(copies(g, NULL, &cost), 1);
-    int64_t near = copies(g, TRF_FLIGHT_OPTIONS(.batches = 20), &cost);
-    assert_in_range(near, 1, 10);
-    assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 20, .latency = 0.0009), &cost), near);
+    int64_t near = copies(g, TRF_FLIGHT_OPTIONS(.batches = 20000), &cost);
+    assert_in_range(near, 1, 10000);
+    assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 20000, .latency = 0.0009), &cost),
+                     near);
+    assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 20000, .latency = 0.02), &cost),
+                     20000);
     assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 20, .latency = 0.02), &cost), 20);
     assert_int_equal(copies(g, TRF_FLIGHT_OPTIONS(.batches = 20, .in_flight = -1), &cost), 0);
     trf_tensor *steps =
