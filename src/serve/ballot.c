@@ -48,6 +48,7 @@ static trf_status exchange_lists(trf_server *server, size_t counts[3]) {
     const trf_request_list *list = &server->list;
     trf_party *party = server->party;
     trf_ballot *own = &server->ballots[party->number];
+    own->due = list->due;
     own->idle = list->idle;
     own->leaving = list->leaving;
     for (size_t i = 0; i < list->count; i++)
@@ -80,7 +81,8 @@ trf_status trf_server_vote(trf_server *server) {
     size_t counts[3], next[3] = {0};
     trf_desk_list(&server->desk, &server->list);
     TRF_TRY(exchange_lists(server, counts));
-    trf_desk_compared(&server->desk);
+    const trf_ballot *all = server->ballots;
+    trf_desk_compared(&server->desk, !server->list.due && (all[0].due || all[1].due || all[2].due));
     memset(server->common, 0, counts[0] * sizeof(trf_request *));
     for (size_t i = 0; i < server->list.count; i++) {
         trf_request *request = server->list.requests[i];

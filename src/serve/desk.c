@@ -21,7 +21,7 @@
 
 /* How long requests in hand wait for broken links, and for their other parts after a stop. */
 #define RECONNECT_SECONDS 5.0
-#define STRAGGLER_SECONDS 1.0
+#define STRAGGLER_SECONDS 2.0
 
 #define LEAST_QUEUE_BYTES ((int64_t)256 << 20)
 #define MOST_BROKEN_RUNS 3
@@ -62,7 +62,8 @@ static double due_at(const trf_desk *desk, const trf_request *request) {
         return 0;
     if (request->listed_at > 0)
         return desk->compared_at + (desk->compared_at - request->listed_at) / 4;
-    bool could_grow = desk->fresh_slots < desk->offer->most_slots &&
+    bool could_grow = !desk->stopping && !desk->hurried &&
+                      desk->fresh_slots < desk->offer->most_slots &&
                       desk->queue.in_hand < desk->metrics->figures[TRF_FIGURE_CLIENTS];
     return could_grow ? request->arrived_at + desk->options->wait : 0;
 }
@@ -228,32 +229,46 @@ static void sleep_until_due(trf_desk *desk) {
     desk->wanted_at = 0;
 }
 
+/* New requests join a batch that is due, and otherwise go on waiting for company. */
+static bool batch_is_due(const trf_desk *desk, double now) {
+    for (size_t i = 0; i < desk->queue.requests.count; i++) {
+        const trf_request *request = desk->queue.requests.items[i];
+        if (is_waiting(request) && (request->common || request->listed_at == 0) &&
+            due_at(desk, request) <= now)
+            return true;
+    }
+    return false;
+}
+
 void trf_desk_list(trf_desk *desk, trf_request_list *list) {
     enter(desk);
     trf_queue_unpin(&desk->queue);
     sleep_until_due(desk);
     double now = trf_now();
-    bool owes_answers = false;
+    bool due = batch_is_due(desk, now), any = false;
     list->count = 0;
     for (size_t i = 0; i < desk->queue.requests.count && list->count < TRF_MOST_LISTED; i++) {
         trf_request *request = desk->queue.requests.items[i];
-        if (!is_waiting(request))
+        any |= is_waiting(request);
+        if (!is_waiting(request) || (request->listed_at == 0 && !due))
             continue;
-        owes_answers |= request->common || request->listed_at == 0 ||
-                        now - desk->stopping_since < STRAGGLER_SECONDS;
         request->pinned = true;
         if (request->listed_at == 0)
             request->listed_at = now;
         list->requests[list->count++] = request;
     }
-    desk->fresh_slots = 0;
-    list->idle = !list->count && now - desk->busy_at > IDLE_SECONDS;
-    list->leaving = desk->stopping_since > 0 && !owes_answers;
+    if (due)
+        desk->fresh_slots = 0;
+    list->due = due;
+    list->idle = !any && now - desk->busy_at > IDLE_SECONDS;
+    list->leaving = desk->stopping_since > 0 && !due &&
+                    (!any || now - desk->stopping_since > STRAGGLER_SECONDS);
     leave(desk);
 }
 
-void trf_desk_compared(trf_desk *desk) {
+void trf_desk_compared(trf_desk *desk, bool hurried) {
     enter(desk);
+    desk->hurried = hurried;
     desk->compared_at = trf_now();
     for (size_t i = 0; i < desk->queue.requests.count; i++) {
         trf_request *request = desk->queue.requests.items[i];

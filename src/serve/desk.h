@@ -32,7 +32,7 @@ typedef struct trf_desk {
     trf_shape *shapes; /* for reading a request */
     uint8_t *welcome;
     size_t welcome_bytes;
-    bool ready;
+    bool ready, hurried;
     double down_since, stopping_since, compared_at, busy_at;
     int64_t fresh_slots; /* that have come since the last list */
 } trf_desk;
@@ -41,6 +41,7 @@ typedef struct trf_desk {
 typedef struct trf_request_list {
     trf_request *requests[TRF_MOST_LISTED];
     size_t count;
+    bool due;     /* a batch is, and so all that wait are listed */
     bool idle;    /* none has come or been answered for a while */
     bool leaving; /* the party has been stopped, and has nothing left to answer */
 } trf_request_list;
@@ -66,8 +67,9 @@ void trf_desk_down(trf_desk *desk);
 /* Unpins, and sleeps until a batch is due, or for a tenth of a second. */
 void trf_desk_list(trf_desk *desk, trf_request_list *list);
 
-/* Once the parties have compared their lists, which shows that all have answered what was run. */
-void trf_desk_compared(trf_desk *desk);
+/* Once the parties have compared their lists, which shows that all have answered what was run. It
+ * is `hurried` if a batch was due at a peer and not here. */
+void trf_desk_compared(trf_desk *desk, bool hurried);
 
 /* Sends those of these pinned requests their answers whose slots have all been run. */
 void trf_desk_answer(trf_desk *desk, trf_request *const *requests, size_t count);

@@ -8,7 +8,7 @@
 
 /* What a party tells the others before each run. */
 typedef struct trf_ballot {
-    uint32_t idle, leaving;
+    uint16_t due, idle, leaving, unused;
     trf_request_mark marks[TRF_MOST_LISTED];
 } trf_ballot;
 
