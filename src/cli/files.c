@@ -49,6 +49,15 @@ trf_status cli_parse_weights(const char *text, void *target, trf_error *error) {
     return parse_named(text, TRF_PARTY(0), append(target), error);
 }
 
+trf_status cli_parse_own_files(const char *text, void *target, trf_error *error) {
+    const trf_parties no_party = 0;
+    cli_file *file = append(target);
+    CLI_TRY(parse_named(text, no_party, file, error));
+    if (file->who != no_party)
+        return cli_refuse(error, "%s takes no @WHO: it is the client's alone", file->path);
+    return TRF_OK;
+}
+
 trf_status cli_parse_models(const char *text, void *target, trf_error *error) {
     return cli_file_parse(text, TRF_PARTY(0), append(target), error);
 }

@@ -28,9 +28,10 @@ bool cli_has_ending(const char *path, const char *ending);
 trf_status cli_file_parse(const char *text, trf_parties usual, cli_file *file, trf_error *error);
 
 /* Each appends a file to a cli_files. */
-cli_parser cli_parse_files;   /* [NAME=]FILE[@WHO], by default party 1's */
-cli_parser cli_parse_weights; /* the same, by default party 0's */
-cli_parser cli_parse_models;  /* FILE[@WHO], by default party 0's */
+cli_parser cli_parse_files;     /* [NAME=]FILE[@WHO], by default party 1's */
+cli_parser cli_parse_weights;   /* the same, by default party 0's */
+cli_parser cli_parse_own_files; /* [NAME=]FILE, which is no party's */
+cli_parser cli_parse_models;    /* FILE[@WHO], by default party 0's */
 
 /* The first adds --header, --delimiter, --skip-rows and --encoding; the second also --decimal,
  * --columns, --except and --id. Each option applies to the file that *latest then points to. */

@@ -26,15 +26,11 @@ void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec) {
     cli_model_options(syntax, &spec->job.model);
 }
 
-static trf_status parse_megabytes(const char *text, void *target, trf_error *error) {
-    return cli_integer(text, 1, 1000000000, target, error);
-}
-
 void cli_flight_options(cli_syntax *syntax, cli_inference_spec *spec) {
     cli_option(syntax, "in-flight", "N", "at most N batches at once (default: as suits the links)",
                cli_parse_count, &spec->options.in_flight);
     cli_option(syntax, "flight-memory", "MB", "what those may take at a party (default 1000)",
-               parse_megabytes, &spec->flight_megabytes);
+               cli_parse_megabytes, &spec->options.flight_memory);
 }
 
 static void step_options(cli_syntax *s, cli_training_spec *spec) {
@@ -118,7 +114,6 @@ trf_status cli_inference_job(cli_party *self, const cli_inference_spec *spec, tr
     trf_inference_options options = spec->options;
     options.size = sizeof options;
     options.join = (trf_join)spec->job.join.index;
-    options.flight_memory = 1000000 * (uint64_t)spec->flight_megabytes;
     *job = trf_job_infer(session, &options, self->error);
     CLI_TRY(CLI_KEEP(*job, trf_job_free, self->error));
     cli_files_add(*job, TRF_ROLE_INPUT, spec->job.inputs);

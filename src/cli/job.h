@@ -19,7 +19,6 @@ typedef struct cli_inference_spec {
     cli_job_spec job;
     cli_files outputs;
     trf_inference_options options;
-    int64_t flight_megabytes;
 } cli_inference_spec;
 
 typedef struct cli_training_spec {

@@ -12,7 +12,9 @@ static trf_status make_key(const char *name, trf_error *error) {
     trf_key *key;
     CLI_TRY(CLI_KEEP(key = trf_key_generate(error), trf_key_free, error));
     CLI_TRY(trf_key_save(key, name, error));
-    (void)fprintf(stderr, "Keep %s.key to yourself. The line in %s.pub goes in the cluster file.\n",
+    (void)fprintf(stderr,
+                  "Keep %s.key to yourself. A party's %s.pub goes in the cluster file, and a "
+                  "client's in the folder of --clients.\n",
                   cli_printable(name), cli_printable(name));
     return TRF_OK;
 }

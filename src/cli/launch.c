@@ -133,7 +133,28 @@ typedef struct family {
     trf_key *keys[3];
     pid_t children[3]; /* 0 once reaped */
     sigset_t awaited, old_mask;
+    char *folder; /* of the throwaway cluster file, if there is one */
 } family;
+
+/* A service's clients need the cluster file. The keys stay in memory. */
+static trf_status save_throwaway(launch *job, family *local, trf_error *error) {
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent)
+        parent = "/tmp";
+    local->folder = mkdtemp(cli_format("%s/trefoil-XXXXXX", parent));
+    if (!local->folder)
+        return cli_fail(error, TRF_ERROR_SYSTEM, "cannot make a folder in %s: %s", parent,
+                        strerror(errno));
+    job->common.throwaway = cli_format("%s/cluster.ini", local->folder);
+    return trf_cluster_save(local->cluster, job->common.throwaway, error);
+}
+
+static void remove_throwaway(const launch *job, const family *local) {
+    if (local->folder) {
+        unlink(job->common.throwaway);
+        rmdir(local->folder);
+    }
+}
 
 static void forget_keys(family *local, int except) {
     for (int i = 0; i < 3; i++)
@@ -195,18 +216,33 @@ static bool cause_is_known(const family *local, const outcomes *all) {
     return false;
 }
 
+static void signal_children(const family *local, int number) {
+    for (int i = 0; i < 3; i++)
+        if (local->children[i])
+            kill(local->children[i], number);
+}
+
 /* Waits until the job's outcome is known and, after the goodbye, until each party has written its
- * files. It returns the signal that cut it short, if any. */
-static int supervise(family *local, outcomes *all) {
+ * files. It returns the signal that cut it short, if any. A service's parties are all asked to stop
+ * at the first signal, or once one of them has stopped. */
+static int supervise(family *local, outcomes *all, bool service) {
     double deadline = 0;
+    bool signalled = false, asked_to_stop = false;
     while (reap(local, all) > 0) {
+        if (service && !asked_to_stop && (signalled || all->successes)) {
+            signal_children(local, SIGTERM);
+            asked_to_stop = true;
+        }
         if (!deadline && all->failures)
             deadline = cli_now() + GRACE_SECONDS;
         if (deadline && !all->parted && (cli_now() > deadline || cause_is_known(local, all)))
             break;
         int caught = sigtimedwait(&local->awaited, NULL, &(struct timespec){.tv_nsec = 250000000});
-        if (caught > 0 && caught != SIGCHLD)
+        if (caught <= 0 || caught == SIGCHLD)
+            continue;
+        if (!service || signalled)
             return caught;
+        signalled = true;
     }
     return 0;
 }
@@ -234,27 +270,34 @@ static trf_status run_local(launch *job, trf_error *error) {
         job->common.options.threads = (CPU_COUNT(&cores) + 2) / 3;
 
     block_signals(&local);
+    trf_status status = TRF_OK;
+    if (job->where->service && local.cluster)
+        status = save_throwaway(job, &local, error);
     (void)fflush(NULL);
     pid_t parent = getpid();
-    for (int i = 0; i < 3 && error->status == TRF_OK; i++) {
+    for (int i = 0; i < 3 && status == TRF_OK; i++) {
         pid_t child = fork();
         if (child == 0)
             run_child(job, &local, i, parent);
         if (child > 0)
             local.children[i] = child;
         else
-            cli_record(error, TRF_ERROR_SYSTEM, "cannot start party %d: %s", i, strerror(errno));
+            status =
+                cli_fail(error, TRF_ERROR_SYSTEM, "cannot start party %d: %s", i, strerror(errno));
     }
     forget_keys(&local, -1);
-    int caught = error->status == TRF_OK ? supervise(&local, job->outcomes) : 0;
+    int caught = status == TRF_OK ? supervise(&local, job->outcomes, job->where->service) : 0;
     for (int i = 0; i < 3; i++)
         if (local.children[i] && (atomic_exchange(&job->outcomes->of[i].ending, true) ||
                                   kill(local.children[i], SIGKILL) == 0))
             waitpid(local.children[i], NULL, 0);
-    if (caught)
+    remove_throwaway(job, &local);
+    if (caught) {
+        (void)signal(caught, SIG_DFL);
         (void)raise(caught);
+    }
     sigprocmask(SIG_SETMASK, &local.old_mask, NULL);
-    return error->status;
+    return status;
 }
 
 /* ---- Choosing among them ---- */

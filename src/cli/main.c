@@ -16,11 +16,13 @@ static const struct {
 } commands[] = {
     {"infer", cli_infer, "run a model on secret shares"},
     {"train", cli_train, "train a model on secret shares"},
+    {"serve", cli_serve, "keep a model running for outside clients"},
+    {"ask", cli_ask, "run a served model on data that no party learns"},
     {"check", cli_check, "compare a secure run with plaintext and floating point, node by node"},
     {"calibrate", cli_calibrate, "find each tensor's number format from sample data"},
     {"cost", cli_cost, "say who would learn what, and the bytes, rounds, memory and time"},
     {"strip", cli_strip, "write a model's copy without weights, for the other parties"},
-    {"keygen", cli_keygen, "make a party's key"},
+    {"keygen", cli_keygen, "make a party's or a client's key"},
     {"ping", cli_ping, "try the links to the other two parties"},
     {"share", cli_share, "split an array or a model into a sealed file for each party"},
     {"reveal", cli_reveal, "put such files together again, or seal one to a recipient"},
@@ -70,7 +72,8 @@ static int exit_status(trf_status status) {
     case TRF_OK: return 0;
     case TRF_ERROR_INPUT:
     case TRF_ERROR_RANGE: return 2;
-    case TRF_ERROR_PEER: return 3;
+    case TRF_ERROR_PEER:
+    case TRF_ERROR_BUSY: return 3;
     default: return 1;
     }
 }

@@ -58,6 +58,13 @@ trf_status cli_parse_count(const char *text, void *target, trf_error *error) {
     return cli_integer(text, 1, TRF_MAX_ELEMENTS, target, error);
 }
 
+trf_status cli_parse_megabytes(const char *text, void *target, trf_error *error) {
+    int64_t megabytes;
+    CLI_TRY(cli_integer(text, 1, 1000000000, &megabytes, error));
+    *(uint64_t *)target = 1000000 * (uint64_t)megabytes;
+    return TRF_OK;
+}
+
 trf_status cli_parse_real(const char *text, void *target, trf_error *error) {
     char *end;
     double value = strtod(text, &end);

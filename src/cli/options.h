@@ -12,14 +12,15 @@
 /* Stores an option's value in `target`. The option's name is put before its error. */
 typedef trf_status cli_parser(const char *text, void *target, trf_error *error);
 
-cli_parser cli_parse_flag;     /* bool; for an option without a value */
-cli_parser cli_parse_text;     /* const char * */
-cli_parser cli_parse_texts;    /* cli_texts; the option may be repeated */
-cli_parser cli_parse_count;    /* int64_t, 1 or more */
-cli_parser cli_parse_positive; /* double, more than 0 */
-cli_parser cli_parse_real;     /* double, 0 or more */
-cli_parser cli_parse_choice;   /* cli_choice */
-cli_parser cli_parse_shape;    /* trf_shape, from "2x3" or "scalar" */
+cli_parser cli_parse_flag;      /* bool; for an option without a value */
+cli_parser cli_parse_text;      /* const char * */
+cli_parser cli_parse_texts;     /* cli_texts; the option may be repeated */
+cli_parser cli_parse_count;     /* int64_t, 1 or more */
+cli_parser cli_parse_megabytes; /* uint64_t, in bytes */
+cli_parser cli_parse_positive;  /* double, more than 0 */
+cli_parser cli_parse_real;      /* double, 0 or more */
+cli_parser cli_parse_choice;    /* cli_choice */
+cli_parser cli_parse_shape;     /* trf_shape, from "2x3" or "scalar" */
 
 typedef struct cli_texts {
     const char **items;

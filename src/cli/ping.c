@@ -23,7 +23,7 @@ trf_status cli_ping(int argc, char **argv, trf_error *error) {
         .about = "Says for each peer whether its address and key are right, and measures the "
                  "link.\nAll three parties run it, in any order."};
     cli_member_options(&syntax, &member);
-    cli_timeout_option(&syntax, &timeout);
+    cli_timeout_option(&syntax, CLI_USUAL_TIMEOUT, &timeout);
     CLI_TRY(cli_parse(&syntax, argc, argv, error));
     trf_cluster *cluster;
     trf_key *key;

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#define MODES "local|sim|plain" /* in the order of cli_mode */
+#define SERVICE_TIMEOUT 10      /* seconds; clients wait while a silent peer is waited for */
+
 static trf_status parse_device(const char *text, void *target, trf_error *error) {
     cli_choice device = {.words = "cpu|cuda"};
     CLI_TRY(cli_parse_choice(text, &device, error));
@@ -67,25 +70,48 @@ void cli_member_options(cli_syntax *syntax, cli_member *member) {
     cli_option(syntax, "key", "FILE", "that party's secret key", cli_parse_text, &member->key);
 }
 
-void cli_timeout_option(cli_syntax *syntax, double *timeout) {
-    *timeout = 60;
-    cli_option(syntax, "timeout", "SECONDS", "how long a peer may be absent or silent (default 60)",
+void cli_timeout_option(cli_syntax *syntax, double usual, double *timeout) {
+    *timeout = usual;
+    cli_option(syntax, "timeout", "SECONDS",
+               cli_format("how long a peer may be absent or silent (default %g)", usual),
                cli_parse_positive, timeout);
 }
 
-void cli_where_options(cli_syntax *syntax, cli_where *where) {
-    *where = (cli_where){.mode = {.words = "local|sim|plain"}};
-    cli_heading(syntax, "Where it runs");
-    cli_option(syntax, "mode", "local|sim|plain",
-               "three processes (default), three threads, or no secrecy", cli_parse_choice,
-               &where->mode);
+static void process_options(cli_syntax *syntax, cli_where *where, double timeout) {
     cli_member_options(syntax, &where->member);
     cli_option(syntax, "keys", "FOLDER", "local mode: use the keys from `keygen --local FOLDER`",
                cli_parse_text, &where->keys);
     cli_compute_options(syntax, &where->options);
-    cli_timeout_option(syntax, &where->options.timeout);
+    cli_timeout_option(syntax, timeout, &where->options.timeout);
+}
+
+void cli_where_options(cli_syntax *syntax, cli_where *where) {
+    *where = (cli_where){.mode = {.words = MODES}};
+    cli_heading(syntax, "Where it runs");
+    cli_option(syntax, "mode", MODES, "three processes (default), three threads, or no secrecy",
+               cli_parse_choice, &where->mode);
+    process_options(syntax, where, CLI_USUAL_TIMEOUT);
     cli_option(syntax, "seed", "N", "sim and plain modes: repeatable, and so not secret",
                parse_seed, &where->options.seed);
+}
+
+static trf_status parse_service_mode(const char *text, void *target, trf_error *error) {
+    const cli_choice *mode = target;
+    CLI_TRY(cli_parse_choice(text, target, error));
+    if (mode->index != CLI_LOCAL)
+        return cli_refuse(error,
+                          "clients cannot reach parties in %s mode; to try a service on "
+                          "one host, use --mode local",
+                          text);
+    return TRF_OK;
+}
+
+void cli_service_options(cli_syntax *syntax, cli_where *where) {
+    *where = (cli_where){.mode = {.words = MODES}, .service = true};
+    cli_heading(syntax, "Where it runs");
+    cli_option(syntax, "mode", "local", "three processes on this host (default)",
+               parse_service_mode, &where->mode);
+    process_options(syntax, where, SERVICE_TIMEOUT);
 }
 
 trf_status cli_member_load(cli_member member, trf_cluster **cluster, int *number, trf_key **key,

@@ -165,6 +165,31 @@ pid_t local_party(const process *job, int number) {
     }
 }
 
+/* The rest of the file's first whole line with these words, or NULL. */
+static char *rest_of_line(const char *path, const char *words) {
+    FILE *stream = fopen(path, "r");
+    char line[4096], *rest = NULL;
+    while (stream && !rest && fgets(line, sizeof line, stream)) {
+        const char *at = strstr(line, words), *end = strchr(line, '\n');
+        if (at && end)
+            rest = text_of("%.*s", (int)(end - at - strlen(words)), at + strlen(words));
+    }
+    if (stream)
+        (void)fclose(stream);
+    return rest;
+}
+
+char *await_line(const process *running, const char *words) {
+    const char *paths[] = {text_of("%s/.%td.out", folder, running - processes),
+                           text_of("%s/.%td.err", folder, running - processes)};
+    for (int naps = 0;; nap(&naps, words))
+        for (int i = 0; i < 2; i++) {
+            char *rest = rest_of_line(paths[i], words);
+            if (rest)
+                return rest;
+        }
+}
+
 void await_output(pid_t pid) {
     const char *pattern = text_of("/proc/%d/fd/*", pid);
     bool found = false;

@@ -44,6 +44,10 @@ process *run_three(const char *job, const char *first, const char *others);
 /* The child of a job in local mode that is party `number`, once there is one. */
 pid_t local_party(const process *job, int number);
 
+/* Waits until a running command has printed a line with these words, on either stream, and returns
+ * the rest of that line. */
+char *await_line(const process *running, const char *words);
+
 /* Waits until the process has written part of a file in out/. */
 void await_output(pid_t pid);
 

@@ -37,9 +37,9 @@ static void every_command_has_help_and_a_place_in_the_manual(void **state) {
     }
     assert_true(commands >= 7);
 
-    const char *help =
-        text_of("%s%s%s", succeeds("trefoil infer -h")->out, succeeds("trefoil cost -h")->out,
-                succeeds("trefoil keygen -h")->out);
+    const char *help = text_of("%s%s%s%s%s", succeeds("trefoil infer -h")->out,
+                               succeeds("trefoil cost -h")->out, succeeds("trefoil keygen -h")->out,
+                               succeeds("trefoil serve -h")->out, succeeds("trefoil ask -h")->out);
     for (const char *at = help; (at = strstr(at, "\n  --")); at++) {
         const char *option = text_of("%.*s", (int)strcspn(at + 3, " "), at + 3);
         assert_contains(guide, option);
@@ -76,6 +76,25 @@ static void bad_usage_has_status_2(void **state) {
         {"infer m.onnx --output y.npy --cluster c", "--party N --key FILE"},
         {"infer m.onnx --output y.npy --report nowhere/r.json", "cannot write nowhere/r.json"},
         {"ping --cluster c --party 3 --key k", "--party"},
+        {"serve --clients c", "usage: trefoil serve"},
+        {"serve m.onnx", "give --clients FOLDER"},
+        {"serve m.onnx --mode sim", "use --mode local"},
+        {"serve m.onnx --mode plain", "use --mode local"},
+        {"serve m.onnx --seed 1", "no option --seed"},
+        {"serve m.onnx --lengths 8,,16", "--lengths"},
+        {"serve m.onnx --lengths 0", "--lengths"},
+        {"serve m.onnx --wait -1", "--wait"},
+        {"serve m.onnx --rate 0", "--rate"},
+        {"serve m.onnx --max-request 0", "--max-request"},
+        {"serve m.onnx --metrics 80", "not HOST:PORT"},
+        {"serve m.onnx --metrics :80", "not HOST:PORT"},
+        {"serve m.onnx --metrics ::1:80", "not HOST:PORT"},
+        {"serve m.onnx --metrics http://localhost:80", "not HOST:PORT"},
+        {"serve m.onnx --metrics localhost:65536", "from 0 to 65535"},
+        {"ask --cluster c", "--key CLIENT.key"},
+        {"ask --cluster c --key k --input x.npy", "give --output"},
+        {"ask --cluster c --key k --input x.npy --output y.npy@2", "y.npy takes no @WHO"},
+        {"ask --cluster c --key k --header no", "after the file"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_string_equal(fails(2, cases[i][1], "trefoil %s", cases[i][0])->out, "");
