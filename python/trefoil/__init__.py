@@ -1,9 +1,11 @@
 """Machine learning on data that nobody may see, between three parties."""
 
 from trefoil import _native, _numpy, nn  # noqa: F401 (_numpy tells tensors of NumPy's functions)
+from trefoil.client import Client
 from trefoil.computation import Traffic, decompose, gradients, list_ops, reveal, traffic
 from trefoil.data import Data
 from trefoil.errors import (
+    BusyError,
     CancelledError,
     ClosedError,
     DataWarning,
@@ -36,7 +38,9 @@ __all__ = [
     "SGD",
     "Adam",
     "Attributes",
+    "BusyError",
     "CancelledError",
+    "Client",
     "ClosedError",
     "Cluster",
     "Data",

@@ -50,6 +50,12 @@ def int64(value: Any, what: str) -> int:
     return whole(value, what, -(2**63), 2**63 - 1)
 
 
+def timeout(seconds: float) -> float:
+    if not seconds > 0:
+        raise InputError("the timeout must be above 0")
+    return float(seconds)
+
+
 def choice(word: str, what: str, choices: Mapping[str, int]) -> int:
     if word not in choices:
         raise InputError(f"{what} must be {' or '.join(map(repr, choices))}, not {word!r}")

@@ -39,9 +39,10 @@ class Order:
     watched_by: int | None = None  # the party that tells of its progress
 
 
-def _declared(model: int, listed: Callable[[int, int], int | None]) -> list[Declared]:
+def declared(owner: int | Handle, listed: Callable[[Any, int], int | None]) -> list[Declared]:
+    """The inputs or the outputs of a model or a client."""
     values: list[Declared] = []
-    while address := listed(model, len(values)):
+    while address := listed(owner, len(values)):
         value = _native.ModelValue.from_address(address)
         shape = tuple(
             size if size >= 0 else name and name.decode(errors="replace")
@@ -49,6 +50,14 @@ def _declared(model: int, listed: Callable[[int, int], int | None]) -> list[Decl
         )
         name = value.name.decode(errors="surrogateescape")
         values.append((name, value.dtype, shape if value.shape.rank >= 0 else None))
+    return values
+
+
+def array_at(address: int) -> Array:
+    """A copy of the values of a trf_data."""
+    data = _native.Data.from_address(address)
+    values = np.empty(data.shape.as_tuple(), NUMPY_TYPES[data.dtype])
+    ctypes.memmove(values.ctypes.data, data.values, values.nbytes)
     return values
 
 
@@ -70,7 +79,7 @@ def open_session(
         )
     party.objects[key] = Handle(address, lib.trf_session_free)
     loaded = lib.trf_session_model(address)
-    return _declared(loaded, lib.trf_model_input), _declared(loaded, lib.trf_model_output)
+    return declared(loaded, lib.trf_model_input), declared(loaded, lib.trf_model_output)
 
 
 def strip(party: Party, session: int, path: bytes) -> None:
@@ -113,12 +122,8 @@ class Job(Handle):
         return json.loads(text) if text else None
 
     def result(self, name: bytes) -> Array | None:
-        if not (address := lib.trf_job_result(self, name)):
-            return None
-        data = _native.Data.from_address(address)
-        values = np.empty(data.shape.as_tuple(), NUMPY_TYPES[data.dtype])
-        ctypes.memmove(values.ctypes.data, data.values, values.nbytes)
-        return values
+        address = lib.trf_job_result(self, name)
+        return array_at(address) if address else None
 
 
 def refuse(party: Party, session: int) -> None:

@@ -292,6 +292,20 @@ class JobCallbacks(Struct):
     )
 
 
+CancelCallback = ctypes.CFUNCTYPE(c_bool, c_pointer)
+WarnCallback = ctypes.CFUNCTYPE(None, c_pointer, c_char_p)
+
+
+class ClientOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("timeout", c_double),
+        ("cancel", CancelCallback),
+        ("warn", WarnCallback),
+        ("user", c_pointer),
+    )
+
+
 # The words of a signature. An enum or a status is an int, and a set of parties a uint. A ptr takes
 # None, an address, a Handle, a ctypes array or callback, or ctypes.byref of anything.
 TYPES: dict[str, Any] = {
@@ -340,6 +354,13 @@ SIGNATURES = (
     ("int: ptr ptr str error", "job_calibrate"),
     ("ptr: ptr str", "job_result"),
     ("str: ptr", "job_report"),
+    # Clients
+    ("ptr: ptr ptr ptr error", "client_open"),
+    ("void: ptr", "client_free"),
+    ("ptr: ptr size", "client_input client_output"),
+    ("void: ptr int ptr", "client_add"),
+    ("int: ptr error", "client_ask"),
+    ("ptr: ptr str", "client_result"),
     # Plans
     ("ptr: ptr ptr", "compile"),
     ("void: ptr", "plan_free"),

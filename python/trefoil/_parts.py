@@ -19,6 +19,13 @@ def texts(items: Iterable[str]) -> list[bytes]:
     return [_convert.text(item) for item in ([items] if isinstance(items, str) else items)]
 
 
+def chosen(output_names: Iterable[str] | None) -> list[str]:
+    """No names stand for all outputs."""
+    if isinstance(output_names, str):
+        raise InputError("output_names is a list of names, or None for all")
+    return list(output_names or ())
+
+
 def c_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     """A struct's fields, with each list of texts as a C array."""
     return {

@@ -41,6 +41,10 @@ class CancelledError(Error):
     """The work was asked to stop."""
 
 
+class BusyError(Error):
+    """A server is full, or the key is over its rate. A later try may succeed."""
+
+
 class ClosedError(Error):
     """The parties have finished, or a failure has left them out of step."""
 
@@ -54,4 +58,5 @@ BY_STATUS: dict[int, type[Error]] = {
     6: OperatingSystemError,
     7: InternalError,
     8: CancelledError,
+    9: BusyError,
 }

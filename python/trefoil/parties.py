@@ -113,9 +113,7 @@ class Parties:
         if seed is not None:
             options["seed"] = _convert.whole(seed, "the seed", 1, 2**64 - 1)
         if timeout is not None:
-            if not timeout > 0:
-                raise InputError("the timeout must be above 0")
-            options["timeout"] = float(timeout)
+            options["timeout"] = _convert.timeout(timeout)
 
         if mode is None:
             mode = _default_mode() if keys is None else "local"

@@ -47,6 +47,10 @@ class TensorInfo:
     shape: tuple[int | str | None, ...] | None
 
 
+def tensor_infos(values: list[_jobs.Declared]) -> list[TensorInfo]:
+    return [TensorInfo(name, _jobs.NUMPY_TYPES[code], shape) for name, code, shape in values]
+
+
 def _count(value: int | None, what: str) -> int:
     """0 stands for the library's default."""
     return 0 if value is None else _convert.whole(value, what, 1, 2**62)
@@ -156,10 +160,7 @@ class Session:
         }
         model, *weights = self._files
         declared = parties._team.run(_jobs.open_session, key, model, weights, options | changes)
-        return [
-            [TensorInfo(name, _jobs.NUMPY_TYPES[code], shape) for name, code, shape in values]
-            for values in next(iter(declared.values()))
-        ]
+        return [tensor_infos(values) for values in next(iter(declared.values()))]
 
     def get_inputs(self) -> list[TensorInfo]:
         return list(self._inputs)
@@ -214,9 +215,7 @@ class Session:
         return [next((x for x in got if x is not None), None) for got in zip(*results, strict=True)]
 
     def _names(self, output_names: Sequence[str] | None) -> list[str]:
-        if isinstance(output_names, str):
-            raise InputError("output_names is a list of names, or None for all")
-        return list(output_names or [output.name for output in self._outputs])
+        return _parts.chosen(output_names) or [output.name for output in self._outputs]
 
     def _results(self, names: list[str], to: Recipients) -> list[Part]:
         if isinstance(to, Mapping) and set(to) != set(names):

@@ -24,9 +24,12 @@ def assert_close(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4)
 
 
+def trefoil_command(*arguments):
+    return [Path(os.environ["BUILD_DIR"]) / "trefoil", *arguments]
+
+
 def make_keys(folder):
-    command = Path(os.environ["BUILD_DIR"]) / "trefoil"
-    subprocess.run([command, "keygen", "--local", folder], check=True)
+    subprocess.run(trefoil_command("keygen", "--local", folder), check=True)
     return folder
 
 
