@@ -41,6 +41,9 @@ install(FILES ${PROJECT_SOURCE_DIR}/docs/trefoil.1 DESTINATION ${CMAKE_INSTALL_M
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC PATTERN trefoil.1 EXCLUDE)
 install(PROGRAMS ${PROJECT_SOURCE_DIR}/scripts/run-party ${PROJECT_SOURCE_DIR}/scripts/run-local
         DESTINATION ${CMAKE_INSTALL_DATADIR}/trefoil)
+# systemd looks in lib/, whatever the folder for libraries is.
+install(FILES trefoil-serve@.service DESTINATION lib/systemd/system)
+install(FILES trefoil.sysusers DESTINATION lib/sysusers.d RENAME trefoil.conf)
 
 # Paths start from the file's own folder, so that they hold under any prefix.
 file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
@@ -54,6 +57,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "The trefoil command, and libtrefoil with its headers, for inference and\ntraining on data that no single party may see.")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/postinst)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
