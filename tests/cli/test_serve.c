@@ -1,5 +1,6 @@
 /* trefoil serve and trefoil ask, and what an operator sees of a server: signals, its log and HTTP.
  */
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,14 +9,16 @@
 #include <unistd.h>
 
 #include "cli/samples.h"
+#include "trefoil/client.h"
 
-/* Tests run side by side, so each party takes any port that is free. */
-#define SERVE "trefoil serve m.onnx --clients clients --metrics 127.0.0.1:0"
+/* Tests run side by side, so each party takes any port that is free. Small batches set up quickly.
+ */
+#define SERVE "trefoil serve m.onnx --clients clients --metrics 127.0.0.1:0 --batch 4"
 #define ASK "trefoil ask --cluster keys/cluster.ini --key alice.key"
 #define FILES " --input x.npy --output out/y.npy"
 #define ONE_IN_HAND "\ntrefoil_requests_in_hand 1\n"
 
-enum { ROWS = 3, TRIES = 200 };
+enum { ROWS = 3, TRIES = 100 };
 
 static void prepare(size_t rows) {
     put_job(rows);
@@ -51,7 +54,7 @@ static const char *request(const char *method, const char *address, const char *
 static void await_answer(const char *address, const char *path, const char *words) {
     for (int tries = 1; !strstr(request("GET", address, path), words); tries++) {
         assert_true(tries < TRIES);
-        usleep(1000 * tries);
+        usleep(5000 * tries);
     }
 }
 
@@ -65,7 +68,7 @@ static void a_cluster_answers_arrays_and_tables(void **state) {
     enum { MANY = 21 };
     prepare(MANY);
     process *parties[3];
-    start_cluster(parties, "--batch 8");
+    start_cluster(parties, "");
     assert_string_equal(succeeds(ASK)->out, "input   x                        float32  [N,4]\n"
                                             "output  y                        float32  [N,3]\n");
     succeeds(ASK FILES);
@@ -125,10 +128,11 @@ static void options_reach_the_server(void **state) {
     onnx_save("m.onnx");
     put_npy("x.npy", "1,3", (double[]){1, -2, 3});
     put_npy("long.npy", "1,5", job_rows(2));
-    process *server = start("trefoil serve m.onnx --clients clients --keys keys --metrics off "
-                            "--quiet --output negated --argmax --lengths 2,4 --wait 0 --rate 0.01");
+    process *server =
+        start("trefoil serve m.onnx --clients clients --keys keys --metrics off --batch 1 "
+              "--quiet --output negated --argmax --lengths 2,4 --wait 0 --rate 0.01");
     assert_null(strstr(succeeds(ASK)->out, "positive"));
-    fails(2, "--lengths", ASK " --input long.npy --output out/y.npy");
+    fails(2, "at most 4", ASK " --input long.npy --output out/y.npy");
     succeeds(ASK FILES);
     assert_true(*get_npy("out/y.npy", "1") == 1);
     fails(3, "--rate", ASK FILES);
@@ -178,21 +182,84 @@ static void a_given_port_is_the_first_of_three(void **state) {
     stop(server);
 }
 
-/* The request would wait for others for longer than its client does. */
-#define PATIENT "--wait 100000"
+/* ---- Signals, with a request that frozen parties keep in hand ---- */
+
+#define PATIENT " --timeout 100"
+
+static struct {
+    pid_t pid;
+    const char *http;
+} party[3];
+
+static struct {
+    trf_client *client;
+    trf_error error;
+    pthread_t thread;
+} asking;
+
+static void *ask(void *unused) {
+    trf_client_add(asking.client, TRF_ROLE_INPUT, TRF_DATA(.path = "x.npy"));
+    trf_client_add(asking.client, TRF_ROLE_OUTPUT, TRF_DATA(.path = "out/y.npy"));
+    asking.error.status = trf_client_ask(asking.client, &asking.error);
+    return unused;
+}
+
+static void freeze(int number) {
+    assert_int_equal(kill(party[number].pid, SIGSTOP), 0);
+    succeeds("sh -c 'until grep -q \"^State:.T\" /proc/%d/status; do sleep 0.01; done'",
+             party[number].pid);
+}
+
+/* Afterwards all three have taken the request, and party 1 is frozen. Parties 0 and 1 have never
+ * run at the same time since it was sent, so it has not been answered. */
+static void hold_request(void) {
+    asking.error = (trf_error){0};
+    trf_cluster *cluster = trf_cluster_load("keys/cluster.ini", &asking.error);
+    trf_key *key = trf_key_load("alice.key", &asking.error);
+    asking.client = trf_client_open(cluster, key, NULL, &asking.error);
+    trf_cluster_free(cluster);
+    trf_key_free(key);
+    assert_string_equal(asking.error.message, "");
+    freeze(0);
+    assert_int_equal(pthread_create(&asking.thread, NULL, ask, NULL), 0);
+    await_answer(party[1].http, "/metrics", ONE_IN_HAND);
+    await_answer(party[2].http, "/metrics", ONE_IN_HAND);
+    freeze(1);
+    assert_int_equal(kill(party[0].pid, SIGCONT), 0);
+    await_answer(party[0].http, "/metrics", ONE_IN_HAND);
+}
+
+static void await_stopping(void) {
+    await_answer(party[0].http, "/ready", "HTTP/1.1 503");
+}
+
+static void release_request(void) {
+    assert_int_equal(kill(party[1].pid, SIGCONT), 0);
+    assert_int_equal(pthread_join(asking.thread, NULL), 0);
+    trf_client_free(asking.client);
+    assert_string_equal(asking.error.message, "");
+    check_result("out/y.npy", ROWS);
+    assert_int_equal(remove("out/y.npy"), 0);
+}
+
+static void hold_request_at_cluster(process *parties[3]) {
+    start_cluster(parties, PATIENT);
+    for (int i = 0; i < 3; i++) {
+        party[i].pid = parties[i]->pid;
+        party[i].http = http_address(parties[i], "");
+    }
+    hold_request();
+}
 
 static void a_signal_lets_the_request_in_hand_finish(void **state) {
     (void)state;
     prepare(ROWS);
     process *parties[3];
-    start_cluster(parties, PATIENT);
-    process *client = start(ASK FILES);
+    hold_request_at_cluster(parties);
     for (int i = 0; i < 3; i++)
-        await_answer(http_address(parties[i], ""), "/metrics", ONE_IN_HAND);
-    for (int i = 0; i < 3; i++)
-        assert_int_equal(kill(parties[i]->pid, i ? SIGTERM : SIGINT), 0);
-    ends(client, 0, NULL);
-    check_result("out/y.npy", ROWS);
+        assert_int_equal(kill(party[i].pid, i ? SIGTERM : SIGINT), 0);
+    await_stopping();
+    release_request();
     for (int i = 0; i < 3; i++)
         ends(parties[i], 0, NULL);
 }
@@ -200,16 +267,17 @@ static void a_signal_lets_the_request_in_hand_finish(void **state) {
 static void local_parties_finish_it_too(void **state) {
     (void)state;
     prepare(ROWS);
-    /* A terminal signals the whole group. */
-    for (int sign = -1; sign <= 1; sign += 2) {
-        process *server = start(SERVE " --keys keys " PATIENT);
-        process *client = start(ASK FILES);
-        for (int i = 0; i < 3; i++)
-            await_answer(http_address(server, text_of("party %d: ", i)), "/metrics", ONE_IN_HAND);
-        assert_int_equal(kill(sign * server->pid, sign < 0 ? SIGINT : SIGTERM), 0);
-        ends(client, 0, NULL);
-        check_result("out/y.npy", ROWS);
-        assert_int_equal(remove("out/y.npy"), 0);
+    for (int terminal = 0; terminal < 2; terminal++) {
+        process *server = start(SERVE " --keys keys" PATIENT);
+        for (int i = 0; i < 3; i++) {
+            party[i].pid = local_party(server, i);
+            party[i].http = http_address(server, text_of("party %d: ", i));
+        }
+        hold_request();
+        /* A terminal signals the whole group. */
+        assert_int_equal(terminal ? kill(-server->pid, SIGINT) : kill(server->pid, SIGTERM), 0);
+        await_stopping();
+        release_request();
         ends(server, 0, NULL);
         assert_no_process_left();
     }
@@ -219,21 +287,19 @@ static void a_second_signal_ends_a_party_at_once(void **state) {
     (void)state;
     prepare(ROWS);
     process *parties[3];
-    start_cluster(parties, PATIENT " --timeout 100");
-    process *client = start(ASK FILES);
-    const char *address = http_address(parties[0], "");
-    await_answer(address, "/metrics", ONE_IN_HAND);
-    assert_int_equal(kill(parties[2]->pid, SIGSTOP), 0);
-    assert_int_equal(kill(parties[0]->pid, SIGTERM), 0);
-    await_answer(address, "/ready", "HTTP/1.1 503");
-    assert_int_equal(kill(parties[0]->pid, SIGTERM), 0);
+    hold_request_at_cluster(parties);
+    assert_int_equal(kill(party[0].pid, SIGTERM), 0);
+    await_stopping();
+    assert_int_equal(kill(party[0].pid, SIGTERM), 0);
     ends(parties[0], 128 + SIGTERM, NULL);
-    process *rest[] = {client, parties[1], parties[2]};
+
+    parties[0] = start_party(0, SERVE PATIENT);
+    release_request();
     for (int i = 0; i < 3; i++)
-        assert_int_equal(kill(rest[i]->pid, SIGKILL), 0);
-    for (int i = 0; i < 3; i++)
-        ends(rest[i], 128 + SIGKILL, NULL);
+        stop(parties[i]);
 }
+
+/* ---- Local mode ---- */
 
 /* Its temporary folder is made in out/. */
 static process *start_throwaway(const char **cluster) {

@@ -25,14 +25,27 @@ import trefoil
 
 
 class Service:
-    def __init__(self, folder, metrics):
+    def __init__(self, folder, parties):
         self.files = folder / "cluster.ini", folder / "alice.key"
-        self._metrics = metrics
+        self._parties = parties
+        line = next(line for line in parties[0].stderr if line.startswith("metrics at"))
+        self._metrics = line.split()[2].rstrip(",")
 
     def has_request_in_hand(self):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(self._metrics, timeout=PATIENCE) as answer:
             return b"\ntrefoil_requests_in_hand 1\n" in answer.read()
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Meanwhile no request is answered."""
+        party = self._parties[1]
+        party.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, party.pid, os.WSTOPPED)
+        try:
+            yield
+        finally:
+            party.send_signal(signal.SIGCONT)
 
 
 @contextlib.contextmanager
@@ -41,22 +54,22 @@ def serving(folder, *options):
     (folder / "clients").mkdir()
     subprocess.run(trefoil_command("keygen", folder / "alice"), check=True)
     (folder / "alice.pub").rename(folder / "clients/alice.pub")
-    command = trefoil_command("serve", network(folder / "m.onnx"), "--keys", folder, *options)
-    command += ["--clients", folder / "clients", "--metrics", "127.0.0.1:0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            line = next(line for line in server.stderr if line.startswith("party 0: metrics at"))
-            yield Service(folder, line.split()[4].rstrip(","))
-            server.send_signal(signal.SIGTERM)
-            server.communicate(timeout=PATIENCE)
-            assert server.returncode == 0
-        finally:
-            server.kill()
+    command = trefoil_command("serve", network(folder / "m.onnx"), "--batch", "4", *options)
+    command += ["--clients", "clients", "--cluster", "cluster.ini"]
+    command += ["--metrics", "127.0.0.1:0", "--timeout", "100"]
+    with contextlib.ExitStack() as stack:
+        parties = []
+        for number in "012":
+            member = [*command, "--party", number, "--key", f"party{number}.key"]
+            party = subprocess.Popen(member, cwd=folder, stderr=subprocess.PIPE, text=True)
+            parties.append(stack.enter_context(party))
+            stack.callback(party.kill)
+        yield Service(folder, parties)
 
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("service"), "--batch", "4") as running:
+    with serving(tmp_path_factory.mktemp("service")) as running:
         yield running
 
 
@@ -64,13 +77,6 @@ def service(tmp_path_factory):
 def client(service):
     with trefoil.Client(*service.files) as opened:
         yield opened
-
-
-@pytest.fixture
-def stalled(tmp_path):
-    """Its requests wait for others to join them for longer than any test does."""
-    with serving(tmp_path, "--wait", "100000", "--batch", "8") as running:
-        yield running
 
 
 def test_it_lists_what_a_session_does(client, tmp_path):
@@ -142,30 +148,40 @@ def test_a_closed_client_and_a_fork_are_refused(client, monkeypatch):
 
 def test_a_key_over_its_rate_is_told_so(tmp_path):
     with serving(tmp_path, "--rate", "0.01") as slow, trefoil.Client(*slow.files) as client:
-        client.run(None, X)
+        client.run(None, X[:1])
         with pytest.raises(trefoil.BusyError):
-            client.run(None, X)
+            client.run(None, X[:1])
 
 
-def test_other_threads_go_on_and_can_close_it(stalled):
-    with ThreadPoolExecutor(1) as pool, trefoil.Client(*stalled.files) as client:
+def test_other_threads_go_on_and_can_close_it(service, client):
+    with ThreadPoolExecutor(1) as pool, service.frozen():
         waiting = pool.submit(client.run, None, X[:1])
-        wait_until(stalled.has_request_in_hand)
-    assert isinstance(waiting.exception(), trefoil.CancelledError)
+        wait_until(service.has_request_in_hand)
+        client.close()
+        assert isinstance(waiting.exception(), trefoil.CancelledError)
+        wait_until(lambda: not service.has_request_in_hand())
 
 
-def test_ctrl_c_ends_the_wait_and_leaves_the_client_usable(stalled):
+def test_ctrl_c_ends_the_wait_and_leaves_the_client_usable(service):
     source = """
         import sys, trefoil
         from models import X, run_network
         from support import assert_close
 
         with trefoil.Client(*sys.argv[1:], timeout=1000) as client:
+            input("open\\n")
             try:
                 client.run(None, X[:1])
-            finally:
-                assert_close(client.run(["y"], X[2:])[0], run_network(X[2:])[1])
+            except KeyboardInterrupt:
+                print("interrupted")
+            assert_close(client.run(["y"], X[1:])[0], run_network(X[1:])[1])
         """
-    with script(source, *stalled.files) as process:
-        wait_until(stalled.has_request_in_hand)
-        interrupt(process)
+    with script(source, *service.files) as process:
+        assert process.stdout.readline() == "open\n"
+        with service.frozen():
+            print(file=process.stdin, flush=True)
+            wait_until(service.has_request_in_hand)
+            process.send_signal(signal.SIGINT)
+            assert process.stdout.readline() == "interrupted\n"
+        assert process.communicate(timeout=PATIENCE) == ("", "")
+        assert process.returncode == 0
