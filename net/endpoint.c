@@ -154,6 +154,9 @@ static trf_status time_out(trf_endpoint *endpoint) {
         first = second;
         second = NULL;
     }
+    /* Any stranger can call with a wrong key. That is worth a mention, but is no reason to stop. */
+    if (endpoint->reconnecting && first->listens && first->fault.cause == TRF_CAUSE_WRONG_KEY)
+        first->fault.cause = TRF_CAUSE_ABSENT;
     trf_error also = {0};
     if (second && is_pending(second))
         trf_fault_record(second->fault, endpoint->self, second->detail, &also);
