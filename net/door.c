@@ -29,10 +29,13 @@
 
 enum {
     MOST_CONNECTIONS = 4096,
-    SPARE_DESCRIPTORS = 192, /* for the party's links and files, and for callers on their way in */
+    MOST_BACKLOG = 1024,
+    OWN_DESCRIPTORS = 128, /* for the party's links and files */
     MESSAGES_A_TURN = 64,
     LINGER_MS = 3000,
-    LEAST_BUDGET = 256 << 20
+    HANDSHAKE_BYTES = 8192, /* at most, with the first message */
+    LEAST_BUDGET = 256 << 20,
+    ROUTE_BYTES = 5 /* a 0, and a big-endian count of the connections */
 };
 
 typedef struct connection {
@@ -40,8 +43,11 @@ typedef struct connection {
     int descriptor;
     double accepted_at, dismissed_at; /* the latter is 0 unless it is to end */
     bool introduced;                  /* `caller` and `route` are set */
-    uint8_t route[TRF_ROUTE_BYTES];
+    uint8_t route[ROUTE_BYTES];
     uint64_t taken, given; /* bytes on the wire of the messages received and sent */
+    /* Bytes that have come and are not yet a whole message, or that the client has yet to take. */
+    uint64_t backlog, most_backlog;
+    double clear_at; /* when it last had next to none, or a message came */
 } connection;
 
 struct trf_door {
@@ -100,7 +106,7 @@ static void note_accepted(trf_door *door, int descriptor) {
         shut_down(door, descriptor);
         return;
     }
-    *c = (connection){.descriptor = descriptor, .accepted_at = trf_now()};
+    *c = (connection){.descriptor = descriptor, .accepted_at = trf_now(), .clear_at = trf_now()};
     door->connections.items[descriptor] = c;
 }
 
@@ -120,38 +126,78 @@ static uint64_t wire_bytes(size_t bytes) {
     return sealed + (sealed > UINT8_MAX ? 9 : 2);
 }
 
-/* What has come and is not yet a whole message, and what the client has yet to take. */
-static uint64_t backlog_of(const connection *c) {
+static void note_clear(connection *c, double now) {
+    c->clear_at = now;
+    c->most_backlog = 0;
+}
+
+static void measure_backlog(connection *c, double now) {
     struct tcp_info info = {0};
-    if (getsockopt(c->descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}))
-        return 0;
-    return (uint64_t)(trf_most((int64_t)(info.tcpi_bytes_received - c->taken), 0) +
-                      trf_most((int64_t)(c->given - info.tcpi_bytes_acked), 0));
+    c->backlog = 0;
+    if (!getsockopt(c->descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}))
+        c->backlog = (uint64_t)(trf_most((int64_t)(info.tcpi_bytes_received - c->taken), 0) +
+                                trf_most((int64_t)(c->given - info.tcpi_bytes_acked), 0));
+    c->most_backlog = trf_most_unsigned(c->most_backlog, c->backlog);
+    if (c->backlog <= HANDSHAKE_BYTES)
+        note_clear(c, now);
 }
 
 static bool is_overdue(const connection *c, double now) {
     if (c->dismissed_at > 0)
         return now - c->dismissed_at > SWEEP_SECONDS;
-    return !c->introduced && now - c->accepted_at > FIRST_MESSAGE_SECONDS;
+    if (!c->introduced)
+        return c->backlog > HANDSHAKE_BYTES || now - c->accepted_at > FIRST_MESSAGE_SECONDS;
+    return now - c->clear_at > trf_patience_for(c->most_backlog);
 }
 
-/* Over the budget, those go that hold about the most. */
+static int compare_keys(const void *a, const void *b) {
+    return memcmp((*(connection *const *)a)->caller.key, (*(connection *const *)b)->caller.key,
+                  TRF_KEY_BYTES);
+}
+
+/* The connections that have a backlog go, of the key whose backlogs are largest together. */
+static void shut_out_greediest(const trf_door *door) {
+    connection **holders = malloc(door->connections.count * sizeof(connection *));
+    size_t count = 0, greediest = 0;
+    for (size_t i = 0; holders && i < door->connections.count; i++)
+        if (door->connections.items[i] && door->connections.items[i]->backlog > HANDSHAKE_BYTES)
+            holders[count++] = door->connections.items[i];
+    if (count)
+        qsort(holders, count, sizeof(connection *), compare_keys);
+    uint64_t sum = 0, most = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum = holders[i]->backlog + (i && !compare_keys(&holders[i - 1], &holders[i]) ? sum : 0);
+        greediest = sum > most ? i : greediest;
+        most = trf_most_unsigned(most, sum);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (compare_keys(&holders[i], &holders[greediest]) == 0)
+            shut_down(door, holders[i]->descriptor);
+    free(holders);
+}
+
 static void sweep(trf_door *door, double now) {
-    uint64_t total = 0, largest = 0;
+    uint64_t total = 0;
     for (size_t i = 0; i < door->connections.count; i++) {
-        const connection *c = door->connections.items[i];
-        if (c && is_overdue(c, now))
-            shut_down(door, c->descriptor);
-        uint64_t backlog = c ? backlog_of(c) : 0;
-        total += backlog;
-        largest = trf_most_unsigned(largest, backlog);
-    }
-    for (size_t i = 0; total > door->budget && i < door->connections.count; i++) {
-        const connection *c = door->connections.items[i];
-        if (c && backlog_of(c) > largest / 2)
+        connection *c = door->connections.items[i];
+        if (!c)
+            continue;
+        measure_backlog(c, now);
+        total += c->backlog;
+        if (is_overdue(c, now))
             shut_down(door, c->descriptor);
     }
+    if (total > door->budget)
+        shut_out_greediest(door);
     door->swept_at = now;
+}
+
+void trf_door_visit(trf_door *door, void (*visit)(void *user, trf_caller *caller)) {
+    for (size_t i = 0; i < door->connections.count; i++) {
+        connection *c = door->connections.items[i];
+        if (c && c->introduced && c->dismissed_at == 0)
+            visit(door->calls.user, &c->caller);
+    }
 }
 
 void trf_door_dismiss(trf_caller *caller) {
@@ -162,35 +208,37 @@ void trf_door_dismiss(trf_caller *caller) {
 
 /* ---- Messages ---- */
 
-static bool is_from(const connection *c, zmq_msg_t *route, const uint8_t *key) {
-    return c && c->introduced && zmq_msg_size(route) == TRF_ROUTE_BYTES &&
-           memcmp(c->route, zmq_msg_data(route), TRF_ROUTE_BYTES) == 0 &&
-           memcmp(c->caller.key, key, TRF_KEY_BYTES) == 0;
+/* How many connections after the caller's the route's was made. */
+static int32_t routes_apart(const connection *c, const uint8_t *route) {
+    uint32_t counts[2];
+    memcpy(&counts[0], c->route + 1, sizeof *counts);
+    memcpy(&counts[1], route + 1, sizeof *counts);
+    return (int32_t)(ntohl(counts[1]) - ntohl(counts[0]));
 }
 
-/* A message can outlast its connection, and then has the descriptor of a later one. That one is
- * told from it by its next message. */
-static connection *sender_of(trf_door *door, zmq_msg_t *route, zmq_msg_t *message) {
-    uint8_t key[TRF_KEY_BYTES];
-    int descriptor = zmq_msg_get(message, ZMQ_SRCFD);
-    if (!trf_zap_sender(message, key))
-        return NULL;
-    if (!is_from(find(door, descriptor), route, key))
-        take_events(door);
-    connection *c = find(door, descriptor);
-    if (!c || is_from(c, route, key))
-        return c;
-    /* ZeroMQ's own names start with 0 and are counted, so another client could take one over. */
-    if (zmq_msg_size(route) != TRF_ROUTE_BYTES || !*(uint8_t *)zmq_msg_data(route)) {
-        trf_door_dismiss(&c->caller);
-        return NULL;
-    }
+static bool introduce(trf_door *door, connection *c, const uint8_t *route, zmq_msg_t *message) {
     forget_caller(door, c);
-    c->caller.state = NULL;
-    memcpy(c->caller.key, key, sizeof key);
-    memcpy(c->route, zmq_msg_data(route), TRF_ROUTE_BYTES);
-    c->introduced = true;
-    return c;
+    *c = (connection){.descriptor = c->descriptor, .accepted_at = c->accepted_at};
+    memcpy(c->route, route, ROUTE_BYTES);
+    c->introduced = trf_zap_sender(message, c->caller.key);
+    return c->introduced;
+}
+
+/* A message can outlast its connection, and then has the descriptor of a later one. The latest
+ * connection that has sent a message is the one that has the descriptor now. */
+static connection *sender_of(trf_door *door, zmq_msg_t *route_part, zmq_msg_t *message) {
+    const uint8_t *route = zmq_msg_data(route_part);
+    int descriptor = zmq_msg_get(message, ZMQ_SRCFD);
+    if (zmq_msg_size(route_part) != ROUTE_BYTES)
+        return NULL;
+    connection *c = find(door, descriptor);
+    if (c && c->introduced && routes_apart(c, route) == 0)
+        return c;
+    take_events(door);
+    c = find(door, descriptor);
+    if (!c || (c->introduced && routes_apart(c, route) < 0))
+        return NULL;
+    return introduce(door, c, route, message) ? c : NULL;
 }
 
 static void take_message(trf_door *door, zmq_msg_t *route, zmq_msg_t *message) {
@@ -201,6 +249,8 @@ static void take_message(trf_door *door, zmq_msg_t *route, zmq_msg_t *message) {
     size_t bytes = zmq_msg_size(message);
     if (c && c->dismissed_at == 0) {
         c->taken += wire_bytes(bytes);
+        if (c->backlog <= HANDSHAKE_BYTES + bytes)
+            note_clear(c, trf_now());
         door->calls.message(door->calls.user, &c->caller, zmq_msg_data(message), whole ? bytes : 0);
     }
     sodium_memzero(zmq_msg_data(message), bytes);
@@ -221,7 +271,8 @@ static bool take_messages(trf_door *door) {
 
 static int judge(void *user, const trf_zap_caller *caller) {
     trf_door *door = user;
-    return caller->key ? door->calls.admit(door->calls.user, caller->key) : TRF_ZAP_WRONG_KEY;
+    return caller->key && door->calls.admit(door->calls.user, caller->key) ? TRF_ZAP_ADMITTED
+                                                                           : TRF_ZAP_WRONG_KEY;
 }
 
 bool trf_door_serve(trf_door *door) {
@@ -248,24 +299,31 @@ bool trf_door_wait(const trf_door *door, int wake) {
 
 void trf_door_send(trf_door *door, trf_caller *caller, const void *data, size_t bytes) {
     connection *c = (connection *)caller;
-    c->given += wire_bytes(bytes);
-    if (trf_socket_send(door->socket.data, c->route, sizeof c->route, ZMQ_SNDMORE) &&
-        !trf_socket_send(door->socket.data, data, bytes, 0)) {
-        /* Without memory. The next message must not become a part of this one. */
-        trf_socket_send(door->socket.data, "", 0, 0);
+    zmq_msg_t message;
+    if (zmq_msg_init_size(&message, bytes)) {
         trf_door_dismiss(caller);
+        return;
     }
+    memcpy(zmq_msg_data(&message), data, bytes);
+    c->given += wire_bytes(bytes);
+    if (trf_socket_send(door->socket.data, c->route, sizeof c->route, ZMQ_SNDMORE))
+        while (zmq_msg_send(&message, door->socket.data, ZMQ_DONTWAIT) < 0 && errno == EINTR)
+            continue;
+    zmq_msg_close(&message);
 }
 
 /* ---- Opening and closing ---- */
 
-/* ZeroMQ aborts if the process runs out of descriptors. */
-static int affordable_connections(void) {
+/* ZeroMQ aborts if the process runs out of descriptors. It accepts the callers that wait at both
+ * ports even after new ones are ignored. */
+static trf_status limit_connections(trf_socket *socket, trf_error *error) {
     struct rlimit limit = {0};
     (void)getrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_cur >= MOST_CONNECTIONS + SPARE_DESCRIPTORS)
-        return MOST_CONNECTIONS;
-    return (int)trf_most((int64_t)limit.rlim_cur - SPARE_DESCRIPTORS, 2);
+    int64_t descriptors = limit.rlim_cur > INT32_MAX ? INT32_MAX : (int64_t)limit.rlim_cur;
+    int64_t backlog = trf_least(descriptors / 16, MOST_BACKLOG);
+    socket->most_callers =
+        (int)trf_most(trf_least(descriptors - OWN_DESCRIPTORS - 2 * backlog, MOST_CONNECTIONS), 2);
+    return trf_socket_set_int(socket->data, ZMQ_BACKLOG, (int)backlog, error);
 }
 
 static trf_status listen_for_clients(trf_door *door, const trf_member *party, const trf_key *key,
@@ -278,14 +336,17 @@ static trf_status listen_for_clients(trf_door *door, const trf_member *party, co
     trf_socket *socket = &door->socket;
     TRF_TRY(
         trf_socket_open(socket, door->context, ZMQ_ROUTER, most_bytes + TRF_CURVE_OVERHEAD, error));
-    socket->most_callers = affordable_connections();
-    TRF_TRY(trf_socket_set_int(socket->data, ZMQ_BACKLOG, 1024, error));
+    TRF_TRY(limit_connections(socket, error));
     TRF_TRY(trf_socket_set_int(socket->data, ZMQ_LINGER, LINGER_MS, error));
     TRF_TRY(trf_socket_use_curve(socket, key, NULL, error));
     trf_address address = party->bind.port ? party->bind : party->address, bound;
     door->port = address.port + TRF_CLIENT_PORT;
     for (address.port = door->port; address.port < door->port + 2; address.port++)
         TRF_TRY(trf_socket_listen(socket, &address, "clients", NULL, &bound, error));
+    /* A router lets callers name themselves. One that repeats a name is never read or freed, and
+     * one that takes a name that the router then gives out aborts the process. A raw router gives
+     * all names itself. The listeners keep the options that they were made with, and so CURVE. */
+    TRF_TRY(trf_socket_set_int(socket->data, ZMQ_ROUTER_RAW, 1, error));
     void *watched[3] = {socket->data, socket->monitor, door->zap};
     for (int i = 0; i < 3; i++)
         if ((door->notices[i] = trf_socket_notice(watched[i])) < 0)

@@ -7,8 +7,10 @@
 
 #include "net/cluster.h"
 
-/* A client names its connection with so many random bytes, of which the first is not 0. */
-#define TRF_ROUTE_BYTES 16
+/* The seconds that a client may take to move so many bytes. */
+static inline double trf_patience_for(uint64_t bytes) {
+    return 5 + (double)bytes / 250e3;
+}
 
 typedef struct trf_door trf_door;
 
@@ -19,8 +21,7 @@ typedef struct trf_caller {
 } trf_caller;
 
 typedef struct trf_door_calls {
-    /* Whether a handshake with this key succeeds, as a status of net/zap.h. */
-    int (*admit)(void *user, const uint8_t key[TRF_KEY_BYTES]);
+    bool (*admit)(void *user, const uint8_t key[TRF_KEY_BYTES]);
     /* The message is wiped afterwards. One of several parts comes as one of no bytes. */
     void (*message)(void *user, trf_caller *caller, const uint8_t *data, size_t bytes);
     void (*closed)(void *user, trf_caller *caller);
@@ -46,7 +47,10 @@ bool trf_door_serve(trf_door *door);
  */
 bool trf_door_wait(const trf_door *door, int wake);
 
-/* A message for a caller that has gone is dropped. */
+/* Calls `visit`, with the calls' `user`, for each caller that has not been dismissed. */
+void trf_door_visit(trf_door *door, void (*visit)(void *user, trf_caller *caller));
+
+/* A message has at least one byte. One for a caller that has gone is dropped. */
 void trf_door_send(trf_door *door, trf_caller *caller, const void *data, size_t bytes);
 
 /* Ends a connection soon, after what has been sent to it. Its further messages are ignored. */

@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "net/door.h"
 #include "net/peer_status.h"
 #include "net/zap.h"
 
@@ -99,11 +98,7 @@ void trf_dialer_send(trf_dialer *dialer, int party, const void *data, size_t byt
 
 static trf_status connect_line(trf_dialer *dialer, int party, trf_error *error) {
     line *l = &dialer->lines[party];
-    uint8_t route[TRF_ROUTE_BYTES];
-    randombytes_buf(route, sizeof route);
-    route[0] |= 1;
     TRF_TRY(trf_socket_open(&l->socket, dialer->context, ZMQ_DEALER, MOST_ANSWER_BYTES, error));
-    TRF_TRY(trf_socket_set(l->socket.data, ZMQ_ROUTING_ID, route, sizeof route, error));
     TRF_TRY(trf_socket_use_curve(&l->socket, dialer->key, dialer->cluster.parties[party].public_key,
                                  error));
     TRF_TRY(trf_socket_dial(&l->socket, &l->address, error));
@@ -141,14 +136,14 @@ static trf_status dial(trf_dialer *dialer, int party, trf_line_event *event, trf
 /* ---- Waiting ---- */
 
 static void explain(const line *l, trf_event cause, trf_line_event *event) {
-    bool refused = cause.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
-    const char *what = "closed the connection, as it does if it stops, or if the cluster file has "
-                       "a wrong key for it,";
-    if (cause.kind == ZMQ_EVENT_CONNECT_RETRIED)
-        what = "does not answer";
-    else if (refused)
-        what = "takes no more connections of this key";
-    event->kind = refused && cause.value == TRF_ZAP_WRONG_KEY ? TRF_LINE_REFUSED : TRF_LINE_DOWN;
+    const char *what =
+        cause.kind == ZMQ_EVENT_CONNECT_RETRIED
+            ? "does not answer"
+            : "closed the connection, as it does if it stops, or if the cluster file "
+              "has a wrong key for it,";
+    bool refused =
+        cause.kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH && cause.value == TRF_ZAP_WRONG_KEY;
+    event->kind = refused ? TRF_LINE_REFUSED : TRF_LINE_DOWN;
     (void)snprintf(event->why, sizeof event->why, "%s at %s", what,
                    trf_address_text(&l->address).text);
 }

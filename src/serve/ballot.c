@@ -7,10 +7,6 @@
 
 #include "serve/server.h"
 
-/* How long a request waits for its other parts: so many seconds, and more for a large one. */
-#define PATIENCE_SECONDS 5.0
-#define SLOWEST_UPLOAD_RATE 250e3
-
 typedef struct verdict {
     int lacking; /* a party that does not have it, or -1 */
     bool differs;
@@ -66,11 +62,10 @@ static trf_status exchange_lists(trf_server *server, size_t counts[3]) {
 }
 
 static void refuse_if_hopeless(trf_server *server, trf_request *request, verdict v) {
-    double patience = PATIENCE_SECONDS + (double)request->bytes / SLOWEST_UPLOAD_RATE;
     if (v.differs) {
         trf_desk_refuse(&server->desk, request, TRF_REFUSAL_INVALID,
                         "got a part that disagrees with another party's");
-    } else if (trf_now() - request->listed_at > patience) {
+    } else if (trf_now() - request->listed_at > trf_patience_for((uint64_t)request->bytes)) {
         char text[64];
         (void)snprintf(text, sizeof text, "waited in vain for party %d to get its part", v.lacking);
         trf_desk_refuse(&server->desk, request, TRF_REFUSAL_INCOMPLETE, text);

@@ -79,7 +79,8 @@ static double next_list_at(const trf_desk *desk) {
 /* ---- The desk's thread ---- */
 
 static void look_after(trf_desk *desk) {
-    trf_reception_refresh(desk, ROSTER_SECONDS);
+    if (trf_now() - desk->roster.checked_at > ROSTER_SECONDS)
+        trf_reception_refresh(desk);
     if (desk->stopping && desk->stopping_since == 0) {
         desk->stopping_since = trf_now();
         desk->metrics->figures[TRF_FIGURE_READY] = 0;

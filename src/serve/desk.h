@@ -80,7 +80,7 @@ void trf_desk_refuse(trf_desk *desk, trf_request *request, trf_refusal reason, c
 /* ---- reception.c: under the lock ---- */
 
 trf_door_calls trf_reception_calls(trf_desk *desk);
-void trf_reception_refresh(trf_desk *desk, double unless_within_seconds);
+void trf_reception_refresh(trf_desk *desk);
 void trf_reception_refuse(trf_desk *desk, trf_request *request, trf_refusal reason,
                           const char *text);
 

@@ -164,16 +164,18 @@ static trf_status agree_on_size(trf_served_plans *plans, const trf_served_plan *
     return TRF_OK;
 }
 
-/* From the plan for one slot. All sizes of plan together have twice the slots of the largest. */
+/* From the plan for one slot. All sizes of plan together have twice the slots of the largest, and
+ * those of all lengths must be kept. */
 static int64_t most_slots_for(const trf_served_plans *plans, plan_size one) {
     const trf_server_options *options = plans->options;
     const trf_offer *offer = &plans->model->offer;
-    uint64_t share = options->memory / 2 / trf_most_unsigned(offer->length_count, 1);
+    size_t shapes = trf_most_unsigned(offer->length_count, 1), sizes = TRF_MOST_PLANS / shapes;
+    uint64_t share = options->memory / 2 / shapes;
     int64_t fitting = (int64_t)(share / trf_most_unsigned(one.slot_bytes, 1)), most = 1;
+    fitting = trf_least(fitting, sizes > 10 ? TRF_MOST_SLOTS : 1 << (sizes - 1));
     if (options->batch)
-        return trf_most(trf_least(trf_divide_up(options->batch, trf_most(offer->slot_rows, 1)),
-                                  trf_least(fitting, TRF_MOST_SLOTS)),
-                        1);
+        return trf_most(
+            trf_least(trf_divide_up(options->batch, trf_most(offer->slot_rows, 1)), fitting), 1);
     while (2 * most <= trf_least(fitting, DEFAULT_SLOTS) &&
            2 * (uint64_t)most * one.multiply_adds <= DEFAULT_MULTIPLY_ADDS)
         most *= 2;

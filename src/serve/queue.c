@@ -44,7 +44,8 @@ static trf_request_mark mark_of(const trf_client_message *message, const uint8_t
 
 static bool has_id(const trf_queue *queue, const trf_request_mark *mark) {
     for (size_t i = 0; i < queue->requests.count; i++)
-        if (memcmp(queue->requests.items[i]->mark.id, mark->id, sizeof mark->id) == 0)
+        if (queue->requests.items[i]->caller &&
+            memcmp(queue->requests.items[i]->mark.id, mark->id, sizeof mark->id) == 0)
             return true;
     return false;
 }

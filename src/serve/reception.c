@@ -1,18 +1,11 @@
 /* What the desk does with callers and their messages. */
-#include <math.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/integers.h"
 #include "net/wire.h"
-#include "net/zap.h"
 #include "serve/desk.h"
-
-/* A key may have so many handshakes that no hello has followed, and gets one more a second. libzmq
- * aborts if a name that it gives to a connection is already another's. To hit one of 2^32 takes a
- * great many connections without a proper name, which never get as far as a hello. */
-#define MOST_IDLE_HANDSHAKES 1000
 
 static void send_refusal(trf_desk *desk, trf_caller *caller, uint64_t number, trf_refusal reason,
                          const char *text) {
@@ -37,32 +30,50 @@ const char *trf_reception_absence(const trf_desk *desk) {
     return desk->stopping ? "is stopping" : "is waiting for its peers, or setting up with them";
 }
 
-void trf_reception_refresh(trf_desk *desk, double unless_within_seconds) {
-    if (trf_now() - desk->roster.checked_at < unless_within_seconds)
+static void turn_away(trf_desk *desk, trf_caller *caller, uint64_t number, trf_refusal reason,
+                      const char *text) {
+    send_refusal(desk, caller, number, reason, text);
+    trf_door_dismiss(caller);
+}
+
+/* ---- Keys ---- */
+
+static void turn_away_if_unlisted(void *user, trf_caller *caller) {
+    trf_desk *desk = user;
+    const trf_visit *visit = caller->state;
+    if (trf_roster_find(&desk->roster, caller->key))
         return;
-    bool could_read = desk->roster.stamp != 0;
+    if (visit && visit->request)
+        trf_queue_dismiss(&desk->queue, visit->request);
+    turn_away(desk, caller, 0, TRF_REFUSAL_NOT_LISTED, "no longer lists this key");
+}
+
+void trf_reception_refresh(trf_desk *desk) {
+    uint64_t stamp = desk->roster.stamp;
     trf_error error = {0};
-    if (trf_roster_refresh(&desk->roster, &error) && could_read)
+    if (trf_roster_refresh(&desk->roster, &error) && desk->roster.stamp != stamp)
         trf_log_line(desk->log, "%s", error.message);
+    if (desk->roster.stamp != stamp)
+        trf_door_visit(desk->door, turn_away_if_unlisted);
     desk->metrics->figures[TRF_FIGURE_KEYS] = (long long)desk->roster.keys.count;
 }
 
-/* ---- Connections ---- */
-
-static int admit(void *user, const uint8_t key[TRF_KEY_BYTES]) {
+/* The key may have just been listed. Strangers can use a tenth of the time for looking. */
+static bool admit(void *user, const uint8_t key[TRF_KEY_BYTES]) {
     trf_desk *desk = user;
-    if (!trf_roster_find(&desk->roster, key))
-        trf_reception_refresh(desk, 0.05);
-    trf_listed_key *client = trf_roster_find(&desk->roster, key);
-    if (!client) {
-        desk->metrics->figures[TRF_FIGURE_STRANGERS]++;
-        trf_log_seldom(desk->log, "refused a caller whose key is not in %s: %s",
-                       desk->roster.folder, trf_public_key_text(key).text);
-        return TRF_ZAP_WRONG_KEY;
-    }
-    bool may = trf_allowance_take(&client->usage.handshakes, 1, MOST_IDLE_HANDSHAKES, trf_now());
-    return may ? TRF_ZAP_ADMITTED : TRF_ZAP_TAKEN;
+    const trf_roster *roster = &desk->roster;
+    if (!trf_roster_find(roster, key) &&
+        trf_now() - roster->checked_at > 10 * roster->check_seconds)
+        trf_reception_refresh(desk);
+    if (trf_roster_find(roster, key))
+        return true;
+    desk->metrics->figures[TRF_FIGURE_STRANGERS]++;
+    trf_log_seldom(desk->log, "refused a caller whose key is not in %s: %s", roster->folder,
+                   trf_public_key_text(key).text);
+    return false;
 }
+
+/* ---- Connections ---- */
 
 static void abandon(trf_desk *desk, const trf_visit *visit) {
     if (!visit->request)
@@ -81,12 +92,6 @@ static void end_visit(void *user, trf_caller *caller) {
     trf_listed_key *client = trf_roster_find(&desk->roster, caller->key);
     if (client)
         client->usage.connections = trf_most(client->usage.connections - 1, 0);
-}
-
-static void turn_away(trf_desk *desk, trf_caller *caller, uint64_t number, trf_refusal reason,
-                      const char *text) {
-    send_refusal(desk, caller, number, reason, text);
-    trf_door_dismiss(caller);
 }
 
 static bool start_visit(trf_desk *desk, trf_caller *caller, trf_listed_key *client) {
@@ -121,7 +126,6 @@ static void take_hello(trf_desk *desk, trf_caller *caller, trf_listed_key *clien
 /* NULL, or what keeps this party from taking a request now. */
 static const char *obstacle(trf_desk *desk, trf_listed_key *client, size_t bytes,
                             trf_refusal *reason) {
-    double rate = desk->options->rate;
     *reason = TRF_REFUSAL_UNAVAILABLE;
     if (!desk->ready || desk->stopping)
         return trf_reception_absence(desk);
@@ -132,7 +136,7 @@ static const char *obstacle(trf_desk *desk, trf_listed_key *client, size_t bytes
     if (!trf_queue_has_room(&desk->queue, client, (int64_t)bytes))
         return "has a full queue (--queue)";
     *reason = TRF_REFUSAL_RATE;
-    if (!trf_allowance_take(&client->usage.requests, rate, fmax(rate, 1), trf_now()))
+    if (!trf_allowance_take(&client->usage.requests, desk->options->rate, trf_now()))
         return "has had too many requests with this key in the last second (--rate)";
     return NULL;
 }
@@ -169,10 +173,8 @@ static void take_message(void *user, trf_caller *caller, const uint8_t *data, si
     const char *problem = trf_client_message_read(
         data, bytes, desk->offer, trf_party_number(desk->party), &message, desk->shapes);
     uint64_t number = message.kind == TRF_REQUEST ? message.number : 0;
-    if (client && !visit)
-        client->usage.handshakes.used = fmax(client->usage.handshakes.used - 1, 0);
     if (!client)
-        turn_away(desk, caller, number, TRF_REFUSAL_NOT_LISTED, "no longer lists this key");
+        turn_away_if_unlisted(desk, caller);
     else if (problem)
         refuse_message(desk, caller, number, TRF_REFUSAL_INVALID, problem);
     else if (message.kind == TRF_HELLO)

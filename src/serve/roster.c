@@ -13,10 +13,10 @@
 #include "net/peer_status.h"
 #include "runtime/party.h"
 
-bool trf_allowance_take(trf_allowance *allowance, double rate, double most, double now) {
+bool trf_allowance_take(trf_allowance *allowance, double rate, double now) {
     allowance->used = fmax(allowance->used - (now - allowance->at) * rate, 0);
     allowance->at = now;
-    if (allowance->used + 1 > most)
+    if (allowance->used + 1 > fmax(rate, 1))
         return false;
     allowance->used++;
     return true;
@@ -53,14 +53,21 @@ static uint64_t stamp_of(DIR *folder) {
     return stamp | 1;
 }
 
+static bool is_shortage(int problem) {
+    return problem == EMFILE || problem == ENFILE || problem == ENOMEM;
+}
+
 static trf_status add_key(trf_roster *roster, const char *name, trf_key_list *keys,
                           trf_error *error) {
     trf_error problem = {0};
     trf_arena scratch = {.error = &problem};
     trf_listed_key entry = {0};
-    (void)trf_public_key_read(trf_text(&scratch, "%s/%s", roster->folder, name), entry.key,
-                              &problem);
+    const char *path = trf_text(&scratch, "%s/%s", roster->folder, name);
+    errno = 0;
+    bool short_of_room = trf_public_key_read(path, entry.key, &problem) && is_shortage(errno);
     trf_arena_free(&scratch);
+    if (short_of_room)
+        return trf_pass_on(&problem, error);
     if (problem.status) {
         trf_log_line(roster->log, "a client is left out: %s", problem.message);
         return TRF_OK;
@@ -90,25 +97,31 @@ static trf_status read_keys(trf_roster *roster, DIR *folder, trf_error *error) {
     rewinddir(folder);
     for (const char *name; !status && (name = next_file(folder, &info));)
         status = add_key(roster, name, &keys, error);
+    if (status) {
+        free(keys.items);
+        return status;
+    }
     sort_keys(&keys);
     free(roster->keys.items);
     roster->keys = keys;
-    trf_log_line(roster->log, "%s lists %zu client%s", roster->folder, keys.count,
+    trf_log_line(roster->log, "the folder %s lists %zu client%s", roster->folder, keys.count,
                  keys.count == 1 ? "" : "s");
-    return status;
+    return TRF_OK;
 }
 
 trf_status trf_roster_refresh(trf_roster *roster, trf_error *error) {
     roster->checked_at = trf_now();
     DIR *folder = opendir(roster->folder);
     if (!folder) {
-        roster->keys.count = roster->stamp = 0;
+        if (!is_shortage(errno))
+            roster->keys.count = roster->stamp = 0;
         return trf_fail(error, TRF_ERROR_INPUT, "--clients: cannot read the folder %s: %s",
                         roster->folder, strerror(errno));
     }
     uint64_t stamp = stamp_of(folder);
+    roster->check_seconds = trf_now() - roster->checked_at;
     trf_status status = stamp == roster->stamp ? TRF_OK : read_keys(roster, folder, error);
-    roster->stamp = status ? 0 : stamp;
+    roster->stamp = status ? roster->stamp : stamp;
     closedir(folder);
     return status;
 }

@@ -11,14 +11,14 @@ typedef struct trf_allowance {
     double used, at;
 } trf_allowance;
 
-/* Uses one of `most` tokens, which come back at `rate` a second. False if none is left. */
-bool trf_allowance_take(trf_allowance *allowance, double rate, double most, double now);
+/* Uses one of a second's tokens, which come back at `rate` a second. False if none is left. */
+bool trf_allowance_take(trf_allowance *allowance, double rate, double now);
 
 typedef struct trf_listed_key {
     uint8_t key[TRF_KEY_BYTES];
     char name[64]; /* its file's, for the log */
     struct trf_key_usage {
-        trf_allowance requests, handshakes;
+        trf_allowance requests;
         int64_t connections, in_hand, bytes_in_hand;
     } usage;
 } trf_listed_key;
@@ -29,13 +29,14 @@ typedef TRF_LIST(trf_listed_key) trf_key_list;
 typedef struct trf_roster {
     const char *folder;
     trf_server_log *log;
-    trf_key_list keys; /* sorted */
-    uint64_t stamp;    /* of the files' names, sizes and times */
-    double checked_at;
+    trf_key_list keys;                /* sorted */
+    uint64_t stamp;                   /* of the files' names, sizes and times */
+    double checked_at, check_seconds; /* when it was last looked at, and what looking takes */
 } trf_roster;
 
 /* Reads the keys again if the folder has changed. A file that holds none is logged and left out. If
- * the folder cannot be read, it fails and nobody is admitted. */
+ * the folder cannot be read, it fails and nobody is admitted. For want of memory or descriptors, it
+ * fails and keeps the keys. */
 trf_status trf_roster_refresh(trf_roster *roster, trf_error *error);
 
 /* NULL if the key is not listed. The entry lasts until the next refresh. */

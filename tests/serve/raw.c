@@ -19,16 +19,12 @@ static void *open_socket(const raw *r, int type) {
     return socket;
 }
 
-raw raw_connect(const service *s, const trf_key *key, int port, bool named) {
+static raw connect_to(const service *s, const trf_key *key, int port) {
     raw r = {.context = zmq_ctx_new()};
     for (int p = 0; p < 3; p++) {
         const trf_member *party = &s->cluster->parties[p];
         void *line = r.lines[p] = open_socket(&r, ZMQ_DEALER);
-        uint8_t name[16];
-        randombytes_buf(name, sizeof name);
-        name[0] = 1;
-        if (named)
-            zmq_setsockopt(line, ZMQ_ROUTING_ID, name, sizeof name);
+        zmq_setsockopt(line, ZMQ_ROUTING_ID, "all have one name", 17);
         zmq_setsockopt(line, ZMQ_CURVE_SERVERKEY, party->public_key, 32);
         zmq_setsockopt(line, ZMQ_CURVE_PUBLICKEY, key->public_key, 32);
         zmq_setsockopt(line, ZMQ_CURVE_SECRETKEY, key->secret_key, 32);
@@ -62,7 +58,7 @@ static uint64_t word_at(const raw_message *m, size_t at) {
 /* It takes turns with the two ports. */
 raw raw_open(const service *s, const trf_key *key) {
     static int opened;
-    raw r = raw_connect(s, key, opened++ % 2, true);
+    raw r = connect_to(s, key, opened++ % 2);
     for (int p = 0; p < 3; p++)
         raw_send(&r, p, "H\1\0\0\0\0\0\0\0", 9);
     for (int p = 0; p < 3; p++) {
@@ -88,7 +84,7 @@ static void append(raw_message *m, const void *data, size_t bytes) {
 
 raw_message raw_part(raw *r, int party, const raw_request *request) {
     raw_message m = {"R", 1};
-    const uint8_t id[16] = {request->id}, seed[32] = {request->id, 7};
+    const uint8_t id[16] = {request->id}, seed[32] = {7};
     r->numbers[party]++;
     append(&m, &r->numbers[party], 8);
     append(&m, id, sizeof id);

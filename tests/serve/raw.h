@@ -26,8 +26,7 @@ typedef struct raw_message {
     size_t bytes;
 } raw_message;
 
-/* Connects to the port so many after the first for clients. raw_open also gets the welcomes. */
-raw raw_connect(const service *s, const trf_key *key, int port, bool named);
+/* Connects, and gets the welcomes. */
 raw raw_open(const service *s, const trf_key *key);
 void raw_close(raw *r);
 

@@ -67,6 +67,7 @@ static void clear_host(host *h) {
 
 bool host_start(service *s, int party) {
     host *h = &s->hosts[party];
+    h->status = TRF_OK;
     h->error = (trf_error){0};
     h->options.clients = h->options.clients ? h->options.clients : "clients";
     h->options.log = note;

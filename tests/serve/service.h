@@ -16,7 +16,7 @@ typedef struct host {
     trf_session *session;
     trf_server *server;
     pthread_t thread;
-    trf_status status;
+    _Atomic trf_status status;
     trf_error error;
     pthread_mutex_t lock;
     char log[16384];

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <zmq.h>
 
+#include "net/cluster.h"
 #include "raw.h"
 
 #define ONE ((int64_t)1 << 18)
@@ -40,10 +41,10 @@ static service *start(void **state, const trf_server_options *options) {
 static void the_same_parts_get_other_halves_each_time(void **state) {
     service *s = start(state, NULL);
     raw r = raw_open(s, s->alice);
-    raw_request request = usual(1);
     double y[2];
     uint64_t halves[2][2];
-    for (int i = 0; i < 2; i++) {
+    for (uint8_t i = 0; i < 2; i++) {
+        raw_request request = usual(i);
         raw_ask(&r, TRF_PUBLIC, &request);
         assert_int_equal(raw_answer(&r, y, 2, halves[i]), 0);
     }
@@ -165,9 +166,9 @@ static void a_value_out_of_range_gives_zeros_to_its_client_alone(void **state) {
     /* The last is in range, and overflows in the first layer. */
     const int64_t words[] = {ONE << 25, -(ONE << 25), ONE << 38, 0x123456789abcdef, ONE << 23};
     for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-        raw_request bad = usual(1);
+        raw_request bad = usual((uint8_t)i);
         bad.words[0] = words[i];
-        expect_alarm_beside(s, bad, usual(1), right);
+        expect_alarm_beside(s, bad, usual((uint8_t)i), right);
     }
 }
 
@@ -179,8 +180,8 @@ static void an_id_outside_its_table_shows_nothing_of_it(void **state) {
                   TRF_SERVER_OPTIONS(.batch = 2, .wait = 1000));
     const int64_t ids[] = {3, 4, -4, 1 << 20, (int64_t)1 << 32};
     for (size_t i = 0; i < sizeof ids / sizeof *ids; i++)
-        expect_alarm_beside(s, (raw_request){1, 1, 1, 1, 1, {ids[i]}},
-                            (raw_request){2, 1, 1, 1, 1, {2}}, (double[]){5, 6});
+        expect_alarm_beside(s, (raw_request){(uint8_t)i, 1, 1, 1, 1, {ids[i]}},
+                            (raw_request){(uint8_t)i, 1, 1, 1, 1, {2}}, (double[]){5, 6});
 }
 
 /* ---- Messages ---- */
@@ -214,10 +215,6 @@ static void a_malformed_message_ends_its_connection(void **state) {
     raw_expect_refusal(&r, 2, INVALID, "cut short");
     raw_close(&r);
 
-    r = raw_connect(s, s->alice, 0, false);
-    raw_send(&r, 0, "H\1\0\0\0\0\0\0\0", 9);
-    raw_expect_hang_up(&r, 0);
-    raw_close(&r);
     expect_service_goes_on(s);
 }
 
@@ -251,6 +248,8 @@ static trf_status ask_usual(trf_client *client, trf_error *error) {
 static void a_full_queue_says_so_and_one_key_cannot_fill_it(void **state) {
     service *s = start(state, TRF_SERVER_OPTIONS(.batch = 2, .queue = 2));
     trf_key *carol = list_key("carol");
+    for (int p = 0; p < 3; p++)
+        await_metric(s, p, "listed_keys", 3);
     trf_client *alices = open_client(s, s->alice), *carols = open_client(s, carol);
     raw holders[2];
     trf_error error;
@@ -329,6 +328,36 @@ static void only_listed_keys_are_admitted_and_the_list_reloads(void **state) {
     expect_words(&error, TRF_ERROR_INPUT, "list");
 }
 
+static void a_key_that_is_taken_off_loses_its_request_and_its_connection(void **state) {
+    service *s = start(state, NULL);
+    raw r;
+    hold_place(s, &r, s->alice, 1);
+    assert_int_equal(unlink("clients/alice.pub"), 0);
+    for (int p = 0; p < 3; p++) {
+        raw_expect_refusal(&r, p, NOT_LISTED, "no longer lists");
+        raw_expect_hang_up(&r, p);
+    }
+    assert_true(metric(s, 2, "requests_in_hand") == 0);
+    raw_close(&r);
+}
+
+static void a_stranger_at_a_peers_port_does_not_end_the_wait(void **state) {
+    service *s = *state;
+    sketch(small_network);
+    for (int p = 0; p < 3; p += 2) {
+        s->hosts[p].party_options.timeout = 0.5;
+        assert_true(host_start(s, p));
+    }
+    trf_cluster mistaken = *s->cluster;
+    mistaken.parties[0].address.port -= 2;
+    while (!s->hosts[0].status && !host_has_logged(s, 0, "a caller was refused whose key")) {
+        assert_null(trf_client_open(&mistaken, s->bob, TRF_CLIENT_OPTIONS(.timeout = 0.1), NULL));
+        sleep_ms(20);
+    }
+    assert_true(host_start(s, 1));
+    service_await_ready(s);
+}
+
 /* ---- Stopping ---- */
 
 static void a_stop_answers_what_is_in_hand(void **state) {
@@ -365,6 +394,8 @@ int main(void) {
         SERVICE_TEST(the_rate_is_each_keys_own),
         SERVICE_TEST(a_long_call_keeps_to_the_rate),
         SERVICE_TEST(only_listed_keys_are_admitted_and_the_list_reloads),
+        SERVICE_TEST(a_key_that_is_taken_off_loses_its_request_and_its_connection),
+        SERVICE_TEST(a_stranger_at_a_peers_port_does_not_end_the_wait),
         SERVICE_TEST(a_stop_answers_what_is_in_hand)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
