@@ -14,7 +14,6 @@ from models import X, network, run_network
 from support import (
     PATIENCE,
     assert_close,
-    interrupt,
     make_keys,
     script,
     trefoil_command,
