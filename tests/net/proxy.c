@@ -67,11 +67,20 @@ static bool forward(const connection *c, int from) {
         pause_ms(20);
     if (mode == PROXY_DAMAGE && p->damage_from_end <= bytes)
         data[bytes - p->damage_from_end] ^= 1;
+    size_t due = p->reset_at, before = p->passed[c->port];
+    bool resets = c->port == BULK_PORT && due && before + bytes >= due;
+    if (resets)
+        bytes = due > before ? due - before : 0;
     p->passed[c->port] += bytes;
     size_t at = atomic_fetch_add(&p->recorded, bytes);
     if (at + bytes <= sizeof p->record)
         memcpy(p->record + at, data, bytes);
-    return send(c->ends[!from], data, bytes, MSG_NOSIGNAL) == got;
+    bool sent = send(c->ends[!from], data, bytes, MSG_NOSIGNAL) == (ssize_t)bytes;
+    if (resets) {
+        p->reset_at = p->reset_every ? due + p->reset_every : 0;
+        p->resets++;
+    }
+    return sent;
 }
 
 static void *relay(void *user) {
@@ -80,7 +89,7 @@ static void *relay(void *user) {
     bool open = c->ends[1] >= 0;
     while (open && c->proxy->mode[c->port] != PROXY_RESET && c->proxy->resets == c->resets_before) {
         poll(ends, 2, 10);
-        for (int i = 0; i < 2 && open; i++)
+        for (int i = 0; i < 2 && open && c->proxy->resets == c->resets_before; i++)
             open = !ends[i].revents || forward(c, i);
     }
     struct linger reset = {.l_onoff = open};
@@ -102,6 +111,7 @@ static _Noreturn void serve(proxy *p) {
         if (!c)
             abort();
         *c = (connection){p, port, {accept(ports[port].fd, NULL, NULL), -1}, p->resets};
+        p->accepted++;
         c->ends[1] = tcp_connect(&p->target, port);
         if (pthread_create(&thread, NULL, relay, c) || pthread_detach(thread))
             abort();
@@ -109,8 +119,11 @@ static _Noreturn void serve(proxy *p) {
 }
 
 proxy *proxy_start(job *j) {
-    proxy *p = j->proxy = shared_memory(sizeof *p);
-    trf_address *address = &j->players[1].cluster.parties[0].address;
+    return j->proxy = proxy_before(&j->players[1].cluster.parties[0].address);
+}
+
+proxy *proxy_before(trf_address *address) {
+    proxy *p = shared_memory(sizeof *p);
     p->target = *address;
     assert_int_equal(trf_address_local(address, NULL), TRF_OK);
     for (int port = 0; port < 2; port++)

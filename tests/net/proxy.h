@@ -1,4 +1,4 @@
-/* A TCP proxy on both connections between party 1 and party 0, which a test can make misbehave. */
+/* A TCP proxy on both connections of a link, which a test can make misbehave. */
 #ifndef TESTS_NET_PROXY_H
 #define TESTS_NET_PROXY_H
 
@@ -21,11 +21,18 @@ typedef struct proxy {
     _Atomic proxy_mode mode[2];
     size_t damage_from_end;
     atomic_bool dropped;
-    atomic_uint resets; /* raising it resets the connections that there are, and no later ones */
+    atomic_uint accepted; /* connections */
+    atomic_uint resets;   /* raising it resets the connections that there are, and no later ones */
+    /* If not 0, it raises `resets` once so many bytes have passed the bulk port, which may be in
+     * the middle of a frame, and then again after every `reset_every`, if that is not 0. */
+    atomic_size_t reset_at, reset_every;
     atomic_size_t passed[2]; /* bytes, both ways together */
     atomic_size_t recorded;
     uint8_t record[1U << 20]; /* the first bytes that passed, on any connection */
 } proxy;
+
+/* Starts a proxy for the party at `address`, and puts its own address there. */
+proxy *proxy_before(trf_address *address);
 
 /* Puts a proxy into party 1's cluster. It ends with the job. */
 proxy *proxy_start(job *j);

@@ -155,14 +155,19 @@ void service_start(service *s, const char *model, const trf_server_options *opti
     service_await_ready(s);
 }
 
-double metric(const service *s, int party, const char *name) {
-    char text[8192], wanted[128];
-    assert_in_range(trf_server_metrics(s->hosts[party].server, text, sizeof text), 1,
-                    sizeof text - 1);
+double metric_in(const char *text, const char *name) {
+    char wanted[128];
     int length = snprintf(wanted, sizeof wanted, "\ntrefoil_%s ", name);
     const char *line = strstr(text, wanted);
     assert_non_null(line);
     return line ? strtod(line + length, NULL) : NAN;
+}
+
+double metric(const service *s, int party, const char *name) {
+    char text[8192];
+    assert_in_range(trf_server_metrics(s->hosts[party].server, text, sizeof text), 1,
+                    sizeof text - 1);
+    return metric_in(text, name);
 }
 
 void await_metric(const service *s, int party, const char *name, double value) {

@@ -44,6 +44,7 @@ void host_stop(service *s, int party);
 bool host_has_logged(service *s, int party, const char *words);
 
 /* The figure of that name, without "trefoil_". */
+double metric_in(const char *text, const char *name);
 double metric(const service *s, int party, const char *name);
 void await_metric(const service *s, int party, const char *name, double value);
 
