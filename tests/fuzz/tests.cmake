@@ -17,6 +17,10 @@ foreach(source ${fuzz_sources})
   target_link_libraries(${name} PRIVATE fuzz_support)
 endforeach()
 
+target_sources(fuzz_requests PRIVATE ${CMAKE_CURRENT_LIST_DIR}/reception.c)
+target_link_options(fuzz_requests PRIVATE
+                    "LINKER:--wrap=trf_door_send,--wrap=trf_door_dismiss,--wrap=trf_door_capacity")
+
 # No target runs the CPU's kernels, and instrumenting them would take most of the build's time.
 foreach(level portable avx2 avx512 ifma)
   if(TREFOIL_FUZZ AND TARGET trefoil_cpu_${level})
