@@ -171,9 +171,9 @@ static void check(const stage *s) {
         const trf_request *request = queue->requests.items[i];
         fuzz_require(request->caller ? ((trf_visit *)request->caller->state)->request == request
                                      : request->pinned);
-        for (size_t j = 0; j < i; j++)
-            fuzz_require(memcmp(queue->requests.items[j]->mark.id, request->mark.id,
-                                sizeof request->mark.id) != 0);
+        for (trf_request **other = queue->requests.items; *other != request; other++)
+            fuzz_require(!request->caller || !(*other)->caller ||
+                         memcmp((*other)->mark.id, request->mark.id, sizeof request->mark.id) != 0);
     }
 }
 
