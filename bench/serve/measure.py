@@ -19,7 +19,7 @@ from service import PROGRAMS, Load, Problem, numbers_from, serving
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TOKENS = 32
-WARM_RUNS = 15
+WARM_RUNS = 16
 MOST_OVER_BARE = 1.2
 
 WIDTHS = (784, 128, 128, 10)
@@ -58,7 +58,7 @@ def infer_seconds(problem: Problem, *options: str) -> float:
 def distilbert_problem() -> Problem:
     model = private.model_path(DISTILBERT)
     if not model.exists():
-        import export  # noqa: PLC0415 (PyTorch takes seconds to load)
+        import export  # only now, since PyTorch takes seconds to load
 
         export.text_classifier(DISTILBERT, model)
     ids = np.random.default_rng(1).integers(2000, 20000, (WARM_RUNS, TOKENS))
@@ -70,11 +70,13 @@ def distilbert(_: Path) -> bool:
     """a warm request against a bare run of its plan"""
     problem = distilbert_problem()
     program = [private.ROOT / "scripts" / "run-local", PROGRAMS / "serve_bare"]
-    sent, *runs = numbers_from([*program, problem.model, TOKENS, WARM_RUNS])
-    bare = statistics.median(runs)
+    bare_runs = [*program, problem.model, TOKENS, WARM_RUNS // 2]
+    sent, *before = numbers_from(bare_runs)
     with serving(problem, f"--lengths={TOKENS}") as service:
         steady = service.under(Load(1, WARM_RUNS))
-        paused = service.under(Load(1, WARM_RUNS // 2, pause_ms=PAUSE_MS + round(1e3 * bare)))
+        pause_ms = PAUSE_MS + round(1e3 * max(before))
+        paused = service.under(Load(1, WARM_RUNS // 2, pause_ms=pause_ms))
+    bare = statistics.median(before + numbers_from(bare_runs)[1:])
     if steady.bytes != sent * steady.runs:
         raise SystemExit("The bare runs are not of the server's plan: their traffic differs.")
     times = {

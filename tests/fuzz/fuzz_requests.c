@@ -106,7 +106,7 @@ static void read_offer(const uint8_t *data, size_t size) {
         return;
     fuzz_require(bytes < size || (bytes == size && memcmp(once, data, size) == 0));
     fuzz_require(read_and_write_offer(once, bytes, &twice, &bytes_again));
-    fuzz_require(bytes_again == bytes && memcmp(once, twice, bytes) == 0);
+    fuzz_require(twice && bytes_again == bytes && memcmp(once, twice, bytes) == 0);
     free(once);
     free(twice);
 }

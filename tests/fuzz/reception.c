@@ -28,6 +28,13 @@ typedef struct stage {
     connection *connections[CONNECTIONS];
 } stage;
 
+static void *allocate(size_t bytes) {
+    void *block = calloc(1, bytes);
+    if (!block)
+        abort();
+    return block;
+}
+
 /* ---- The door ---- */
 
 void __wrap_trf_door_send(trf_door *door, trf_caller *caller, const void *data, size_t bytes);
@@ -69,12 +76,11 @@ int __wrap_trf_door_capacity(const trf_door *door) {
 static void send_message(stage *s, size_t at, trf_cursor *script) {
     size_t bytes = trf_cursor_number(script, 1);
     if (!s->connections[at]) {
-        fuzz_require((s->connections[at] = calloc(1, sizeof(connection))) != NULL);
+        s->connections[at] = allocate(sizeof(connection));
         s->connections[at]->caller.key[0] = (uint8_t)(at % KEYS);
     }
     connection *c = s->connections[at];
-    uint8_t *message = malloc(bytes);
-    fuzz_require(message != NULL);
+    uint8_t *message = allocate(bytes);
     trf_cursor_copy(script, message, bytes);
     if (bytes >= TRF_MESSAGE_HEAD_BYTES && message[0] != TRF_HELLO) {
         uint64_t number = c->number + trf_cursor_number(&(trf_cursor){message + 1, 8, false}, 8);
@@ -110,7 +116,7 @@ static void run(stage *s) {
         if (request->answer)
             continue;
         request->answer_bytes = TRF_MESSAGE_HEAD_BYTES + 1;
-        fuzz_require((request->answer = malloc(request->answer_bytes)) != NULL);
+        request->answer = allocate(request->answer_bytes);
         *trf_put_head(request->answer, TRF_ANSWER, request->number) = request->key[0];
     }
     trf_desk_answer(&s->desk, s->list->requests, s->list->count);
@@ -196,10 +202,10 @@ void fuzz_reception(const uint8_t *script, size_t size, trf_offer offer, int par
                                   .most_bytes = 3 * REQUEST_BYTES,
                                   .roster = &s.desk.roster,
                                   .metrics = &metrics},
-                        .shapes = calloc(offer.input_count, sizeof(trf_shape))}};
+                        .shapes = allocate(offer.input_count * sizeof(trf_shape))}};
     s.calls = trf_reception_calls(&s.desk);
     listed.count = 0;
-    fuzz_require(s.desk.shapes && trf_desk_ready(&s.desk, offer.most_slots, NULL) == TRF_OK);
+    fuzz_require(trf_desk_ready(&s.desk, offer.most_slots, NULL) == TRF_OK);
     for (trf_cursor cursor = {.next = script, .left = size}; cursor.left && !cursor.failed;
          check(&s))
         take_step(&s, &cursor);
