@@ -35,7 +35,7 @@ static void send_heartbeat(const trf_endpoint *endpoint, trf_link *link, const t
     trf_heartbeat beat = {.status = trf_peer_status_told(endpoint->status, link->peer),
                           .seen = link->heard.status.phase,
                           .third_closed = third->down && third->broken_at > 0 &&
-                                          third->heard.status.phase != TRF_FAILED,
+                                          third->heard.status.phase == TRF_RUNNING,
                           .third_broken = third->broken_at > 0,
                           .third_saw_break = third->heard.third_broken,
                           .third_quiet_ms = (uint32_t)fmin(quiet_ms, UINT32_MAX),
@@ -72,7 +72,7 @@ static void judge(const trf_endpoint *endpoint, trf_link *link, const trf_link *
         trf_link_blame(endpoint, link, TRF_CAUSE_KILLED);
     else if (third->heard.third_saw_break || vouches(third, link->broken_at + INQUIRY_SECONDS / 2))
         trf_link_blame(endpoint, link, TRF_CAUSE_RESET);
-    else if (now - link->broken_at > INQUIRY_SECONDS)
+    else if (now - link->broken_at > INQUIRY_SECONDS || (link->down && third->down))
         trf_link_blame(endpoint, link, link->down ? TRF_CAUSE_GONE : TRF_CAUSE_RESET);
 }
 

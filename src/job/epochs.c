@@ -1,6 +1,7 @@
 /* The loop over epochs and batches. */
 #include <math.h>
 
+#include "base/integers.h"
 #include "job/training.h"
 
 /* SplitMix64. The order of the rows is public, so it need only be the same everywhere. */
@@ -42,8 +43,8 @@ static trf_status step(trf_job *job, const int64_t *order, loss_total *losses) {
     TRF_TRY(trf_meter_run(job, plan));
     training->position.steps++;
     if (job->output_count && job->outputs[0].recipients & job->session->owns) {
-        TRF_TRY(trf_output_write(job, &job->outputs[0], plan, 0));
-        losses->sum += *(const double *)job->outputs[0].buffer * (double)rows;
+        TRF_TRY(trf_output_hold(job, &job->outputs[0], plan, 0));
+        losses->sum += job->outputs[0].held_values[job->outputs[0].held - 1] * (double)rows;
         losses->rows += rows;
     }
     return TRF_OK;
@@ -52,7 +53,8 @@ static trf_status step(trf_job *job, const int64_t *order, loss_total *losses) {
 static void tell_progress(trf_job *job, loss_total losses, double started) {
     const trf_training *training = job->training;
     int64_t done = training->position.steps;
-    bool has_loss = losses.rows && job->outputs[0].failure.status == TRF_OK;
+    bool has_loss =
+        losses.rows && !job->outputs[0].failure.status && !job->outputs[0].held_failure.status;
     trf_progress progress = {.done = done,
                              .total = training->options.epochs * training->epoch_steps,
                              .epoch = (done - 1) / training->epoch_steps + 1,
@@ -62,29 +64,68 @@ static void tell_progress(trf_job *job, loss_total losses, double started) {
     trf_job_progress(job, progress, training->first_step, started);
 }
 
-trf_status trf_epochs_run(trf_job *job) {
+typedef struct loop {
+    int64_t last_step, stretch_steps;
+    int64_t *order, ordered_epoch;
+    loss_total losses;
+    double started;
+    struct { /* the stretch under way */
+        int64_t steps, saved_steps;
+        loss_total losses;
+    } before;
+} loop;
+
+/* A checkpoint ends its stretch, so that the parties never go back past one that all hold. */
+static trf_status run_steps(trf_job *job, void *user) {
+    loop *l = user;
     trf_training *training = job->training;
     const trf_training_options *options = &training->options;
-    int64_t first = training->first_step, steps = options->epochs * training->epoch_steps;
+    int64_t first = training->position.steps;
+    int64_t end = trf_least(first + trf_stretch_shorten(job, l->stretch_steps), l->last_step);
+    bool saves = false;
+    for (int64_t done = first; done < end && !saves; done++) {
+        int64_t epoch = done / training->epoch_steps;
+        if (epoch != l->ordered_epoch)
+            order_rows(training, epoch, l->order);
+        l->ordered_epoch = epoch;
+        if (done % training->epoch_steps == 0)
+            l->losses = (loss_total){0};
+        TRF_TRY(step(job, l->order, &l->losses));
+        saves = options->checkpoint &&
+                ((done + 1) % options->checkpoint_every == 0 || done + 1 == l->last_step);
+        if (saves)
+            TRF_TRY(trf_checkpoint_save(job));
+        tell_progress(job, l->losses, l->started);
+    }
+    return TRF_OK;
+}
+
+static void undo_steps(trf_job *job, void *user) {
+    loop *l = user;
+    job->training->position.steps = l->before.steps;
+    job->training->saved_steps = l->before.saved_steps;
+    l->losses = l->before.losses;
+}
+
+trf_status trf_epochs_run(trf_job *job) {
+    trf_training *training = job->training;
+    loop l = {.last_step = training->options.epochs * training->epoch_steps, .ordered_epoch = -1};
     TRF_TRY(trf_job_set_up(job, training->plans[0]));
     if (training->plans[1] != training->plans[0])
         TRF_TRY(trf_job_set_up(job, training->plans[1]));
     if (job->output_count)
-        trf_output_measure(&job->outputs[0], training->plans[0], steps - first);
-    int64_t *order;
-    TRF_JOB_ALLOCATE(job, order, training->rows);
-    loss_total losses = {0};
-    double started = trf_now();
-    for (int64_t done = first; done < steps; done++) {
-        if (done == first || done % training->epoch_steps == 0) {
-            order_rows(training, done / training->epoch_steps, order);
-            losses = (loss_total){0};
-        }
-        TRF_TRY(step(job, order, &losses));
-        if (options->checkpoint &&
-            ((done + 1) % options->checkpoint_every == 0 || done + 1 == steps))
-            TRF_TRY(trf_checkpoint_save(job));
-        tell_progress(job, losses, started);
+        trf_output_measure(&job->outputs[0], training->plans[0],
+                           l.last_step - training->first_step);
+    l.stretch_steps = trf_stretch_length(job, training->plans[0], true);
+    trf_outputs_expect(job, l.stretch_steps);
+    TRF_JOB_ALLOCATE(job, l.order, training->rows);
+    l.started = trf_now();
+    while (training->position.steps < l.last_step) {
+        l.before.steps = training->position.steps;
+        l.before.saved_steps = training->saved_steps;
+        l.before.losses = l.losses;
+        TRF_TRY(trf_stretch_run(
+            job, (trf_stretch){run_steps, undo_steps, &l, .changes_parameters = true}));
     }
     return TRF_OK;
 }

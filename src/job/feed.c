@@ -54,9 +54,7 @@ static trf_status feed_setup(trf_job *job, trf_plan *plan) {
 }
 
 trf_status trf_job_set_up(trf_job *job, trf_plan *plan) {
-    if (!plan->set_up)
-        TRF_TRY(feed_setup(job, plan));
-    return trf_meter_setup(job, plan);
+    return trf_meter_setup(job, plan, feed_setup);
 }
 
 bool trf_job_reads_overflow(const trf_job *job) {

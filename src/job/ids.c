@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "job/source.h"
+#include "runtime/plan.h"
 #include "trefoil/ops.h"
 
 enum { BITS = 128 };
@@ -103,12 +104,21 @@ static trf_status feed(trf_job *job, const trf_row_part *part, trf_plan *plan) {
     return trf_feed(plan, name_of(job, part), TRF_BOOL, bits, BITS);
 }
 
+static trf_status run(trf_job *job, void *plan) {
+    return trf_meter_run_once(job, plan);
+}
+
+static void undo_run(trf_job *job, void *plan) {
+    (void)job;
+    trf_plan_forget_setup(plan);
+}
+
 static trf_status compare(trf_job *job, id_lists lists, trf_plan *plan, bool *differ) {
     for (const id_list *list = lists.items; list < lists.items + lists.count; list++)
         for (size_t i = 0; list->compared && i < list->count; i++)
             if (list->parts[i].held)
                 TRF_TRY(feed(job, &list->parts[i], plan));
-    TRF_TRY(trf_meter_run_once(job, plan));
+    TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = run, .undo = undo_run, .user = plan}));
     for (const id_list *list = lists.items; list < lists.items + lists.count; list++) {
         uint8_t differs = 0;
         if (list->first)

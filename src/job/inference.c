@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/integers.h"
 #include "job/forecast.h"
@@ -44,15 +45,17 @@ trf_status trf_inference_feed(trf_job *job, int64_t batch) {
     return TRF_OK;
 }
 
-static trf_status prepare_inference(trf_job *job) {
+static trf_status propose_inference(trf_job *job) {
     const trf_inference_options *options = &job->inference->options;
     TRF_TRY(trf_job_propose(job, "the outputs and their recipients", trf_outputs_text(job)));
     TRF_TRY(trf_job_propose(job, "--batch or --argmax",
                             trf_job_text(job, "%" PRId64 " %d", options->batch, options->argmax)));
-    TRF_TRY(trf_job_propose(
+    return trf_job_propose(
         job, "--in-flight or --flight-memory",
-        trf_job_text(job, "%" PRId64 " %" PRIu64, options->in_flight, options->flight_memory)));
-    TRF_TRY(trf_sources_settle(job));
+        trf_job_text(job, "%" PRId64 " %" PRIu64, options->in_flight, options->flight_memory));
+}
+
+static trf_status prepare_inference(trf_job *job) {
     TRF_TRY(trf_inference_compile(job, trf_party_latency(job->party)));
     const trf_inference_plan *compiled = job->inference->compiled;
     if (!job->session->formats && !trf_may_be_indices(job, job->source_count))
@@ -66,19 +69,20 @@ static trf_status feed_next(void *user, trf_plan *plan, int64_t batch) {
     trf_job *job = user;
     if (batch % trf_plan_in_flight(plan) == 0)
         TRF_TRY(trf_job_check_cancel(job));
-    trf_status status = trf_inference_feed(job, batch);
+    trf_status status = trf_inference_feed(job, job->inference->first + batch);
     job->inference->running = status == TRF_OK;
     return status;
 }
 
-static trf_status write_next(void *user, trf_plan *plan, int64_t batch) {
+static trf_status hold_next(void *user, trf_plan *plan, int64_t in_stretch) {
     trf_job *job = user;
     trf_inference *inference = job->inference;
     const trf_batches *batches = &inference->compiled->batches;
+    int64_t batch = inference->first + in_stretch;
     int64_t left = batches->rows - batch * batches->size, done = batch + 1;
     inference->running = false;
     for (size_t i = 0; i < job->output_count; i++)
-        TRF_TRY(trf_output_write(job, &job->outputs[i], plan, trf_least(left, batches->size)));
+        TRF_TRY(trf_output_hold(job, &job->outputs[i], plan, trf_least(left, batches->size)));
     if (done % trf_plan_in_flight(plan) == 0 || done == batches->count)
         trf_job_progress(job, (trf_progress){.done = done, .total = batches->count, .loss = NAN}, 0,
                          inference->started);
@@ -87,9 +91,8 @@ static trf_status write_next(void *user, trf_plan *plan, int64_t batch) {
 
 static trf_status run_batches(trf_job *job) {
     trf_inference *inference = job->inference;
-    inference->started = trf_now();
     trf_status status = trf_meter_run_batches(
-        job, inference->compiled->plan, inference->compiled->batches.count, feed_next, write_next);
+        job, inference->compiled->plan, inference->end - inference->first, feed_next, hold_next);
     /* Plaintext mode stops at the node, but cannot say that the formats gave it its range. */
     if (status == TRF_ERROR_RANGE && inference->running && job->session->formats &&
         job->party->plain)
@@ -99,18 +102,41 @@ static trf_status run_batches(trf_job *job) {
     return status;
 }
 
+typedef struct stretch_of_batches {
+    int64_t runs;          /* at most */
+    uint64_t overflows[2]; /* before it */
+} stretch_of_batches;
+
+static trf_status run_stretch(trf_job *job, void *user) {
+    const stretch_of_batches *stretch = user;
+    trf_inference *inference = job->inference;
+    const trf_inference_plan *compiled = inference->compiled;
+    int64_t batches = trf_stretch_shorten(job, stretch->runs) * trf_plan_in_flight(compiled->plan);
+    inference->end = trf_least(inference->first + batches, compiled->batches.count);
+    memcpy(inference->overflows, stretch->overflows, sizeof inference->overflows);
+    TRF_TRY(run_batches(job));
+    if (!compiled->tally || inference->end < compiled->batches.count)
+        return TRF_OK;
+    TRF_TRY(trf_overflow_tally_feed(inference->overflows, compiled->tally));
+    return trf_meter_run(job, compiled->tally);
+}
+
 static trf_status run_inference(trf_job *job) {
-    const trf_inference_plan *compiled = job->inference->compiled;
+    trf_inference *inference = job->inference;
+    const trf_inference_plan *compiled = inference->compiled;
     TRF_TRY(trf_job_set_up(job, compiled->plan));
     if (compiled->tally)
-        TRF_TRY(trf_meter_setup(job, compiled->tally));
+        TRF_TRY(trf_meter_setup(job, compiled->tally, NULL));
     trf_inference_keep_warm(job);
-    TRF_TRY(run_batches(job));
-    if (!compiled->tally)
-        return trf_outputs_end(job, compiled->plan);
-    TRF_TRY(trf_overflow_tally_feed(job->inference->overflows, compiled->tally));
-    TRF_TRY(trf_meter_run(job, compiled->tally));
-    return trf_outputs_end(job, compiled->tally);
+    stretch_of_batches stretch = {.runs = trf_stretch_length(job, compiled->plan, false)};
+    trf_outputs_expect(
+        job, trf_least(stretch.runs * trf_plan_in_flight(compiled->plan), compiled->batches.count));
+    inference->started = trf_now();
+    for (; inference->first < compiled->batches.count; inference->first = inference->end) {
+        memcpy(stretch.overflows, inference->overflows, sizeof stretch.overflows);
+        TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = run_stretch, .user = &stretch}));
+    }
+    return trf_outputs_end(job, compiled->tally ? compiled->tally : compiled->plan);
 }
 
 static void report_inference(const trf_job *job, json_t *report) {
@@ -149,6 +175,7 @@ trf_status trf_inference_alone(trf_job *job, const char *command) {
     TRF_TRY(trf_outputs_match(job));
     TRF_TRY(trf_sources_open(job, job->inference->options.join, false));
     TRF_TRY(trf_sources_settle(job));
+    TRF_TRY(trf_sources_pair(job));
     TRF_TRY(trf_sources_compare_ids(job, &(bool){false}));
     return trf_inference_compile(job, 0);
 }
@@ -156,6 +183,7 @@ trf_status trf_inference_alone(trf_job *job, const char *command) {
 const trf_job_kind trf_inference_kind = {.command = "infer",
                                          .roles = 1 << TRF_ROLE_INPUT | 1 << TRF_ROLE_OUTPUT,
                                          .open = open_inference,
+                                         .propose = propose_inference,
                                          .prepare = prepare_inference,
                                          .run = run_inference,
                                          .report = report_inference,

@@ -24,6 +24,7 @@ typedef struct trf_inference {
     trf_inference_plan *compiled;
     bool is_warm;          /* the session owns that */
     uint64_t overflows[2]; /* this party's shares of the tally's count */
+    int64_t first, end;    /* the batches of the stretch under way */
     double started;        /* its batches */
     bool running;          /* and not feeding or reading */
 } trf_inference;

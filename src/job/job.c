@@ -37,6 +37,7 @@ trf_job *trf_job_made(trf_job *job, trf_error *error) {
 void trf_job_free(trf_job *job) {
     if (!job)
         return;
+    trf_stretches_free(&job->stretches);
     job->kind->release(job);
     trf_outputs_close(job);
     trf_sources_close(job);
@@ -99,11 +100,14 @@ trf_status trf_job_propose(trf_job *job, const char *what, const char *text) {
 void trf_job_tell(trf_job *job, trf_message_kind kind, const char *text) {
     char line[sizeof job->error.message];
     trf_escape(line, sizeof line, text, TRF_ESCAPE_MESSAGE);
-    if (job->callbacks.message)
+    if (job->callbacks.message && !trf_stretch_has_told(job, line))
         job->callbacks.message(job->callbacks.user, kind, line);
 }
 
 void trf_job_progress(trf_job *job, trf_progress progress, int64_t first, double started) {
+    if (progress.done <= job->progress_told)
+        return;
+    job->progress_told = progress.done;
     progress.size = sizeof progress;
     progress.seconds_left = (trf_now() - started) * (double)(progress.total - progress.done) /
                             (double)(progress.done - first);
@@ -160,39 +164,56 @@ static trf_status propose_setting(trf_job *job) {
     return trf_weights_propose(job->session, &job->arena);
 }
 
-/* Each party says whether it has refused the job, so that all stop at the same place. */
-static trf_status agree_to_go_on(trf_job *job) {
-    uint8_t refused[3] = {0};
-    refused[job->party->number] = job->error.status != TRF_OK;
-    TRF_TRY(trf_job_record(job, trf_party_gather(job->party, refused, sizeof *refused)));
-    for (int party = 0; party < 3; party++)
-        if (refused[party])
-            return trf_fail(&job->error, TRF_ERROR_PEER,
-                            "party %d gave up before the job began; its own message says why",
-                            party);
+/* A refusal is only recorded, so that the party comes to the sync point and tells of it. */
+static trf_status settle(trf_job *job, void *user) {
+    (void)user;
+    if (!trf_job_record(job, propose_setting(job)) && !trf_job_record(job, job->kind->propose(job)))
+        trf_job_record(job, trf_sources_settle(job));
     return TRF_OK;
 }
 
-static trf_status run_to_end(trf_job *job) {
-    TRF_TRY(job->kind->run(job));
-    TRF_TRY(trf_meter_finish(job));
-    return trf_report_run(job);
+/* Each party says whether it has refused the job, so that all stop at the same place. */
+static trf_status agree_to_go_on(trf_job *job, trf_stretch before) {
+    TRF_TRY(trf_job_record(job, trf_stretch_run(job, before)));
+    int party = trf_meter_refuser(job);
+    if (party >= 0)
+        return trf_fail(&job->error, TRF_ERROR_PEER,
+                        "party %d gave up before the job began; its own message says why", party);
+    return TRF_OK;
 }
 
-static trf_status run_job(trf_job *job) {
-    trf_party *party = job->party;
-    TRF_TRY(agree_to_go_on(job));
-    if (trf_job_record(job, propose_setting(job)) == TRF_OK)
+static trf_status prepare(trf_job *job) {
+    TRF_TRY(agree_to_go_on(job, (trf_stretch){0}));
+    TRF_TRY(agree_to_go_on(job, (trf_stretch){.work = settle}));
+    if (trf_job_record(job, trf_sources_pair(job)) == TRF_OK)
         trf_job_record(job, job->kind->prepare(job));
-    TRF_TRY(agree_to_go_on(job));
+    return agree_to_go_on(job, (trf_stretch){0});
+}
+
+/* Unless the ids differ, which all three learn, a failure leaves the parties out of step. */
+static void compute(trf_job *job) {
     bool differ = false;
     trf_status status = trf_sources_compare_ids(job, &differ);
     if (status == TRF_OK)
-        status = run_to_end(job);
+        status = job->kind->run(job);
     if (trf_job_record(job, status) == TRF_OK || differ)
+        return;
+    job->party->error = job->error;
+    (void)trf_party_end(job->party, job->error.status);
+}
+
+static trf_status run_job(trf_job *job) {
+    trf_stretches_begin(job);
+    if (prepare(job) == TRF_OK)
+        compute(job);
+    if (job->party->failure.status)
         return job->error.status;
-    party->error = job->error;
-    return trf_party_end(party, job->error.status);
+    trf_error outcome = job->error;
+    trf_status status = trf_stretches_end(job);
+    job->error = outcome;
+    TRF_TRY(trf_job_record(job, status));
+    trf_meter_finish(job);
+    return trf_report_run(job);
 }
 
 trf_status trf_job_run(trf_job *job, trf_error *error) {
@@ -201,6 +222,7 @@ trf_status trf_job_run(trf_job *job, trf_error *error) {
     (void)open_job(job); /* the peers must hear of its failure too */
     job->stage = TRF_JOB_RAN;
     trf_status status = trf_job_leave(job, run_job(job), error);
+    trf_stretches_free(&job->stretches);
     job->kind->release(job);
     return status;
 }

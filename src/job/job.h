@@ -8,6 +8,7 @@
 #include <jansson.h>
 
 #include "job/session.h"
+#include "job/stretch.h"
 #include "job/text.h"
 #include "net/peer_status.h"
 #include "trefoil/batch.h"
@@ -23,7 +24,9 @@ typedef struct trf_job_kind {
     unsigned roles; /* a bit for each that it takes */
     /* Alone: opens the data, and checks that the results can be written. */
     trf_status (*open)(trf_job *job);
-    /* Together, but without a secret: agrees on the job, compiles it and checks the values. */
+    /* Proposes its own options. */
+    trf_status (*propose)(trf_job *job);
+    /* Alone, once the sources are settled: compiles the job and checks the values. */
     trf_status (*prepare)(trf_job *job);
     trf_status (*run)(trf_job *job);
     /* Adds its own figures to the report of a run. */
@@ -39,10 +42,13 @@ typedef struct trf_job_kind {
 /* A job's time and traffic. After trf_meter_finish it is the same at all three parties. */
 typedef struct trf_meter {
     double started, setup_seconds, seconds;
-    uint64_t setup_bytes, setup_rounds, bytes, rounds;
+    struct trf_metered_traffic {
+        uint64_t setup_bytes, setup_rounds, bytes, rounds;
+    } traffic, marked;
     TRF_LIST(struct trf_metered_plan {
         const trf_plan *plan;
         int64_t runs;
+        int64_t marked_runs;
     })
     plans;
 } trf_meter;
@@ -65,6 +71,8 @@ struct trf_job {
     size_t source_count, output_count;
     TRF_LIST(trf_share_writer *) sharings; /* of a trained model, until their commit */
     trf_meter meter;
+    trf_stretches stretches;
+    int64_t progress_told; /* the most that has been done */
     char *report;
 
     union {
@@ -101,7 +109,8 @@ trf_status trf_job_leave(trf_job *job, trf_status status, trf_error *error);
 trf_status trf_job_propose(trf_job *job, const char *what, const char *text);
 void trf_job_tell(trf_job *job, trf_message_kind kind, const char *text);
 
-/* Tells of `progress`, with the time left if the work from `first` on has taken since `started`. */
+/* Tells of `progress`, with the time left if the work from `first` on has taken since `started`.
+ * Work that is being redone is passed over. */
 void trf_job_progress(trf_job *job, trf_progress progress, int64_t first, double started);
 trf_status trf_job_check_cancel(trf_job *job);
 
@@ -114,14 +123,27 @@ trf_status trf_job_compile(trf_job *job, trf_graph *graph, trf_plan **plan);
 
 /* ---- meter.c: together, with their time and traffic counted ---- */
 
-trf_status trf_meter_setup(trf_job *job, trf_plan *plan);
+/* A stretch of its own, unless the plan is set up. `feed` may be NULL, and comes before each try.
+ */
+typedef trf_status trf_setup_feeder(trf_job *job, trf_plan *plan);
+trf_status trf_meter_setup(trf_job *job, trf_plan *plan, trf_setup_feeder *feed);
 trf_status trf_meter_run(trf_job *job, trf_plan *plan);
 trf_status trf_meter_run_batches(trf_job *job, trf_plan *plan, int64_t batches,
                                  trf_batch_call *feed, trf_batch_call *read);
 
 /* The one run of a plan that belongs to the job's setup. */
 trf_status trf_meter_run_once(trf_job *job, trf_plan *plan);
-trf_status trf_meter_finish(trf_job *job);
+
+/* A sync point. Each party gives its figures there, and says whether its job has an error. */
+trf_status trf_meter_sync(trf_job *job);
+
+/* From the latest sync point: the first party that had an error, or -1; and the job's figures. */
+int trf_meter_refuser(const trf_job *job);
+void trf_meter_finish(trf_job *job);
+
+/* The second takes back the traffic and runs that have been counted since the first. */
+void trf_meter_mark(trf_meter *meter);
+void trf_meter_return(trf_meter *meter);
 
 /* How many runs of the plan these batches take. */
 int64_t trf_runs_for(const trf_plan *plan, int64_t batches);

@@ -94,10 +94,24 @@ void trf_output_measure(trf_job_output *output, const trf_plan *plan, int64_t ro
 
 /* ---- Storing ---- */
 
+int64_t trf_outputs_batch_bytes(const trf_job *job) {
+    int64_t words = 0;
+    for (const trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++)
+        words += trf_shape_count(o->batch) * ((o->recipients ? 1 : 0) + (o->sharing ? 2 : 0));
+    return words * (int64_t)sizeof(uint64_t);
+}
+
+void trf_outputs_expect(trf_job *job, int64_t batches) {
+    for (size_t i = 0; i < job->output_count; i++)
+        job->outputs[i].most_batches = (size_t)batches;
+}
+
 static trf_status open_places(trf_job *job, trf_job_output *output) {
-    size_t planes = output->sharing ? 2 : (output->recipients & job->session->owns) != 0;
-    output->buffer = trf_arena_alloc(&job->arena, (size_t)trf_shape_count(output->batch),
-                                     planes * sizeof(uint64_t));
+    size_t room = output->most_batches * (size_t)trf_shape_count(output->batch);
+    if (output->recipients & job->session->owns)
+        TRF_JOB_ALLOCATE(job, output->held_values, room);
+    for (int i = 0; output->sharing && i < 2; i++)
+        TRF_JOB_ALLOCATE(job, output->held_shares[i], room);
     output->writers = trf_arena_alloc(&job->arena, output->place_count, sizeof(trf_writer *));
     for (size_t i = 0; !job->error.status && i < output->place_count; i++) {
         const trf_data *place = &output->places[i];
@@ -114,49 +128,72 @@ static trf_status open_places(trf_job *job, trf_job_output *output) {
     return job->error.status;
 }
 
-static trf_status write_shares(trf_job *job, trf_job_output *output, trf_plan *plan, size_t kept) {
-    size_t count = (size_t)trf_shape_count(output->batch);
-    uint64_t *words = output->buffer;
+static trf_status hold_shares(trf_job *job, trf_job_output *output, trf_plan *plan, size_t count) {
     trf_shared_tensor tensor = {output->name, output->shape, output->kind, 0};
     trf_arena scratch = {.error = &job->error};
-    trf_status status = trf_read_shares(plan, shares_name(output, &scratch), words, words + count,
-                                        count, &tensor.fraction_bits);
+    trf_status status =
+        trf_read_shares(plan, shares_name(output, &scratch), output->held_shares[0] + output->held,
+                        output->held_shares[1] + output->held, count, &tensor.fraction_bits);
     trf_arena_free(&scratch);
-    TRF_TRY(status);
-    if (!output->share_writer)
-        TRF_TRY(trf_sharing_create(
-            job->party, output->sharing, *TRF_SHARING(.tensors = &tensor, .tensor_count = 1),
-            output->sealed_to, output->guarded, &job->arena, &output->share_writer));
-    return trf_share_writer_write(output->share_writer, words, words + count, kept, &job->error);
+    if (status || output->share_writer)
+        return status;
+    return trf_sharing_create(
+        job->party, output->sharing, *TRF_SHARING(.tensors = &tensor, .tensor_count = 1),
+        output->sealed_to, output->guarded, &job->arena, &output->share_writer);
+}
+
+trf_status trf_output_hold(trf_job *job, trf_job_output *output, trf_plan *plan, int64_t rows) {
+    if (!output->writers)
+        TRF_TRY(open_places(job, output));
+    size_t count = (size_t)trf_shape_count(output->batch);
+    if (output->held_values &&
+        trf_read(plan, output->name, TRF_F64, output->held_values + output->held, count))
+        trf_pass_on(trf_party_error(job->party), &output->held_failure);
+    if (output->sharing)
+        TRF_TRY(hold_shares(job, output, plan, count));
+    output->held += rows ? (size_t)(rows * trf_row_size(output->batch)) : count;
+    return TRF_OK;
 }
 
 /* It does the same work after a failure, whose place the peers could otherwise time. */
-static void write_values(trf_job *job, trf_job_output *output, trf_plan *plan, size_t kept) {
-    size_t count = (size_t)trf_shape_count(output->batch);
-    trf_status status = trf_read(plan, output->name, TRF_F64, output->buffer, count);
-    output->overflowed |= status == TRF_ERROR_RANGE;
-    if (status != TRF_OK)
-        trf_pass_on(trf_party_error(job->party), &output->failure);
+static void store_values(trf_job_output *output) {
+    output->overflowed |= output->held_failure.status == TRF_ERROR_RANGE;
+    trf_pass_on(&output->held_failure, &output->failure);
     for (size_t i = 0; i < output->place_count; i++) {
         trf_error error = {0};
         if (output->writers[i] &&
-            trf_writer_write(output->writers[i], output->buffer, kept, &error))
+            trf_writer_write(output->writers[i], output->held_values, output->held, &error))
             trf_pass_on(&error, &output->failure);
     }
     if (output->result.values)
-        trf_store_doubles(output->dtype, (void *)output->result.values, output->stored, kept,
-                          output->buffer);
-    output->stored += kept;
+        trf_store_doubles(output->dtype, (void *)output->result.values, output->stored,
+                          output->held, output->held_values);
 }
 
-trf_status trf_output_write(trf_job *job, trf_job_output *output, trf_plan *plan, int64_t rows) {
-    if (!output->writers)
-        TRF_TRY(open_places(job, output));
-    size_t kept =
-        (size_t)(rows ? rows * trf_row_size(output->batch) : trf_shape_count(output->batch));
-    if (output->recipients & job->session->owns)
-        write_values(job, output, plan, kept);
-    return output->sharing ? write_shares(job, output, plan, kept) : TRF_OK;
+trf_status trf_outputs_store(trf_job *job) {
+    for (trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++) {
+        if (o->held && o->held_values)
+            store_values(o);
+        if (o->held && o->sharing)
+            TRF_TRY(trf_share_writer_write(o->share_writer, o->held_shares[0], o->held_shares[1],
+                                           o->held, &job->error));
+        o->stored += o->held;
+        o->held = 0;
+        o->held_failure = (trf_error){0};
+    }
+    return TRF_OK;
+}
+
+/* A sharing's id is drawn in its first stretch, which a peer may not have come to. */
+void trf_outputs_drop(trf_job *job) {
+    for (trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++) {
+        o->held = 0;
+        o->held_failure = (trf_error){0};
+        if (!o->stored) {
+            trf_share_writer_free(o->share_writer);
+            o->share_writer = NULL;
+        }
+    }
 }
 
 trf_status trf_outputs_end(trf_job *job, trf_plan *plan) {

@@ -22,7 +22,13 @@ typedef struct trf_job_output {
     size_t stored;        /* elements so far */
     trf_public_key sealed_to;
     trf_share_writer *share_writer;
-    void *buffer;
+
+    /* What the stretch under way has given. It is stored once that can no longer be undone. */
+    size_t most_batches, held; /* the second counts elements */
+    double *held_values;
+    uint64_t *held_shares[2];
+    trf_error held_failure;
+
     trf_error failure; /* the first in reading or storing what was revealed */
     bool overflowed;   /* some run gave no result, which is such a failure */
 } trf_job_output;
@@ -48,9 +54,19 @@ void trf_output_attach(const trf_job_output *output, trf_tensor *x);
  * in all. */
 void trf_output_measure(trf_job_output *output, const trf_plan *plan, int64_t rows);
 
-/* Together, after each run: appends its first `rows` rows or, for 0, all of it. To stop at a result
- * that cannot be read or stored would tell the peers about it, so that only sets `failure`. */
-trf_status trf_output_write(trf_job *job, trf_job_output *output, trf_plan *plan, int64_t rows);
+/* The most that any party holds of one batch of all outputs. */
+int64_t trf_outputs_batch_bytes(const trf_job *job);
+
+/* Before the first run: says how many batches a stretch has at most. */
+void trf_outputs_expect(trf_job *job, int64_t batches);
+
+/* Together, after each run: holds its first `rows` rows or, for 0, all of it. To stop at a result
+ * that cannot be read or stored would tell the peers about it, so that only sets a failure. */
+trf_status trf_output_hold(trf_job *job, trf_job_output *output, trf_plan *plan, int64_t rows);
+
+/* After a stretch: appends what is held, or forgets it. */
+trf_status trf_outputs_store(trf_job *job);
+void trf_outputs_drop(trf_job *job);
 
 /* After the last run: ends the guarded sharings with their bit. */
 trf_status trf_outputs_end(trf_job *job, trf_plan *plan);

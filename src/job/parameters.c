@@ -163,9 +163,15 @@ trf_status trf_parameters_fill(trf_job *job) {
     return fill(job, is_in_steps, false);
 }
 
+static trf_status fill_copies(trf_job *job, void *wanted) {
+    return fill(job, *(trf_weight_filter **)wanted, true);
+}
+
 trf_status trf_parameters_fill_copies(trf_job *job, trf_weight_filter *wanted) {
     for (size_t i = 0; i < job->training->weight_count; i++)
         if (wanted(job, &job->training->weights[i]))
-            return fill(job, wanted, true);
+            return trf_stretch_run(
+                job,
+                (trf_stretch){.work = fill_copies, .user = &wanted, .changes_parameters = true});
     return TRF_OK;
 }

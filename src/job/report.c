@@ -56,10 +56,13 @@ trf_status trf_report_run(trf_job *job) {
         report,
         json_pack("{s:s, s:s, s:f, s:I, s:I, s:f, s:I, s:I, s:o}", "mode", mode_of(job), "device",
                   job->party->options.device == TRF_DEVICE_CUDA ? "cuda" : "cpu", "setup_seconds",
-                  meter->setup_seconds, "setup_bytes", (json_int_t)meter->setup_bytes,
-                  "setup_rounds", (json_int_t)meter->setup_rounds, "seconds", meter->seconds,
-                  "bytes", (json_int_t)meter->bytes, "rounds", (json_int_t)meter->rounds, "layers",
-                  layers));
+                  meter->setup_seconds, "setup_bytes", (json_int_t)meter->traffic.setup_bytes,
+                  "setup_rounds", (json_int_t)meter->traffic.setup_rounds, "seconds",
+                  meter->seconds, "bytes", (json_int_t)meter->traffic.bytes, "rounds",
+                  (json_int_t)meter->traffic.rounds, "layers", layers));
+    uint64_t connections = job->party->cluster ? job->party->connections : 1;
+    json_object_set_new(report, "reconnections",
+                        json_integer((json_int_t)(connections - job->stretches.first_connection)));
     job->kind->report(job, report);
     return trf_report_keep(job, report);
 }

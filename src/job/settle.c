@@ -85,6 +85,5 @@ trf_status trf_sources_settle(trf_job *job) {
         TRF_TRY(trf_source_join(job, &job->sources[i]));
     for (size_t i = 0; i < job->source_count; i++)
         TRF_TRY(trf_source_match_columns(job, &job->sources[i]));
-    TRF_TRY(job->error.status);
-    return trf_sources_pair(job);
+    return job->error.status;
 }

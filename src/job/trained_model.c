@@ -160,12 +160,12 @@ static trf_status receive(trf_job *job, trf_job_weight *weight) {
     const trf_onnx_stored *stored = weight->stored;
     route way = route_of(job, weight);
     trf_parties owns = job->session->owns, owner = weight->owner->data.who;
-    if ((way.revealed | way.direct) & owns) {
+    if ((way.revealed | way.direct) & owns && !weight->result) {
         weight->result = trf_arena_alloc(&job->arena, bytes_of(weight), 1);
         TRF_TRY(job->error.status);
     }
     if (owner & owns)
-        job->meter.bytes += bytes_of(weight) * (size_t)__builtin_popcount(way.direct);
+        job->meter.traffic.bytes += bytes_of(weight) * (size_t)__builtin_popcount(way.direct);
     if (way.direct)
         return trf_party_hand_over(job->party, __builtin_ctz(owner), way.direct,
                                    owner & owns ? stored->data : weight->result, bytes_of(weight));
@@ -222,11 +222,9 @@ static trf_status write_sharing(trf_job *job, const trf_saved_model *save) {
     return saves_overflow(job) ? trf_overflow_write(training->save, *writer, &job->error) : TRF_OK;
 }
 
-trf_status trf_saves_run(trf_job *job) {
+static trf_status hand_over(trf_job *job, void *user) {
+    (void)user;
     trf_training *training = job->training;
-    TRF_TRY(trf_parameters_fill_copies(job, needs_copy));
-    TRF_TRY(trf_saves_compile(job, &(uint64_t){0}));
-    TRF_TRY(trf_meter_setup(job, training->save));
     TRF_TRY(trf_meter_run(job, training->save));
     for (size_t i = 0; i < training->weight_count; i++)
         TRF_TRY(receive(job, &training->weights[i]));
@@ -234,6 +232,22 @@ trf_status trf_saves_run(trf_job *job) {
         if (training->saves[i].data.who == TRF_SHARED)
             TRF_TRY(write_sharing(job, &training->saves[i]));
     return TRF_OK;
+}
+
+static void undo_hand_over(trf_job *job, void *user) {
+    (void)user;
+    job->training->overflowed = false;
+    while (job->sharings.count)
+        trf_share_writer_free(job->sharings.items[--job->sharings.count]);
+}
+
+/* Both of its plans assign to the parameter that holds the job's overflow bit. */
+trf_status trf_saves_run(trf_job *job) {
+    TRF_TRY(trf_parameters_fill_copies(job, needs_copy));
+    TRF_TRY(trf_saves_compile(job, &(uint64_t){0}));
+    TRF_TRY(trf_meter_setup(job, job->training->save, NULL));
+    return trf_stretch_run(job,
+                           (trf_stretch){hand_over, undo_hand_over, .changes_parameters = true});
 }
 
 /* ---- Alone ---- */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "job/forecast.h"
+#include "runtime/plan.h"
 
 enum { DEFAULT_BATCH = 128, DEFAULT_CHECKPOINT_STEPS = 100, MOST_EPOCHS = 1 << 30 };
 
@@ -147,8 +148,6 @@ static trf_status feed_in_order(trf_job *job, int64_t batch) {
 }
 
 static trf_status prepare_training(trf_job *job) {
-    TRF_TRY(propose(job));
-    TRF_TRY(trf_sources_settle(job));
     TRF_TRY(trf_steps_compile(job));
     TRF_TRY(trf_saves_check(job));
     if (!trf_may_be_indices(job, job->source_count - 1)) /* the labels have been checked */
@@ -169,11 +168,11 @@ static trf_status tell_who_learns(trf_job *job) {
     return job->error.status;
 }
 
-static trf_status start(trf_job *job) {
+static trf_status start(trf_job *job, void *user) {
+    (void)user;
     trf_training *training = job->training;
-    training->set_aside = job->party->store;
-    training->has_store = true;
-    job->party->store = (trf_store){0};
+    training->position = (trf_training_position){0};
+    training->saved_steps = 0;
     if (training->options.checkpoint)
         TRF_TRY(trf_checkpoint_resume(job));
     TRF_TRY(tell_who_learns(job));
@@ -188,7 +187,10 @@ static trf_status start(trf_job *job) {
 }
 
 static trf_status run_training(trf_job *job) {
-    TRF_TRY(start(job));
+    job->training->set_aside = job->party->store;
+    job->training->has_store = true;
+    job->party->store = (trf_store){0};
+    TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = start}));
     TRF_TRY(trf_epochs_run(job));
     return trf_saves_run(job);
 }
@@ -243,6 +245,9 @@ static trf_status forecast_training(trf_job *job, trf_forecast *forecast) {
         TRF_TRY(trf_forecast_add(job, forecast, training->plans[1], epochs));
     TRF_TRY(trf_forecast_add(job, forecast, training->save, 1));
     forecast->bytes += direct_bytes;
+    /* The copy of both shares that a broken link goes back to. */
+    for (size_t i = 0; i < training->plans[0]->parameters.count; i++)
+        forecast->host_memory += 16 * (uint64_t)training->plans[0]->parameters.items[i]->count;
     trf_forecast_training(job, forecast);
     return TRF_OK;
 }
@@ -252,6 +257,7 @@ static const trf_job_kind training_kind = {
     .roles = 1 << TRF_ROLE_INPUT | 1 << TRF_ROLE_LABELS | 1 << TRF_ROLE_LOSSES |
              1 << TRF_ROLE_TRAINED_MODEL | 1 << TRF_ROLE_TRAINED_WEIGHTS,
     .open = open_training,
+    .propose = propose,
     .prepare = prepare_training,
     .run = run_training,
     .report = report_training,

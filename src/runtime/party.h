@@ -10,7 +10,7 @@
 #include "runtime/store.h"
 #include "trefoil/party.h"
 
-enum { TRF_DIGEST_BYTES = 32 };
+enum { TRF_DIGEST_BYTES = 32, TRF_SYNC_BYTES = 40 };
 
 /* Something that the parties have yet to compare. */
 typedef struct trf_proposal {
@@ -31,6 +31,12 @@ typedef enum trf_break {
     TRF_BREAK_OWN
 } trf_break;
 
+/* The latest sync point that a party knows to have been passed, and what each party said there. */
+typedef struct trf_sync_point {
+    uint64_t number;
+    uint8_t said[3][TRF_SYNC_BYTES];
+} trf_sync_point;
+
 struct trf_party {
     trf_options options; /* with the defaults filled in */
     int number;
@@ -48,7 +54,11 @@ struct trf_party {
     trf_error failure;    /* what cut it off from its peers, until it reconnects */
     trf_cause cause;      /* of that, if it is TRF_ERROR_PEER */
     bool finished;        /* that is only its own goodbye */
-    uint64_t connections; /* how often it has connected */
+    uint64_t connections; /* the most that any of the three has made */
+    bool has_new_peer;    /* the latest was the first of one of them */
+    trf_sync_point sync;
+    uint64_t sync_at_connection; /* its number when the latest connection was made */
+    bool at_rest;  /* all three have done a job's work, and this one has begun nothing since */
     uint64_t runs; /* counts all that is done together, so that no randomness is used twice */
     uint64_t jobs; /* that it has opened */
     TRF_LIST(trf_proposal) proposals;
@@ -86,6 +96,14 @@ trf_status trf_party_hand_over(trf_party *party, int from, trf_parties to, void 
  * length above `room` is an error. */
 trf_status trf_party_gather_uneven(trf_party *party, void *items, size_t room, size_t bytes[3]);
 
+/* Together: returns once all three have come here, and sets party->sync. If that fails at this
+ * party but not at another, reconnecting sets it. */
+trf_status trf_party_sync(trf_party *party, const uint8_t said[TRF_SYNC_BYTES]);
+
+/* On open links: sends this party's one of the three items of `bytes` to its peers, and receives
+ * theirs. */
+trf_status trf_party_swap(trf_party *party, void *items, size_t bytes);
+
 /* A hash that continues from `hash`, to notice parties that differ by mistake. */
 uint64_t trf_fingerprint(uint64_t hash, const void *data, size_t bytes);
 
@@ -99,10 +117,17 @@ trf_break trf_party_break(const trf_party *party);
 /* Together, within the timeout: closes the links if they are open, forgets the failure or the
  * goodbye and all proposals, and connects with new keys. Plans and parameters stay. It also serves
  * as a first connection, at some of the parties or at all. Afterwards the three have the same
- * `runs`, above any that one has used, and the same `has_set_up`.
+ * `runs`, above any that one has used, and the same `has_set_up` and `sync`.
  *
  * The parties may have been cut off at different points, so one may have finished a run or a setup
  * that another has not. Simulated parties have only the connection that they were made with. */
 trf_status trf_party_reconnect(trf_party *party);
+
+/* Whether the party is cut off, and its peers may still have all that they had. */
+bool trf_party_may_recover(const trf_party *party);
+
+/* If so: trf_party_reconnect within `seconds`, to those very processes. If they do not come, the
+ * error names the first cause, and trf_party_break gives what it gave before. */
+trf_status trf_party_recover(trf_party *party, double seconds);
 
 #endif

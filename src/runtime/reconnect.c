@@ -1,9 +1,44 @@
 /* Opening a party's links, for the first time or after something has cut it off. */
 #include <math.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "base/integers.h"
 #include "net/network.h"
 #include "runtime/party.h"
+
+/* A party whose two links are reset at once looks as if it was killed, unless it calls again. */
+#define SECONDS_FOR_THE_KILLED 1.0
+
+/* What has to be the same at all parties, and is not after a break or a restart. */
+typedef struct history {
+    uint64_t runs, connections, has_set_up;
+    double latency;
+    trf_sync_point sync;
+} history;
+
+/* The exchange uses no pad, and so needs no run number. */
+static trf_status merge_histories(trf_party *party) {
+    history all[3] = {0};
+    all[party->number] =
+        (history){party->runs, party->connections, party->has_set_up, party->latency, party->sync};
+    trf_channel_begin(party->channel, 0);
+    TRF_TRY(trf_party_swap(party, all, sizeof *all));
+    party->has_new_peer = false;
+    for (const history *h = all; h < all + 3; h++) {
+        party->runs = trf_most_unsigned(party->runs, h->runs);
+        party->connections = trf_most_unsigned(party->connections, h->connections);
+        party->has_set_up |= h->has_set_up != 0;
+        party->latency = fmax(party->latency, h->latency);
+        party->has_new_peer |= h->connections == 0;
+        if (h->sync.number > party->sync.number)
+            party->sync = h->sync;
+    }
+    party->runs++;
+    party->connections++;
+    party->sync_at_connection = party->sync.number;
+    return TRF_OK;
+}
 
 trf_status trf_party_open_links(trf_party *party, double reconnect_until) {
     trf_endpoint_options options = {.cluster = party->cluster,
@@ -15,8 +50,7 @@ trf_status trf_party_open_links(trf_party *party, double reconnect_until) {
                                     .reconnect_until = reconnect_until};
     party->keyed = false;
     TRF_TRY(trf_network_connect(&options, &party->channel, &party->cause, &party->error));
-    party->connections++;
-    return TRF_OK;
+    return merge_histories(party);
 }
 
 trf_break trf_party_break(const trf_party *party) {
@@ -29,49 +63,54 @@ trf_break trf_party_break(const trf_party *party) {
     return trf_cause_is_mismatch(party->cause) ? TRF_BREAK_MISMATCH : TRF_BREAK_PEER;
 }
 
-/* What has to be the same at all parties, and is not after a break or a restart. */
-typedef struct history {
-    uint64_t runs, jobs, has_set_up;
-    double latency;
-} history;
-
-/* The exchange has the number 1 at all three, and uses no pad. */
-static trf_status merge_histories(trf_party *party) {
-    history all[3] = {0};
-    all[party->number] = (history){party->runs, party->jobs, party->has_set_up, party->latency};
-    party->runs = 0;
-    trf_status status = trf_party_gather(party, all, sizeof *all);
-    party->runs = all[party->number].runs;
-    TRF_TRY(status);
-    for (const history *h = all; h < all + 3; h++) {
-        party->runs = h->runs > party->runs ? h->runs : party->runs;
-        party->jobs = h->jobs > party->jobs ? h->jobs : party->jobs;
-        party->has_set_up |= h->has_set_up != 0;
-        party->latency = fmax(party->latency, h->latency);
-    }
-    party->runs++;
-    return TRF_OK;
-}
-
-static trf_status start_afresh(trf_party *party, double deadline) {
-    trf_party_call(party);
-    trf_channel_close(party->channel);
-    party->channel = NULL;
-    party->failure = (trf_error){0};
-    party->finished = false;
-    return trf_party_end(party, trf_party_open_links(party, deadline));
-}
-
-trf_status trf_party_reconnect(trf_party *party) {
+/* A link can be open at this end and already lost at the other, so it may take several tries. */
+static trf_status reconnect_within(trf_party *party, double seconds) {
+    double deadline = trf_now() + seconds;
     party->proposals.count = 0;
-    if (!party->cluster)
-        return trf_party_connect(party);
-    double deadline = trf_now() + party->options.timeout;
+    party->finished = false;
     for (;;) {
-        TRF_TRY(start_afresh(party, deadline));
-        /* A link can be open at this end and already lost at the other. */
-        trf_status status = merge_histories(party);
+        trf_party_call(party);
+        trf_channel_close(party->channel);
+        party->channel = NULL;
+        party->failure = (trf_error){0};
+        trf_status status = trf_party_end(party, trf_party_open_links(party, deadline));
         if (status != TRF_ERROR_PEER || trf_cause_is_final(party->cause) || trf_now() > deadline)
             return status;
     }
+}
+
+trf_status trf_party_reconnect(trf_party *party) {
+    if (party->cluster)
+        return reconnect_within(party, party->options.timeout);
+    party->proposals.count = 0;
+    return trf_party_connect(party);
+}
+
+bool trf_party_may_recover(const trf_party *party) {
+    trf_break kind = trf_party_break(party);
+    return party->cluster &&
+           (kind == TRF_BREAK_LINK || (kind == TRF_BREAK_PEER && party->cause == TRF_CAUSE_KILLED));
+}
+
+trf_status trf_party_recover(trf_party *party, double seconds) {
+    trf_error first = party->failure;
+    trf_cause cause = party->cause;
+    bool killed = cause == TRF_CAUSE_KILLED;
+    trf_status status =
+        reconnect_within(party, killed ? fmin(seconds, SECONDS_FOR_THE_KILLED) : seconds);
+    if (!status && party->has_new_peer && party->sync.number)
+        status = trf_party_end(party, trf_fail(&party->error, TRF_ERROR_PEER,
+                                               "a party has been restarted, and lacks its shares"));
+    if (!status || status == TRF_ERROR_CANCELLED || party->cause == TRF_CAUSE_GAVE_UP)
+        return status;
+    trf_error second = party->error;
+    trf_party_call(party);
+    if (killed)
+        party->error = first;
+    else
+        trf_record(&party->error, TRF_ERROR_PEER, "%s, and reconnecting failed: %s", first.message,
+                   second.message);
+    party->failure = party->error;
+    party->cause = cause;
+    return TRF_ERROR_PEER;
 }

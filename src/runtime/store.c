@@ -78,3 +78,43 @@ void trf_store_free(trf_store *store, trf_device *device) {
     free(store->items);
     *store = (trf_store){0};
 }
+
+size_t trf_store_bytes(const trf_store *store) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < store->count; i++)
+        bytes += bytes_of(store->items[i]);
+    return bytes;
+}
+
+trf_status trf_store_mark(trf_party *party, bool values, trf_store_copy *copy) {
+    size_t bytes = values ? trf_store_bytes(&party->store) : 0;
+    if (bytes > copy->bytes) {
+        trf_store_copy_free(copy);
+        copy->words = malloc(bytes);
+        if (!copy->words)
+            return trf_fail_memory(trf_party_call(party));
+        copy->bytes = bytes;
+    }
+    copy->count = party->store.count;
+    copy->has_values = values;
+    for (size_t i = 0, at = 0; values && i < copy->count; i++) {
+        TRF_TRY(trf_store_read(party, party->store.items[i], copy->words + at));
+        at += bytes_of(party->store.items[i]) / sizeof *copy->words;
+    }
+    return TRF_OK;
+}
+
+trf_status trf_store_return(trf_party *party, const trf_store_copy *copy) {
+    for (size_t i = 0, at = 0; copy->has_values && i < copy->count; i++) {
+        TRF_TRY(trf_store_write(party, party->store.items[i], copy->words + at));
+        at += bytes_of(party->store.items[i]) / sizeof *copy->words;
+    }
+    for (size_t i = copy->count; i < party->store.count; i++)
+        party->store.items[i]->ready = false;
+    return TRF_OK;
+}
+
+void trf_store_copy_free(trf_store_copy *copy) {
+    trf_free_secret(copy->words, copy->bytes);
+    *copy = (trf_store_copy){0};
+}

@@ -36,4 +36,22 @@ trf_status trf_store_write(trf_party *party, trf_stored_parameter *parameter,
 
 void trf_store_free(trf_store *store, trf_device *device);
 
+/* Of both shares of all parameters. */
+size_t trf_store_bytes(const trf_store *store);
+
+/* A state of the store that it can return to. Start from a zeroed one. */
+typedef struct trf_store_copy {
+    size_t count; /* of the parameters that there were */
+    bool has_values;
+    uint64_t *words; /* on the host */
+    size_t bytes;
+} trf_store_copy;
+
+/* Notes which parameters there are and, with `values`, copies them. */
+trf_status trf_store_mark(trf_party *party, bool values, trf_store_copy *copy);
+
+/* Gives those parameters the values that were copied, and leaves later ones without a value. */
+trf_status trf_store_return(trf_party *party, const trf_store_copy *copy);
+void trf_store_copy_free(trf_store_copy *copy);
+
 #endif

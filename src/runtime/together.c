@@ -10,6 +10,10 @@
 
 enum { ANNOUNCE = 1, AGREE, DRAW, GATHER, HAND_OVER, GATHER_UNEVEN };
 
+/* A goodbye after a job is tried so often, and waits so long for peers that may have left. */
+enum { GOODBYE_TRIES = 10 };
+#define GOODBYE_SECONDS 2.0
+
 /* What a party can send before its peers take any of it, with room to spare. */
 enum { SURE_CREDIT = TRF_FIRST_WINDOW / 4 };
 
@@ -58,6 +62,7 @@ static trf_status connect_once(trf_party *party) {
 }
 
 static trf_status begin(trf_party *party, uint64_t tag) {
+    party->at_rest = false;
     TRF_TRY(trf_party_end(party, connect_once(party)));
     if (++party->runs >> (64 - TRF_STREAM_BITS))
         return trf_party_end(party,
@@ -68,8 +73,7 @@ static trf_status begin(trf_party *party, uint64_t tag) {
     return TRF_OK;
 }
 
-/* Sends this party's one of the three items of `bytes` to its peers, and receives theirs. */
-static trf_status swap_items(trf_party *party, void *items, size_t bytes) {
+trf_status trf_party_swap(trf_party *party, void *items, size_t bytes) {
     trf_piece sends[2], receives[2];
     for (int i = 0; i < 2; i++) {
         int peer = (party->number + 1 + i) % 3;
@@ -106,7 +110,7 @@ static trf_status compare(trf_party *party, const uint8_t *digest, trf_parties *
     for (int peer = 0; peer < 3; peer++)
         own->round_trips[peer] =
             (uint32_t)fmin(1e6 * trf_channel_round_trip(party->channel, peer), UINT32_MAX);
-    TRF_TRY(swap_items(party, ballots, sizeof *own));
+    TRF_TRY(trf_party_swap(party, ballots, sizeof *own));
     party->latency = longest_delay(ballots);
     *differing = 0;
     for (int peer = 0; peer < 3; peer++)
@@ -191,12 +195,33 @@ trf_status trf_party_connect(trf_party *party) {
     return trf_party_end(party, connect_once(party));
 }
 
-trf_status trf_party_finish(trf_party *party) {
+static trf_status say_goodbye(trf_party *party) {
     TRF_TRY(trf_party_connect(party));
-    if (party->plain)
-        return TRF_OK;
     TRF_TRY(settle_proposals(party));
-    TRF_TRY(trf_party_end(party, trf_channel_goodbye(party->channel, &party->error)));
+    return trf_party_end(party, trf_channel_goodbye(party->channel, &party->error));
+}
+
+/* All three have their results, so a broken link is no failure. It reconnects for the sake of a
+ * peer that is still at the job's end. */
+static trf_status say_goodbye_at_rest(trf_party *party) {
+    trf_status status = say_goodbye(party);
+    for (int tries = 1; tries < GOODBYE_TRIES && trf_party_may_recover(party); tries++) {
+        status = trf_party_recover(party, fmin(party->options.timeout, GOODBYE_SECONDS));
+        if (status)
+            break;
+        status = say_goodbye(party);
+    }
+    if (trf_party_break(party) != TRF_BREAK_LINK)
+        return status;
+    party->failure = *trf_party_call(party);
+    return TRF_OK;
+}
+
+trf_status trf_party_finish(trf_party *party) {
+    if (!party || party->plain)
+        return trf_party_connect(party);
+    TRF_TRY(party->at_rest && !party->proposals.count ? say_goodbye_at_rest(party)
+                                                      : say_goodbye(party));
     trf_channel_close(party->channel);
     party->channel = NULL;
     party->finished = true;
@@ -239,7 +264,16 @@ trf_status trf_party_gather(trf_party *party, void *items, size_t bytes) {
         return TRF_ERROR_INPUT;
     trf_party_call(party);
     TRF_TRY(trf_party_begin(party, GATHER + (bytes << 8)));
-    return party->plain ? TRF_OK : swap_items(party, items, bytes);
+    return party->plain ? TRF_OK : trf_party_swap(party, items, bytes);
+}
+
+trf_status trf_party_sync(trf_party *party, const uint8_t said[TRF_SYNC_BYTES]) {
+    uint8_t all[3][TRF_SYNC_BYTES] = {0};
+    memcpy(all[party->number], said, sizeof *all);
+    TRF_TRY(trf_party_gather(party, all, sizeof *all));
+    memcpy(party->sync.said, all, sizeof all);
+    party->sync.number++;
+    return TRF_OK;
 }
 
 /* The data's head goes with its length, before this party knows how much it has to receive. */

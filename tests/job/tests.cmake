@@ -1,8 +1,9 @@
 # These tests use the folders, models and arrays of the command's, and some start the command.
-foreach(name heads joins memory owners sessions)
+foreach(name heads joins memory owners resets sessions)
   target_link_libraries(job_test_${name} PRIVATE cli_helpers onnx_helpers)
   add_dependencies(job_test_${name} trefoil_cli)
 endforeach()
+target_link_libraries(job_test_resets PRIVATE net_helpers train_helpers)
 add_dependencies(job_test_sessions trefoil_library)
 target_link_options(job_test_memory PRIVATE ${TEST_SCARCITY})
 
