@@ -92,9 +92,10 @@ static trf_status repeat_until_done(trf_job *job, trf_stretch stretch) {
             return TRF_OK;
         job->error = error_before;
         if (tries == MOST_TRIES) /* only now, so that the peers do not wait for it to reconnect */
-            return trf_party_end(party, trf_fail(&party->error, TRF_ERROR_PEER,
-                                             "a link broke %d times in a row without progress: %s",
-                                             MOST_TRIES, cause.message));
+            return trf_party_end(party,
+                                 trf_fail(&party->error, TRF_ERROR_PEER,
+                                          "a link broke %d times in a row without progress: %s",
+                                          MOST_TRIES, cause.message));
         trf_meter_return(&job->meter);
         trf_outputs_drop(job);
         TRF_TRY(trf_store_return(party, &s->parameters));
