@@ -180,7 +180,9 @@ TRF_API void trf_job_watch(trf_job *job, const trf_job_callbacks *callbacks);
 TRF_API TRF_CHECKED trf_status trf_job_open(trf_job *job, trf_error *error);
 
 /* Together: does the work. If any party refuses the job or its data before the first share is sent,
- * it fails at all three, which can go on to another job. A later failure ends the party's links. */
+ * it fails at all three, which can go on to another job. A later failure ends the party's links.
+ * After a reset or cut link, the parties reconnect within the timeout and redo their latest work.
+ */
 TRF_API TRF_CHECKED trf_status trf_job_run(trf_job *job, trf_error *error);
 
 /* Gives this party's files their names. It sends nothing. It is here that a recipient learns of an
