@@ -281,7 +281,8 @@ static void a_cut_link_is_replaced(void **state) {
     }
     links[0]->mode[CONTROL_PORT] = links[0]->mode[BULK_PORT] = PROXY_PASS;
     links[0]->resets++;
-    all_end(0, "was cut for the timeout. Reconnecting.");
+    all_end(0, "Reconnecting.");
+    assert_contains(parties[1]->err, "was cut for the timeout");
     check_result("out/y.npy", LONG_ROWS);
 }
 

@@ -69,16 +69,22 @@ static void simulated_waits_end_and_the_peers_are_told(void **state) {
 }
 
 static trf_status idle_until_signal(player *self) {
+    trf_party *party = join(self);
+    self->connected = trf_party_connect(party) == TRF_OK;
     await_flag(&self->job->signal);
-    return TRF_OK;
+    trf_status status = trf_party_finish(party);
+    self->error = *trf_party_error(party);
+    trf_party_free(party);
+    return status;
 }
 
 /* Party 0 is this process, connected to two others that do nothing until the job's signal. */
 static trf_party *join_idle_peers(job *j) {
     j->signal = false;
-    job_set_timeout(j, LONGEST_TIMEOUT);
-    for (int p = 1; p < 3; p++)
+    for (int p = 1; p < 3; p++) {
+        j->players[p].unconnected = true;
         player_start(&j->players[p], idle_until_signal);
+    }
     trf_party *party = join(&j->players[0]);
     assert_int_equal(trf_party_connect(party), TRF_OK);
     for (int p = 1; p < 3; p++)
