@@ -282,7 +282,8 @@ static void a_cut_link_is_replaced(void **state) {
     links[0]->mode[CONTROL_PORT] = links[0]->mode[BULK_PORT] = PROXY_PASS;
     links[0]->resets++;
     all_end(0, "Reconnecting.");
-    assert_contains(parties[1]->err, "was cut for the timeout");
+    /* The end that finds it first closes the link, which the other may see as a reset. */
+    assert_contains(text_of("%s%s", parties[0]->err, parties[1]->err), "was cut for the timeout");
     check_result("out/y.npy", LONG_ROWS);
 }
 
