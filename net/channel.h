@@ -35,13 +35,6 @@ typedef struct trf_channel_counters {
  * random if it is NULL. Closing one without a goodbye fails its peers' waits. */
 trf_status trf_channel_simulate(const uint64_t *seed, trf_channel *channels[3], trf_error *error);
 
-/* Connects to both peers, which may start in any order within `timeout` seconds, and compares
- * versions, party numbers and the cluster's keys with them. `cancelled` may be NULL; it ends the
- * connecting too, and is otherwise as in trf_channel_set_cancel_flag. */
-trf_status trf_channel_connect(const trf_cluster *cluster, int self, const trf_key *key,
-                               double timeout, const atomic_bool *cancelled, trf_channel **channel,
-                               trf_error *error);
-
 /* Once any thread has set the flag, which must outlive the channel, exchanges and the goodbye fail
  * with TRF_ERROR_CANCELLED within a tenth of a second, and the peers are told that this party gave
  * up. */

@@ -207,12 +207,3 @@ trf_status trf_network_connect(const trf_endpoint_options *options, trf_channel 
     *channel = trf_channel_new(&n->base, error);
     return *channel ? TRF_OK : TRF_ERROR_MEMORY;
 }
-
-trf_status trf_channel_connect(const trf_cluster *cluster, int self, const trf_key *key,
-                               double timeout, const atomic_bool *cancelled, trf_channel **channel,
-                               trf_error *error) {
-    trf_endpoint_options options = {
-        cluster, self, key, timeout, .peers = TRF_PUBLIC, .cancelled = cancelled};
-    trf_cause cause = TRF_CAUSE_GAVE_UP;
-    return trf_network_connect(&options, channel, &cause, error);
-}

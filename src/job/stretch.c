@@ -49,9 +49,13 @@ bool trf_stretch_has_told(trf_job *job, const char *text) {
     return false;
 }
 
+static trf_status do_work(trf_job *job, trf_stretch stretch) {
+    return stretch.work ? stretch.work(job, stretch.user) : TRF_OK;
+}
+
 static trf_status attempt(trf_job *job, trf_stretch stretch) {
     job->stretches.inside = true;
-    trf_status status = stretch.work ? stretch.work(job, stretch.user) : TRF_OK;
+    trf_status status = do_work(job, stretch);
     job->stretches.inside = false;
     TRF_TRY(status);
     return trf_meter_sync(job);
@@ -108,7 +112,7 @@ static trf_status repeat_until_done(trf_job *job, trf_stretch stretch) {
 trf_status trf_stretch_run(trf_job *job, trf_stretch stretch) {
     trf_stretches *s = &job->stretches;
     if (s->inside)
-        return stretch.work(job, stretch.user);
+        return do_work(job, stretch);
     s->redoing = false;
     s->told.count = 0;
     trf_meter_mark(&job->meter);

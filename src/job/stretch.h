@@ -12,7 +12,7 @@
 #include "trefoil/job.h"
 
 typedef struct trf_stretch {
-    trf_status (*work)(trf_job *job, void *user);
+    trf_status (*work)(trf_job *job, void *user); /* NULL for just a sync point */
     /* May be NULL. The job's error, its meter, its held outputs and the parameters are seen to. */
     void (*undo)(trf_job *job, void *user);
     void *user;
@@ -28,7 +28,7 @@ typedef struct trf_stretches {
     trf_store_copy parameters; /* as they were before it */
 } trf_stretches;
 
-/* Together: before a job's first stretch, and after its last. Once the second has succeeded, all
+/* Before a job's first stretch and, together, after its last. Once the second has succeeded, all
  * three parties have done all stretches. */
 void trf_stretches_begin(trf_job *job);
 trf_status trf_stretches_end(trf_job *job);

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "net/network.h"
 #include "proxy.h"
 
 enum { HANG_SECONDS = 240 };
@@ -78,10 +79,16 @@ void job_set_timeout(job *j, double seconds) {
         j->players[i].timeout = seconds;
 }
 
+trf_status connect_channel(const trf_cluster *cluster, int self, const trf_key *key, double timeout,
+                           trf_channel **channel, trf_error *error) {
+    trf_endpoint_options options = {cluster, self, key, timeout, .peers = TRF_PUBLIC};
+    return trf_network_connect(&options, channel, &(trf_cause){0}, error);
+}
+
 static trf_status play_connected(player *p) {
     if (!p->channel)
-        TRF_TRY(trf_channel_connect(&p->cluster, p->number, &p->key, p->timeout, NULL, &p->channel,
-                                    &p->error));
+        TRF_TRY(
+            connect_channel(&p->cluster, p->number, &p->key, p->timeout, &p->channel, &p->error));
     p->keys = *trf_channel_shared_keys(p->channel);
     p->connected = true;
     TRF_TRY(p->run(p));

@@ -51,6 +51,10 @@ int job_end(void **state);
 
 void job_set_timeout(job *j, double seconds);
 
+/* A bare channel to both peers. */
+trf_status connect_channel(const trf_cluster *cluster, int self, const trf_key *key, double timeout,
+                           trf_channel **channel, trf_error *error);
+
 /* Starts the three parties and waits for their end. */
 void job_run(job *j, program *run);
 

@@ -99,8 +99,8 @@ static void expect_refusal(const player *p, int number, const trf_key *key, trf_
                            const char *words) {
     trf_error error = {0};
     trf_channel *channel = NULL;
-    assert_int_equal(
-        trf_channel_connect(&p->cluster, number, key, p->timeout, NULL, &channel, &error), status);
+    assert_int_equal(connect_channel(&p->cluster, number, key, p->timeout, &channel, &error),
+                     status);
     assert_null(channel);
     expect_error(&error, status, words);
 }

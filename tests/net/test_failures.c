@@ -175,8 +175,8 @@ static trf_status connect_under_signals(player *self) {
     REQUIRE(self, !sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore}, NULL) &&
                       !timer_create(CLOCK_MONOTONIC, &event, &timer) &&
                       !timer_settime(timer, 0, &often, NULL));
-    TRF_TRY(trf_channel_connect(&self->cluster, self->number, &self->key, self->timeout, NULL,
-                                &self->channel, &self->error));
+    TRF_TRY(connect_channel(&self->cluster, self->number, &self->key, self->timeout, &self->channel,
+                            &self->error));
     for (uint64_t round = 0; round < 100; round++)
         TRF_TRY(pass_round(self, 1 + round * 400, round));
     return trf_channel_goodbye(self->channel, &self->error);

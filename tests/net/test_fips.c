@@ -7,7 +7,7 @@
 /* No peer starts, so only a refusal before the wait can name the cause. */
 static void connecting_and_pinging_name_fips(void **state) {
     player *p = &((job *)*state)->players[0];
-    assert_int_equal(trf_channel_connect(&p->cluster, 0, &p->key, 1, NULL, &p->channel, &p->error),
+    assert_int_equal(connect_channel(&p->cluster, 0, &p->key, 1, &p->channel, &p->error),
                      TRF_ERROR_SYSTEM);
     expect_error(&p->error, TRF_ERROR_SYSTEM, "FIPS");
     trf_error error = {0};

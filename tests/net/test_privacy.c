@@ -57,8 +57,8 @@ bool test_read(const void *message, size_t bytes, trf_heartbeat *beat) {
 static trf_status intersect(player *self) {
     static trf_id ids[2100];
     listening = self->number == 2;
-    TRF_TRY(trf_channel_connect(&self->cluster, self->number, &self->key, self->timeout, NULL,
-                                &self->channel, &self->error));
+    TRF_TRY(connect_channel(&self->cluster, self->number, &self->key, self->timeout, &self->channel,
+                            &self->error));
     if (self->number == 1)
         pause_ms(300);
     if (self->number < 2) {
