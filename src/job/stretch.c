@@ -11,7 +11,7 @@ enum { MOST_TRIES = 10 };
 
 /* A sync point costs up to two rounds, the dealer's lead, and perhaps a copy of the parameters.
  * Each is small beside MOST_RUNS runs, or beside the rounds and the bytes below. */
-enum { MOST_RUNS = 256, LEAST_ROUNDS = 256, LEAST_BYTES = 1 << 30, BYTES_FOR_ONE_COPIED = 100 };
+enum { MOST_RUNS = 256, LEAST_ROUNDS = 256, LEAST_BYTES = 128 << 20, BYTES_FOR_ONE_COPIED = 100 };
 
 /* What outputs may take while they wait for the sync point, unless that is a single run's. */
 enum { MOST_HELD_BYTES = 32 << 20 };
