@@ -153,6 +153,8 @@ typedef struct trf_protocol {
     trf_share (*out_of_range)(trf_circuit *, trf_share x, const trf_range_test *);
     /* A short x, to be made as soon as can be. */
     trf_share (*hasten)(trf_circuit *, trf_share x);
+    /* Whether the setup makes x. */
+    bool (*is_of_setup)(const trf_circuit *, trf_share x);
 
     /* The bit [x >= bound]; inexact: it may also be 1 for x > bound - 2^low.
      * It reads x - bound modulo 2^width.

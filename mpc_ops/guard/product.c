@@ -7,7 +7,11 @@ enum {
     FEWEST_COEFFICIENT_BITS = 4,
     MOST_COEFFICIENT_BITS = 8,
     /* The product of two operands' dropped bits, in the shadow's units. */
-    DROPPED_NOISE = TRF_SHADOW_SHIFT + 4
+    DROPPED_NOISE = TRF_SHADOW_SHIFT + 4,
+    /* A product with a digit has a coarse copy even if its operand is three times too large. */
+    DIGIT_PRODUCT_SIZE = TRF_ROOM - 1,
+    FEWEST_DIGIT_BITS = 4,
+    ELEMENTS_A_SUM = 16 /* of an operand, from which digits are cheaper than its coarse copy */
 };
 
 /* One of a contraction's three arrays. */
@@ -95,6 +99,7 @@ static void sum_side(trf_lowering *l, trf_claimed_product *p, int side, int bits
     trf_share coefficients = trf_guard_coefficients(l, count, bits, true);
     sum_over(l, p, operand, summed, coefficients);
     sum_over(l, p, &p->result, summed, coefficients);
+    operand->size += bits + growth;
     p->result.size += bits + growth;
     for (int i = 0; i < p->rank; i++)
         p->lengths[i] = summed >> i & 1 ? 1 : p->lengths[i];
@@ -134,6 +139,56 @@ static trf_share coarse_product(trf_lowering *l, trf_share a, trf_share b,
     return trf_share_add(l, first, trf_share_multiply(l, high_a, low_b, axes));
 }
 
+/* The same for a weight b, with no coarse copy of a. The setup cuts b's low bits into digits that
+ * are too short for their products with a to wrap, and those few products are made coarse. */
+static trf_share product_by_digits(trf_lowering *l, trf_share a, trf_share b,
+                                   const trf_contraction *axes, int digit_bits) {
+    const bool setup = l->c->setup;
+    trf_share sum = {0};
+    for (int place = 0, bits; place < TRF_SHADOW_SHIFT; place += bits) {
+        bits = trf_least(digit_bits, TRF_SHADOW_SHIFT - place);
+        l->c->setup = true;
+        b = trf_share_rescale(l, b, 1, 0);
+        trf_share above = trf_share_rescale(l, b, 1, bits);
+        trf_share digit = trf_share_sub(l, b, trf_share_times(l, above, (uint64_t)1 << bits));
+        l->c->setup = setup;
+        trf_share term = trf_share_coarse(l, trf_share_multiply(l, a, digit, axes),
+                                          TRF_SHADOW_SHIFT - place, TRF_COARSE_ALONE);
+        sum = place ? trf_share_add(l, sum, term) : term;
+        b = above;
+    }
+    return trf_share_add(l, sum, trf_share_multiply(l, a, b, axes));
+}
+
+static trf_contraction swapped(trf_contraction axes) {
+    trf_contraction other = {axes.rank, axes.b_offset, axes.a_offset, {{0}}};
+    for (int i = 0; i < axes.rank; i++)
+        other.axes[i] = (struct trf_contraction_axis){axes.axes[i].size, axes.axes[i].b,
+                                                      axes.axes[i].a, axes.axes[i].c};
+    return other;
+}
+
+static bool is_of_setup(const trf_lowering *l, trf_share x) {
+    return trf_share_protocol(l, x)->is_of_setup(l->c, x);
+}
+
+/* The product divided by 2^TRF_SHADOW_SHIFT. Digits suit one row times a weight: such a row has not
+ * been summed, and so has room to spare. */
+static trf_share shadow_of(trf_lowering *l, const trf_claimed_product *p,
+                           const trf_contraction *axes) {
+    const bool weight_first = is_of_setup(l, p->operands[0].share);
+    const array *a = &p->operands[weight_first], *b = &p->operands[!weight_first];
+    int digit_bits = DIGIT_PRODUCT_SIZE - a->size - trf_ceil_log2(trf_contraction_depth(axes));
+    if (a->share.secret && !is_of_setup(l, a->share) && is_of_setup(l, b->share) &&
+        digit_bits >= FEWEST_DIGIT_BITS &&
+        a->share.count >= ELEMENTS_A_SUM * trf_contraction_count(axes)) {
+        const trf_contraction weight_last = weight_first ? swapped(*axes) : *axes;
+        return product_by_digits(l, a->share, b->share, &weight_last, digit_bits);
+    }
+    return coarse_product(l, p->operands[0].share, p->operands[1].share,
+                          is_elementwise(p, axes) ? NULL : axes);
+}
+
 void trf_guard_product(trf_lowering *l, const trf_claimed_product *product, trf_share coarse,
                        bool negated, int noise) {
     trf_claimed_product p = *product;
@@ -145,8 +200,7 @@ void trf_guard_product(trf_lowering *l, const trf_claimed_product *product, trf_
         sum_side(l, &p, side, trf_least(bits, MOST_COEFFICIENT_BITS));
 
     trf_contraction axes = contraction_of(&p);
-    trf_share right = coarse_product(l, p.operands[0].share, p.operands[1].share,
-                                     is_elementwise(&p, &axes) ? NULL : &axes);
+    trf_share right = shadow_of(l, &p, &axes);
     int dropped = DROPPED_NOISE + trf_ceil_log2(trf_contraction_depth(&axes));
     trf_share residuals = (negated ? trf_share_add : trf_share_sub)(l, p.result.share, right);
     trf_guard_expect_small(l, residuals, (trf_most(dropped, p.result.size)) + 1);

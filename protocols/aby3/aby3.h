@@ -169,6 +169,7 @@ trf_secret trf_aby3_random(trf_circuit *c, int64_t count, int bits);
 /* a * b, element by element or by a contraction. */
 trf_vec trf_local_product(trf_circuit *c, trf_vec a, trf_vec b, const trf_contraction *axes);
 
+bool trf_is_of_setup(const trf_circuit *c, trf_secret x);
 trf_secret trf_aby3_multiply(trf_circuit *c, trf_secret x, trf_secret y,
                              const trf_contraction *axes);
 trf_secret trf_aby3_select(trf_circuit *c, trf_secret bit, trf_secret x);

@@ -118,7 +118,7 @@ static trf_secret stirred(trf_circuit *c, trf_secret x) {
 /* Sums of a weight are few if there is one for so many of its elements, or less. */
 enum { FEW_SUMS = 8 };
 
-static bool is_of_setup(const trf_circuit *c, trf_secret x) {
+bool trf_is_of_setup(const trf_circuit *c, trf_secret x) {
     return trf_node_of(c, x.c[0])->setup && trf_node_of(c, x.c[1])->setup &&
            trf_node_of(c, x.c[2])->setup;
 }
@@ -153,7 +153,7 @@ static trf_secret sums_of_weight(trf_circuit *c, trf_secret x, trf_secret y, trf
 static trf_secret public_contraction(trf_circuit *c, trf_secret x, trf_secret y,
                                      const trf_contraction *axes) {
     trf_secret secret = y.form == TRF_CLEAR ? x : y;
-    if (secret.form == TRF_MASKED && is_of_setup(c, x) && is_of_setup(c, y) &&
+    if (secret.form == TRF_MASKED && trf_is_of_setup(c, x) && trf_is_of_setup(c, y) &&
         trf_contraction_count(axes) <= secret.count / FEW_SUMS)
         return sums_of_weight(c, x, y, secret, axes);
     trf_secret z = contract_parts(c, x, y, trf_aby3_as(c, secret, TRF_PARTS), axes);

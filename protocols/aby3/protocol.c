@@ -95,6 +95,10 @@ static trf_share out_of_range(trf_circuit *c, trf_share x, const trf_range_test 
     return trf_aby3_wrap(c, trf_aby3_out_of_range(c, trf_aby3_unwrap(x), test));
 }
 
+static bool is_of_setup(const trf_circuit *c, trf_share x) {
+    return trf_is_of_setup(c, trf_aby3_unwrap(x));
+}
+
 static trf_share hasten(trf_circuit *c, trf_share x) {
     trf_secret y = trf_aby3_unwrap(x);
     trf_vec_hasten(c, y.c, 3);
@@ -109,7 +113,8 @@ static trf_share hasten(trf_circuit *c, trf_share x) {
     .random = uniform, .combine = combine, .times = times, .gather = gather, .take = take,         \
     .scatter = scatter, .multiply = multiply, .and_bits = and_bits, .select = select_by,           \
     .read_row = read_row, .lookup = lookup, .coarse = coarse, .out_of_range = out_of_range,        \
-    .hasten = hasten, .from_halves = trf_aby3_from_halves, .to_halves = trf_aby3_to_halves
+    .hasten = hasten, .is_of_setup = is_of_setup, .from_halves = trf_aby3_from_halves,             \
+    .to_halves = trf_aby3_to_halves
 
 /* ---- Random rounding ---- */
 

@@ -86,6 +86,10 @@ static trf_share out_of_range(trf_circuit *c, trf_share x, const trf_range_test 
     return trf_share_public(trf_vec_with(c, TRF_OP_SHL, outside, TRF_ALARM_SHIFT), x.count);
 }
 
+static bool is_of_setup(const trf_circuit *c, trf_share x) {
+    return trf_node_of(c, x.words)->setup;
+}
+
 static trf_share hasten(trf_circuit *c, trf_share x) {
     trf_vec_hasten(c, &x.words, 1);
     return x;
@@ -179,6 +183,7 @@ const trf_protocol trf_plain = {
     .coarse = coarse,
     .out_of_range = out_of_range,
     .hasten = hasten,
+    .is_of_setup = is_of_setup,
     .at_least = at_least,
     .and_bits = and_bits,
     .select = select_by,

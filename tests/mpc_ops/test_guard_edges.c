@@ -104,6 +104,50 @@ static void plaintext_mode_refuses_a_long_mean_that_the_guard_reports(void **sta
           (edge){x, x, 1, .precision = 10, .seeds = 2});
 }
 
+/* ---- One row times a weight, which is checked by the weight's digits ---- */
+
+enum { COLUMNS = 9 };
+
+/* The weights are large, and cancel in pairs, except that the first column adds up to `sum`. Odd
+ * cases have the weight on the left, and every third has a public one. */
+static trf_tensor *row_times_weight(int depth, double sum, int number) {
+    static double w[MOST * COLUMNS];
+    uint64_t seed = (uint64_t)number;
+    bool left = number % 2;
+    for (int column = 0; column < COLUMNS; column++)
+        for (int i = 0; i < depth; i += 2) {
+            double size = ldexp(round(test_uniform(&seed, -0x1p41, 0x1p41)), -18);
+            w[left ? column * depth + i : i * COLUMNS + column] = size;
+            w[left ? column * depth + i + 1 : (i + 1) * COLUMNS + column] = -size;
+        }
+    w[0] += sum;
+    trf_tensor *x = input_of(depth);
+    trf_shape shape = left ? TRF_SHAPE(COLUMNS, depth) : TRF_SHAPE(depth, COLUMNS);
+    trf_tensor *weight = trf_weight(trf_tensor_graph(x), "w", shape,
+                                    number % 3 ? TRF_PARTY(2) : TRF_PUBLIC, TRF_F64, w);
+    return left ? trf_matmul(weight, x) : trf_matmul(x, weight);
+}
+
+static const int depths[] = {16, 128, 784, 4096, 18, 1024};
+
+/* 2^27 is a whole turn of the ring, and so looks like 0. */
+static void a_row_that_wraps_into_range_is_reported(void **state) {
+    (void)state;
+    for (int i = 0; i < 6; i++)
+        for (int turns = -1; turns <= 256; turns = turns < 0 ? 1 : 16 * turns)
+            judge(row_times_weight(depths[i], 8 * turns, i),
+                  (edge){0x1p24, 0x1p27 * turns, 1, .precision = 18, .seeds = 2});
+}
+
+static void a_row_at_the_end_of_the_range_is_accepted(void **state) {
+    (void)state;
+    for (int i = 0; i < 6; i++) {
+        double x = (i < 3 ? 1 : -1) * (0x1p24 - 0x1p-18);
+        judge(row_times_weight(depths[i], 0.5, i),
+              (edge){x, x / 2, 1e-5, .precision = 18, .seeds = 6, .accepted = true});
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bit_covers_a_value_that_only_its_readers_use),
@@ -114,6 +158,8 @@ int main(void) {
         cmocka_unit_test(a_huge_constant_stays_beyond_what_the_guard_passes),
         cmocka_unit_test(a_term_may_take_a_narrow_sum_past_half_its_bound),
         cmocka_unit_test(plaintext_mode_refuses_a_long_mean_that_the_guard_reports),
+        cmocka_unit_test(a_row_that_wraps_into_range_is_reported),
+        cmocka_unit_test(a_row_at_the_end_of_the_range_is_accepted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,9 +18,9 @@ static void fill(double *values, int count, uint64_t seed) {
         values[i] = round(test_uniform(&seed, -64, 64)) / 256;
 }
 
-static trf_graph *network(void) {
+static trf_graph *network_of(int64_t rows) {
     trf_graph *g = trf_graph_new();
-    trf_tensor *x = trf_input(g, "x", TRF_SHAPE(1, IN), TRF_PARTY(1));
+    trf_tensor *x = trf_input(g, "x", TRF_SHAPE(rows, IN), TRF_PARTY(1));
     trf_tensor *v = trf_weight(g, "v", TRF_SHAPE(IN, HIDDEN), TRF_PARTY(0), TRF_F64, first_matrix);
     trf_tensor *w =
         trf_weight(g, "w", TRF_SHAPE(HIDDEN, OUT), TRF_PARTY(0), TRF_F64, second_matrix);
@@ -62,7 +62,7 @@ static trf_status check_row(void *user, trf_plan *plan, int64_t row) {
 
 static trf_status serve_all_sizes(trf_party *party, void *user) {
     const bool *largest_first = user;
-    trf_graph *g = network();
+    trf_graph *g = network_of(1);
     trf_plan *plans[PLANS];
     for (int i = 0; i < PLANS; i++) {
         int64_t copies = *largest_first ? MOST >> i : 1 << i;
@@ -91,7 +91,7 @@ static void plans_of_all_sizes_share_and_store_the_weights_once(void **state) {
 
 static trf_status overflow_in_turn(trf_party *party, void *user) {
     (void)user;
-    trf_graph *g = network();
+    trf_graph *g = network_of(1);
     trf_plan *plan = trf_compile_copies(party, g, MOST);
     for (int64_t row = 0; row < MOST; row += 21)
         TRF_TRY(trf_run_batches(plan, MOST, feed_row, check_row, &row));
@@ -120,13 +120,15 @@ static trf_cost cost_of(trf_graph *g, int64_t copies, size_t *nodes) {
     return cost;
 }
 
-static void more_copies_take_no_more_nodes_and_fewer_bytes_each(void **state) {
+static void copies_cost_nearly_what_as_many_rows_do(void **state) {
     (void)state;
-    trf_graph *g = network();
+    trf_graph *g = network_of(1);
     size_t nodes, more_nodes;
-    trf_cost one = cost_of(g, 1, &nodes), many = cost_of(g, MOST, &nodes);
-    assert_in_range(many.bytes, 1, one.bytes * MOST / 10);
-    cost_of(g, 16L * MOST, &more_nodes);
+    trf_graph *batch = network_of(MOST);
+    trf_cost rows = cost_of(batch, 1, &nodes), copied = cost_of(g, MOST, &more_nodes);
+    trf_graph_free(batch);
+    assert_in_range(copied.bytes, rows.bytes, rows.bytes + rows.bytes / 8);
+    assert_in_range(copied.rounds, 1, rows.rounds + 1);
     assert_in_range(more_nodes, 1, 2 * nodes);
     for (int64_t copies = 0; copies <= TRF_MAX_COPIES + 1; copies += TRF_MAX_COPIES + 1) {
         cost_of(g, copies, &nodes);
@@ -230,7 +232,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plans_of_all_sizes_share_and_store_the_weights_once),
         cmocka_unit_test(an_overflow_sets_its_own_copys_alarm_alone),
-        cmocka_unit_test(more_copies_take_no_more_nodes_and_fewer_bytes_each),
+        cmocka_unit_test(copies_cost_nearly_what_as_many_rows_do),
         cmocka_unit_test(outputs_may_follow_from_weights_and_public_inputs_alone),
         cmocka_unit_test(the_copies_indices_together_make_a_lookup_large),
         cmocka_unit_test(rare_kernels_keep_the_copies_apart),
