@@ -10,6 +10,7 @@ enum {
     DROPPED_NOISE = TRF_SHADOW_SHIFT + 4,
     /* A product with a digit has a coarse copy even if its operand is three times too large. */
     DIGIT_PRODUCT_SIZE = TRF_ROOM - 1,
+    DIGIT_EXCESS = 2, /* a digit is what a coarse copy leaves, which may be three units */
     FEWEST_DIGIT_BITS = 4,
     ELEMENTS_A_SUM = 16 /* of an operand, from which digits are cheaper than its coarse copy */
 };
@@ -19,6 +20,7 @@ typedef struct array {
     trf_share share;
     int size; /* of its integers, or of their noise */
     int64_t offset, strides[TRF_MAX_AXES];
+    bool summed; /* and so larger than `size` says, if it is an operand */
 } array;
 
 struct trf_claimed_product {
@@ -48,8 +50,8 @@ const trf_claimed_product *trf_claim_product(trf_lowering *l, trf_value x, trf_v
                                              const trf_contraction *axes) {
     trf_contraction all = axes ? *axes : elementwise(&x.share, &y.share);
     trf_claimed_product p = {all.rank,
-                             .operands = {{x.share, x.frac + x.bound, all.a_offset, {0}},
-                                          {y.share, y.frac + y.bound, all.b_offset, {0}}}};
+                             .operands = {{x.share, x.frac + x.bound, all.a_offset, {0}, false},
+                                          {y.share, y.frac + y.bound, all.b_offset, {0}, false}}};
     for (int i = 0; i < all.rank; i++) {
         p.lengths[i] = all.axes[i].size;
         p.operands[0].strides[i] = all.axes[i].a;
@@ -79,6 +81,7 @@ static void sum_over(trf_lowering *l, const trf_claimed_product *p, array *x, un
     }
     x->share = trf_share_multiply(l, x->share, coefficients, &axes);
     x->offset = 0;
+    x->summed = true;
 }
 
 /* Sums an operand and the result over the axes that the other operand lacks, with coefficients of
@@ -99,7 +102,6 @@ static void sum_side(trf_lowering *l, trf_claimed_product *p, int side, int bits
     trf_share coefficients = trf_guard_coefficients(l, count, bits, true);
     sum_over(l, p, operand, summed, coefficients);
     sum_over(l, p, &p->result, summed, coefficients);
-    operand->size += bits + growth;
     p->result.size += bits + growth;
     for (int i = 0; i < p->rank; i++)
         p->lengths[i] = summed >> i & 1 ? 1 : p->lengths[i];
@@ -149,9 +151,9 @@ static trf_share product_by_digits(trf_lowering *l, trf_share a, trf_share b,
         bits = trf_least(digit_bits, TRF_SHADOW_SHIFT - place);
         l->c->setup = true;
         b = trf_share_rescale(l, b, 1, 0);
-        trf_share above = trf_share_rescale(l, b, 1, bits);
-        trf_share digit = trf_share_sub(l, b, trf_share_times(l, above, (uint64_t)1 << bits));
+        trf_share above = trf_share_coarse(l, b, bits, TRF_COARSE_FACTOR);
         l->c->setup = setup;
+        trf_share digit = trf_share_sub(l, b, trf_share_times(l, above, (uint64_t)1 << bits));
         trf_share term = trf_share_coarse(l, trf_share_multiply(l, a, digit, axes),
                                           TRF_SHADOW_SHIFT - place, TRF_COARSE_ALONE);
         sum = place ? trf_share_add(l, sum, term) : term;
@@ -178,8 +180,9 @@ static trf_share shadow_of(trf_lowering *l, const trf_claimed_product *p,
                            const trf_contraction *axes) {
     const bool weight_first = is_of_setup(l, p->operands[0].share);
     const array *a = &p->operands[weight_first], *b = &p->operands[!weight_first];
-    int digit_bits = DIGIT_PRODUCT_SIZE - a->size - trf_ceil_log2(trf_contraction_depth(axes));
-    if (a->share.secret && !is_of_setup(l, a->share) && is_of_setup(l, b->share) &&
+    int digit_bits =
+        DIGIT_PRODUCT_SIZE - DIGIT_EXCESS - a->size - trf_ceil_log2(trf_contraction_depth(axes));
+    if (a->share.secret && !a->summed && !is_of_setup(l, a->share) && is_of_setup(l, b->share) &&
         digit_bits >= FEWEST_DIGIT_BITS &&
         a->share.count >= ELEMENTS_A_SUM * trf_contraction_count(axes)) {
         const trf_contraction weight_last = weight_first ? swapped(*axes) : *axes;

@@ -8,6 +8,7 @@
 #include "runtime/plan.h"
 #include "trefoil/batch.h"
 
+/* What one node takes to compile. */
 #define NODE_COMPILE_SECONDS 1e-6
 
 /* What a round takes on one host: sealing, system calls and waking threads. */
