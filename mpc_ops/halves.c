@@ -27,10 +27,8 @@ static trf_value confined_word(trf_lowering *l, uint64_t slot, trf_format honest
         halves[party] = trf_vec_load(l->c, TRF_PARTY(party), slot, count);
     trf_confined word =
         l->protocol->from_halves(l->c, halves, count, honest.frac + honest.range, ring_bits);
-    for (int i = 0; l->guarded && i < word.excess_count; i++) {
-        word.excess[i].secret = true;
-        trf_guard_expect_zero(l, word.excess[i], false);
-    }
+    if (l->guarded)
+        trf_guard_admit_client(l, &word);
     word.value.secret = true;
     return (trf_value){word.value, honest.frac, honest.range + 1, .boolean = ring_bits == 1};
 }

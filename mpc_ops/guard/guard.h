@@ -1,7 +1,8 @@
 /* The guard joins all of a run's tests into one secret bit. docs/protocol.md derives it.
  *
  * Each test gives an array that is zero unless a value has left its range. A few sums of all those
- * arrays, with public random coefficients, are then compared with zero. */
+ * arrays, with public random coefficients, are then compared with zero. What an outside client can
+ * set at will is kept out of those sums, where it could cancel a fault. */
 #ifndef TRF_MPC_OPS_GUARD_GUARD_H
 #define TRF_MPC_OPS_GUARD_GUARD_H
 
@@ -11,7 +12,11 @@
 typedef struct trf_guard {
     TRF_LIST(trf_share) residuals;
     size_t residuals_tested;
-    trf_share sums; /* with a count of 0 before the first test */
+    /* These three have a count of 0 before their first test. */
+    trf_share sums, excess_sums;
+    trf_share raised;    /* how many bits have been raised since a client's input came in */
+    int64_t most_raised; /* how many could have been */
+    bool has_client;
 } trf_guard;
 
 void trf_guard_free(trf_guard *guard);
@@ -20,7 +25,10 @@ void trf_guard_free(trf_guard *guard);
  * With `few_values`, they may be multiples of 2^57, and so cancel more easily. */
 void trf_guard_expect_zero(trf_lowering *l, trf_share x, bool few_values);
 
-/* Raises it if any of the bits is set. */
+/* Says that a client's input has come in, and raises the alarm if its excess is not 0. */
+void trf_guard_admit_client(trf_lowering *l, const trf_confined *input);
+
+/* Raises it if any of the bits is set. After a client's input, nothing can cancel that. */
 void trf_guard_raise(trf_lowering *l, trf_share bits);
 
 /* A residual is a sum that should be at most 2^TRF_RESIDUAL_SIZE. A wrap moves it by a multiple of
