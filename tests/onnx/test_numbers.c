@@ -206,6 +206,23 @@ static void secret_indices_reach_lines_that_start_far_in(void **state) {
     free(x.values);
 }
 
+/* Few lines are read by a lookup, and many by comparisons. */
+static void an_index_outside_its_line_is_refused_however_many_lines_there_are(void **state) {
+    (void)state;
+    trf_model *model =
+        load(sketch("input x f32 n,3; input i i64 n,1; y = GatherElements x i axis=1;"
+                    "output y"));
+    for (int64_t lines = 2; lines <= 200; lines *= 100) {
+        double values[200 * 3] = {0}, indices[200] = {0, 3};
+        trial t = {.model = model,
+                   .inputs = {{TRF_SHAPE(lines, 3), values}, {TRF_SHAPE(lines, 1), indices}},
+                   .expected = {{TRF_SHAPE(lines, 1), values}}};
+        assert_int_equal(trial_run(&t), TRF_ERROR_RANGE);
+        assert_refusal(&t.error, TRF_ERROR_RANGE, "index number 1 is outside");
+    }
+    trf_model_free(model);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_scaled_size_is_that_of_float32),
@@ -217,6 +234,7 @@ int main(void) {
         cmocka_unit_test(a_long_axis_is_padded_with_copies),
         cmocka_unit_test(public_positions_reach_all_of_a_long_axis),
         cmocka_unit_test(secret_indices_reach_lines_that_start_far_in),
+        cmocka_unit_test(an_index_outside_its_line_is_refused_however_many_lines_there_are),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

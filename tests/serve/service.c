@@ -73,7 +73,9 @@ bool host_start(service *s, int party) {
     h->options.log = note;
     h->options.user = h;
     h->party = trf_party_join(s->cluster, party, h->key, &h->party_options, &h->error);
-    h->session = trf_session_open(h->party, TRF_DATA(.path = h->model), NULL, &h->error);
+    h->session =
+        trf_session_open(h->party, TRF_DATA(.path = h->model),
+                         TRF_SESSION_OPTIONS(.formats = h->formats, .key = h->key), &h->error);
     h->server = trf_server_new(h->session, &h->options, &h->error);
     if (!h->server) {
         clear_host(h);

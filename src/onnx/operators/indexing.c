@@ -15,7 +15,12 @@ static trf_tensor *build_gather(trf_call *call) {
     return trf_gather(call->in[0], call->in[1], trf_call_main_axis(call, 0));
 }
 
-/* Indices in [-size, size) as positions in [0, size). */
+/* Indices in [-size, size) as positions in [0, size). Their owner or the guard refuses others. */
+static trf_tensor *checked_from_start(trf_call *call, trf_tensor *indices, int64_t size) {
+    return trf_nest_index(trf_integer(call->graph, 0), size, indices);
+}
+
+/* The same where others are allowed. They stay outside. */
 static trf_tensor *from_start(trf_call *call, trf_tensor *indices, int64_t size) {
     trf_tensor *negative = trf_less(indices, trf_integer(call->graph, 0));
     return trf_add(indices, trf_mul(negative, trf_integer(call->graph, size)));
@@ -36,7 +41,7 @@ static trf_tensor *choose_in_lines(trf_call *call, trf_tensor *lines, int axis) 
     trf_shape result = call->shape[1];
     int64_t size = call->shape[0].dims[axis], outer = trf_onnx_span(result, 0, axis);
     lines = trf_reshape(lines, TRF_SHAPE(outer, 1, size, -1));
-    trf_tensor *positions = trf_reshape(from_start(call, call->in[1], size),
+    trf_tensor *positions = trf_reshape(checked_from_start(call, call->in[1], size),
                                         TRF_SHAPE(outer, result.dims[axis], 1, -1));
     trf_tensor *chosen = trf_equal(positions, trf_call_iota(call, size, 2, 4));
     trf_tensor *sums = trf_sum(trf_mul(chosen, lines), TRF_AXIS(2), false);
@@ -140,8 +145,8 @@ static trf_tensor *build_one_hot(trf_call *call) {
         return trf_call_fail(call, "it needs two values, and indices of rank 7 at most");
     trf_tensor *ids = trf_cast(call->in[0], TRF_INTEGER),
                *values = trf_reshape(call->in[2], TRF_SHAPE(2));
-    trf_tensor *negative = trf_less(ids, trf_integer(call->graph, 0));
-    ids = trf_add(ids, trf_mul(negative, trf_integer(call->graph, depth)));
+    /* ONNX turns no element on for an id outside the depth. A client could read a bias so. */
+    ids = (call->in[0]->from_client ? checked_from_start : from_start)(call, ids, depth);
     for (int i = 0; i < rank; i++)
         undo[i] = i == axis ? rank - 1 : i - (i > axis);
     trf_tensor *off = trf_slice(values, 0, 0, 1, 1), *on = trf_slice(values, 0, 1, 2, 1);
