@@ -7,7 +7,7 @@
 
 /* Dealing a run and using it each have a tag of their own, which no other run of the plan has. */
 static uint64_t tag_of(const trf_plan *plan, uint64_t dealt_number) {
-    return trf_fingerprint(plan->hash, &dealt_number, sizeof dealt_number);
+    return trf_fingerprint(trf_run_tag(plan), &dealt_number, sizeof dealt_number);
 }
 
 static bool involves_dealer(const trf_port *port) {

@@ -12,7 +12,8 @@
 #include "trefoil/plan.h"
 
 /* At parties 0 and 1: copies this party's halves of the input's `count` words. Any words will do.
- * `rest` has as many if the input is `with_rest`, and else is NULL. */
+ * `rest` has as many if the input is `with_rest`, and else is NULL. The next run wipes them,
+ * whether or not it succeeds, and leaves the input unfed. */
 trf_status trf_feed_half(trf_plan *plan, const char *name, const uint64_t *words,
                          const uint64_t *rest, size_t count);
 

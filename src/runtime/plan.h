@@ -138,6 +138,9 @@ trf_status trf_run_phase(trf_plan *plan, const trf_executor *executor, uint64_t 
 /* The same once it has begun, with the pads of a run number that nothing else uses. */
 trf_status trf_run_steps(trf_plan *plan, const trf_executor *executor, uint64_t number);
 
+/* After the setup: it tells the plan's runs from those of any other plan or setup. */
+uint64_t trf_run_tag(const trf_plan *plan);
+
 void trf_mark_outputs(trf_plan *plan, bool ready);
 
 /* The rest of a run, once trf_ports_prepare has given the fingerprint for all of the copies. */

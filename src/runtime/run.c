@@ -31,11 +31,27 @@ void trf_mark_outputs(trf_plan *plan, bool ready) {
             plan->ports.items[i].ready = ready;
 }
 
-trf_status trf_run_prepared(trf_plan *plan, uint64_t public_inputs) {
+uint64_t trf_run_tag(const trf_plan *plan) {
+    return trf_fingerprint(plan->hash, &plan->setup_number, sizeof plan->setup_number);
+}
+
+static trf_status set_up_and_run(trf_plan *plan, uint64_t public_inputs) {
     TRF_TRY(trf_setup(plan));
-    /* A setup that borrows changes the hash. */
-    TRF_TRY(trf_plan_is_dealt(plan) ? trf_run_dealt(plan)
-                                    : trf_run_phase(plan, &plan->run, plan->hash ^ public_inputs));
+    if (trf_plan_is_dealt(plan))
+        return trf_run_dealt(plan);
+    return trf_run_phase(plan, &plan->run, trf_run_tag(plan) ^ public_inputs);
+}
+
+static void wipe_fed_halves(trf_plan *plan) {
+    for (size_t i = 0; i < plan->ports.count; i++)
+        if (plan->ports.items[i].kind == TRF_PORT_FED_HALF)
+            trf_port_clear(&plan->ports.items[i]);
+}
+
+trf_status trf_run_prepared(trf_plan *plan, uint64_t public_inputs) {
+    trf_status status = set_up_and_run(plan, public_inputs);
+    wipe_fed_halves(plan);
+    TRF_TRY(status);
     trf_mark_outputs(plan, true);
     return TRF_OK;
 }

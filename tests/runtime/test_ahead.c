@@ -18,8 +18,9 @@ enum { SHORT = 50, LONG = 70000, RUNS = 8, HEARD = 1 << 20 };
 typedef struct trial {
     int64_t count, copies;
     const char *devices;
-    trf_parties doubters; /* they lose their dealt run */
-    pthread_barrier_t answered;
+    trf_parties doubters; /* they lose their dealt run, or take another plan */
+    bool deals;
+    pthread_barrier_t set_up, answered;
     int runs[3];
     uint64_t y[RUNS][2][LONG];
     trf_status verdicts[3];
@@ -248,6 +249,38 @@ static void parties_that_disagree_get_an_error_and_no_wrong_result(void **state)
     }
 }
 
+/* Two plans whose only difference is that neither has the other's masks. */
+static trf_status mix_up_setups(trf_party *party, void *user) {
+    trial *t = user;
+    trf_plan *plans[2];
+    for (int i = 0; i < 2; i++)
+        plans[i] = model(party, t);
+    pthread_barrier_wait(&t->set_up); /* or one's failure could end another's setup */
+    EXPECT(party, plans[0] && plans[1] && plans[0]->hash == plans[1]->hash);
+    trf_plan *plan = plans[trf_party_is(party, t->doubters)];
+    trf_status status = t->deals ? trf_deal_ahead(plan) : TRF_OK;
+    t->verdicts[party->number] = status ? status : answer(t, plan);
+    (void)!trf_party_finish(party);
+    trf_plan_free(plans[0]);
+    trf_plan_free(plans[1]);
+    return TRF_OK;
+}
+
+static void equal_plans_of_different_setups_give_no_result(void **state) {
+    (void)state;
+    for (int i = 0; i < 6; i++) {
+        trial *t = new_trial(SHORT);
+        t->doubters = TRF_PARTY(i % 3);
+        t->deals = i >= 3;
+        assert_int_equal(pthread_barrier_init(&t->set_up, NULL, 3), 0);
+        play(t, mix_up_setups, 0);
+        pthread_barrier_destroy(&t->set_up);
+        for (int p = 0; p < 2; p++)
+            assert_int_equal(t->verdicts[p], TRF_ERROR_PEER);
+        free(t);
+    }
+}
+
 /* ---- Which plans ---- */
 
 typedef enum obstacle {
@@ -316,6 +349,7 @@ int main(void) {
         cmocka_unit_test(all_copies_are_dealt_at_once),
         cmocka_unit_test(it_outlasts_a_refused_input_but_not_a_setup_or_a_goodbye),
         cmocka_unit_test(parties_that_disagree_get_an_error_and_no_wrong_result),
+        cmocka_unit_test(equal_plans_of_different_setups_give_no_result),
         cmocka_unit_test(only_a_dealer_that_needs_nothing_works_ahead),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -352,6 +352,75 @@ static void an_id_outside_its_table_gets_zeros_and_the_alarm(void **state) {
     }
 }
 
+/* ---- Faults that might cancel ---- */
+
+/* The first element wraps 128 times, which adds 2^62 to each of the guard's sums. So does the top
+ * bit of a half's ring, which changes no value. */
+static void a_clients_excess_cancels_no_overflow_of_the_model(void **state) {
+    (void)state;
+    enum { COPIES = 4096 / 2 };
+    client *k = start(TRF_REAL, 2, false, TRF_OPTIONS());
+    add_values(k, (double[]){0, 1.5});
+    for (int i = 1; i <= 8; i++) {
+        add_values(k, (double[]){513.5, 0});
+        k->requests[i].word[0][1] += (uint64_t)(i % 2) << (k->format.ring_bits - 1);
+    }
+    static const double factors[COPIES] = {1};
+    trf_tensor *w = trf_weight(k->graph, "w", TRF_SHAPE(COPIES, 1), TRF_PARTY(0), TRF_F64, factors);
+    trf_tensor *all = trf_mul(test_in_format(k->x, 6, 12), test_in_format(w, 8, 1));
+    ask(k, trf_slice(trf_relu(test_in_format(all, 6, 2)), 0, 0, 1, 1));
+    assert_answered(k, 0, (double[]){0, 1.5}, 0.05);
+    for (int i = 1; i < k->count; i++)
+        assert_refused(k, i);
+    trf_graph_free(k->graph);
+}
+
+static _Thread_local const trf_protocol *real_protocol;
+
+static trf_share multiply_unluckily(trf_circuit *c, trf_share x, trf_share y,
+                                    const trf_contraction *axes) {
+    uint64_t signs[4 * MOST];
+    for (int i = 0; i < 4 * MOST; i++)
+        signs[i] = i % 2 ? UINT64_MAX : 1;
+    if (!y.secret && y.count <= 4 * MOST)
+        y.words = trf_vec_table(c, signs, y.count);
+    return real_protocol->multiply(c, x, y, axes);
+}
+
+/* It passes its operand on. From then on, the guard's coefficients are 1 and -1 in turn. */
+static trf_value spoil_coefficients(trf_lowering *l, const trf_tensor *node) {
+    (void)node;
+    static _Thread_local trf_protocol unlucky;
+    real_protocol = l->protocol;
+    unlucky = *l->protocol;
+    unlucky.multiply = multiply_unluckily;
+    l->protocol = &unlucky;
+    return trf_operand(l, 0);
+}
+
+static void bad_ids_cancel_under_no_coefficients(void **state) {
+    (void)state;
+    static const trf_op op = {"spoil_coefficients", .lower = spoil_coefficients};
+    for (trf_rounding rounding = 0; rounding <= TRF_ROUNDING_EXACT; rounding++) {
+        client *k = start(TRF_INTEGER, MOST, false, TRF_OPTIONS(.rounding = rounding));
+        double ids[MOST] = {0};
+        add_values(k, ids);
+        for (int bad = 1; bad <= MOST; bad *= 2) {
+            for (int i = 0; i < bad; i++)
+                ids[i] = ROWS;
+            add_values(k, ids);
+        }
+        trf_tensor *rows =
+            trf_weight(k->graph, "table", TRF_SHAPE(ROWS), TRF_PARTY(0), TRF_F64, table);
+        trf_tensor *x = trf_apply(&op, TRF_INPUTS(k->x), k->x->shape, TRF_INTEGER, NULL, 0);
+        ask(k, trf_slice(trf_gather(rows, x, 0), 0, 0, 1, 1));
+        assert_answered(k, 0, table, 0);
+        for (int i = 1; i < k->count; i++)
+            assert_refused(k, i);
+        trf_graph_free(k->graph);
+    }
+}
+
 /* ---- Outputs ---- */
 
 static trf_tensor *output_of_kind(client *k, int kind) {
@@ -501,6 +570,34 @@ static void plans_with_halves_borrow_weights(void **state) {
     assert_int_equal(word_of(&r, 2), 21 << TRF_DEFAULT_PRECISION);
 }
 
+static trf_status run_and_look_for_inputs(trf_party *party, void *user) {
+    trf_plan *plan = trf_compile_copies(party, ((client *)user)->graph, 2);
+    EXPECT(party, !trf_run_batches(plan, 1, feed, take, user));
+    for (size_t i = 0; i < plan->ports.count; i++) {
+        const trf_port *port = &plan->ports.items[i];
+        EXPECT(party, port->kind != TRF_PORT_FED_HALF || (!port->data && !port->ready));
+    }
+    if (party->number < 2)
+        EXPECT(party,
+               test_failed(party, trf_check_inputs(plan), TRF_ERROR_INPUT, "has not been fed"));
+    EXPECT(party, !trf_run_batches(plan, 1, feed, take, user));
+    trf_plan_free(plan);
+    return TRF_OK;
+}
+
+static void a_run_leaves_no_input_in_any_copy(void **state) {
+    (void)state;
+    client *k = start(TRF_REAL, 2, true, TRF_OPTIONS());
+    add_values(k, (double[]){1.5, -2});
+    trf_output_halves(k->y = k->x, "y");
+    trf_output_halves(trf_overflowed(k->graph), "#overflowed");
+    trf_error error = {0};
+    if (test_parties(TEST_SECURE, &k->options, run_and_look_for_inputs, k, &error))
+        fail_msg("%s", error.message);
+    assert_answered(k, 0, (double[]){1.5, -2}, 0);
+    trf_graph_free(k->graph);
+}
+
 /* ---- Mistakes ---- */
 
 static trf_status misuse(trf_party *party, void *user) {
@@ -552,12 +649,15 @@ int main(void) {
         cmocka_unit_test(a_rest_gives_the_digits_that_an_owners_input_has),
         cmocka_unit_test(any_rest_is_below_one_and_a_half_steps),
         cmocka_unit_test(an_id_outside_its_table_gets_zeros_and_the_alarm),
+        cmocka_unit_test(a_clients_excess_cancels_no_overflow_of_the_model),
+        cmocka_unit_test(bad_ids_cancel_under_no_coefficients),
         cmocka_unit_test(outputs_of_all_kinds_come_whole_or_as_zeros),
         cmocka_unit_test(each_half_is_new_in_each_run_and_copy),
         cmocka_unit_test(the_checker_refuses_halves_without_a_pad),
         cmocka_unit_test(a_bad_request_spoils_only_its_own_copy),
         cmocka_unit_test(an_element_costs_under_twenty_bytes),
         cmocka_unit_test(plans_with_halves_borrow_weights),
+        cmocka_unit_test(a_run_leaves_no_input_in_any_copy),
         cmocka_unit_test(mistakes_are_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
