@@ -588,7 +588,7 @@ static trf_status run_and_look_for_inputs(trf_party *party, void *user) {
 static void a_run_leaves_no_input_in_any_copy(void **state) {
     (void)state;
     client *k = start(TRF_REAL, 2, true, TRF_OPTIONS());
-    add_values(k, (double[]){1.5, -2});
+    add_values(k, (double[MOST]){1.5, -2});
     trf_output_halves(k->y = k->x, "y");
     trf_output_halves(trf_overflowed(k->graph), "#overflowed");
     trf_error error = {0};

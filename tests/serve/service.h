@@ -12,7 +12,7 @@ typedef struct host {
     trf_options party_options;
     const char *model;
     trf_key *key;
-    const char *formats; /* likewise: NULL, or a file */
+    const char *formats; /* NULL, or a file that a test names before the host starts */
     trf_party *party;
     trf_session *session;
     trf_server *server;

@@ -22,9 +22,8 @@ static void expect_alarm(trf_client *client, const double *x, trf_shape shape) {
 enum { ROWS = 5, LINES = 130 };
 
 #define TABLE "init t f32 5,1 = 3 -1 4 1.5 -9\n"
-#define ONE_HOT(ids)                                                                               \
-    TABLE "init k i64 - = 5\ninit v f32 2 = 0 1\nh = OneHot " ids " k v\ny = MatMul h t\noutput "  \
-                                                                  "y\n"
+#define CLASSES "init k i64 - = 5\ninit v f32 2 = 0 1\n"
+#define ONE_HOT(ids) TABLE CLASSES "h = OneHot " ids " k v\ny = MatMul h t\noutput y\n"
 
 static const double table[ROWS] = {3, -1, 4, 1.5, -9};
 static const double bad_ids[] = {ROWS, -ROWS - 1, -9, 8, 1 << 20};
