@@ -10,8 +10,11 @@ static void try_row(const op_row *row, int precision, unsigned which, source fir
     trial t = {row, .precision = precision, .gradients = true};
     /* Exact rounding has no kernel of its own, so one trial of it is enough on another device. */
     t.exactly = !getenv("TREFOIL_TEST_DEVICE") || (first == SECRET && rest == SECRET);
-    bool own_turn = rest == (source)((row - op_rows) % (FINE + 1));
-    t.copies = precision == 18 && !which && (rest == SECRET || own_turn) ? 2 + (rest != SECRET) : 0;
+    /* Copies get secret operands, and those of one other source, which the rows take in turn. */
+    if (t.exactly && !which && rest == (source)((row - op_rows) % (FINE + 1)))
+        t.copies = 2;
+    if (!which && rest == SECRET)
+        t.copies = 3;
     t.seed = (uint64_t)(row - op_rows) * 1000 + (uint64_t)precision * 7 + first + which % 5;
     for (int i = 0; i < MAX_OPERANDS; i++)
         t.sources[i] = which >> i & 1 ? first : rest;

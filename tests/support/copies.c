@@ -94,11 +94,12 @@ void test_stacking(trf_circuit *c, int copies) {
 void test_stacking_of(trf_graph *graph, const trf_options *options, int copies) {
     trf_party *parties[3];
     assert_int_equal(trf_party_simulated(options, parties, NULL), TRF_OK);
-    trf_plan *plan = trf_compile(parties[0], graph),
-             *checked = trf_compile_copies(parties[1], graph, copies);
-    if (!plan || !checked)
+    trf_plan *plan = trf_compile(parties[0], graph);
+    trf_plan *checked = trf_compile_copies(parties[1], graph, copies);
+    if (plan && checked)
+        test_stacking(&plan->circuit, copies);
+    else
         fail_msg("%s", trf_party_error(parties[plan != NULL])->message);
-    test_stacking(&plan->circuit, copies);
     trf_plan_free(plan);
     trf_plan_free(checked);
     for (int p = 0; p < 3; p++)
@@ -154,6 +155,14 @@ static void prepare_copy(const test_job *job, size_t places, copy_data *copy, tr
     }
 }
 
+static void compare_and_clear(const trf_graph *graph, const copy_data *copy) {
+    for (int i = 0; copy->got[i].name; i++) {
+        size_t count = test_output_count(graph, copy->got[i].name);
+        test_within("a copy", copy->got[i].values, copy->right[i].values, count, 0, 0);
+        memset(copy->got[i].values, 0xff, count * sizeof(double));
+    }
+}
+
 void test_run_copies(const test_job *job, int copies) {
     assert_in_range(copies, 2, MOST_COPIES);
     trf_options options = *job->options;
@@ -169,11 +178,11 @@ void test_run_copies(const test_job *job, int copies) {
             test_run(TEST_PLAIN, &alone);
         }
     }
-    if (test_parties(TEST_SECURE, &options, run_copies, &all, &error))
-        fail_msg("%d copies: %s", copies, error.message);
-    for (const copy_data *copy = all.copies; copy < all.copies + copies; copy++)
-        for (int i = 0; copy->got[i].name; i++)
-            test_within("a copy", copy->got[i].values, copy->right[i].values,
-                        test_output_count(job->graph, copy->got[i].name), 0, 0);
+    for (test_mode mode = TEST_PLAIN; mode <= TEST_SECURE; mode++) {
+        if (test_parties(mode, &options, run_copies, &all, &error))
+            fail_msg("%d copies in mode %d: %s", copies, mode, error.message);
+        for (int copy = 0; copy < copies; copy++)
+            compare_and_clear(job->graph, &all.copies[copy]);
+    }
     trf_arena_free(&arena);
 }

@@ -12,7 +12,7 @@ void test_stacking(trf_circuit *circuit, int copies);
 /* The same for the graph's circuit on shares. */
 void test_stacking_of(trf_graph *graph, const trf_options *options, int copies);
 
-/* Runs the job on shares, with exact rounding. Copy k gets each input rotated by k places, if
+/* Runs the job in both modes, with exact rounding. Copy k gets each input rotated by k places, if
  * plaintext mode accepts that, and must give that mode's bits. */
 void test_run_copies(const test_job *job, int copies);
 

@@ -60,7 +60,7 @@ static trf_sink sink_named(const trf_graph *graph, const char *name) {
 }
 
 size_t test_output_count(const trf_graph *graph, const char *name) {
-    return (size_t)sink_named(graph, name).value->count;
+    return (size_t)trf_shape_count(trf_tensor_shape(sink_named(graph, name).value));
 }
 
 trf_status test_read_outputs(trf_party *party, trf_plan *plan, const test_job *job) {
