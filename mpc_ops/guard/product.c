@@ -61,6 +61,10 @@ const trf_claimed_product *trf_claim_product(trf_lowering *l, trf_value x, trf_v
     return trf_arena_copy(&l->c->arena, &p, 1, sizeof p);
 }
 
+static bool is_of_setup(const trf_lowering *l, trf_share x) {
+    return trf_share_protocol(l, x)->is_of_setup(l->c, x);
+}
+
 /* ---- Random sums ---- */
 
 /* Sums x over the axes in the set `summed`, with a coefficient for each of their steps. */
@@ -97,6 +101,10 @@ static void sum_side(trf_lowering *l, trf_claimed_product *p, int side, int bits
         }
     int growth = trf_guard_growth(count), room = TRF_ROOM - operand->size - growth;
     bits = trf_least(bits, room);
+    /* The setup's draws are named by their order. A single row makes one too, so that a weight's
+     * sums have the same names for any number of rows, and plans can lend them to each other. */
+    if (count == 1 && is_of_setup(l, p->operands[!side].share))
+        (void)trf_guard_coefficients(l, 1, FEWEST_COEFFICIENT_BITS, true);
     if (count == 1 || bits < FEWEST_COEFFICIENT_BITS)
         return;
     trf_share coefficients = trf_guard_coefficients(l, count, bits, true);
@@ -168,10 +176,6 @@ static trf_contraction swapped(trf_contraction axes) {
         other.axes[i] = (struct trf_contraction_axis){axes.axes[i].size, axes.axes[i].b,
                                                       axes.axes[i].a, axes.axes[i].c};
     return other;
-}
-
-static bool is_of_setup(const trf_lowering *l, trf_share x) {
-    return trf_share_protocol(l, x)->is_of_setup(l->c, x);
 }
 
 /* The product divided by 2^TRF_SHADOW_SHIFT. Digits suit one row times a weight: such a row has not
