@@ -182,8 +182,15 @@ static trf_status agree_to_go_on(trf_job *job, trf_stretch before) {
     return TRF_OK;
 }
 
+/* The program's own proposals go with the first sync point. That adds none, so after a break they
+ * are still in their list. */
+static void propose_again(trf_job *job, void *count) {
+    job->party->proposals.count = *(const size_t *)count;
+}
+
 static trf_status prepare(trf_job *job) {
-    TRF_TRY(agree_to_go_on(job, (trf_stretch){0}));
+    size_t proposed = job->party->proposals.count;
+    TRF_TRY(agree_to_go_on(job, (trf_stretch){.undo = propose_again, .user = &proposed}));
     TRF_TRY(agree_to_go_on(job, (trf_stretch){.work = settle}));
     if (trf_job_record(job, trf_sources_pair(job)) == TRF_OK)
         trf_job_record(job, job->kind->prepare(job));

@@ -85,14 +85,14 @@ static trf_status repeat_until_done(trf_job *job, trf_stretch stretch) {
     trf_stretches *s = &job->stretches;
     trf_party *party = job->party;
     const trf_error error_before = job->error;
-    const uint64_t sync_before = party->sync.number;
+    const uint64_t sync_before = trf_most_unsigned(party->sync.number, party->sync_due);
     for (int tries = 1;; tries++) {
         trf_status status = attempt(job, stretch);
         if (status != TRF_ERROR_PEER || !s->recovers || !trf_party_may_recover(party))
             return status;
         const trf_error cause = party->failure;
         TRF_TRY(reconnect(job, &cause));
-        if (party->sync.number != sync_before)
+        if (party->sync.number > sync_before)
             return TRF_OK;
         job->error = error_before;
         if (tries == MOST_TRIES) /* only now, so that the peers do not wait for it to reconnect */
@@ -134,9 +134,12 @@ void trf_stretches_begin(trf_job *job) {
  * need it again. One that is cut off here stays for a peer that may. But both peers may have passed
  * and left, and all the work is done, so it is no failure if they do not come. */
 trf_status trf_stretches_end(trf_job *job) {
+    trf_party *party = job->party;
+    uint64_t last = party->sync.number + 1;
     trf_status status = trf_stretch_run(job, (trf_stretch){0});
-    job->party->at_rest = status == TRF_OK || trf_party_break(job->party) == TRF_BREAK_LINK;
-    return job->party->at_rest ? TRF_OK : status;
+    party->sync_due = last;
+    party->at_rest = status == TRF_OK || trf_party_break(party) == TRF_BREAK_LINK;
+    return party->at_rest ? TRF_OK : status;
 }
 
 void trf_stretches_free(trf_stretches *stretches) {

@@ -55,12 +55,13 @@ struct trf_party {
     trf_cause cause;      /* of that, if it is TRF_ERROR_PEER */
     bool finished;        /* that is only its own goodbye */
     uint64_t connections; /* the most that any of the three has made */
-    bool has_new_peer;    /* the latest was the first of one of them */
+    uint64_t ids[3];      /* random, one for each trf_party: its own, and its latest peers' or 0 */
     trf_sync_point sync;
     uint64_t sync_at_connection; /* its number when the latest connection was made */
-    bool at_rest;  /* all three have done a job's work, and this one has begun nothing since */
-    uint64_t runs; /* counts all that is done together, so that no randomness is used twice */
-    uint64_t jobs; /* that it has opened */
+    uint64_t sync_due; /* the number of one that it has stopped waiting at; see trf_party_recover */
+    bool at_rest;      /* all three have done a job's work, and this one has begun nothing since */
+    uint64_t runs;     /* counts all that is done together, so that no randomness is used twice */
+    uint64_t jobs;     /* that it has opened */
     TRF_LIST(trf_proposal) proposals;
     double latency; /* see trf_party_latency */
 
@@ -109,8 +110,8 @@ uint64_t trf_fingerprint(uint64_t hash, const void *data, size_t bytes);
 
 /* ---- reconnect.c ---- */
 
-/* Opens the links of a party that has none. `reconnect_until` is as in trf_endpoint_options. */
-trf_status trf_party_open_links(trf_party *party, double reconnect_until);
+/* Opens the links of a party that has never had any. */
+trf_status trf_party_open_links(trf_party *party);
 
 trf_break trf_party_break(const trf_party *party);
 
@@ -127,7 +128,8 @@ trf_status trf_party_reconnect(trf_party *party);
 bool trf_party_may_recover(const trf_party *party);
 
 /* If so: trf_party_reconnect within `seconds`, to those very processes. If they do not come, the
- * error names the first cause, and trf_party_break gives what it gave before. */
+ * error names the first cause, and trf_party_break gives what it gave before. If nobody has passed
+ * the sync point `sync_due`, the party goes through it now. */
 trf_status trf_party_recover(trf_party *party, double seconds);
 
 #endif

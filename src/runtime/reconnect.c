@@ -1,5 +1,6 @@
 /* Opening a party's links, for the first time or after something has cut it off. */
 #include <math.h>
+#include <sodium.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -12,25 +13,44 @@
 
 /* What has to be the same at all parties, and is not after a break or a restart. */
 typedef struct history {
-    uint64_t runs, connections, has_set_up;
+    uint64_t ids[3], runs, connections, has_set_up;
     double latency;
     trf_sync_point sync;
 } history;
 
+/* Keys do not tell a peer from one that was restarted, or from its twin in another job. */
+static bool is_reunion(const history all[3]) {
+    for (const history *h = all; h < all + 3; h++)
+        for (int p = 0; p < 3; p++)
+            if (h->ids[p] && h->ids[p] != all[p].ids[p])
+                return false;
+    return true;
+}
+
 /* The exchange uses no pad, and so needs no run number. */
-static trf_status merge_histories(trf_party *party) {
+static trf_status merge_histories(trf_party *party, bool same_peers) {
+    while (!party->ids[party->number])
+        randombytes_buf(&party->ids[party->number], sizeof *party->ids);
     history all[3] = {0};
-    all[party->number] =
-        (history){party->runs, party->connections, party->has_set_up, party->latency, party->sync};
+    all[party->number] = (history){{party->ids[0], party->ids[1], party->ids[2]},
+                                   party->runs,
+                                   party->connections,
+                                   party->has_set_up,
+                                   party->latency,
+                                   party->sync};
     trf_channel_begin(party->channel, 0);
     TRF_TRY(trf_party_swap(party, all, sizeof *all));
-    party->has_new_peer = false;
-    for (const history *h = all; h < all + 3; h++) {
+    if (same_peers && !is_reunion(all))
+        return trf_fail(&party->error, TRF_ERROR_PEER,
+                        "a party has been restarted or belongs to another job, and lacks this "
+                        "one's shares");
+    for (int p = 0; p < 3; p++) {
+        const history *h = &all[p];
+        party->ids[p] = h->ids[p];
         party->runs = trf_most_unsigned(party->runs, h->runs);
         party->connections = trf_most_unsigned(party->connections, h->connections);
         party->has_set_up |= h->has_set_up != 0;
         party->latency = fmax(party->latency, h->latency);
-        party->has_new_peer |= h->connections == 0;
         if (h->sync.number > party->sync.number)
             party->sync = h->sync;
     }
@@ -40,7 +60,7 @@ static trf_status merge_histories(trf_party *party) {
     return TRF_OK;
 }
 
-trf_status trf_party_open_links(trf_party *party, double reconnect_until) {
+static trf_status open_links(trf_party *party, double reconnect_until, bool same_peers) {
     trf_endpoint_options options = {.cluster = party->cluster,
                                     .self = party->number,
                                     .key = party->key,
@@ -50,7 +70,11 @@ trf_status trf_party_open_links(trf_party *party, double reconnect_until) {
                                     .reconnect_until = reconnect_until};
     party->keyed = false;
     TRF_TRY(trf_network_connect(&options, &party->channel, &party->cause, &party->error));
-    return merge_histories(party);
+    return merge_histories(party, same_peers);
+}
+
+trf_status trf_party_open_links(trf_party *party) {
+    return open_links(party, 0, false);
 }
 
 trf_break trf_party_break(const trf_party *party) {
@@ -63,8 +87,16 @@ trf_break trf_party_break(const trf_party *party) {
     return trf_cause_is_mismatch(party->cause) ? TRF_BREAK_MISMATCH : TRF_BREAK_PEER;
 }
 
+/* A party that stopped waiting at a sync point must not take the next one for it. */
+static trf_status reopen(trf_party *party, double deadline, bool same_peers) {
+    TRF_TRY(open_links(party, deadline, same_peers));
+    if (party->sync.number >= party->sync_due)
+        return TRF_OK;
+    return trf_party_sync(party, party->sync.said[party->number]);
+}
+
 /* A link can be open at this end and already lost at the other, so it may take several tries. */
-static trf_status reconnect_within(trf_party *party, double seconds) {
+static trf_status reconnect_within(trf_party *party, double seconds, bool same_peers) {
     double deadline = trf_now() + seconds;
     party->proposals.count = 0;
     party->finished = false;
@@ -73,15 +105,16 @@ static trf_status reconnect_within(trf_party *party, double seconds) {
         trf_channel_close(party->channel);
         party->channel = NULL;
         party->failure = (trf_error){0};
-        trf_status status = trf_party_end(party, trf_party_open_links(party, deadline));
+        trf_status status = trf_party_end(party, reopen(party, deadline, same_peers));
         if (status != TRF_ERROR_PEER || trf_cause_is_final(party->cause) || trf_now() > deadline)
             return status;
     }
 }
 
 trf_status trf_party_reconnect(trf_party *party) {
+    party->sync_due = 0;
     if (party->cluster)
-        return reconnect_within(party, party->options.timeout);
+        return reconnect_within(party, party->options.timeout, false);
     party->proposals.count = 0;
     return trf_party_connect(party);
 }
@@ -97,10 +130,7 @@ trf_status trf_party_recover(trf_party *party, double seconds) {
     trf_cause cause = party->cause;
     bool killed = cause == TRF_CAUSE_KILLED;
     trf_status status =
-        reconnect_within(party, killed ? fmin(seconds, SECONDS_FOR_THE_KILLED) : seconds);
-    if (!status && party->has_new_peer && party->sync.number)
-        status = trf_party_end(party, trf_fail(&party->error, TRF_ERROR_PEER,
-                                               "a party has been restarted, and lacks its shares"));
+        reconnect_within(party, killed ? fmin(seconds, SECONDS_FOR_THE_KILLED) : seconds, true);
     if (!status || status == TRF_ERROR_CANCELLED || party->cause == TRF_CAUSE_GAVE_UP)
         return status;
     trf_error second = party->error;

@@ -45,7 +45,7 @@ static trf_status connect_once(trf_party *party) {
     if (party->failure.status)
         return trf_fail(&party->error, party->failure.status, "%s", party->failure.message);
     if (!party->channel && !party->plain)
-        TRF_TRY(trf_party_open_links(party, 0));
+        TRF_TRY(trf_party_open_links(party));
     if (party->keyed)
         return TRF_OK;
     if (party->channel) {

@@ -1,203 +1,30 @@
-/* Jobs of three processes whose links break. Each link goes through a proxy. */
+/* Jobs of three processes whose links break. */
 #include <math.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "net/proxy.h"
+#include "phases.h"
 #include "train/job.h"
 #include "trefoil/trefoil.h"
 
-#define REVEAL "trefoil reveal --key keys/party0.key --key keys/party1.key --key keys/party2.key "
-#define INFER "infer m.onnx --input x.npy --batch 2 --in-flight 3 "
-#define TRAIN                                                                                      \
-    "train m.onnx --input x.npy --labels ids.npy --freeze b --losses out/losses.npy "              \
-    "--save out/new.onnx@2 --save out/new.shares "
-
-enum { INFER_ROWS = 61, HANDSHAKE_BYTES = 250 };
-
-/* Number i is before party i, on its link with the next. */
-static proxy *links[3];
-
-static int start_proxies(void **state) {
-    if (command_setup(state))
-        return -1;
-    succeeds("trefoil keygen --local keys");
-    trf_cluster *cluster = trf_cluster_load("keys/cluster.ini", NULL);
-    assert_non_null(cluster);
-    const char *text = "";
-    for (int p = 0; p < 3; p++) {
-        trf_member *member = &cluster->parties[p];
-        member->bind = member->address;
-        links[p] = proxy_before(&member->address);
-        text =
-            text_of("%s[party%d]\naddress = %s\nbind = %s\npublic_key = %s\n", text, p,
-                    trf_address_text(&member->address).text, trf_address_text(&member->bind).text,
-                    trf_public_key_text(member->public_key).text);
-    }
-    put_text("keys/cluster.ini", text);
-    trf_cluster_free(cluster);
-    return 0;
-}
-
-static int end_proxies(void **state) {
-    for (int p = 0; p < 3; p++)
-        proxy_end(links[p]);
-    return command_teardown(state);
-}
-
-static process *parties[3];
-
-/* Each party has a report of its own. */
-static void start_three(const char *command) {
-    for (int p = 0; p < 3; p++)
-        links[p]->passed[BULK_PORT] = 0;
-    for (int p = 0; p < 3; p++)
-        parties[p] = start_party(p, "trefoil %s --threads 1 --report report%d.json", command, p);
-}
-
-static void all_end(int status, const char *words) {
-    for (int p = 0; p < 3; p++)
-        ends(parties[p], status, words);
-}
-
-static void await_bytes(const proxy *link, size_t bytes) {
-    for (int waited = 0; link->passed[BULK_PORT] < bytes; waited++) {
-        assert_true(waited < 60000);
-        pause_ms(1);
-    }
-}
-
-static int count_of(const char *text, const char *words) {
-    int count = 0;
-    for (; (text = strstr(text, words)); text++)
-        count++;
-    return count;
-}
-
 /* ---- Resets in every phase ---- */
-
-/* Does the job unbroken, and then with one reset each time: while the parties agree and set up, in
- * the middle, while they end, and with the very last byte. `check` is called after each. */
-static void reset_in_each_phase(const char *command, uint64_t seed, void (*check)(bool first)) {
-    start_three(command);
-    all_end(0, NULL);
-    check(true);
-    static const char *const keys[] = {"bytes", "rounds", "setup_bytes", "setup_rounds"};
-    double unbroken[4];
-    for (int k = 0; k < 4; k++)
-        unbroken[k] = reported("report0.json", keys[k]);
-    assert_int_equal(reported("report0.json", "reconnections"), 0);
-    size_t totals[3];
-    for (int p = 0; p < 3; p++)
-        totals[p] = links[p]->passed[BULK_PORT];
-
-    for (int trial = 0; trial < 8; trial++) {
-        size_t link = test_word(&seed) % 3, total = totals[link], draw = test_word(&seed);
-        const size_t places[] = {HANDSHAKE_BYTES + draw % 1500,
-                                 1500 + draw % 2000,
-                                 total / 4 + draw % (total / 4),
-                                 total / 2 + draw % (total / 4),
-                                 total - draw % 3000,
-                                 total - draw % 1000,
-                                 total - draw % 400,
-                                 total};
-        links[link]->reset_at = places[trial];
-        start_three(command);
-        all_end(0, NULL);
-        /* Timing decides how many frames the dealer makes, so its very last bytes may not come. */
-        assert_true(!links[link]->reset_at || (link != 0 && trial > 4));
-        links[link]->reset_at = 0;
-        check(false);
-        for (int k = 0; k < 4; k++)
-            assert_int_equal(reported(text_of("report%d.json", trial % 3), keys[k]), unbroken[k]);
-        if (trial == 2 || trial == 3) {
-            assert_int_equal(reported("report1.json", "reconnections"), 1);
-            assert_contains(parties[1]->err, "was reset. Reconnecting.");
-        }
-    }
-}
-
-/* The first call keeps the file, and later ones compare it with that. */
-static void check_same(const char *path, bool first) {
-    const char *kept = text_of("%s.unbroken", path);
-    if (first) {
-        assert_int_equal(rename(path, kept), 0);
-        return;
-    }
-    size_t bytes, kept_bytes;
-    const char *data = get_file(path, &bytes), *kept_data = get_file(kept, &kept_bytes);
-    assert_int_equal(bytes, kept_bytes);
-    assert_memory_equal(data, kept_data, bytes);
-    assert_int_equal(unlink(path), 0);
-}
-
-static void check_exact_output(bool first) {
-    check_result("out/y.npy", INFER_ROWS);
-    check_same("out/y.npy", first);
-}
 
 static void exact_inference_gives_the_same_file(void **state) {
     (void)state;
-    put_job(INFER_ROWS);
-    reset_in_each_phase(INFER "--rounding exact --output out/y.npy", 1, check_exact_output);
-}
-
-/* With random rounding, two runs of a batch differ in their last bits, and in all of their shares.
- */
-static void check_outputs_of_one_run(bool first) {
-    (void)first;
-    succeeds(REVEAL "out/y.shares out/joined.npy");
-    check_result("out/joined.npy", INFER_ROWS);
-    check_result("out/zero.npy", INFER_ROWS);
-    const char *shape = text_of("%d,%d", INFER_ROWS, CLASSES);
-    assert_memory_equal(get_npy("out/zero.npy", shape), get_npy("out/two.npy", shape),
-                        sizeof(double[INFER_ROWS][CLASSES]));
+    reset_exact_inference(IN_AGREEING | IN_SECOND_QUARTER | WITH_LAST_BYTE, 1);
 }
 
 static void recipients_and_a_sharing_get_each_batch_from_one_run(void **state) {
     (void)state;
-    put_job(INFER_ROWS);
-    reset_in_each_phase(INFER
-                        "--output out/y.shares --output out/zero.npy@0 --output out/two.npy@2",
-                        2, check_outputs_of_one_run);
-}
-
-static const recipe adam = {CROSS_ENTROPY, .adam = true, .rate = 0.01,
-                            .epochs = 3,   .batch = 8,   .seed = 5};
-
-/* Each epoch has one line of progress, which has its loss and then perhaps the time left. */
-static const char *losses_shown(const char *text) {
-    const char *shown = "";
-    for (; (text = strstr(text, ", loss ")); text++)
-        shown = text_of("%s %g", shown, strtod(text + strlen(", loss "), NULL));
-    return shown;
-}
-
-static void check_exact_training(bool first) {
-    static const char *shown;
-    shown = first ? losses_shown(parties[1]->err) : shown;
-    assert_int_equal(count_of(shown, " "), adam.epochs);
-    assert_string_equal(losses_shown(parties[1]->err), shown);
-    succeeds(REVEAL "out/new.shares out/joined.onnx");
-    check_same("out/joined.onnx", first);
-    check_same("out/new.onnx", first);
-    check_same("out/losses.npy", first);
-    for (int p = 0; p < 3; p++)
-        assert_int_equal(newest_checkpoint("saved", p), 9);
-    assert_int_equal(count_files("saved"), 6);
-    succeeds("rm -r saved");
+    reset_inference_for_several(IN_SETUP | IN_THIRD_QUARTER | IN_LAST_400_BYTES, 2);
 }
 
 static void exact_training_gives_the_same_model_losses_and_progress(void **state) {
     (void)state;
-    put_training_job();
-    reset_in_each_phase(text_of(TRAIN "%s --rounding exact --checkpoint saved --checkpoint-every 4",
-                                options_of(adam)),
-                        3, check_exact_training);
+    reset_exact_training(IN_SETUP | IN_THIRD_QUARTER | IN_LAST_3000_BYTES | IN_LAST_1000_BYTES, 3);
 }
 
 /* ---- Many breaks ---- */
@@ -253,6 +80,13 @@ static void a_link_that_breaks_without_progress_ends_the_job(void **state) {
 /* ---- Other breaks ---- */
 
 enum { LONG_ROWS = 400 };
+
+static void await_bytes(const proxy *link, size_t bytes) {
+    for (int waited = 0; link->passed[BULK_PORT] < bytes; waited++) {
+        assert_true(waited < 60000);
+        pause_ms(1);
+    }
+}
 
 /* The job cannot end before the test lets it, since the proxy holds each message up. */
 static void start_slow_job(const char *options) {
@@ -313,56 +147,153 @@ static void a_killed_party_ends_the_job_even_if_it_is_started_again(void **state
     ends(again, 3, NULL);
 }
 
+/* Two jobs have the same keys and command. Party 2 of each comes back to the other job. */
+static void a_party_of_another_job_is_refused(void **state) {
+    (void)state;
+    put_job(LONG_ROWS);
+    process *others[3];
+    put_proxied_cluster("other.ini", other_links);
+    other_links[0]->mode[BULK_PORT] = PROXY_SLOW;
+    for (int p = 0; p < 3; p++)
+        others[p] = start("trefoil " INFER "--output out/other.npy --threads 1 --cluster other.ini "
+                          "--party %d --key keys/party%d.key",
+                          p, p);
+    await_bytes(other_links[0], 5000);
+    kill(others[0]->pid, SIGSTOP);
+    start_slow_job("");
+    for (int p = 1; p < 3; p++) {
+        trf_address target = links[p]->target;
+        links[p]->target = other_links[p]->target;
+        other_links[p]->target = target;
+    }
+    kill(others[0]->pid, SIGCONT);
+    links[0]->resets++;
+    other_links[0]->resets++;
+    links[0]->mode[BULK_PORT] = other_links[0]->mode[BULK_PORT] = PROXY_PASS;
+    all_end(3, "belongs to another job");
+    for (int p = 0; p < 3; p++)
+        ends(others[p], 3, "belongs to another job");
+    assert_int_equal(count_files("out"), 0);
+}
+
 /* ---- A session ---- */
 
-static bool infers_right(trf_session *session, const double *x, const double *right, int number) {
-    trf_job *made = trf_job_infer(session, TRF_INFERENCE_OPTIONS(.batch = 2, .in_flight = 1), NULL);
-    trf_job_add(made, TRF_ROLE_INPUT,
-                TRF_DATA(.values = x, .dtype = TRF_F64, .shape = TRF_SHAPE(INFER_ROWS, FEATURES)));
+/* What a party's process has for a session's jobs. */
+typedef struct member {
+    int number, jobs;
+    trf_party *party;
+    trf_session *session;
+    const double *x;
+    double right[INFER_ROWS * CLASSES];
+    trf_error error;
+    atomic_int *arrivals; /* of all three, at `meet` */
+    int meetings;
+} member;
+
+static bool infers_right(member *self) {
+    trf_job *made =
+        trf_job_infer(self->session, TRF_INFERENCE_OPTIONS(.batch = 16, .in_flight = 1), NULL);
+    trf_job_add(
+        made, TRF_ROLE_INPUT,
+        TRF_DATA(.values = self->x, .dtype = TRF_F64, .shape = TRF_SHAPE(INFER_ROWS, FEATURES)));
     trf_job_add(made, TRF_ROLE_OUTPUT, TRF_DATA(.who = TRF_PUBLIC));
-    bool good = !trf_job_run(made, NULL) && !trf_job_commit(made, NULL);
+    bool good = !trf_job_run(made, &self->error) && !trf_job_commit(made, &self->error);
     for (int i = 0; good && i < INFER_ROWS * CLASSES; i++)
-        good = fabs(((const float *)trf_job_result(made, NULL)->values)[i] - right[i]) < 1e-3;
-    good = good && (!number || strstr(trf_job_report(made), "\"setup_bytes\": 0,"));
+        good = fabs(((const float *)trf_job_result(made, NULL)->values)[i] - self->right[i]) < 1e-3;
+    good = good && (!self->jobs++ || strstr(trf_job_report(made), "\"setup_bytes\": 0,"));
     trf_job_free(made);
     return good;
 }
 
-/* Party 0 resets its link with party 1 after each job, and so also before the goodbye. */
-static bool runs_session(int number, const double *x, const double *right) {
+/* Waits for the other two, without their links. */
+static void meet(member *self) {
+    ++*self->arrivals;
+    self->meetings++;
+    for (int waited = 0; *self->arrivals < 3 * self->meetings && waited < 12000; waited++)
+        pause_ms(5);
+}
+
+static _Noreturn void be_member(member *self, double timeout, bool (*each)(member *self)) {
     trf_cluster *cluster = trf_cluster_load("keys/cluster.ini", NULL);
-    trf_key *key = trf_key_load(text_of("keys/party%d.key", number), NULL);
-    trf_party *party = trf_party_join(cluster, number, key, TRF_OPTIONS(.threads = 1), NULL);
-    trf_session *session = trf_session_open(party, TRF_DATA(.path = "m.onnx"), NULL, NULL);
-    bool good = true;
-    for (int i = 0; good && i < 3; i++) {
-        good = infers_right(session, x, right, i);
-        links[0]->resets += number == 0;
+    trf_key *key = trf_key_load(text_of("keys/party%d.key", self->number), NULL);
+    self->party = trf_party_join(cluster, self->number, key,
+                                 TRF_OPTIONS(.threads = 1, .timeout = timeout), NULL);
+    self->session = trf_session_open(self->party, TRF_DATA(.path = "m.onnx"), NULL, NULL);
+    bool good = each(self);
+    if (!good)
+        print_error("party %d: %s\n", self->number, self->error.message);
+    *self->arrivals += good ? 0 : 1000;
+    _exit(!good);
+}
+
+static void run_session(double timeout, bool (*each)(member *self)) {
+    put_job(INFER_ROWS);
+    member self = {.x = job_rows(INFER_ROWS), .arrivals = shared_memory(sizeof(atomic_int))};
+    run_network(self.x, INFER_ROWS, 0, self.right);
+    pid_t pids[3];
+    for (; self.number < 3; self.number++)
+        if ((pids[self.number] = start_child()) == 0)
+            be_member(&self, timeout, each);
+    int statuses[3] = {-1, -1, -1};
+    for (int p = 0; p < 3; p++)
+        waitpid(pids[p], &statuses[p], 0);
+    munmap(self.arrivals, sizeof *self.arrivals);
+    assert_int_equal(statuses[0] | statuses[1] | statuses[2], 0);
+}
+
+/* Party 0 resets its link with party 1 after each job, and so also before the goodbye. */
+static bool reset_after_each_job(member *self) {
+    for (int i = 0; i < 3; i++) {
+        if (!infers_right(self))
+            return false;
+        links[0]->resets += self->number == 0;
         pause_ms(30);
     }
-    return good && trf_party_finish(party) == TRF_OK;
+    return trf_party_finish(self->party) == TRF_OK;
 }
 
 static void a_session_keeps_its_weights_through_resets_between_jobs(void **state) {
     (void)state;
-    put_job(INFER_ROWS);
-    const double *x = job_rows(INFER_ROWS);
-    double right[INFER_ROWS * CLASSES];
-    run_network(x, INFER_ROWS, 0, right);
-    pid_t pids[3];
-    for (int p = 0; p < 3; p++) {
-        pids[p] = start_child();
-        if (pids[p] == 0)
-            _exit(!runs_session(p, x, right));
-    }
-    for (int p = 0; p < 3; p++) {
-        int status = -1;
-        waitpid(pids[p], &status, 0);
-        assert_int_equal(status, 0);
-    }
+    run_session(0, reset_after_each_job);
 }
 
-#define proxied_test(test) cmocka_unit_test_setup_teardown(test, start_proxies, end_proxies)
+/* The second job gives the length of the third, whose last frame is cut short. Whoever lacks it
+ * waits in vain for peers that are idle. */
+static bool miss_the_end_of_a_job(member *self) {
+    size_t before = 0;
+    for (int i = 0; i < 4; i++) {
+        if (!infers_right(self))
+            return false;
+        meet(self);
+        size_t passed = links[0]->passed[BULK_PORT];
+        if (i == 1 && self->number == 0)
+            links[0]->reset_at = passed + (passed - before) - 10;
+        before = passed;
+        meet(self);
+    }
+    return trf_party_finish(self->party) == TRF_OK;
+}
+
+static void a_session_goes_on_after_a_party_has_missed_the_end_of_a_job(void **state) {
+    (void)state;
+    run_session(2, miss_the_end_of_a_job);
+    assert_int_equal(links[0]->reset_at, 0);
+}
+
+static bool propose_over_a_broken_link(member *self) {
+    if (!infers_right(self))
+        return false;
+    meet(self);
+    links[0]->resets += self->number == 0;
+    meet(self);
+    return !trf_party_propose(self->party, "the day", &self->number, sizeof self->number) &&
+           !infers_right(self) && strstr(self->error.message, "on the day");
+}
+
+static void what_was_proposed_before_a_job_is_compared_after_a_reset(void **state) {
+    (void)state;
+    run_session(0, propose_over_a_broken_link);
+}
 
 int main(void) {
     const struct CMUnitTest tests[] = {
@@ -376,7 +307,10 @@ int main(void) {
         proxied_test(a_cut_link_is_replaced),
         proxied_test(two_links_or_all_three_may_be_reset_at_once),
         proxied_test(a_killed_party_ends_the_job_even_if_it_is_started_again),
+        proxied_test(a_party_of_another_job_is_refused),
         proxied_test(a_session_keeps_its_weights_through_resets_between_jobs),
+        proxied_test(a_session_goes_on_after_a_party_has_missed_the_end_of_a_job),
+        proxied_test(what_was_proposed_before_a_job_is_compared_after_a_reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
