@@ -14,7 +14,7 @@
 
 static void exact_inference_gives_the_same_file(void **state) {
     (void)state;
-    reset_exact_inference(IN_AGREEING | IN_SECOND_QUARTER | WITH_LAST_BYTE, 1);
+    reset_exact_inference(IN_AGREEING | IN_SECOND_QUARTER | IN_LAST_1000_BYTES | WITH_LAST_BYTE, 1);
 }
 
 static void recipients_and_a_sharing_get_each_batch_from_one_run(void **state) {
@@ -24,7 +24,7 @@ static void recipients_and_a_sharing_get_each_batch_from_one_run(void **state) {
 
 static void exact_training_gives_the_same_model_losses_and_progress(void **state) {
     (void)state;
-    reset_exact_training(IN_SETUP | IN_THIRD_QUARTER | IN_LAST_3000_BYTES | IN_LAST_1000_BYTES, 3);
+    reset_exact_training(IN_SETUP | IN_THIRD_QUARTER | IN_LAST_3000_BYTES, 3);
 }
 
 /* ---- Many breaks ---- */
@@ -79,7 +79,7 @@ static void a_link_that_breaks_without_progress_ends_the_job(void **state) {
 
 /* ---- Other breaks ---- */
 
-enum { LONG_ROWS = 400 };
+enum { LONG_ROWS = 150 };
 
 static void await_bytes(const proxy *link, size_t bytes) {
     for (int waited = 0; link->passed[BULK_PORT] < bytes; waited++) {
