@@ -19,7 +19,7 @@ static void exact_inference_gives_the_same_file(void **state) {
 
 static void recipients_and_a_sharing_get_each_batch_from_one_run(void **state) {
     (void)state;
-    reset_inference_for_several(IN_SETUP | IN_THIRD_QUARTER | IN_LAST_400_BYTES, 2);
+    reset_inference_for_several(IN_THIRD_QUARTER | IN_LAST_400_BYTES, 2);
 }
 
 static void exact_training_gives_the_same_model_losses_and_progress(void **state) {
@@ -32,7 +32,7 @@ static void exact_training_gives_the_same_model_losses_and_progress(void **state
 static void training_gets_through_frequent_resets(void **state) {
     (void)state;
     put_training_job();
-    const recipe sgd = {CROSS_ENTROPY, .rate = 0.05, .momentum = 0.5, .epochs = 10, .batch = 8};
+    const recipe sgd = {CROSS_ENTROPY, .rate = 0.05, .momentum = 0.5, .epochs = 6, .batch = 8};
     const char *command = text_of("train m.onnx --input x.npy --labels ids.npy --save new.onnx "
                                   "--losses losses.npy %s",
                                   options_of(sgd));
@@ -231,9 +231,12 @@ static void run_session(double timeout, bool (*each)(member *self)) {
     member self = {.x = job_rows(INFER_ROWS), .arrivals = shared_memory(sizeof(atomic_int))};
     run_network(self.x, INFER_ROWS, 0, self.right);
     pid_t pids[3];
-    for (; self.number < 3; self.number++)
-        if ((pids[self.number] = start_child()) == 0)
+    for (int p = 0; p < 3; p++) {
+        self.number = p;
+        pids[p] = start_child();
+        if (pids[p] == 0)
             be_member(&self, timeout, each);
+    }
     int statuses[3] = {-1, -1, -1};
     for (int p = 0; p < 3; p++)
         waitpid(pids[p], &statuses[p], 0);

@@ -110,6 +110,22 @@ static void a_new_connection_has_new_keys_and_pads(void **state) {
     }
 }
 
+/* Party 0 is still at a sync point at which the others have stopped waiting. */
+static trf_status recover_at_a_sync_point(player *self, trf_party *party) {
+    static const uint8_t said[TRF_SYNC_BYTES];
+    party->sync_due = self->number != 0;
+    TRF_TRY(trf_party_recover(party, self->timeout));
+    if (self->number == 0)
+        TRF_TRY(trf_party_sync(party, said));
+    REQUIRE(self, party->sync.number == 1);
+    return trf_party_finish(party);
+}
+
+static void recovering_makes_up_for_a_sync_point_that_nobody_passed(void **state) {
+    run(*state, recover_at_a_sync_point);
+    expect_success(*state);
+}
+
 static int entries_of(const char *folder) {
     DIR *directory = opendir(folder);
     int count = 0;
@@ -271,6 +287,7 @@ int main(void) {
     seen = shared_memory(sizeof *seen);
     const struct CMUnitTest tests[] = {
         JOB_TEST(a_new_connection_has_new_keys_and_pads),
+        JOB_TEST(recovering_makes_up_for_a_sync_point_that_nobody_passed),
         JOB_TEST(resets_cost_no_setup),
         JOB_TEST(parties_get_through_kills_and_resets_at_any_moment),
         JOB_TEST(a_wrong_key_is_a_mismatch),
