@@ -125,13 +125,18 @@ def throughput(folder: Path) -> bool:
     """64 clients against `infer` on a file"""
     problem = small_problem(folder)
     loads = [Load(BATCH, ROWS // BATCH // min(rows, 8), rows) for rows in (1, 4, 16, BATCH)]
-    file_rates, turns = [], []
+    file_rates, single_rates, turns = [], [], []
     with serving(problem, f"--batch={BATCH}") as service:
         for _ in range(TURNS):
             file_rates.append(ROWS / infer_seconds(problem, f"--batch={BATCH}"))
+            single_rates.append(ROWS / infer_seconds(problem, f"--batch={BATCH}", "--in-flight=1"))
             turns.append([service.under(load) for load in loads])
     file_rate = statistics.median(file_rates)
-    rows = [(f"`infer --batch {BATCH}`", f"{file_rate:,.0f}", "1.00", f"{BATCH}")]
+    single_rate = statistics.median(single_rates)
+    rows: list[Sequence[object]] = [
+        (f"`infer --batch {BATCH}`", f"{file_rate:,.0f}", "1.00", "several batches"),
+        ("with `--in-flight 1`", f"{single_rate:,.0f}", f"{single_rate / file_rate:.2f}", BATCH),
+    ]
     shares = []
     for load, outcomes in zip(loads, zip(*turns, strict=True), strict=True):
         middle = sorted(outcomes, key=lambda outcome: outcome.rows_a_second)[TURNS // 2]

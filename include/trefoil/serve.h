@@ -18,7 +18,7 @@ typedef struct trf_server_options {
 
     /* These are each party's own. */
     const char *clients;    /* a folder of NAME.pub files, which is read again every second */
-    double wait;            /* seconds that a request waits for others to join it; default 0.002 */
+    double wait;            /* a batch waits so long for each next request; default 0.002 s */
     int64_t queue;          /* requests in hand, of which one key may have half; default 1024 */
     double rate;            /* requests a second for each key; default 1000 */
     uint64_t request_bytes; /* the largest message from a client; default 16,000,000 */

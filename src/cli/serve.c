@@ -143,7 +143,7 @@ static void own_options(cli_syntax *s, serve_spec *spec) {
     cli_heading(s, "Each party's own");
     cli_option(s, "clients", "FOLDER", "the clients' NAME.pub files; it is read every second",
                cli_parse_text, &o->clients);
-    cli_option(s, "wait", "MS", "how long a request waits for others to join it (default 2)",
+    cli_option(s, "wait", "MS", "how long a batch waits for each next request (default 2)",
                parse_wait, &o->wait);
     cli_option(s, "queue", "N", "requests in hand, at most half for one key (default 1024)",
                cli_parse_count, &o->queue);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "serve/server.h"
 
 typedef struct verdict {
@@ -72,8 +73,8 @@ static void refuse_if_hopeless(trf_server *server, trf_request *request, verdict
     }
 }
 
-trf_status trf_server_vote(trf_server *server) {
-    size_t counts[3], next[3] = {0};
+static trf_status compare_lists(trf_server *server, size_t counts[3]) {
+    size_t next[3] = {0};
     trf_desk_list(&server->desk, &server->list);
     TRF_TRY(exchange_lists(server, counts));
     const trf_ballot *all = server->ballots;
@@ -93,4 +94,15 @@ trf_status trf_server_vote(trf_server *server) {
         if (server->common[i])
             server->common[server->common_count++] = server->common[i];
     return TRF_OK;
+}
+
+/* A party may have sent its list long before the others, as party 2 does when it ends a run early.
+ * A second exchange then costs less than a small batch would. */
+trf_status trf_server_vote(trf_server *server) {
+    size_t counts[3];
+    TRF_TRY(compare_lists(server, counts));
+    size_t most = trf_most_unsigned(counts[0], trf_most_unsigned(counts[1], counts[2]));
+    bool is_short = server->common_count && server->common_count < most * 7 / 8 &&
+                    (int64_t)server->common_count < server->model.offer.most_slots;
+    return is_short && !server->leaving ? compare_lists(server, counts) : TRF_OK;
 }

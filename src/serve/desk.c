@@ -16,6 +16,7 @@
 
 /* Idle parties compare their lists this often, which is also how they notice a broken link. */
 #define TICK_SECONDS 0.1
+#define MOST_WAITS 10
 #define IDLE_SECONDS 0.05
 #define ROSTER_SECONDS 1.0
 
@@ -56,16 +57,24 @@ static bool is_waiting(const trf_request *request) {
     return request->caller && !request->answered;
 }
 
-/* A request that the peers lacked is listed again soon, and less often the longer they have. */
-static double due_at(const trf_desk *desk, const trf_request *request) {
-    if (request->common)
-        return 0;
-    if (request->listed_at > 0)
-        return desk->compared_at + (desk->compared_at - request->listed_at) / 4;
+/* When a request has waited enough for company. Clients that have just been answered may ask again
+ * at once, so the time before the last run's end does not count. */
+static double ripe_at(const trf_desk *desk, const trf_request *request) {
+    double wait = desk->options->wait;
     bool could_grow = !desk->stopping && !desk->hurried &&
                       desk->fresh_slots < desk->offer->most_slots &&
                       desk->queue.in_hand < desk->metrics->figures[TRF_FIGURE_CLIENTS];
-    return could_grow ? request->arrived_at + desk->options->wait : 0;
+    double lull_at = fmax(desk->last_arrival_at, desk->busy_at) + wait;
+    double deadline = fmax(request->arrived_at, desk->busy_at) + MOST_WAITS * wait;
+    return could_grow && !request->common ? fmin(lull_at, deadline) : 0;
+}
+
+/* A request that the peers lacked is listed again soon, and less often the longer they have. */
+static double due_at(const trf_desk *desk, const trf_request *request) {
+    if (request->common || request->listed_at == 0)
+        return ripe_at(desk, request);
+    return fmax(ripe_at(desk, request),
+                desk->compared_at + (desk->compared_at - request->listed_at) / 4);
 }
 
 static double next_list_at(const trf_desk *desk) {
@@ -235,7 +244,7 @@ static bool batch_is_due(const trf_desk *desk, double now) {
     for (size_t i = 0; i < desk->queue.requests.count; i++) {
         const trf_request *request = desk->queue.requests.items[i];
         if (is_waiting(request) && (request->common || request->listed_at == 0) &&
-            due_at(desk, request) <= now)
+            ripe_at(desk, request) <= now)
             return true;
     }
     return false;
@@ -289,11 +298,11 @@ void trf_desk_answer(trf_desk *desk, trf_request *const *requests, size_t count)
             continue;
         if (request->caller && request->answer)
             trf_door_send(desk->door, request->caller, request->answer, request->answer_bytes);
-        if (request->counted) {
+        if (!request->has_run) {
             desk->metrics->figures[TRF_FIGURE_ANSWERED]++;
             trf_histogram_add(&desk->metrics->request_seconds, desk->busy_at - request->arrived_at);
         }
-        request->answered = true;
+        request->answered = request->has_run = true;
         trf_request_rewind(request);
         trf_queue_discount(&desk->queue, request);
     }

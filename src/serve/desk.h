@@ -33,7 +33,7 @@ typedef struct trf_desk {
     uint8_t *welcome;
     size_t welcome_bytes;
     bool ready, hurried;
-    double down_since, stopping_since, compared_at, busy_at;
+    double down_since, stopping_since, compared_at, busy_at, last_arrival_at;
     int64_t fresh_slots; /* that have come since the last list */
 } trf_desk;
 

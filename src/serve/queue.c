@@ -92,6 +92,8 @@ static void free_unwanted(trf_queue *queue) {
         if (request->caller || request->pinned) {
             queue->requests.items[kept++] = request;
         } else {
+            queue->metrics->figures[TRF_FIGURE_ABANDONED] +=
+                request->abandoned && !request->has_run;
             trf_request_rewind(request);
             trf_free_secret(request, request->allocated);
         }

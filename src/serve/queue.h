@@ -33,10 +33,11 @@ typedef struct trf_request {
     size_t answer_bytes;
 
     /* These are used under the lock alone. */
-    trf_caller *caller; /* NULL once nobody waits for it */
-    bool pinned;        /* the running thread may be using it, so it cannot be freed */
-    bool answered;      /* it stays until the peers are known to have answered too */
-    bool counted;       /* towards the limits */
+    trf_caller *caller;      /* NULL once nobody waits for it */
+    bool pinned;             /* the running thread may be using it, so it cannot be freed */
+    bool answered;           /* it stays until the peers are known to have answered too */
+    bool has_run, abandoned; /* for the metrics */
+    bool counted;            /* towards the limits */
 } trf_request;
 
 /* What the desk keeps for a connection. */

@@ -78,7 +78,7 @@ static bool admit(void *user, const uint8_t key[TRF_KEY_BYTES]) {
 static void abandon(trf_desk *desk, const trf_visit *visit) {
     if (!visit->request)
         return;
-    desk->metrics->figures[TRF_FIGURE_ABANDONED] += visit->request->counted;
+    visit->request->abandoned = true;
     trf_queue_dismiss(&desk->queue, visit->request);
 }
 
@@ -161,8 +161,10 @@ static void take_request(trf_desk *desk, trf_caller *caller, trf_listed_key *cli
         send_refusal(desk, caller, message->number, reason, problem);
     else if ((problem = trf_queue_add(&desk->queue, caller, message, desk->offer, desk->shapes)))
         refuse_message(desk, caller, message->number, TRF_REFUSAL_REPLAYED, problem);
-    else
-        desk->fresh_slots += message->slots;
+    if (problem)
+        return;
+    desk->fresh_slots += message->slots;
+    desk->last_arrival_at = trf_now();
 }
 
 static void take_message(void *user, trf_caller *caller, const uint8_t *data, size_t bytes) {

@@ -124,10 +124,6 @@ void soak(fleet *f, int clients, long requests) {
     assert_true(after.answers - before.answers >= requests);
     for (int i = 0; i < 4; i++)
         expect_flat_memory(&subjects[i], i < 3 ? calls * all : calls, i < 3 ? all : 3);
-    /* A client does not wait for party 2, which may see it move on before the run has ended. */
-    for (int p = 0; p < 3; p++)
-        assert_int_equal(fleet_metric(f, p, "requests_answered_total") +
-                             (p == 2 ? fleet_metric(f, p, "requests_abandoned_total") : 0),
-                         after.answers);
+    fleet_await_all(f, "requests_answered_total", (double)after.answers);
     fleet_finish(f);
 }
