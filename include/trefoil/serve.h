@@ -30,7 +30,7 @@ typedef struct trf_server_options {
     const char *const *outputs; /* those that clients get; default all */
     size_t output_count;
     bool argmax;   /* they get only where the last axis of each is largest */
-    int64_t batch; /* the most rows in a run; default 64, or as many as fit in `memory` */
+    int64_t batch; /* the most rows in a run; default 64, or fewer for a large model */
     /* Clients pad each open dimension but the first with zeros, to the least of these that fits.
      * Give them only if zeros change nothing, as with an attention mask. Without them, each size
      * gets a plan when it is first asked for. */

@@ -128,7 +128,7 @@ static void common_options(cli_syntax *s, serve_spec *spec) {
                cli_parse_texts, &spec->outputs);
     cli_option(s, "argmax", NULL, "they get only the class: where the last axis is largest",
                cli_parse_flag, &o->argmax);
-    cli_option(s, "batch", "N", "the most rows in a run (default 64, or as fit in --memory)",
+    cli_option(s, "batch", "N", "the most rows in a run (default 64; fewer for a large model)",
                cli_parse_count, &o->batch);
     cli_option(s, "lengths", "N,N,...", "pad open dimensions but the first with zeros, to these",
                parse_lengths, o);
