@@ -148,7 +148,7 @@ static trf_status agree_on_size(trf_served_plans *plans, const trf_served_plan *
                                 plan_size *size, trf_error *refusal) {
     trf_party *party = party_of(plans);
     plan_size all[3] = {0};
-    all[party->number] = refusal->status ? (plan_size){.refused = 1} : size_of(entry->plan);
+    all[party->number] = entry->shapes ? size_of(entry->plan) : (plan_size){.refused = 1};
     TRF_TRY(trf_party_gather(party, all, sizeof *all));
     *size = (plan_size){0};
     for (int p = 0; p < 3; p++) {
