@@ -5,17 +5,16 @@
 #include "mpc_ops/guard/guard.h"
 #include "mpc_ops/lowering.h"
 
-/* One array of the guard's sees so many bits. Reals are many, so their ring ends after one. */
-enum { TESTED_BITS = 63 - TRF_ALARM_SHIFT };
-
-/* Half of the ordinary range, since a dishonest client can get up to three times as far. */
+/* Half of the ordinary range, since a dishonest client can get up to three times as far. Reals are
+ * many, so their ring ends after what one array of the guard's sees. */
 trf_halves_format trf_halves_format_of(trf_kind kind, int precision) {
     int range = trf_precise_format(precision).range - 1;
     if (kind == TRF_BIT)
         return (trf_halves_format){.ring_bits = 1};
     if (kind == TRF_INTEGER)
         return (trf_halves_format){.range = range, .ring_bits = 64};
-    return (trf_halves_format){precision, range, trf_least(precision + range + 2 + TESTED_BITS, 64),
+    return (trf_halves_format){precision, range,
+                               trf_least(precision + range + 2 + TRF_ALARM_BITS, 64),
                                trf_rest_frac(precision, false)};
 }
 

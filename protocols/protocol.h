@@ -77,6 +77,7 @@ typedef struct trf_size_table {
 /* A test that x is at most 2^size. Its result is a multiple of 2^TRF_ALARM_SHIFT, and counts modulo
  * 2^63. That is 0 if x is in range, and never 0 if x is as far out as the test says. */
 #define TRF_ALARM_SHIFT 47
+#define TRF_ALARM_BITS (63 - TRF_ALARM_SHIFT) /* that such a result has */
 typedef struct trf_range_test {
     int size; /* at most 60, and with a reach at most 59 less that */
     /* A tight test passes up to 1.125 * 2^size and fails from 2^(size + 1) on. Else it is the

@@ -5,7 +5,6 @@
 enum {
     SUMS = 4,
     LONGEST_ROW = 4096, /* a longer array is summed as a matrix, which needs fewer coefficients */
-    ALARM_BITS = 63 - TRF_ALARM_SHIFT,
     RESIDUAL_REACH = 59 - TRF_RESIDUAL_SIZE
 };
 
@@ -53,12 +52,13 @@ static void add_to_sums(trf_lowering *l, trf_share *sums, trf_share x, bool few_
     if (length > 1) {
         trf_contraction along = {
             3, 0, 0, {{copies, 0, length, rows}, {rows, length, 0, 1}, {length, 1, 1, 0}}};
-        trf_share coefficients = trf_guard_coefficients(l, copies * length, ALARM_BITS, true);
+        trf_share coefficients = trf_guard_coefficients(l, copies * length, TRF_ALARM_BITS, true);
         x = trf_share_multiply(l, x, coefficients, &along);
     }
     trf_contraction down = {
         3, 0, 0, {{copies, rows, each * rows, each}, {each, 0, rows, 1}, {rows, 1, 1, 0}}};
-    x = trf_share_multiply(l, x, trf_guard_coefficients(l, SUMS * rows, ALARM_BITS, false), &down);
+    x = trf_share_multiply(l, x, trf_guard_coefficients(l, SUMS * rows, TRF_ALARM_BITS, false),
+                           &down);
     accumulate(l, sums, x);
 }
 

@@ -5,8 +5,6 @@
 #include "base/integers.h"
 #include "protocols/aby3/aby3.h"
 
-enum { DIGIT_BITS = 63 - TRF_ALARM_SHIFT };
-
 trf_confined trf_aby3_from_halves(trf_circuit *c, const trf_vec halves[2], int64_t count, int size,
                                   int ring_bits) {
     const trf_halves given = {{halves[TRF_A], halves[TRF_B]}};
@@ -19,9 +17,9 @@ trf_confined trf_aby3_from_halves(trf_circuit *c, const trf_vec halves[2], int64
     trf_halves left_out;
     for (int p = TRF_A; p <= TRF_B; p++)
         left_out.of[p] = trf_vec_sub(c, given.of[p], lifted.of[p]);
-    for (int low = top; low < ring_bits; low += DIGIT_BITS) {
+    for (int low = top; low < ring_bits; low += TRF_ALARM_BITS) {
         trf_secret digit = trf_as_parts(trf_divide_exactly(c, left_out, low), count);
-        uint64_t weight = (uint64_t)1 << (63 - trf_least(ring_bits - low, DIGIT_BITS));
+        uint64_t weight = (uint64_t)1 << (63 - trf_least(ring_bits - low, TRF_ALARM_BITS));
         digit = trf_aby3_times(c, digit, trf_vec_word(c, weight));
         y.excess[y.excess_count++] = trf_aby3_wrap(c, digit);
     }

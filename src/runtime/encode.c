@@ -73,14 +73,20 @@ static int64_t nearest(double x) {
     return (int64_t)(x + copysign(0.5, x));
 }
 
-void trf_port_encode(const trf_port *port, bool rest, const double *values, size_t count,
-                     uint64_t *words) {
-    int frac = port->format.frac;
-    double scale = ldexp(1, frac);
-    double finer = ldexp(1, trf_rest_frac(frac, trf_port_enters_at_setup(port)) - frac);
+void trf_encode_words(const double *values, size_t count, int frac, int rest_frac,
+                      uint64_t *words) {
+    bool rest = rest_frac != 0;
+    double scale = ldexp(1, frac), finer = ldexp(1, rest_frac - frac);
     for (size_t i = 0; !rest && i < count; i++)
         words[i] = (uint64_t)nearest(values[i] * scale);
     for (size_t i = 0; rest && i < count; i++)
         words[i] =
             (uint64_t)nearest((values[i] * scale - (double)nearest(values[i] * scale)) * finer);
+}
+
+void trf_port_encode(const trf_port *port, bool rest, const double *values, size_t count,
+                     uint64_t *words) {
+    int frac = port->format.frac;
+    trf_encode_words(values, count, frac,
+                     rest ? trf_rest_frac(frac, trf_port_enters_at_setup(port)) : 0, words);
 }

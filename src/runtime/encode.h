@@ -12,7 +12,11 @@ trf_status trf_check_values(const trf_port *port, const double *values, size_t f
 /* Refuses a weight of these sizes if rounding it loses too much. */
 trf_status trf_check_weight(const trf_port *port, trf_extent sizes, trf_error *error);
 
-/* The values in the port's format or, for the `rest`, what that leaves over of them. */
+/* The values with `frac` fraction bits or, unless `rest_frac` is 0, what that leaves over of them,
+ * with so many. */
+void trf_encode_words(const double *values, size_t count, int frac, int rest_frac, uint64_t *words);
+
+/* The same in the port's format. */
 void trf_port_encode(const trf_port *port, bool rest, const double *values, size_t count,
                      uint64_t *words);
 

@@ -1,11 +1,11 @@
 /* Opening a client's inputs, and cutting and padding them into slots. */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/dtype.h"
 #include "base/integers.h"
 #include "job/text.h"
+#include "runtime/encode.h"
 #include "serve/asking.h"
 
 /* ---- Opening ---- */
@@ -180,19 +180,12 @@ static trf_status read_slot(trf_asking *asking, const trf_asked_input *input, in
                                  &asking->error);
 }
 
-static int64_t nearest(double x) {
-    return (int64_t)(x + copysign(0.5, x));
-}
-
 static void encode(const trf_offered_input *offered, const double *values, size_t count,
                    uint64_t *words) {
-    double scale = ldexp(1, offered->fraction_bits);
-    double finer = ldexp(1, offered->rest_fraction_bits - offered->fraction_bits);
-    for (size_t i = 0; i < count; i++)
-        words[i] = (uint64_t)nearest(values[i] * scale);
-    for (size_t i = 0; offered->rest_fraction_bits && i < count; i++)
-        words[count + i] =
-            (uint64_t)nearest((values[i] * scale - (double)(int64_t)words[i]) * finer);
+    int frac = offered->fraction_bits, rest_frac = offered->rest_fraction_bits;
+    trf_encode_words(values, count, frac, 0, words);
+    if (rest_frac)
+        trf_encode_words(values, count, frac, rest_frac, words + count);
 }
 
 trf_status trf_asking_encode(trf_asking *asking, int64_t slot, uint64_t *words) {
