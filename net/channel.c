@@ -360,6 +360,10 @@ trf_channel *trf_channel_new(trf_transport *transport, trf_error *error) {
     return channel;
 }
 
+void trf_channel_give_up(trf_channel *channel, trf_cause cause) {
+    (void)conclude(channel, blame(channel, cause, channel->self), NULL);
+}
+
 void trf_channel_close(trf_channel *channel) {
     if (!channel)
         return;

@@ -85,6 +85,9 @@ void trf_channel_watch(trf_channel *channel, trf_channel_tap *tap, void *user);
 /* Returns once both peers have said goodbye too, and so have received everything. */
 trf_status trf_channel_goodbye(trf_channel *channel, trf_error *error);
 
+/* Makes the channel fail, and tells the peers that this party is the culprit of `cause`. */
+void trf_channel_give_up(trf_channel *channel, trf_cause cause);
+
 /* Wipes the keys and frees the channel, which may be NULL. Without a goodbye before, it tells the
  * peers that this party gave up, and which party it blames if its own failure was a peer's. */
 void trf_channel_close(trf_channel *channel);

@@ -11,13 +11,17 @@ bool trf_cause_is_link(trf_cause cause) {
            cause == TRF_CAUSE_LOST_FRAME || cause == TRF_CAUSE_BAD_FRAME;
 }
 
+bool trf_cause_is_giving_up(trf_cause cause) {
+    return cause == TRF_CAUSE_GAVE_UP || cause == TRF_CAUSE_NO_PROGRESS;
+}
+
 bool trf_cause_is_mismatch(trf_cause cause) {
-    return !trf_cause_is_link(cause) && cause != TRF_CAUSE_GAVE_UP && cause != TRF_CAUSE_ABSENT &&
+    return !trf_cause_is_link(cause) && !trf_cause_is_giving_up(cause) && cause != TRF_CAUSE_ABSENT &&
            cause != TRF_CAUSE_KILLED && cause != TRF_CAUSE_SILENT;
 }
 
 bool trf_cause_is_final(trf_cause cause) {
-    return cause == TRF_CAUSE_GAVE_UP || (trf_cause_is_mismatch(cause) && cause != TRF_CAUSE_TWINS);
+    return trf_cause_is_giving_up(cause) || (trf_cause_is_mismatch(cause) && cause != TRF_CAUSE_TWINS);
 }
 
 trf_peer_status trf_peer_status_told(trf_peer_status status, int peer) {
@@ -111,6 +115,7 @@ static const struct {
     [TRF_CAUSE_ENDED_EARLY] = {"finished while", " still waited for it" NOT_THE_SAME},
     [TRF_CAUSE_UNREAD] = {"sent more than", " took before it finished" NOT_THE_SAME},
     [TRF_CAUSE_DEADLOCK] = {"keeps", " waiting, and all wait for each other" NOT_THE_SAME},
+    [TRF_CAUSE_NO_PROGRESS] = {"gave up, since a link kept breaking without progress", NULL},
 };
 
 void trf_fault_record(trf_fault fault, int self, const char *detail, trf_error *error) {

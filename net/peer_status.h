@@ -27,12 +27,16 @@ typedef enum trf_cause {
     TRF_CAUSE_ENDED_EARLY,
     TRF_CAUSE_UNREAD,
     TRF_CAUSE_DEADLOCK,
+    TRF_CAUSE_NO_PROGRESS,
     TRF_CAUSES
 } trf_cause;
 
 /* Whether the cause lies in a link and not in a party, or in parties that do not fit together. */
 bool trf_cause_is_link(trf_cause cause);
 bool trf_cause_is_mismatch(trf_cause cause);
+
+/* Whether a party chose to end, with or without saying why. */
+bool trf_cause_is_giving_up(trf_cause cause);
 
 /* Whether a party that is reconnecting should stop trying. One that seems to be its own twin may
  * only have met its earlier connection. */

@@ -81,6 +81,14 @@ static trf_status reconnect(trf_job *job, const trf_error *cause) {
     return TRF_OK;
 }
 
+/* The peers are told why, since one that was slow to reconnect has counted fewer tries. */
+static trf_status give_up(trf_party *party, const trf_error *cause) {
+    trf_channel_give_up(party->channel, TRF_CAUSE_NO_PROGRESS);
+    return trf_party_end(party, trf_fail(&party->error, TRF_ERROR_PEER,
+                                         "a link broke %d times in a row without progress: %s",
+                                         MOST_TRIES, cause->message));
+}
+
 static trf_status repeat_until_done(trf_job *job, trf_stretch stretch) {
     trf_stretches *s = &job->stretches;
     trf_party *party = job->party;
@@ -96,10 +104,7 @@ static trf_status repeat_until_done(trf_job *job, trf_stretch stretch) {
             return TRF_OK;
         job->error = error_before;
         if (tries == MOST_TRIES) /* only now, so that the peers do not wait for it to reconnect */
-            return trf_party_end(party,
-                                 trf_fail(&party->error, TRF_ERROR_PEER,
-                                          "a link broke %d times in a row without progress: %s",
-                                          MOST_TRIES, cause.message));
+            return give_up(party, &cause);
         trf_meter_return(&job->meter);
         trf_outputs_drop(job);
         TRF_TRY(trf_store_return(party, &s->parameters));

@@ -131,7 +131,7 @@ trf_status trf_party_recover(trf_party *party, double seconds) {
     bool killed = cause == TRF_CAUSE_KILLED;
     trf_status status =
         reconnect_within(party, killed ? fmin(seconds, SECONDS_FOR_THE_KILLED) : seconds, true);
-    if (!status || status == TRF_ERROR_CANCELLED || party->cause == TRF_CAUSE_GAVE_UP)
+    if (!status || status == TRF_ERROR_CANCELLED || trf_cause_is_giving_up(party->cause))
         return status;
     trf_error second = party->error;
     trf_party_call(party);

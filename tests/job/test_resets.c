@@ -68,12 +68,18 @@ static void an_overflow_in_a_sharing_outlasts_resets(void **state) {
     fails(2, "range", REVEAL "out/y.shares out/y.npy");
 }
 
+/* Another link is slow, so that one party is still reconnecting at the next break. */
 static void a_link_that_breaks_without_progress_ends_the_job(void **state) {
     (void)state;
     put_job(2000);
     links[0]->reset_at = links[0]->reset_every = 20000;
+    links[1]->mode[BULK_PORT] = PROXY_SLOW;
     start_three("infer m.onnx --input x.npy --output out/y.npy");
-    all_end(3, "10 times in a row without progress");
+    all_end(3, "without progress");
+    int counted = 0;
+    for (int p = 0; p < 3; p++)
+        counted += count_of(parties[p]->err, "a link broke 10 times in a row");
+    assert_in_range(counted, 1, 3);
     assert_int_equal(count_files("out"), 0);
 }
 

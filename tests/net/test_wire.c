@@ -69,6 +69,7 @@ static void the_shared_numbers_stay(void **state) {
                                        TRF_CAUSE_ENDED_EARLY,
                                        TRF_CAUSE_UNREAD,
                                        TRF_CAUSE_DEADLOCK,
+                                       TRF_CAUSE_NO_PROGRESS,
                                        TRF_CAUSES};
     for (size_t i = 0; i < sizeof causes / sizeof *causes; i++)
         assert_int_equal(causes[i], i);
