@@ -1,8 +1,10 @@
 #include "cli/http.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <microhttpd.h>
 #include <netdb.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -13,6 +15,12 @@
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
+
+/* The heap is the process's, and so no figure of the library's server. */
+#define HEAP_METRIC                                                                                \
+    "# HELP trefoil_heap_bytes Memory that is allocated, apart from the plans' arrays.\n"          \
+    "# TYPE trefoil_heap_bytes gauge\n"                                                            \
+    "trefoil_heap_bytes %zu\n"
 
 /* ---- The socket ---- */
 
@@ -93,9 +101,13 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned code,
 
 /* NULL without memory. The text may grow between two calls. */
 static char *metrics_of(const trf_server *server) {
+    struct mallinfo2 heap = mallinfo2();
     for (size_t room = 4096;; room *= 2) {
         char *text = malloc(room);
-        if (!text || trf_server_metrics(server, text, room) < room)
+        if (!text)
+            return NULL;
+        size_t length = (size_t)snprintf(text, room, HEAP_METRIC, heap.uordblks + heap.hblkhd);
+        if (length + trf_server_metrics(server, text + length, room - length) < room)
             return text;
         free(text);
     }

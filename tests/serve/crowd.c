@@ -1,5 +1,6 @@
 #include "crowd.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,6 +55,10 @@ static void call(visitor *v, trf_client **client, const trf_cluster *cluster, co
     if (h->stay && (test_word(seed) % (uint64_t)h->stay == 0 || v->calls + 1 == v->goal)) {
         trf_client_free(*client);
         *client = NULL;
+    }
+    if (v->calls + 1 == v->goal) {
+        struct mallinfo2 heap = mallinfo2();
+        v->heap_bytes = (long)(heap.uordblks + heap.hblkhd);
     }
     v->called_at = 0;
     v->calls++;

@@ -26,6 +26,7 @@ typedef struct visitor {
     sem_t news;
     atomic_long goal, calls, answers;
     atomic_long visits;         /* times that it has connected */
+    atomic_long heap_bytes;     /* that it had allocated when it last reached its goal */
     _Atomic double called_at;   /* when the call under way began, or 0 */
     atomic_bool leaving, wrong; /* the latter with `error`, after which it ends */
     trf_error error;            /* the latest */

@@ -8,7 +8,7 @@
 #include "net/peer_status.h"
 #include "service.h"
 
-enum { ROUNDS = 10, MOST_ROWS = 4 };
+enum { ROUNDS = 10, MOST_ROWS = 4, PLANS = 7 /* for 1 to 64 rows */ };
 
 /* Each of ZeroMQ's queues alternates between two blocks of 256 messages. So a connection's 64 KiB
  * become resident little by little, over its first 512 requests. */
@@ -50,13 +50,26 @@ typedef struct subject {
     const char *name;
     pid_t pid;
     usage first;
-    long memory[ROUNDS + 1];
+    long memory[ROUNDS + 1], heap[ROUNDS + 1]; /* resident, and allocated by malloc */
 } subject;
+
+/* A crowd fills some plans only by chance. This makes the memory of each resident, and uses up what
+ * has been dealt ahead for it. */
+static void run_each_plan(const fleet *f) {
+    const double x[3 << (PLANS - 1)] = {0};
+    trf_error error = {0};
+    trf_client *client = trf_client_open(&f->cluster, f->keys[0], NULL, &error);
+    assert_non_null(client);
+    for (int64_t rows = 1 << (PLANS - 1); rows > 0; rows /= 2)
+        assert_int_equal(ask_with(client, x, TRF_SHAPE(rows, 3), &error), TRF_OK);
+    trf_client_free(client);
+}
 
 /* Those that come and go have left by the end of a round. */
 static void run_round(fleet *f, int clients, long calls) {
     crowd_order(f->crowd, calls);
     crowd_await_calls(f->crowd);
+    run_each_plan(f);
     fleet_await_all(f, "client_connections", clients);
     fleet_await_all(f, "requests_in_hand", 0);
 }
@@ -77,14 +90,15 @@ static void measure(subject *s, int round) {
 }
 
 /* A heap takes a step whenever more is under way at once than ever before. A leak differs from that
- * in showing in every round. */
+ * in showing in every round. That is judged by what is allocated, since a block becomes resident
+ * little by little, as if it leaked. */
 static void expect_flat_memory(const subject *s, long round_requests, long connections) {
     long growth = s->memory[ROUNDS] - s->memory[0];
     print_message("%s: %ld kB at first and %+ld kB since, %ld threads, %ld descriptors\n", s->name,
                   s->memory[0] / 1000, growth / 1000, s->first.threads, s->first.descriptors);
     int rising = 0;
     for (int round = 0; round < ROUNDS; round++)
-        rising += s->memory[round + 1] - s->memory[round] >
+        rising += s->heap[round + 1] - s->heap[round] >
                   MOST_BYTES_A_REQUEST * round_requests + sysconf(_SC_PAGESIZE);
 #ifdef __SANITIZE_ADDRESS__
     (void)connections, (void)rising; /* it holds freed memory back, and finds leaks by itself */
@@ -113,8 +127,11 @@ void soak(fleet *f, int clients, long requests) {
     for (int round = 0; round <= ROUNDS; round++) {
         if (round)
             run_round(f, clients, calls);
-        for (int i = 0; i < 4; i++)
+        for (int i = 0; i < 4; i++) {
             measure(&subjects[i], round);
+            subjects[i].heap[round] =
+                i < 3 ? (long)fleet_metric(f, i, "heap_bytes") : c->visitors[0].heap_bytes;
+        }
     }
     tally after = crowd_tally(c);
     print_message("%ld right answers in %.1f s after %ld to warm up; %d clients stayed, and others "
@@ -124,6 +141,6 @@ void soak(fleet *f, int clients, long requests) {
     assert_true(after.answers - before.answers >= requests);
     for (int i = 0; i < 4; i++)
         expect_flat_memory(&subjects[i], i < 3 ? calls * all : calls, i < 3 ? all : 3);
-    fleet_await_all(f, "requests_answered_total", (double)after.answers);
+    fleet_await_all(f, "requests_answered_total", (double)after.answers + (ROUNDS + 1) * PLANS);
     fleet_finish(f);
 }
