@@ -55,7 +55,8 @@ static bool vouches(const trf_link *third, double time) {
 }
 
 /* From here, a dead peer looks like a dead link. The third party's view tells them apart: a peer
- * that has told it of the break has outlived that. */
+ * that has told it of the break has outlived that. If the third party has failed, its reason is why
+ * the peer has left. */
 static void judge(const trf_endpoint *endpoint, trf_link *link, const trf_link *third, double now) {
     double limit = fmax(endpoint->timeout, SHORTEST_SILENCE);
     bool silent = is_live(link) && now - link->heard_at - link->excused > limit;
@@ -66,7 +67,7 @@ static void judge(const trf_endpoint *endpoint, trf_link *link, const trf_link *
     if (silent)
         trf_link_blame(endpoint, link,
                        vouches(third, now - limit / 2) ? TRF_CAUSE_CUT : TRF_CAUSE_SILENT);
-    else if (link->broken_at == 0)
+    else if (link->broken_at == 0 || third->heard.status.phase == TRF_FAILED)
         return;
     else if (link->down && third->heard.third_closed)
         trf_link_blame(endpoint, link, TRF_CAUSE_KILLED);

@@ -59,6 +59,26 @@ static void a_stall_of_its_own_changes_no_verdict(void **state) {
     assert_int_equal(endpoint.next.fault.cause, TRF_CAUSE_KILLED);
 }
 
+/* Party 0 was stopped, and its peers have left. It has read party 2's last words and the end of
+ * party 1's bulk connection, but not yet party 1's last words. */
+static void a_party_that_wakes_takes_the_verdict_of_its_peers(void **state) {
+    (void)state;
+    double now = trf_now();
+    trf_endpoint endpoint = {.timeout = 1000,
+                             .served_at = now,
+                             .beat_at = now + 1000,
+                             .next = {1, .stage = TRF_LINK_OPEN, .heard_at = now, .broken_at = now},
+                             .previous = {2, .stage = TRF_LINK_OPEN, .heard_at = now}};
+    endpoint.previous.heard =
+        (trf_heartbeat){.status = {.phase = TRF_FAILED, .fault = {TRF_CAUSE_SILENT, 0, 1}},
+                        .third_saw_break = true};
+    trf_endpoint_serve(&endpoint);
+    assert_false(endpoint.next.faulty);
+    endpoint.previous.heard.status.phase = TRF_RUNNING;
+    trf_endpoint_serve(&endpoint);
+    assert_int_equal(endpoint.next.fault.cause, TRF_CAUSE_RESET);
+}
+
 /* A transport on which party 1's frame is announced but never comes. The process stalls in the
  * first wait, for longer than a frame may take, and the second wait ends the exchange. */
 typedef struct stalling {
@@ -289,6 +309,7 @@ int main(void) {
         JOB_TEST(a_killed_party_is_named_and_the_job_restarts_at_once),
         JOB_TEST(a_stopped_party_is_named),
         cmocka_unit_test(a_stall_of_its_own_changes_no_verdict),
+        cmocka_unit_test(a_party_that_wakes_takes_the_verdict_of_its_peers),
         cmocka_unit_test(a_stall_of_its_own_loses_no_frame),
         JOB_TEST(a_busy_party_is_waited_for_in_bounded_memory),
         JOB_TEST(a_slow_link_only_takes_longer_and_is_timed),
