@@ -27,6 +27,12 @@ static bool is_live(const trf_link *link) {
     return link->stage >= TRF_LINK_GREETED && !link->down;
 }
 
+/* A link that this party closed because it was silent must not be taken for one that was reset. */
+static bool has_broken(const trf_link *link) {
+    trf_cause cause = link->fault.cause;
+    return link->broken_at > 0 && cause != TRF_CAUSE_CUT && cause != TRF_CAUSE_SILENT;
+}
+
 static void send_heartbeat(const trf_endpoint *endpoint, trf_link *link, const trf_link *third,
                            double now) {
     if (!is_live(link))
@@ -34,9 +40,9 @@ static void send_heartbeat(const trf_endpoint *endpoint, trf_link *link, const t
     double quiet_ms = third->stage >= TRF_LINK_GREETED ? (now - third->heard_at) * 1e3 : INFINITY;
     trf_heartbeat beat = {.status = trf_peer_status_told(endpoint->status, link->peer),
                           .seen = link->heard.status.phase,
-                          .third_closed = third->down && third->broken_at > 0 &&
+                          .third_closed = third->down && has_broken(third) &&
                                           third->heard.status.phase == TRF_RUNNING,
-                          .third_broken = third->broken_at > 0,
+                          .third_broken = has_broken(third),
                           .third_saw_break = third->heard.third_broken,
                           .third_quiet_ms = (uint32_t)fmin(quiet_ms, UINT32_MAX),
                           .lap = trf_link_lap(link),

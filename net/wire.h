@@ -24,7 +24,7 @@ typedef struct trf_heartbeat {
     trf_peer_status status;
     trf_phase seen;          /* the receiver's phase, as far as the sender knows */
     bool third_closed;       /* the third party hung up on the sender without a reason */
-    bool third_broken;       /* a connection between the sender and the third party has closed */
+    bool third_broken;       /* a connection between the sender and the third party has broken */
     bool third_saw_break;    /* the third party says the same of its link with the receiver */
     uint32_t third_quiet_ms; /* since the sender last heard the third party */
     uint8_t lap,

@@ -224,6 +224,14 @@ static void a_cut_link_is_told_from_a_stopped_party(void **state) {
     expect_others_say(*state, -1, "is running, but its link with party");
 }
 
+/* Party 1 closes the silent connection, and the proxy passes that on to party 0. */
+static void a_link_that_is_closed_for_silence_was_cut_and_not_reset(void **state) {
+    job *j = *state;
+    j->players[1].timeout = SHORT_TIMEOUT;
+    break_link(j, PROXY_DROP, PROXY_DROP);
+    expect_others_say(j, -1, "is running, but its link with party 1 was cut");
+}
+
 static void frames_that_stop_coming_end_the_job_despite_heartbeats(void **state) {
     job_set_timeout(*state, SHORT_TIMEOUT);
     break_link(*state, PROXY_PASS, PROXY_DROP);
@@ -315,6 +323,7 @@ int main(void) {
         JOB_TEST(a_slow_link_only_takes_longer_and_is_timed),
         JOB_TEST(signals_interrupt_nothing),
         JOB_TEST(a_cut_link_is_told_from_a_stopped_party),
+        JOB_TEST(a_link_that_is_closed_for_silence_was_cut_and_not_reset),
         JOB_TEST(frames_that_stop_coming_end_the_job_despite_heartbeats),
         JOB_TEST(a_reset_is_told_from_a_killed_party),
         JOB_TEST(a_reset_of_the_bulk_connection_alone_ends_the_job),
