@@ -40,7 +40,7 @@ static void send_heartbeat(const trf_endpoint *endpoint, trf_link *link, const t
     double quiet_ms = third->stage >= TRF_LINK_GREETED ? (now - third->heard_at) * 1e3 : INFINITY;
     trf_heartbeat beat = {.status = trf_peer_status_told(endpoint->status, link->peer),
                           .seen = link->heard.status.phase,
-                          .third_closed = third->down && has_broken(third) &&
+                          .third_closed = third->down && third->broken_at > 0 &&
                                           third->heard.status.phase == TRF_RUNNING,
                           .third_broken = has_broken(third),
                           .third_saw_break = third->heard.third_broken,
