@@ -16,12 +16,13 @@ bool trf_cause_is_giving_up(trf_cause cause) {
 }
 
 bool trf_cause_is_mismatch(trf_cause cause) {
-    return !trf_cause_is_link(cause) && !trf_cause_is_giving_up(cause) && cause != TRF_CAUSE_ABSENT &&
-           cause != TRF_CAUSE_KILLED && cause != TRF_CAUSE_SILENT;
+    return !trf_cause_is_link(cause) && !trf_cause_is_giving_up(cause) &&
+           cause != TRF_CAUSE_ABSENT && cause != TRF_CAUSE_KILLED && cause != TRF_CAUSE_SILENT;
 }
 
 bool trf_cause_is_final(trf_cause cause) {
-    return trf_cause_is_giving_up(cause) || (trf_cause_is_mismatch(cause) && cause != TRF_CAUSE_TWINS);
+    return trf_cause_is_giving_up(cause) ||
+           (trf_cause_is_mismatch(cause) && cause != TRF_CAUSE_TWINS);
 }
 
 trf_peer_status trf_peer_status_told(trf_peer_status status, int peer) {

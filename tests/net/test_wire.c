@@ -51,26 +51,16 @@ static void the_shared_numbers_stay(void **state) {
     assert_int_equal(TRF_FRAME_CHARGE, 4096);
     assert_int_equal(TRF_FIRST_WINDOW, 4 << 20);
     assert_int_equal(TRF_LARGEST_WINDOW, 64 << 20);
-    static const trf_cause causes[] = {TRF_CAUSE_GAVE_UP,
-                                       TRF_CAUSE_ABSENT,
-                                       TRF_CAUSE_KILLED,
-                                       TRF_CAUSE_SILENT,
-                                       TRF_CAUSE_CUT,
-                                       TRF_CAUSE_RESET,
-                                       TRF_CAUSE_GONE,
-                                       TRF_CAUSE_LOST_FRAME,
-                                       TRF_CAUSE_BAD_FRAME,
-                                       TRF_CAUSE_WRONG_KEY,
-                                       TRF_CAUSE_OTHER_CLUSTER,
-                                       TRF_CAUSE_OTHER_VERSION,
-                                       TRF_CAUSE_OTHER_PURPOSE,
-                                       TRF_CAUSE_TWINS,
-                                       TRF_CAUSE_OTHER_TAG,
-                                       TRF_CAUSE_ENDED_EARLY,
-                                       TRF_CAUSE_UNREAD,
-                                       TRF_CAUSE_DEADLOCK,
-                                       TRF_CAUSE_NO_PROGRESS,
-                                       TRF_CAUSES};
+    static const trf_cause causes[] = {TRF_CAUSE_GAVE_UP,       TRF_CAUSE_ABSENT,
+                                       TRF_CAUSE_KILLED,        TRF_CAUSE_SILENT,
+                                       TRF_CAUSE_CUT,           TRF_CAUSE_RESET,
+                                       TRF_CAUSE_GONE,          TRF_CAUSE_LOST_FRAME,
+                                       TRF_CAUSE_BAD_FRAME,     TRF_CAUSE_WRONG_KEY,
+                                       TRF_CAUSE_OTHER_CLUSTER, TRF_CAUSE_OTHER_VERSION,
+                                       TRF_CAUSE_OTHER_PURPOSE, TRF_CAUSE_TWINS,
+                                       TRF_CAUSE_OTHER_TAG,     TRF_CAUSE_ENDED_EARLY,
+                                       TRF_CAUSE_UNREAD,        TRF_CAUSE_DEADLOCK,
+                                       TRF_CAUSE_NO_PROGRESS,   TRF_CAUSES};
     for (size_t i = 0; i < sizeof causes / sizeof *causes; i++)
         assert_int_equal(causes[i], i);
 }
