@@ -1,5 +1,6 @@
 """Steps for test_parties.py, in a module that workers can import."""
 
+import contextlib
 import ctypes
 import os
 import resource
@@ -25,8 +26,9 @@ def echo(party, value):
 def about_process(party):
     files = []
     for name in os.listdir("/proc/self/fd"):
-        if os.path.lexists(path := f"/proc/self/fd/{name}"):
-            files.append(os.path.basename(os.readlink(path)))
+        # A descriptor may be closed by now: that of a listing is, this thread's or another's.
+        with contextlib.suppress(FileNotFoundError):
+            files.append(os.path.basename(os.readlink(f"/proc/self/fd/{name}")))
     core = resource.getrlimit(resource.RLIMIT_CORE)
     return {"pid": os.getpid(), "folder": os.getcwd(), "core": core, "files": files}
 

@@ -229,7 +229,10 @@ def test_ctrl_c_ends_the_wait_for_peers(tmp_path):
 
     def has_sockets():
         names = Path(f"/proc/{process.pid}/task").glob("*/comm")
-        return any("ZMQ" in name.read_text() for name in names)
+        try:
+            return any("ZMQ" in name.read_text() for name in names)
+        except (FileNotFoundError, ProcessLookupError):  # a thread ended after it was listed
+            return False
 
     with script(source, make_keys(tmp_path)) as process:
         wait_until(has_sockets)
