@@ -9,8 +9,8 @@
 #include "serve/server.h"
 
 typedef struct verdict {
-    int lacking; /* a party that does not have it, or -1 */
-    bool differs;
+    int lacking; /* a party that surely does not have it, or -1 */
+    bool unlisted, differs;
     size_t place; /* in party 0's list */
 } verdict;
 
@@ -32,10 +32,10 @@ static verdict judge(const trf_ballot ballots[3], const size_t counts[3], size_t
     verdict v = {.lacking = -1};
     for (int p = 0; p < 3; p++) {
         const trf_request_mark *theirs = search(&ballots[p], counts[p], &next[p], own);
-        if (!theirs)
+        v.unlisted |= !theirs;
+        v.differs |= theirs && memcmp(theirs, own, sizeof *own) != 0;
+        if (!theirs && !ballots[p].holding)
             v.lacking = p;
-        else
-            v.differs |= memcmp(theirs, own, sizeof *own) != 0;
     }
     v.place = next[0] - 1;
     return v;
@@ -46,6 +46,7 @@ static trf_status exchange_lists(trf_server *server, size_t counts[3]) {
     trf_party *party = server->party;
     trf_ballot *own = &server->ballots[party->number];
     own->due = list->due;
+    own->holding = list->holding;
     own->idle = list->idle;
     own->leaving = list->leaving;
     for (size_t i = 0; i < list->count; i++)
@@ -66,7 +67,8 @@ static void refuse_if_hopeless(trf_server *server, trf_request *request, verdict
     if (v.differs) {
         trf_desk_refuse(&server->desk, request, TRF_REFUSAL_INVALID,
                         "got a part that disagrees with another party's");
-    } else if (trf_now() - request->listed_at > trf_patience_for((uint64_t)request->bytes)) {
+    } else if (v.lacking >= 0 &&
+               trf_now() - request->listed_at > trf_patience_for((uint64_t)request->bytes)) {
         char text[64];
         (void)snprintf(text, sizeof text, "waited in vain for party %d to get its part", v.lacking);
         trf_desk_refuse(&server->desk, request, TRF_REFUSAL_INCOMPLETE, text);
@@ -83,7 +85,7 @@ static trf_status compare_lists(trf_server *server, size_t counts[3]) {
     for (size_t i = 0; i < server->list.count; i++) {
         trf_request *request = server->list.requests[i];
         verdict v = judge(server->ballots, counts, next, &request->mark);
-        request->common = v.lacking < 0 && !v.differs;
+        request->common = !v.unlisted && !v.differs;
         if (request->common)
             server->common[v.place] = request;
         else

@@ -257,11 +257,16 @@ void trf_desk_list(trf_desk *desk, trf_request_list *list) {
     double now = trf_now();
     bool due = batch_is_due(desk, now), any = false;
     list->count = 0;
+    list->holding = false;
     for (size_t i = 0; i < desk->queue.requests.count && list->count < TRF_MOST_LISTED; i++) {
         trf_request *request = desk->queue.requests.items[i];
-        any |= is_waiting(request);
-        if (!is_waiting(request) || (request->listed_at == 0 && !due))
+        if (!is_waiting(request))
             continue;
+        any = true;
+        if (request->listed_at == 0 && !due) {
+            list->holding = true;
+            continue;
+        }
         request->pinned = true;
         if (request->listed_at == 0)
             request->listed_at = now;

@@ -42,6 +42,7 @@ typedef struct trf_request_list {
     trf_request *requests[TRF_MOST_LISTED];
     size_t count;
     bool due;     /* a batch is, and so all that wait are listed */
+    bool holding; /* some are not listed yet, since they wait for company */
     bool idle;    /* none has come or been answered for a while */
     bool leaving; /* the party has been stopped, and has nothing left to answer */
 } trf_request_list;

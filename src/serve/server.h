@@ -8,7 +8,7 @@
 
 /* What a party tells the others before each run. */
 typedef struct trf_ballot {
-    uint16_t due, idle, leaving, unused;
+    uint16_t due, holding, idle, leaving;
     trf_request_mark marks[TRF_MOST_LISTED];
 } trf_ballot;
 

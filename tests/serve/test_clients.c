@@ -88,6 +88,23 @@ static void a_part_that_comes_late_is_run(void **state) {
     raw_close(&r);
 }
 
+/* Two requests fill party 0's batch, while party 1 keeps its part of the first for company. The
+ * second is truly incomplete, and its refusal shows that the first has waited as long. */
+static void a_part_that_waits_for_company_is_not_lacking(void **state) {
+    service *s = start(state, TRF_SERVER_OPTIONS(.batch = 2, .wait = 1000));
+    raw whole = raw_open(s, s->alice), partial = raw_open(s, s->bob);
+    raw_request request = usual(1);
+    raw_ask(&whole, TRF_PARTY(0) | TRF_PARTY(2), &request);
+    await_metric(s, 2, "requests_in_hand", 1);
+    raw_ask(&partial, TRF_PARTY(0), &request);
+    sleep_ms(500);
+    raw_ask(&whole, TRF_PARTY(1), &request);
+    raw_expect_refusal(&partial, 0, INCOMPLETE, "party 2 to get its part");
+    raw_close(&partial);
+    expect_usual_answer(&whole);
+    raw_close(&whole);
+}
+
 static void parts_that_disagree_are_refused_by_all(void **state) {
     service *s = start(state, NULL);
     raw r = raw_open(s, s->alice);
@@ -143,9 +160,8 @@ static void a_client_that_vanishes_leaves_nothing_behind(void **state) {
 
 /* ---- Values ---- */
 
-/* Both requests are in one run, since each party waits for two. */
-static void expect_alarm_beside(service *s, raw_request bad, raw_request good,
-                                const double *right) {
+/* Whether the two requests were in one run. */
+static bool ask_side_by_side(service *s, raw_request bad, raw_request good, const double *right) {
     raw wrong = raw_open(s, s->alice), honest = raw_open(s, s->bob);
     double runs = metric(s, 0, "runs_total"), y[2];
     raw_ask(&wrong, TRF_PUBLIC, &bad);
@@ -154,21 +170,33 @@ static void expect_alarm_beside(service *s, raw_request bad, raw_request good,
     assert_true(y[0] == 0 && y[1] == 0);
     assert_int_equal(raw_answer(&honest, y, 2, NULL), 0);
     assert_true(fabs(y[0] - right[0]) < 1e-3 && fabs(y[1] - right[1]) < 1e-3);
-    assert_true(metric(s, 0, "runs_total") == runs + 1);
     raw_close(&wrong);
     raw_close(&honest);
+    return metric(s, 0, "runs_total") == runs + 1;
+}
+
+/* The parties wait for both, but may compare their lists just between the two arrivals. */
+static void expect_alarm_beside(service *s, raw_request bad, raw_request good,
+                                const double *right) {
+    static uint8_t id;
+    for (int tries = 0; tries < 10; tries++) {
+        bad.id = good.id = id++;
+        if (ask_side_by_side(s, bad, good, right))
+            return;
+    }
+    fail_msg("the two requests never shared a run");
 }
 
 static void a_value_out_of_range_gives_zeros_to_its_client_alone(void **state) {
-    service *s = start(state, TRF_SERVER_OPTIONS(.batch = 2, .wait = 1000));
+    service *s = start(state, TRF_SERVER_OPTIONS(.batch = 2, .wait = 1));
     double right[2];
     run_small_network((double[]){1, 2, -1}, 1, right);
     /* The last is in range, and overflows in the first layer. */
     const int64_t words[] = {ONE << 25, -(ONE << 25), ONE << 38, 0x123456789abcdef, ONE << 23};
     for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-        raw_request bad = usual((uint8_t)i);
+        raw_request bad = usual(0);
         bad.words[0] = words[i];
-        expect_alarm_beside(s, bad, usual((uint8_t)i), right);
+        expect_alarm_beside(s, bad, usual(0), right);
     }
 }
 
@@ -177,11 +205,11 @@ static void an_id_outside_its_table_shows_nothing_of_it(void **state) {
     service_start(s,
                   "input ids i64 n,1\ninit table f32 3,2 = 1 2 3 4 5 6\nconstant one i64 1 = 1\n"
                   "rows = Gather table ids\ny = Squeeze rows one\noutput y\n",
-                  TRF_SERVER_OPTIONS(.batch = 2, .wait = 1000));
+                  TRF_SERVER_OPTIONS(.batch = 2, .wait = 1));
     const int64_t ids[] = {3, 4, -4, 1 << 20, (int64_t)1 << 32};
     for (size_t i = 0; i < sizeof ids / sizeof *ids; i++)
-        expect_alarm_beside(s, (raw_request){(uint8_t)i, 1, 1, 1, 1, {ids[i]}},
-                            (raw_request){(uint8_t)i, 1, 1, 1, 1, {2}}, (double[]){5, 6});
+        expect_alarm_beside(s, (raw_request){0, 1, 1, 1, 1, {ids[i]}},
+                            (raw_request){0, 1, 1, 1, 1, {2}}, (double[]){5, 6});
 }
 
 /* ---- Messages ---- */
@@ -383,6 +411,7 @@ int main(void) {
         SERVICE_TEST(the_same_parts_get_other_halves_each_time),
         SERVICE_TEST(a_request_that_a_party_lacks_is_not_run),
         SERVICE_TEST(a_part_that_comes_late_is_run),
+        SERVICE_TEST(a_part_that_waits_for_company_is_not_lacking),
         SERVICE_TEST(parts_that_disagree_are_refused_by_all),
         SERVICE_TEST(a_replay_is_refused_on_its_connection_and_on_another),
         SERVICE_TEST(a_client_that_vanishes_leaves_nothing_behind),
