@@ -75,8 +75,14 @@ void trf_conversation_close(trf_conversation *talk) {
 /* ---- Listening ---- */
 
 static void lose(trf_host *host, attempt *latest) {
-    host->welcomed = latest->under_way = false;
+    host->welcomed = host->waiting = latest->under_way = false;
     host->hello_at = 0;
+}
+
+static void greet_later(trf_host *host) {
+    host->welcomed = false;
+    host->waiting = true;
+    host->hello_at = trf_now() + HELLO_PAUSE;
 }
 
 static void hang_up(trf_conversation *talk, int party, attempt *latest) {
@@ -91,6 +97,7 @@ static trf_status take_welcome(trf_conversation *talk, int party, uint64_t numbe
     host->request_bytes = trf_cursor_number(cursor, 8);
     TRF_TRY(keep(&host->offer, cursor->next, cursor->left, error));
     host->welcomed = true;
+    host->waiting = false;
     host->trouble[0] = '\0';
     trf_dialer_trust(talk->dialer, party);
     return TRF_OK;
@@ -105,8 +112,7 @@ static void take_refusal(trf_conversation *talk, int party, trf_cursor *cursor, 
                    (const char *)cursor->next);
     *latest = (attempt){.refused = true, .party = party, .reason = reason};
     if (reason == TRF_REFUSAL_UNAVAILABLE) {
-        host->welcomed = false;
-        host->hello_at = trf_now() + HELLO_PAUSE;
+        greet_later(host);
     } else if (!host->welcomed || reason == TRF_REFUSAL_INVALID ||
                reason == TRF_REFUSAL_NOT_LISTED || reason == TRF_REFUSAL_REPLAYED) {
         hang_up(talk, party, latest);
@@ -190,21 +196,24 @@ static trf_status heed_refusal(const trf_conversation *talk, attempt *latest, bo
 }
 
 /* A party that cannot be reached says more than one that waits for it. */
+typedef enum blame { BLAME_NONE, BLAME_REFUSING, BLAME_SILENT, BLAME_UNREACHABLE } blame;
+
+static blame blame_for(const trf_host *host) {
+    if (host->welcomed || host->waiting)
+        return *host->trouble ? BLAME_REFUSING : BLAME_NONE;
+    return *host->trouble ? BLAME_UNREACHABLE : BLAME_SILENT;
+}
+
 static trf_status time_out(const trf_conversation *talk, trf_error *error) {
-    const char *trouble = NULL;
     int party = 0;
-    for (int p = 0; p < 3; p++) {
-        const trf_host *host = &talk->hosts[p];
-        if ((!host->welcomed || *host->trouble) &&
-            (!trouble || (!host->welcomed && host->hello_at == 0))) {
-            trouble = *host->trouble ? host->trouble : "is silent";
+    for (int p = 1; p < 3; p++)
+        if (blame_for(&talk->hosts[p]) > blame_for(&talk->hosts[party]))
             party = p;
-        }
-    }
+    const trf_host *host = &talk->hosts[party];
     double timeout = talk->options.timeout;
-    if (trouble)
+    if (blame_for(host) != BLAME_NONE)
         return trf_fail(error, TRF_ERROR_PEER, "no answer within %g s: party %d %s", timeout, party,
-                        trouble);
+                        *host->trouble ? host->trouble : "is silent");
     return trf_fail(error, TRF_ERROR_PEER,
                     "no answer within %g s: the parties may need longer (--timeout)", timeout);
 }
@@ -232,8 +241,7 @@ static bool all_have_welcomed(trf_conversation *talk) {
     for (int p = 0; p < 3; p++) {
         (void)snprintf(hosts[p].trouble, sizeof hosts[p].trouble,
                        "serves another model than a peer");
-        hosts[p].welcomed = false;
-        hosts[p].hello_at = trf_now() + HELLO_PAUSE;
+        greet_later(&hosts[p]);
     }
     return false;
 }

@@ -14,6 +14,7 @@ typedef struct trf_byte_copy {
 /* What the client knows of one party. */
 typedef struct trf_host {
     bool welcomed;
+    bool waiting;    /* its line is up, but it cannot serve yet */
     double hello_at; /* when to greet it again on the same line, or 0 */
     uint64_t number; /* of its welcome, or of the last request */
     uint64_t request_bytes;

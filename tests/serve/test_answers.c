@@ -296,6 +296,13 @@ static void a_restarted_party_rejoins_and_no_request_fails(void **state) {
     assert_true(host_has_logged(s, 0, "waiting for party 2, which stopped"));
 }
 
+/* A slow client runs out of time just after it has greeted the waiting parties again. */
+static bool dawdle(void *user) {
+    (void)user;
+    sleep_ms(120);
+    return false;
+}
+
 static void a_newcomer_that_disagrees_leaves_and_the_others_wait(void **state) {
     service *s = *state;
     service_start(s, small_network, TRF_SERVER_OPTIONS(.batch = 2));
@@ -307,8 +314,9 @@ static void a_newcomer_that_disagrees_leaves_and_the_others_wait(void **state) {
     expect_words(&s->hosts[1].error, TRF_ERROR_PEER, "on --batch");
 
     trf_error error = {0};
-    assert_null(trf_client_open(s->cluster, s->bob, TRF_CLIENT_OPTIONS(.timeout = 0.5), &error));
-    expect_words(&error, TRF_ERROR_PEER, "no answer within 0.5 s: party 1 does not answer");
+    assert_null(trf_client_open(s->cluster, s->bob,
+                                TRF_CLIENT_OPTIONS(.timeout = 1.5, .cancel = dawdle), &error));
+    expect_words(&error, TRF_ERROR_PEER, "no answer within 1.5 s: party 1 does not answer");
     s->hosts[1].options.batch = 2;
     assert_true(host_start(s, 1));
     assert_true(answers_right(client, 2, &(uint64_t){5}));
