@@ -301,15 +301,15 @@ void trf_desk_answer(trf_desk *desk, trf_request *const *requests, size_t count)
         trf_request *request = requests[i];
         if (request->mark.done < request->slots)
             continue;
-        if (request->caller && request->answer)
-            trf_door_send(desk->door, request->caller, request->answer, request->answer_bytes);
         if (!request->has_run) {
             desk->metrics->figures[TRF_FIGURE_ANSWERED]++;
             trf_histogram_add(&desk->metrics->request_seconds, desk->busy_at - request->arrived_at);
         }
         request->answered = request->has_run = true;
-        trf_request_rewind(request);
         trf_queue_discount(&desk->queue, request);
+        if (request->caller && request->answer)
+            trf_door_send(desk->door, request->caller, request->answer, request->answer_bytes);
+        trf_request_rewind(request);
     }
     leave_and_wake(desk);
 }

@@ -12,8 +12,8 @@ static void send_refusal(trf_desk *desk, trf_caller *caller, uint64_t number, tr
     uint8_t message[512], *at = trf_put_head(message, TRF_REFUSAL, number);
     *at++ = (uint8_t)reason;
     at += snprintf((char *)at, sizeof message - (size_t)(at - message), "%.400s", text);
-    trf_door_send(desk->door, caller, message, (size_t)(at - message));
     desk->metrics->refusals[reason]++;
+    trf_door_send(desk->door, caller, message, (size_t)(at - message));
     const trf_listed_key *client = trf_roster_find(&desk->roster, caller->key);
     if (client && reason != TRF_REFUSAL_UNAVAILABLE)
         trf_log_seldom(desk->log, "told %s that this party %s", client->name, text);
