@@ -43,3 +43,11 @@ file(GLOB extras CONFIGURE_DEPENDS */tests.cmake)
 foreach(extra ${extras})
   include(${extra})
 endforeach()
+
+# CI runs these, and a plain `scripts/test` does not, so that it takes under five minutes.
+set(long_tests job_test_resets mpc_ops_test_planted mpc_ops_test_table_on_opaque
+               protocols_test_primitives runtime_test_memory serve_test_soak)
+if(NOT TREFOIL_SANITIZE)
+  list(APPEND long_tests install_fetch_content)
+endif()
+set_tests_properties(${long_tests} PROPERTIES LABELS long)
