@@ -13,11 +13,14 @@ trf_confined trf_aby3_from_halves(trf_circuit *c, const trf_vec halves[2], int64
     trf_confined y = {.value = trf_aby3_wrap(c, trf_settle(c, trf_as_parts(lifted, count)))};
 
     /* What the lift left out is a multiple of 2^top, and is tested a digit at a time. A digit comes
-     * out right if those below it are 0. */
+     * out right if those below it are 0, and else may be 1 too large. The last digit overlaps the
+     * one before it: a short one would give that 1 a weight at which it can cancel a high bit. */
     trf_halves left_out;
     for (int p = TRF_A; p <= TRF_B; p++)
         left_out.of[p] = trf_vec_sub(c, given.of[p], lifted.of[p]);
-    for (int low = top; low < ring_bits; low += TRF_ALARM_BITS) {
+    const int64_t last_low = trf_most(top, ring_bits - TRF_ALARM_BITS);
+    for (int tested = top; tested < ring_bits; tested += TRF_ALARM_BITS) {
+        const int low = (int)trf_least(tested, last_low);
         trf_secret digit = trf_as_parts(trf_divide_exactly(c, left_out, low), count);
         uint64_t weight = (uint64_t)1 << (63 - trf_least(ring_bits - low, TRF_ALARM_BITS));
         digit = trf_aby3_times(c, digit, trf_vec_word(c, weight));

@@ -196,6 +196,24 @@ static void the_ends_of_the_range_pass_and_what_is_far_beyond_is_refused(void **
         }
 }
 
+/* The excess is cut into digits from the range upwards, so each range puts their ends elsewhere. A
+ * bit at the top of one digit must not cancel against what its halves carry into the next. */
+static void no_single_bit_of_excess_cancels_against_its_carry(void **state) {
+    (void)state;
+    for (int range = 0; range < 16; range++) {
+        client *k = start(TRF_REAL, 1, false, TRF_OPTIONS(.precision = TRF_MIN_PRECISION));
+        test_in_format(k->x, 6, range);
+        for (int i = 0; i < BATCHES; i++) {
+            uint64_t bit = (uint64_t)1 << (k->format.ring_bits - 1 - i % 3);
+            split(k, add_request(k)->word, 0, (int64_t)(i % 2 ? bit : 0 - bit));
+        }
+        ask(k, k->x);
+        for (int i = 0; i < BATCHES; i++)
+            assert_refused(k, i);
+        trf_graph_free(k->graph);
+    }
+}
+
 static void a_value_a_little_too_large_is_refused_or_taken_as_it_is(void **state) {
     (void)state;
     client *k = start(TRF_REAL, 1, false, TRF_OPTIONS());
@@ -642,6 +660,7 @@ static void mistakes_are_refused_by_name(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_ends_of_the_range_pass_and_what_is_far_beyond_is_refused),
+        cmocka_unit_test(no_single_bit_of_excess_cancels_against_its_carry),
         cmocka_unit_test(a_value_a_little_too_large_is_refused_or_taken_as_it_is),
         cmocka_unit_test(any_words_give_values_within_the_guards_slack),
         cmocka_unit_test(random_words_are_refused),
