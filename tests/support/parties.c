@@ -18,16 +18,26 @@ static void choose_device(trf_party *party) {
         trf_party_use_device(party, device);
 }
 
+/* Each call's masks differ from the last call's, and are the same whenever the test is run. */
+static uint64_t next_seed(void) {
+    static uint64_t calls;
+    const char *chosen = getenv("TREFOIL_TEST_SEED");
+    return ((chosen ? strtoull(chosen, NULL, 10) : 0) << 32) + ++calls;
+}
+
 trf_status test_parties(test_mode mode, const trf_options *options, trf_program *program,
                         void *user, trf_error *error) {
+    trf_options seeded = options ? *options : *TRF_OPTIONS();
+    if (!seeded.seed)
+        seeded.seed = next_seed();
     if (mode == TEST_SECURE) {
         trf_party *parties[3];
-        TRF_TRY(trf_party_simulated(options, parties, error));
+        TRF_TRY(trf_party_simulated(&seeded, parties, error));
         for (int p = 0; p < 3; p++)
             choose_device(parties[p]);
         return trf_run_parties(parties, program, user, error);
     }
-    trf_party *party = trf_party_plain(options, error);
+    trf_party *party = trf_party_plain(&seeded, error);
     if (!party)
         return error->status;
     choose_device(party);

@@ -8,7 +8,8 @@
 typedef enum test_mode { TEST_PLAIN, TEST_SECURE } test_mode;
 
 /* Runs `program` at each party of the mode. cmocka's assertions work in the main thread alone, so
- * a program returns statuses and leaves its results in `user`. */
+ * a program returns statuses and leaves its results in `user`. Options without a seed get the next
+ * of a sequence, and a number in TREFOIL_TEST_SEED chooses another sequence. */
 trf_status test_parties(test_mode mode, const trf_options *options, trf_program *program,
                         void *user, trf_error *error);
 
