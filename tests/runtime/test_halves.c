@@ -197,8 +197,8 @@ static void the_ends_of_the_range_pass_and_what_is_far_beyond_is_refused(void **
 }
 
 /* The excess is cut into digits from the range upwards, so each range puts their ends elsewhere. A
- * bit at the top of one digit must not cancel against what its halves carry into the next. */
-static void no_single_bit_of_excess_cancels_against_its_carry(void **state) {
+ * bit at the top of one digit must not cancel against the 1 that rounding adds to the next. */
+static void no_single_bit_of_excess_cancels_against_rounding(void **state) {
     (void)state;
     for (int range = 0; range < 16; range++) {
         client *k = start(TRF_REAL, 1, false, TRF_OPTIONS(.precision = TRF_MIN_PRECISION));
@@ -660,7 +660,7 @@ static void mistakes_are_refused_by_name(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_ends_of_the_range_pass_and_what_is_far_beyond_is_refused),
-        cmocka_unit_test(no_single_bit_of_excess_cancels_against_its_carry),
+        cmocka_unit_test(no_single_bit_of_excess_cancels_against_rounding),
         cmocka_unit_test(a_value_a_little_too_large_is_refused_or_taken_as_it_is),
         cmocka_unit_test(any_words_give_values_within_the_guards_slack),
         cmocka_unit_test(random_words_are_refused),
