@@ -41,7 +41,8 @@ TRF_API trf_reader *trf_reader_open(const char *path, const trf_reader_options *
                                     trf_error *error);
 TRF_API void trf_reader_free(trf_reader *reader);
 
-/* A CSV file is [rows, columns] of TRF_F64. For .npy, the nearest type to the stored one. */
+/* A CSV file is [rows, columns] of TRF_F64. For .npy, the nearest type to the stored one; its
+ * shape may have a dimension of 0. */
 TRF_API trf_shape trf_reader_shape(const trf_reader *reader);
 TRF_API trf_dtype trf_reader_dtype(const trf_reader *reader);
 

@@ -69,6 +69,10 @@ typedef struct trf_import_options {
      * for one that is TRF_STORED_EXPOSED, which is then a constant. */
     trf_tensor *(*weight)(void *user, trf_graph *graph, const trf_model_value *stored);
     void *user;
+    /* No tensor of a graph is without elements, so such an input or output is NULL. These list a
+     * shape for each of the model's inputs and outputs, and without them there can be none such. */
+    const trf_shape *input_shapes; /* read only where the input is NULL */
+    trf_shape *output_shapes;      /* all are written */
 } trf_import_options;
 
 #define TRF_IMPORT_OPTIONS(...)                                                                    \

@@ -15,6 +15,19 @@ int64_t trf_shape_count(trf_shape shape) {
     return count;
 }
 
+bool trf_shape_is_empty(trf_shape shape) {
+    bool any = false;
+    for (int i = 0; i < shape.rank && i < TRF_MAX_RANK; i++) {
+        any |= !shape.dims[i];
+        shape.dims[i] += !shape.dims[i];
+    }
+    return any && trf_shape_count(shape) > 0;
+}
+
+int64_t trf_array_count(trf_shape shape) {
+    return trf_shape_is_empty(shape) ? 0 : trf_shape_count(shape);
+}
+
 bool trf_shape_equal(trf_shape a, trf_shape b) {
     bool equal = a.rank == b.rank;
     for (int i = 0; equal && i < a.rank && i < TRF_MAX_RANK; i++)

@@ -6,6 +6,13 @@
 
 #define TRF_MAX_AXES 16
 
+/* Whether a shape has a dimension of 0, and is otherwise within the limits. No tensor has such a
+ * shape, but an array or a value of an ONNX model may. */
+bool trf_shape_is_empty(trf_shape shape);
+
+/* trf_shape_count, but 0 for those. */
+int64_t trf_array_count(trf_shape shape);
+
 /* A row-major walk over `rank` axes that visits position offset + sum(index * stride) of another
  * array. Strides may be zero or negative and positions may repeat. The axes past `rank` are zero,
  * so that equal views have equal bytes. */

@@ -95,13 +95,18 @@ trf_status cli_parse_shape(const char *text, void *target, trf_error *error) {
     trf_shape *shape = target;
     *shape = TRF_SCALAR;
     char *rest = strcmp(text, "scalar") == 0 ? NULL : cli_format("%s", text);
+    bool empty = false;
     while (rest) {
         if (shape->rank == TRF_MAX_RANK)
             return cli_refuse(error, "'%s' has more than %d dimensions", text, TRF_MAX_RANK);
-        if (cli_parse_count(strsep(&rest, "x"), &shape->dims[shape->rank++], &(trf_error){0}))
+        const char *size = strsep(&rest, "x");
+        int64_t *dim = &shape->dims[shape->rank++];
+        if (strcmp(size, "0") == 0)
+            empty = true;
+        else if (cli_parse_count(size, dim, &(trf_error){0}))
             return cli_refuse(error, "'%s' is not a shape such as 2x3", text);
     }
-    if (trf_shape_count(*shape) < 0)
+    if (!empty && trf_shape_count(*shape) < 0)
         return cli_refuse(error, "'%s' has more than %" PRId64 " elements", text, TRF_MAX_ELEMENTS);
     return TRF_OK;
 }

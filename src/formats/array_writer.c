@@ -5,6 +5,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/shape.h"
 #include "formats/array_format.h"
 #include "formats/csv_cell.h"
 #include "formats/npy.h"
@@ -44,12 +45,14 @@ static trf_status write_csv_header(trf_writer *writer, const char *name, trf_err
 
 static trf_status start(trf_writer *writer, const char *path, const char *name, trf_shape shape,
                         trf_error *error) {
-    int64_t count = trf_shape_count(shape);
+    int64_t count = trf_array_count(shape);
     if (count < 0 || trf_dtype_size(writer->dtype) == 0)
         return trf_fail(error, TRF_ERROR_INPUT, "cannot write %s: its shape or type is invalid",
                         path);
     writer->count = (size_t)count;
-    writer->columns = shape.rank ? (size_t)(count / shape.dims[0]) : 1;
+    writer->columns = 1;
+    for (int axis = 1; axis < shape.rank; axis++)
+        writer->columns *= (size_t)shape.dims[axis];
     TRF_TRY(trf_array_format_of(path, &writer->format, error));
     TRF_TRY(trf_draft_open(&writer->draft, path, 0666, error));
     if (writer->format.csv) {

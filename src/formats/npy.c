@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/shape.h"
 
 /* A row of a column-major file costs one read an element, so such files are held if small. */
 enum { MAX_HELD_BYTES = 64 << 20, BLOCK_BYTES = 32768 };
@@ -17,7 +18,7 @@ static size_t data_bytes(const trf_npy *npy) {
 trf_status trf_npy_open(trf_npy *npy, const trf_input_file *source, trf_error *error) {
     npy->source = source;
     TRF_TRY(trf_npy_read_header(source, &npy->header, error));
-    if (!npy->header.column_major || data_bytes(npy) > MAX_HELD_BYTES)
+    if (!npy->header.column_major || !data_bytes(npy) || data_bytes(npy) > MAX_HELD_BYTES)
         return TRF_OK;
     npy->held = malloc(data_bytes(npy));
     if (!npy->held)
@@ -120,6 +121,8 @@ static size_t column_start(trf_shape shape, size_t index) {
 trf_status trf_npy_read(const trf_npy *npy, int64_t first, int64_t rows, double *values,
                         trf_error *error) {
     trf_shape shape = npy->header.shape;
+    if (trf_shape_is_empty(shape))
+        return TRF_OK;
     size_t columns = shape.rank ? (size_t)(trf_shape_count(shape) / shape.dims[0]) : 1;
     if (npy->held)
         TRF_TRY(trf_input_file_unchanged(npy->source, error));

@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
+#include "base/shape.h"
 #include "formats/npy.h"
 
 #define MAGIC "\x93NUMPY"
@@ -94,14 +95,11 @@ static trf_status parse_shape(parser *p) {
         if (shape->rank == TRF_MAX_RANK)
             return trf_fail(p->error, TRF_ERROR_INPUT,
                             "%s has more dimensions than the limit of %d", p->path, TRF_MAX_RANK);
-        int64_t size = strtoimax(p->next, NULL, 10);
-        if (size == 0)
-            return trf_fail(p->error, TRF_ERROR_INPUT, "%s holds an empty array", p->path);
-        shape->dims[shape->rank++] = size;
+        shape->dims[shape->rank++] = strtoimax(p->next, NULL, 10);
         p->next += digits;
         (void)accept(p, "L"); /* as Python 2 wrote them */
     }
-    if (trf_shape_count(*shape) < 0)
+    if (trf_array_count(*shape) < 0)
         return trf_fail(p->error, TRF_ERROR_INPUT,
                         "%s has the shape %s; the limit is %" PRId64 " elements", p->path,
                         trf_shape_text(*shape).text, TRF_MAX_ELEMENTS);
@@ -134,7 +132,7 @@ static trf_status parse_dictionary(parser *p) {
 
 static trf_status check_length(const trf_input_file *source, const trf_npy_header *header,
                                trf_error *error) {
-    uint64_t needed = (uint64_t)trf_shape_count(header->shape) * header->width;
+    uint64_t needed = (uint64_t)trf_array_count(header->shape) * header->width;
     uint64_t present = source->size - header->data_offset;
     if (present == needed)
         return TRF_OK;

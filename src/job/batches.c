@@ -12,17 +12,21 @@
 static trf_status build_for_rows(void *user, trf_graph *graph, int64_t rows, trf_error *error) {
     trf_job *job = user;
     trf_tensor **inputs = trf_arena_alloc(&graph->arena, job->source_count, sizeof(trf_tensor *));
-    if (!inputs)
+    trf_shape *shapes = trf_arena_alloc(&graph->arena, job->source_count, sizeof *shapes);
+    if (!inputs || !shapes)
         return trf_fail_memory(error);
     for (size_t i = 0; i < job->source_count; i++) {
         const trf_row_source *source = &job->sources[i];
         bool cut = job->inference->compiled->batches.cut[i];
-        inputs[i] = trf_input_kind(graph, source->wanted.name,
-                                   cut ? trf_with_rows(source->shape, rows) : source->shape,
-                                   cut ? TRF_PARTY(1) : TRF_PUBLIC, source->wanted.kind);
+        shapes[i] = cut ? trf_with_rows(source->shape, rows) : source->shape;
+        if (!trf_shape_is_empty(shapes[i]))
+            inputs[i] = trf_input_kind(graph, source->wanted.name, shapes[i],
+                                       cut ? TRF_PARTY(1) : TRF_PUBLIC, source->wanted.kind);
     }
-    trf_tensor **results = trf_inference_build(job, graph, inputs,
-                                               TRF_IMPORT_OPTIONS(.weight = trf_weights_as_public));
+    trf_tensor **results = trf_inference_build(
+        job, graph, inputs,
+        TRF_IMPORT_OPTIONS(.weight = trf_weights_as_public, .input_shapes = shapes,
+                           .output_shapes = job->inference->compiled->output_shapes));
     for (size_t i = 0; results && i < job->output_count; i++)
         trf_output(results[i], job->outputs[i].name, TRF_PARTY(1));
     return trf_pass_on(trf_graph_error(graph), error);
@@ -82,6 +86,8 @@ trf_status trf_choose_batches(trf_job *job) {
     for (size_t i = job->source_count; i-- > 0;) {
         const trf_row_source *source = &job->sources[i];
         int64_t declared = declared_rows(source);
+        if (trf_shape_is_empty(source->shape)) /* it follows the others */
+            continue;
         if (declared < 0)
             open = source;
         else if (declared > 0 && declared != trf_rows(source->shape))
@@ -94,7 +100,7 @@ trf_status trf_choose_batches(trf_job *job) {
     else if (open)
         TRF_TRY(cut_open(job, open));
     else if (job->source_count)
-        batches->rows = batches->size = trf_rows(job->sources[0].shape);
+        batches->rows = batches->size = trf_most(trf_rows(job->sources[0].shape), 1);
     if ((fixed || !open) && job->inference->options.batch &&
         job->inference->options.batch != batches->size)
         return trf_job_refuse(job, "--batch: this model takes only batches of %" PRId64 " rows",

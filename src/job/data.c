@@ -84,18 +84,17 @@ trf_shape trf_with_rows(trf_shape shape, int64_t rows) {
 }
 
 int64_t trf_row_size(trf_shape shape) {
-    return trf_shape_count(trf_with_rows(shape, 1));
+    return trf_array_count(trf_with_rows(shape, 1));
 }
 
 /* ---- Shapes ---- */
 
 trf_status trf_data_check_shape(const trf_data *data, const char *label, trf_error *error) {
-    if (trf_shape_count(data->shape) >= 0)
+    if (trf_array_count(data->shape) >= 0)
         return TRF_OK;
-    return trf_refuse_input(error,
-                            "%s has the shape %s, but data has at most %d dimensions, and from "
-                            "1 to 2^32 elements",
-                            label, trf_shape_text(data->shape).text, TRF_MAX_RANK);
+    return trf_refuse_input(
+        error, "%s has the shape %s, but data has at most %d dimensions, and at most 2^32 elements",
+        label, trf_shape_text(data->shape).text, TRF_MAX_RANK);
 }
 
 static bool rows_match(trf_shape data, trf_shape wanted) {
@@ -119,7 +118,7 @@ static bool reshape_rows(trf_shape table, trf_shape wanted, trf_shape *fitted) {
     }
     if (open)
         *open = left;
-    return trf_shape_count(*fitted) == trf_shape_count(table);
+    return trf_array_count(*fitted) == trf_array_count(table);
 }
 
 trf_status trf_data_fit(const trf_model_value *wanted, const char *label, trf_shape given,

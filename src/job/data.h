@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/shape.h"
 #include "trefoil/job.h"
 
 /* The `who` of a sharing, NAME.shares, of which party i has the file NAME.shares.i. */

@@ -25,6 +25,8 @@ static trf_tensor *part_input(const trf_row_source *source, const trf_row_part *
 
 trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int64_t rows) {
     trf_shape shape = trf_with_rows(source->shape, rows);
+    if (trf_shape_is_empty(shape))
+        return NULL;
     trf_graph_layer(graph, source->wanted.name);
     if (source->by_columns && source->part_count > 1) {
         trf_tensor **tables =
@@ -119,7 +121,7 @@ static trf_status feed_rows(trf_job *job, trf_row_source *source, trf_plan *plan
                             const choice *rows) {
     for (size_t i = 0; i < source->part_count; i++) {
         trf_row_part *part = &source->parts[i];
-        if (!part->held && !part->shares)
+        if ((!part->held && !part->shares) || trf_shape_is_empty(part->shape))
             continue;
         size_t elements = (size_t)(rows->count * trf_row_size(part->shape));
         size_t bytes = elements * sizeof(uint64_t) * (part->shares ? 2 : 1);

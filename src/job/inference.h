@@ -15,6 +15,7 @@ typedef struct trf_batches {
 typedef struct trf_inference_plan {
     uint8_t key[TRF_DIGEST_BYTES];
     trf_batches batches;
+    trf_shape *output_shapes; /* in one run, for each of the model's outputs */
     trf_plan *plan;
     trf_plan *tally; /* only if several batches go into a guarded sharing */
 } trf_inference_plan;
@@ -56,7 +57,8 @@ void trf_inference_plan_free(trf_inference_plan *compiled);
 /* What --argmax makes of the output of that name. */
 trf_tensor *trf_take_argmax(const char *output, trf_tensor *x);
 
-/* Adds the model to a graph, and gives a tensor for each output. NULL if the graph has an error. */
+/* Adds the model to a graph, and gives a tensor for each output. NULL if the graph has an error.
+ * A scalar, which is not to be read, stands for an output without elements. */
 trf_tensor **trf_inference_build(const trf_job *job, trf_graph *graph, trf_tensor **inputs,
                                  const trf_import_options *options);
 

@@ -29,7 +29,13 @@ trf_tensor **trf_inference_build(const trf_job *job, trf_graph *graph, trf_tenso
         return NULL;
     for (size_t i = 0; i < job->output_count; i++) {
         results[i] = all[job->outputs[i].index];
-        if (job->inference->options.argmax)
+        if (!results[i] && (job->inference->options.argmax || job->outputs[i].sharing))
+            trf_refuse(graph, "the output '%s' has no elements, so it cannot %s",
+                       job->outputs[i].name,
+                       job->outputs[i].sharing ? "go to a sharing" : "have an --argmax");
+        else if (!results[i])
+            results[i] = trf_number(graph, 0);
+        else if (job->inference->options.argmax)
             results[i] = trf_take_argmax(job->outputs[i].name, results[i]);
     }
     return graph->error.status ? NULL : results;
@@ -49,14 +55,21 @@ static bool writes_overflow(const trf_job *job) {
 
 static trf_status build_graph(trf_job *job, trf_graph *graph) {
     const trf_session *session = job->session;
-    const trf_batches *batches = &job->inference->compiled->batches;
+    const trf_inference_plan *compiled = job->inference->compiled;
+    const trf_batches *batches = &compiled->batches;
     trf_tensor **inputs = trf_arena_alloc(&graph->arena, job->source_count, sizeof(trf_tensor *));
-    for (size_t i = 0; inputs && i < job->source_count; i++)
+    trf_shape *shapes = trf_arena_alloc(&graph->arena, job->source_count, sizeof *shapes);
+    for (size_t i = 0; inputs && shapes && i < job->source_count; i++) {
         inputs[i] = trf_source_input(&job->sources[i], graph, trf_rows_a_run(job, i));
+        shapes[i] = trf_with_rows(job->sources[i].shape, trf_rows_a_run(job, i));
+    }
     trf_tensor **results = trf_inference_build(
-        job, graph, inputs, TRF_IMPORT_OPTIONS(.weight = trf_weights_supply, .user = job->session));
+        job, graph, inputs,
+        TRF_IMPORT_OPTIONS(.weight = trf_weights_supply, .user = job->session,
+                           .input_shapes = shapes, .output_shapes = compiled->output_shapes));
     for (size_t i = 0; results && i < job->output_count; i++) {
-        trf_shape shape = results[i]->shape;
+        trf_shape shape = compiled->output_shapes[job->outputs[i].index];
+        shape = trf_shape_is_empty(shape) ? shape : results[i]->shape;
         if (batches->count > 1 && (shape.rank == 0 || shape.dims[0] != batches->size))
             return trf_job_refuse(job,
                                   "the data is more than one batch, but the output '%s' of the "
@@ -153,11 +166,14 @@ void trf_inference_plan_free(trf_inference_plan *compiled) {
     free(compiled);
 }
 
-static trf_inference_plan *new_plan(const uint8_t key[TRF_DIGEST_BYTES], size_t sources) {
-    trf_inference_plan *compiled = calloc(1, sizeof *compiled + sources * sizeof(bool));
+static trf_inference_plan *new_plan(const uint8_t key[TRF_DIGEST_BYTES], size_t sources,
+                                    size_t outputs) {
+    trf_inference_plan *compiled =
+        calloc(1, sizeof *compiled + outputs * sizeof(trf_shape) + sources * sizeof(bool));
     if (compiled) {
         memcpy(compiled->key, key, sizeof compiled->key);
-        compiled->batches.cut = (bool *)(compiled + 1);
+        compiled->output_shapes = (trf_shape *)(compiled + 1);
+        compiled->batches.cut = (bool *)(compiled->output_shapes + outputs);
     }
     return compiled;
 }
@@ -175,13 +191,16 @@ trf_status trf_inference_compile(trf_job *job, double latency) {
     TRF_TRY(job->error.status);
     trf_inference_plan *warm = job->stage == TRF_JOB_RAN ? find_warm(job->session, key) : NULL;
     inference->is_warm = warm != NULL;
-    inference->compiled = warm ? warm : new_plan(key, job->source_count);
+    inference->compiled =
+        warm ? warm : new_plan(key, job->source_count, job->session->model->outputs.count);
     if (!inference->compiled)
         return trf_fail_memory(&job->error);
     if (!warm)
         TRF_TRY(compile(job, latency));
-    for (size_t i = 0; i < job->output_count; i++)
-        trf_output_measure(&job->outputs[i], inference->compiled->plan,
-                           inference->compiled->batches.rows);
+    const trf_inference_plan *compiled = inference->compiled;
+    for (trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++) {
+        o->batch = compiled->output_shapes[o->index];
+        trf_output_measure(o, compiled->plan, compiled->batches.rows);
+    }
     return TRF_OK;
 }

@@ -16,6 +16,11 @@ static trf_status join_shapes(trf_job *job, trf_row_source *source, trf_shape *j
     trf_row_part *first = &source->parts[0];
     first->first_row = 0;
     *joined = first->shape;
+    bool trains = job->kind->roles & 1 << TRF_ROLE_LABELS;
+    for (const trf_row_part *part = first; part < first + source->part_count; part++)
+        if (trf_shape_is_empty(part->shape) && (source->part_count > 1 || trains))
+            return trf_job_refuse(job, "%s has no elements, so it cannot be %s", part->label,
+                                  trains ? "used in training" : "joined with others");
     int axis = source->by_columns;
     for (size_t i = 1; i < source->part_count; i++) {
         trf_row_part *part = &source->parts[i];
@@ -33,7 +38,7 @@ static trf_status join_shapes(trf_job *job, trf_row_source *source, trf_shape *j
                                   trf_shape_text(part->shape).text,
                                   source->by_columns ? "columns" : "rows; see --join");
     }
-    if (trf_shape_count(*joined) < 0)
+    if (trf_array_count(*joined) < 0)
         return trf_job_refuse(job, "'%s' has more than %" PRId64 " elements", source->wanted.name,
                               TRF_MAX_ELEMENTS);
     return TRF_OK;

@@ -85,7 +85,7 @@ void trf_output_attach(const trf_job_output *output, trf_tensor *x) {
 void trf_output_measure(trf_job_output *output, const trf_plan *plan, int64_t rows) {
     const trf_plan_value *value;
     for (size_t i = 0; (value = trf_plan_output(plan, i)); i++)
-        if (strcmp(value->name, output->name) == 0) {
+        if (strcmp(value->name, output->name) == 0 && !trf_shape_is_empty(output->batch)) {
             output->batch = value->shape;
             output->kind = value->kind;
         }
@@ -97,7 +97,7 @@ void trf_output_measure(trf_job_output *output, const trf_plan *plan, int64_t ro
 int64_t trf_outputs_batch_bytes(const trf_job *job) {
     int64_t words = 0;
     for (const trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++)
-        words += trf_shape_count(o->batch) * ((o->recipients ? 1 : 0) + (o->sharing ? 2 : 0));
+        words += trf_array_count(o->batch) * ((o->recipients ? 1 : 0) + (o->sharing ? 2 : 0));
     return words * (int64_t)sizeof(uint64_t);
 }
 
@@ -107,7 +107,7 @@ void trf_outputs_expect(trf_job *job, int64_t batches) {
 }
 
 static trf_status open_places(trf_job *job, trf_job_output *output) {
-    size_t room = output->most_batches * (size_t)trf_shape_count(output->batch);
+    size_t room = output->most_batches * (size_t)trf_array_count(output->batch);
     if (output->recipients & job->session->owns)
         TRF_JOB_ALLOCATE(job, output->held_values, room);
     for (int i = 0; output->sharing && i < 2; i++)
@@ -122,7 +122,7 @@ static trf_status open_places(trf_job *job, trf_job_output *output) {
             output->result = *TRF_DATA(.name = output->name, .who = place->who,
                                        .dtype = output->dtype, .shape = output->shape,
                                        .values = trf_arena_alloc(
-                                           &job->arena, (size_t)trf_shape_count(output->shape),
+                                           &job->arena, (size_t)trf_array_count(output->shape),
                                            trf_dtype_size(output->dtype)));
     }
     return job->error.status;
@@ -145,6 +145,8 @@ static trf_status hold_shares(trf_job *job, trf_job_output *output, trf_plan *pl
 trf_status trf_output_hold(trf_job *job, trf_job_output *output, trf_plan *plan, int64_t rows) {
     if (!output->writers)
         TRF_TRY(open_places(job, output));
+    if (trf_shape_is_empty(output->batch))
+        return TRF_OK;
     size_t count = (size_t)trf_shape_count(output->batch);
     if (output->held_values &&
         trf_read(plan, output->name, TRF_F64, output->held_values + output->held, count))

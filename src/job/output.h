@@ -50,8 +50,8 @@ const char *trf_outputs_text(trf_job *job);
 /* Makes `x` this output of its graph. */
 void trf_output_attach(const trf_job_output *output, trf_tensor *x);
 
-/* Takes the output's shape and kind from a plan. With `rows` above 0, the runs give that many rows
- * in all. */
+/* Takes the output's shape and kind from a plan, unless `batch` says that it has no elements. With
+ * `rows` above 0, the runs give that many rows in all. */
 void trf_output_measure(trf_job_output *output, const trf_plan *plan, int64_t rows);
 
 /* The most that any party holds of one batch of all outputs. */

@@ -48,7 +48,7 @@ static trf_status take_outline(trf_job *job, const outline *told, trf_row_part *
         part->shape.dims[i] = told->dims[i];
     part->has_names = told->has_names;
     part->has_ids = told->has_ids;
-    if (trf_shape_count(part->shape) < 0)
+    if (trf_array_count(part->shape) < 0)
         return trf_fail(&job->error, TRF_ERROR_PEER, "party %d gave an impossible shape for %s",
                         __builtin_ctz(part->data.who), part->label);
     return TRF_OK;

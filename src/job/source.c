@@ -54,6 +54,8 @@ void trf_part_warn(trf_job *job, const trf_row_part *part, const char *text) {
 static trf_status check_values(trf_job *job, trf_row_part *part, trf_kind kind,
                                trf_arena *scratch) {
     enum { CHUNK = 1 << 14 };
+    if (trf_shape_is_empty(part->shape))
+        return TRF_OK;
     int64_t rows = trf_rows(part->shape), columns = trf_row_size(part->shape);
     int64_t step = columns < CHUNK ? CHUNK / columns : 1;
     double *values = trf_arena_alloc(scratch, (size_t)(step * columns), sizeof *values);
@@ -110,7 +112,8 @@ static trf_status open_file(trf_job *job, trf_row_part *part, const trf_reader_o
 
 static trf_status open_array(trf_job *job, trf_row_part *part) {
     const trf_data *data = &part->data;
-    if (!job->imagined && (!data->values || !trf_dtype_size(data->dtype)))
+    bool has_values = data->values || trf_shape_is_empty(data->shape);
+    if (!job->imagined && (!has_values || !trf_dtype_size(data->dtype)))
         return trf_job_refuse(job, "%s needs values and their type", part->label);
     TRF_TRY(trf_data_check_shape(data, part->label, &job->error));
     part->shape = data->shape;

@@ -82,7 +82,8 @@ trf_status trf_sources_compare_ids(trf_job *job, bool *differ);
 
 /* ---- feed.c ---- */
 
-/* Adds a tensor of `rows` rows of the source to a graph. Errors stick to the graph. */
+/* Adds a tensor of `rows` rows of the source to a graph. Errors stick to the graph. A source
+ * without elements gives NULL, and feeding it does nothing. */
 trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int64_t rows);
 
 /* Sets up a plan of the model and the sources, with its weights and its sharings' overflow bits. */

@@ -5,6 +5,7 @@
 #include "base/sized.h"
 #include "graph/ports.h"
 #include "onnx/call.h"
+#include "onnx/empty.h"
 #include "onnx/floats.h"
 #include "onnx/fuse.h"
 
@@ -17,25 +18,30 @@ static bool fits(trf_shape declared, trf_shape given) {
     return same || declared.rank < 0;
 }
 
-static trf_status bind_input(const trf_call *context, const trf_onnx_port *port, trf_tensor *x) {
+static trf_status bind_input(const trf_call *context, const trf_onnx_port *port, trf_tensor *x,
+                             trf_shape shape) {
     const trf_model_value *declared = &port->declared;
     trf_error *error = context->arena->error;
-    if (!x || trf_tensor_graph(x) != context->graph)
+    if (x ? trf_tensor_graph(x) != context->graph : !trf_shape_is_empty(shape))
         return trf_fail(error, TRF_ERROR_INPUT, "input '%.200s' needs a tensor of this graph",
                         declared->name);
-    if (!fits(declared->shape, trf_tensor_shape(x)))
+    if (!fits(declared->shape, shape))
         return trf_fail(error, TRF_ERROR_INPUT,
                         "input '%.200s' has shape %s, but the model takes %s (-1 is any size)",
-                        declared->name, trf_shape_text(trf_tensor_shape(x)).text,
+                        declared->name, trf_shape_text(shape).text,
                         trf_shape_text(declared->shape).text);
-    if (declared->kind == TRF_INTEGER && trf_tensor_kind(x) == TRF_REAL)
+    if (x && declared->kind == TRF_INTEGER && trf_tensor_kind(x) == TRF_REAL)
         return trf_fail(error, TRF_ERROR_INPUT, "input '%.200s' takes integers, not reals",
                         declared->name);
     /* Bits serve as integers, and a mask that is known to be bits needs no comparison. */
     if (declared->kind != TRF_INTEGER && declared->kind != trf_tensor_kind(x))
         x = trf_cast(x, declared->kind);
-    context->operands[port->value->index] = (trf_onnx_operand){
-        .tensor = x, .shape = trf_tensor_shape(x), .built = true, .type = port->type};
+    context->operands[port->value->index] =
+        (trf_onnx_operand){.tensor = x,
+                           .shape = shape,
+                           .built = true,
+                           .kind = x ? trf_tensor_kind(x) : declared->kind,
+                           .type = port->type};
     return error->status;
 }
 
@@ -102,8 +108,11 @@ static trf_status bind_stored(const trf_call *context, const trf_model *model,
                    "the weight '%.200s' needs a tensor of shape %s", stored->value.name,
                    trf_shape_text(stored->value.shape).text);
     trf_onnx_operand *operand = &context->operands[value->index];
-    *operand = (trf_onnx_operand){
-        .tensor = x, .shape = stored->value.shape, .built = true, .type = stored->type};
+    *operand = (trf_onnx_operand){.tensor = x,
+                                  .shape = stored->value.shape,
+                                  .built = true,
+                                  .kind = stored->value.kind,
+                                  .type = stored->type};
     if (x && stored->value.kind != TRF_REAL && trf_tensor_kind(x) == TRF_REAL) {
         operand->real = x;
         operand->tensor = trf_cast(x, stored->value.kind);
@@ -121,30 +130,25 @@ static bool is_reached(const trf_call *context, const trf_onnx_node *node) {
            (condition == 0) == node->in_else;
 }
 
-static void check_inputs(const trf_call *call) {
-    const trf_onnx_operator *op = call->node->op;
-    trf_input_set may_be_empty = op->empty_inputs | op->public_inputs | op->shape_inputs;
-    for (size_t i = 0; i < call->node->input_count; i++)
-        if (call->node->inputs[i] && !call->in[i] && !(may_be_empty & TRF_IN(i)))
-            trf_call_fail(call, "'%.200s' " TRF_ONNX_EMPTY, call->node->inputs[i]->name);
-}
-
 static void build_node(const trf_call *context, const trf_onnx_node *node) {
     trf_call call;
     trf_graph_layer(context->graph, node->name);
     if (!trf_call_open(&call, context, node))
         return;
-    check_inputs(&call);
-    if (trf_call_failed(&call))
-        return;
-    trf_tensor *fused = trf_onnx_fuse(&call);
-    trf_call_yield(&call, 0, fused ? fused : trf_call_run(&call));
+    bool empty = trf_empty_applies(&call);
+    if (empty) {
+        trf_empty_build(&call);
+    } else {
+        trf_tensor *fused = trf_onnx_fuse(&call);
+        trf_call_yield(&call, 0, fused ? fused : trf_call_run(&call));
+    }
     for (size_t i = 0; i < node->output_count; i++)
         if (trf_onnx_needs_output(node, i) && !call.out[i].built)
             trf_call_fail(&call, "it has no output %zu", i);
     if (trf_call_failed(&call))
         return;
-    trf_mask_follow(&call);
+    if (!empty)
+        trf_mask_follow(&call);
     trf_floats_follow(&call);
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
@@ -183,8 +187,13 @@ static trf_status build_nodes(trf_call context, const trf_model *model) {
 static trf_status build(trf_call *context, const trf_model *model, trf_tensor *const *inputs,
                         trf_tensor **outputs) {
     trf_error *error = context->arena->error;
-    for (size_t i = 0; i < model->inputs.count; i++)
-        TRF_TRY(bind_input(context, &model->inputs.items[i], inputs ? inputs[i] : NULL));
+    const trf_import_options *options = context->options;
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        trf_tensor *x = inputs ? inputs[i] : NULL;
+        trf_shape shape =
+            !x && options->input_shapes ? options->input_shapes[i] : trf_tensor_shape(x);
+        TRF_TRY(bind_input(context, &model->inputs.items[i], x, shape));
+    }
     for (size_t i = 0; i < model->values.count; i++)
         if (model->values.items[i]->stored)
             TRF_TRY(bind_stored(context, model, model->values.items[i]));
@@ -192,7 +201,9 @@ static trf_status build(trf_call *context, const trf_model *model, trf_tensor *c
     for (size_t i = 0; i < model->outputs.count; i++) {
         const trf_onnx_value *value = model->outputs.items[i].value;
         outputs[i] = context->operands[value->index].tensor;
-        if (!outputs[i])
+        if (options->output_shapes)
+            options->output_shapes[i] = context->operands[value->index].shape;
+        else if (!outputs[i])
             return trf_fail(error, TRF_ERROR_INPUT, "output '%.200s' " TRF_ONNX_EMPTY, value->name);
     }
     return TRF_OK;

@@ -58,17 +58,16 @@ void trf_call_yield(trf_call *call, size_t output, trf_tensor *tensor) {
     if (output < call->node->output_count && tensor) {
         call->out[output].tensor = tensor;
         call->out[output].shape = trf_tensor_shape(tensor);
+        call->out[output].kind = trf_tensor_kind(tensor);
         call->out[output].built = true;
     }
 }
 
 trf_tensor *trf_call_empty(trf_call *call, size_t output, trf_shape shape) {
-    trf_shape filled = shape;
-    for (int i = 0; i < shape.rank; i++)
-        filled.dims[i] += !shape.dims[i];
-    if (trf_shape_count(filled) < 0 || trf_shape_equal(filled, shape))
+    if (!trf_shape_is_empty(shape))
         return trf_call_fail(call, "the result cannot have shape %s", trf_shape_text(shape).text);
-    call->out[output] = (trf_onnx_operand){.shape = shape, .built = true};
+    call->out[output] =
+        (trf_onnx_operand){.shape = shape, .built = true, .kind = trf_call_operand(call, 0)->kind};
     return NULL;
 }
 
@@ -189,8 +188,11 @@ trf_tensor *trf_call_iota(const trf_call *call, int64_t size, int axis, int rank
 
 trf_tensor *trf_call_expand(trf_call *call, trf_tensor *x, trf_shape shape) {
     int64_t count = trf_shape_count(shape);
-    if (count < 0)
-        return trf_call_empty(call, 0, shape);
+    if (count < 0) {
+        trf_call_empty(call, 0, shape);
+        call->out[0].kind = x ? trf_tensor_kind(x) : call->out[0].kind;
+        return NULL;
+    }
     if (count > TRF_ONNX_MAX_EXPANDED && trf_tensor_constant(x))
         return trf_call_fail(call, "it needs a constant past the limit of 2^26 elements");
     return trf_broadcast_to(x, shape);

@@ -23,6 +23,7 @@ typedef struct trf_onnx_operand {
     trf_tensor *tensor; /* NULL if it has no elements */
     trf_shape shape;
     bool built;
+    trf_kind kind;
     const trf_element *type; /* in the model; it may be NULL unless the value is real */
     trf_tensor *real;        /* an integer weight as the reals that it is held in, or NULL */
     trf_mask mask;           /* another form of the value, if it is masked */
@@ -58,7 +59,7 @@ bool trf_call_failed(const trf_call *call);
 /* Sets an output other than the first, if the node has it. */
 void trf_call_yield(trf_call *call, size_t output, trf_tensor *tensor);
 
-/* Makes an output a tensor without elements, and returns NULL. */
+/* Makes an output a tensor without elements, of the first input's kind, and returns NULL. */
 trf_tensor *trf_call_empty(trf_call *call, size_t output, trf_shape shape);
 
 /* The operand of an input that is given. */

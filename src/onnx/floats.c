@@ -38,7 +38,7 @@ void trf_floats_follow(trf_call *call) {
     const trf_element *type = trf_floats_type(call);
     for (size_t i = 0; i < call->node->output_count; i++) {
         trf_onnx_operand *result = &call->out[i];
-        result->type = trf_tensor_kind(result->tensor) == TRF_REAL ? type : NULL;
+        result->type = result->kind == TRF_REAL ? type : NULL;
         result->tensor = in_type(call, result->tensor, type);
     }
 }

@@ -57,6 +57,10 @@ static trf_status open_input(trf_asking *asking, const trf_offered_input *offere
         .precision = asking->offer->precision,
         .range = offered->range};
     TRF_TRY(open_data(asking, input));
+    if (trf_shape_is_empty(input->limits.shape))
+        return trf_refuse_input(&asking->error,
+                                "%s has no elements, and a server takes no such input",
+                                input->limits.label);
     return trf_data_fit(&offered->value, input->limits.label, input->limits.shape, &input->shape,
                         &asking->error);
 }

@@ -111,7 +111,7 @@ static void names_and_places_that_do_not_exist(void **state) {
     fails(2, "no output 'z'", "trefoil infer m.onnx --input x.npy --output z=out/y.npy");
     fails(2, "no data for 'x'", "trefoil infer m.onnx --output out/y.npy");
     fails(2, "two outputs", INFER " --output out/y.npy@2");
-    fails(2, "not a shape", "trefoil cost m.onnx --shape 2x0");
+    fails(2, "not a shape", "trefoil cost m.onnx --shape 2x-1");
 }
 
 static void a_missing_gpu_is_no_reason_to_use_the_cpu(void **state) {

@@ -126,7 +126,7 @@ static void refuses_by_name(void **state) {
         {"'<M8[ns]'", "(2,)", 16, "dates"},
         {"[('a', '<f4')]", "(2,)", 8, "structured"},
         {"'<f3'", "(2,)", 6, "unknown type"},
-        {"'<f4'", "(2, 0)", 0, "empty array"},
+        {"'<f4'", "(2, 0)", 4, "takes 0 bytes"},
         {"'<f4'", "(2, 3)", 23, "truncated"},
         {"'<f4'", "(2, 3)", 200, "more than one array"},
         {"'<f4'", "(1,1,1,1,1,1,1,1,1)", 4, "limit of 8"},

@@ -44,19 +44,12 @@ static bool has_listed_reason(const char *message) {
     for (size_t i = 0; (op = trf_onnx_operator_at(i)); i++)
         if (op->refusal && strstr(message, op->name) && strstr(message, op->refusal))
             return true;
-    return strstr(message, "supported type of number") || strstr(message, TRF_ONNX_EMPTY) ||
-           strstr(message, "unknown attribute");
-}
-
-static bool is_empty(const array *a) {
-    return a->shape.rank > 0 && trf_shape_count(a->shape) < 0;
+    return strstr(message, "supported type of number") || strstr(message, "unknown attribute");
 }
 
 /* Whether the case's data is outside what the ring holds, so that a refusal is right. */
 static bool cannot_be_held(const array *arrays) {
     for (const array *a = arrays; a < arrays + MOST_PORTS; a++) {
-        if (is_empty(a))
-            return true;
         for (int64_t i = 0; a->values && i < trf_shape_count(a->shape); i++)
             if (!(fabs(a->values[i]) <= 0x1p24))
                 return true;
@@ -145,7 +138,7 @@ static void assert_counts(const tally *total, size_t passed, size_t refused, siz
 static void node_cases_pass_or_are_refused(void **state) {
     (void)state;
     tally total = run_folder(TEST_DATA "/node", false);
-    assert_counts(&total, 634, 85, 213);
+    assert_counts(&total, 645, 74, 213);
     /* These have no case that can pass here, and are tested beside this file. */
     const char *elsewhere =
         "Attention Constant Gelu GroupNormalization If IsInf IsNaN LpNormalization Mish "

@@ -154,7 +154,7 @@ static void mistakes_in_building_name_their_place(void **state) {
         {"input x f32 2,3; y = Softmax x axis=2; output y", "'node_y': there is no axis 2"},
         {"input x f32 2,3; y = MatMul x x; output y", "node_y"},
         {"input x i64 2,3; y = Reshape x x; output y", "'x' must follow from shapes"},
-        {"input x f32 2,3; e = Slice x starts=1, ends=1,; y = Relu e; output y", "no elements"},
+        {"input x f32 2,3; e = Slice x starts=1, ends=1,; y = ArgMax e; output y", "no elements"},
         {"input x f32 2,3; y,z = Split x split=1,5; output y", "do not add up"},
         {"input x f32 2,3; init s i64 2 = 60000; y = ConstantOfShape s; output y", "2^26"},
         {"input x f32 2,3; init a i64 - = 0; init b i64 - = 4000000000; init c i64 - = 1;"

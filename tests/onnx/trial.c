@@ -73,20 +73,31 @@ static label output_name(size_t index) {
     return name;
 }
 
-trf_graph *trial_graph(const trial *t, trf_tensor **outputs) {
+static trf_graph *build(const trial *t, trf_tensor **outputs, trf_shape *output_shapes) {
     trf_graph *graph = trf_graph_new();
     trf_tensor *inputs[MOST_PORTS];
+    trf_shape shapes[MOST_PORTS];
     const trf_model_value *input;
     for (size_t i = 0; (input = trf_model_input(t->model, i)); i++) {
         const array *a = &t->inputs[i];
-        inputs[i] = t->constant[i]
+        shapes[i] = a->shape;
+        inputs[i] = !count_of(a->shape) ? NULL
+                    : t->constant[i]
                         ? trf_cast(trf_constant(graph, a->shape, TRF_F64, a->values), input->kind)
                         : trf_input_kind(graph, input->name, a->shape, TRF_PARTY(1), input->kind);
     }
-    if (trf_model_build(t->model, graph, inputs, outputs, t->options) == TRF_OK)
+    trf_import_options options = t->options ? *t->options : *TRF_IMPORT_OPTIONS();
+    options.input_shapes = shapes;
+    options.output_shapes = output_shapes;
+    if (trf_model_build(t->model, graph, inputs, outputs, &options) == TRF_OK)
         for (size_t i = 0; trf_model_output(t->model, i); i++)
-            trf_output(outputs[i], output_name(i).text, TRF_PARTY(1));
+            trf_output(outputs[i] ? outputs[i] : trf_number(graph, 0), output_name(i).text,
+                       TRF_PARTY(1));
     return graph;
+}
+
+trf_graph *trial_graph(const trial *t, trf_tensor **outputs) {
+    return build(t, outputs, (trf_shape[MOST_PORTS]){0});
 }
 
 static void compare(trial *t, size_t index, trf_shape shape, const double *got) {
@@ -106,10 +117,11 @@ trf_status trial_run(trial *t) {
     trf_tensor *results[MOST_PORTS];
     test_array inputs[MOST_PORTS + 1] = {0}, outputs[MOST_PORTS + 1] = {0};
     label names[MOST_PORTS];
-    test_job job = {trial_graph(t, results), inputs, outputs,
+    trf_shape shapes[MOST_PORTS];
+    test_job job = {build(t, results, shapes), inputs, outputs,
                     .options = TRF_OPTIONS(.threads = 1, .seed = 1, .precision = t->precision)};
     for (size_t i = 0, fed = 0; trf_model_input(t->model, i); i++)
-        if (!t->constant[i])
+        if (!t->constant[i] && count_of(t->inputs[i].shape))
             inputs[fed++] = (test_array){trf_model_input(t->model, i)->name, t->inputs[i].values};
     t->error = *trf_graph_error(job.graph);
     for (size_t i = 0; !t->error.status && trf_model_output(t->model, i); i++) {
@@ -120,7 +132,7 @@ trf_status trial_run(trial *t) {
     if (!t->error.status && test_try(t->plain ? TEST_PLAIN : TEST_SECURE, &job) != TRF_OK)
         t->error = job.error;
     for (size_t i = 0; outputs[i].name; i++) {
-        compare(t, i, trf_tensor_shape(results[i]), outputs[i].values);
+        compare(t, i, shapes[i], outputs[i].values);
         free(outputs[i].values);
     }
     t->bytes = job.bytes_sent;

@@ -315,3 +315,14 @@ def test_a_bad_model_leaves_nothing_open(tmp_path):
         trefoil.Session(tmp_path / "bad.onnx", "sim")
     with pytest.raises(trefoil.InputError, match="a file or a PyTorch module"):
         trefoil.Session(3)
+
+
+def test_arrays_may_have_no_elements(tmp_path):
+    graph = """(float[p, 3] past, float[n, 3] x) => (float[m, 3] y, float[p, 3] r) {
+        r = Relu(past)
+        y = Concat<axis = 0>(r, x) }"""
+    with trefoil.Session(models.save(tmp_path / "m.onnx", graph), progress=False) as step:
+        for _ in range(2):
+            y, r = step.run(None, {"past": X[:0], "x": X})
+            assert_close(y, X)
+            assert (r.shape, r.dtype) == ((0, 3), np.float32)

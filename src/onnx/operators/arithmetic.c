@@ -177,7 +177,7 @@ static trf_tensor *build_is_inf(trf_call *call) {
 
 static trf_tensor *convert(trf_call *call, trf_kind kind) {
     if (!call->in[0])
-        return trf_call_empty(call, 0, call->shape[0]);
+        return trf_call_expand(call, trf_cast(trf_integer(call->graph, 0), kind), call->shape[0]);
     const trf_onnx_operand *operand = trf_call_operand(call, 0);
     if (kind == TRF_REAL && operand->real && operand->tensor == call->in[0])
         return operand->real;
@@ -193,8 +193,7 @@ static trf_tensor *build_cast(trf_call *call) {
 }
 
 static trf_tensor *build_cast_like(trf_call *call) {
-    return call->in[1] ? convert(call, trf_tensor_kind(call->in[1]))
-                       : trf_call_fail(call, "its second input " TRF_ONNX_EMPTY);
+    return convert(call, trf_call_operand(call, 1)->kind);
 }
 
 #define BOTH (TRF_IN(0) | TRF_IN(1))

@@ -18,7 +18,7 @@ static trf_tensor *build_shape(trf_call *call) {
     int64_t start = clipped(trf_call_int(call, "start", 0), rank);
     int64_t end = clipped(trf_call_int(call, "end", rank), rank);
     if (end <= start)
-        return trf_call_empty(call, 0, TRF_SHAPE(0));
+        return trf_call_expand(call, trf_integer(call->graph, 0), TRF_SHAPE(0));
     return trf_constant(call->graph, TRF_SHAPE(end - start), TRF_I64, call->shape[0].dims + start);
 }
 

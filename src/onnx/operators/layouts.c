@@ -12,14 +12,31 @@ static trf_tensor *build_identity(trf_call *call) {
     return call->in[0] ? call->in[0] : trf_call_empty(call, 0, call->shape[0]);
 }
 
+static double product_of_positive(trf_shape shape) {
+    double product = 1;
+    for (int i = 0; i < shape.rank; i++)
+        product *= shape.dims[i] > 0 ? (double)shape.dims[i] : 1;
+    return product;
+}
+
+/* What -1 stands for in a new shape for no elements. Beside a 0 any size would do, and it is the
+ * one that the other dimensions leave, as it is for a batch that has rows. */
+static int64_t open_size(trf_shape from, trf_shape to) {
+    for (int i = 0; i < to.rank; i++)
+        if (!to.dims[i])
+            return (int64_t)(product_of_positive(from) / product_of_positive(to));
+    return 0;
+}
+
 static trf_tensor *build_reshape(trf_call *call) {
     trf_shape shape = trf_call_shape(call, trf_call_ints(call, 1, NULL));
     for (int i = 0; i < shape.rank; i++) {
         if (!shape.dims[i] && !trf_call_int(call, "allowzero", 0) && i < call->shape[0].rank)
             shape.dims[i] = call->shape[0].dims[i];
-        if (shape.dims[i] == -1 && !call->in[0])
-            shape.dims[i] = 0;
     }
+    for (int i = 0; !call->in[0] && i < shape.rank; i++)
+        if (shape.dims[i] == -1)
+            shape.dims[i] = open_size(call->shape[0], shape);
     return reshaped(call, shape);
 }
 
@@ -80,14 +97,17 @@ static trf_tensor *build_tile(trf_call *call) {
     trf_ints repeats = trf_call_ints(call, 1, NULL);
     if (repeats.count != shape.rank)
         return trf_call_fail(call, "it needs one count for each dimension");
+    trf_shape tiled = shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        tiled.dims[axis] = trf_onnx_whole((double)shape.dims[axis] * (double)repeats.items[axis]);
+    if (trf_shape_count(tiled) < 0)
+        return trf_call_empty(call, 0, tiled);
     trf_tensor *x = call->in[0];
     for (int axis = 0; axis < shape.rank; axis++) {
         int64_t outer = trf_onnx_span(shape, 0, axis),
                 inner = trf_onnx_span(shape, axis, shape.rank);
         x = trf_reshape(x, TRF_SHAPE(outer, 1, inner));
         x = trf_call_expand(call, x, TRF_SHAPE(outer, repeats.items[axis], inner));
-        if (!x)
-            return trf_call_fail(call, "the result " TRF_ONNX_EMPTY);
         shape.dims[axis] *= repeats.items[axis];
     }
     return trf_reshape(x, shape);
@@ -102,10 +122,13 @@ static trf_tensor *build_concat(trf_call *call) {
         if (call->in[i])
             parts[count++] = call->in[i];
     }
-    if (!count)
-        return trf_call_empty(call, 0, call->shape[0]);
-    int axis = trf_call_axis(call, trf_call_int(call, "axis", 0), call->shape[first].rank);
-    return trf_concat(parts, count, axis);
+    trf_shape joined = call->shape[first];
+    int axis = trf_call_axis(call, trf_call_int(call, "axis", 0), joined.rank);
+    if (count || axis < 0)
+        return trf_concat(parts, count, axis);
+    for (size_t i = 0; i < first; i++)
+        joined.dims[axis] += call->shape[i].dims[axis];
+    return trf_call_empty(call, 0, joined);
 }
 
 static trf_tensor *build_split(trf_call *call) {
@@ -206,7 +229,7 @@ static trf_tensor *crop(trf_call *call, trf_tensor *x, const int64_t *low, const
         int64_t size = trf_tensor_shape(x).dims[axis],
                 end = size + (high[axis] < 0 ? high[axis] : 0);
         if (start >= end)
-            return trf_call_fail(call, "the result " TRF_ONNX_EMPTY);
+            return trf_call_fail(call, "its negative pads leave no elements");
         x = end - start < size ? trf_slice(x, axis, start, end, 1) : x;
     }
     return x;
@@ -226,6 +249,11 @@ static trf_tensor *build_pad(trf_call *call) {
         given[i / count][axis] = pads.items[i];
         added[i / count][axis] = pads.items[i] < 0 ? 0 : pads.items[i];
     }
+    trf_shape padded = call->shape[0];
+    for (int axis = 0; axis < rank; axis++)
+        padded.dims[axis] += given[0][axis] + given[1][axis];
+    if (trf_shape_is_empty(padded))
+        return trf_call_empty(call, 0, padded);
     if (mode == PAD_CONSTANT)
         return crop(call, pad_with_fill(call, added[0], added[1]), given[0], given[1]);
     return pad_by_copies(call, crop(call, call->in[0], given[0], given[1]), mode, added[0],
@@ -276,7 +304,7 @@ const trf_onnx_operator trf_onnx_layouts[] = {
     {"Split", build_split, MOVES_ANY, .attributes = "axis split num_outputs",
      .public_inputs = TRF_IN(1)},
     {"Squeeze", build_squeeze, MOVES_ANY, .attributes = "axes", .public_inputs = TRF_IN(1)},
-    {"Tile", build_tile, MOVES, .public_inputs = TRF_IN(1)},
+    {"Tile", build_tile, MOVES_ANY, .public_inputs = TRF_IN(1)},
     {"Transpose", build_transpose, MOVES, .attributes = "perm"},
     {"Unsqueeze", build_unsqueeze, MOVES_ANY, .attributes = "axes", .public_inputs = TRF_IN(1)},
     {0}};
