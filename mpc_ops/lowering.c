@@ -13,6 +13,8 @@ trf_format trf_format_of(const trf_tensor *x, int precision) {
 }
 
 trf_format trf_storage_format(const trf_source *source, int precision) {
+    if (source->is_cache)
+        return (trf_format){precision, TRF_ROOM - 2 * precision};
     int frac = source->bits ? source->bits : 2 * precision;
     return (trf_format){frac, TRF_ROOM - frac};
 }

@@ -8,6 +8,10 @@
 
 static void describe_source(const trf_analysis *a, const trf_tensor *x, trf_facts *f) {
     const trf_source *source = x->source;
+    if (source && source->is_cache) {
+        f->origin = TRF_FROM_HIDDEN;
+        return;
+    }
     bool parameter = source && source->kind == TRF_SOURCE_PARAMETER;
     bool once = a->chosen[x->id].once = source ? source->once : !x->per_run;
     f->origin = once || parameter ? TRF_FROM_WEIGHTS : TRF_FROM_INPUTS;

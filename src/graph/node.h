@@ -81,6 +81,7 @@ typedef struct trf_source {
     const char *name;
     bool once;
     bool with_rest; /* HALVES: a second word has what the first leaves over */
+    bool is_cache;  /* PARAMETER: see trf_cache */
     /* SHARES and RANDOM: its fraction bits. Else those of storage, or 0 for a parameter's default.
      */
     int bits;
@@ -169,7 +170,7 @@ bool trf_find_axis(const trf_tensor *x, const char *op, int *axis);
 /* The gradient rule of an op that has none. */
 trf_tensor *trf_no_gradient(trf_tensor *node, trf_tensor *upstream, int input);
 
-/* ---- Parameters, for optimizers ---- */
+/* ---- Parameters, for optimizers and for generation ---- */
 
 /* A parameter's stored value, with all of its fraction bits: twice the precision by default. */
 trf_tensor *trf_stored(trf_tensor *parameter);
@@ -178,5 +179,10 @@ trf_tensor *trf_stored(trf_tensor *parameter);
  * the default) and may be public. Its values may be up to 2^(60 - bits) in size. */
 trf_tensor *trf_state(trf_graph *graph, const char *name, trf_shape shape, double value, int bits,
                       bool secret);
+
+/* Secret reals that stay on the device like a parameter, but belong to one plan. Its runs only read
+ * them, where they lie, and runtime/cache.h writes them between runs. The guard does not test them
+ * again, so each must be 0 or a real that some plan has handed out with trf_output_shared. */
+trf_tensor *trf_cache(trf_graph *graph, const char *name, trf_shape shape);
 
 #endif

@@ -38,6 +38,10 @@ trf_tensor *trf_state(trf_graph *graph, const char *name, trf_shape shape, doubl
     return trf_add_parameter(graph, shape, source, secret);
 }
 
+trf_tensor *trf_cache(trf_graph *graph, const char *name, trf_shape shape) {
+    return trf_add_parameter(graph, shape, (trf_source){.name = name, .is_cache = true}, true);
+}
+
 static bool is_parameter(const trf_tensor *x) {
     if (!x->source || x->source->kind != TRF_SOURCE_PARAMETER)
         trf_refuse(x->graph, "a %s is not a parameter", x->op->name);

@@ -103,6 +103,7 @@ void trf_plan_leave_party(trf_plan *plan) {
     trf_transfer_free(party, &plan->transfer);
     trf_dealt_run_wipe(&plan->dealt);
     trf_kept_free(&plan->kept, party->device);
+    trf_store_free(&plan->caches, party->device);
     for (size_t i = 0; i < plan->ports.count; i++)
         trf_port_clear(&plan->ports.items[i]);
     size_t others = 0;

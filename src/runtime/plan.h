@@ -85,6 +85,7 @@ struct trf_plan {
     uint64_t setup_number; /* party->runs at its setup, which is the same at all parties */
     bool borrows;          /* its circuit has been cut down to what other plans do not lend it */
     trf_kept kept;
+    trf_store caches;
     TRF_LIST(uint64_t *) states; /* by slot: the parameters', and then the lent arrays */
     trf_executor run;
     uint64_t run_number; /* of the pads of the steps that are being done */

@@ -5,33 +5,40 @@
 #include "graph/order.h"
 #include "mpc_ops/lowering.h"
 #include "runtime/borrow.h"
+#include "runtime/cache.h"
 
 typedef TRF_LIST(trf_sink) sink_list;
 
-/* Finds or makes the memory of the plan's parameters, and lists those that have no value yet. */
+/* Finds or makes a parameter's memory, and lists it if it has no value yet. */
+static trf_status find_parameter(trf_party *party, trf_tensor *x, sink_list *missing,
+                                 trf_stored_parameter **held) {
+    const trf_source *source = x->source;
+    *held = trf_store_find(&party->store, source->name);
+    if (!source->initial && !(*held && (*held)->ready))
+        return trf_fail(&party->error, TRF_ERROR_INPUT, "the party holds no parameter named '%s'",
+                        source->name);
+    trf_stored_parameter wanted = {.name = (char *)source->name,
+                                   .shape = x->shape,
+                                   .frac =
+                                       trf_storage_format(source, party->options.precision).frac,
+                                   .secret = x->secret,
+                                   .options = source->options};
+    TRF_TRY(trf_store_declare(party, &wanted, held));
+    trf_sink sink = {.kind = TRF_SINK_ASSIGN, .value = source->initial, .parameter = x};
+    return (*held)->ready || TRF_PUSH(&party->error, *missing, sink) ? TRF_OK : TRF_ERROR_MEMORY;
+}
+
 static trf_status find_parameters(trf_plan *plan, sink_list *missing) {
     trf_party *party = plan->party;
     for (size_t i = 0; i < plan->parameters.count; i++) {
         trf_tensor *x = plan->graph->tensors.items[plan->parameters.items[i]->id];
-        const trf_source *source = x->source;
-        trf_stored_parameter *held = trf_store_find(&party->store, source->name);
-        if (!source->initial && !(held && held->ready))
-            return trf_fail(&party->error, TRF_ERROR_INPUT,
-                            "the party holds no parameter named '%s'", source->name);
-        trf_stored_parameter wanted = {
-            .name = (char *)source->name,
-            .shape = x->shape,
-            .frac = trf_storage_format(source, party->options.precision).frac,
-            .secret = x->secret,
-            .options = source->options};
-        TRF_TRY(trf_store_declare(party, &wanted, &held));
+        trf_stored_parameter *held;
+        TRF_TRY(x->source->is_cache ? trf_cache_find(plan, x, &held)
+                                    : find_parameter(party, x, missing, &held));
         for (int k = 0; k < 3; k++)
             if (!TRF_PUSH(&party->error, plan->states,
                           held->words + trf_share_of_slot(party, x->secret, k) * x->count))
                 return TRF_ERROR_MEMORY;
-        trf_sink sink = {.kind = TRF_SINK_ASSIGN, .value = source->initial, .parameter = x};
-        if (!held->ready && !TRF_PUSH(&party->error, *missing, sink))
-            return TRF_ERROR_MEMORY;
     }
     return TRF_OK;
 }

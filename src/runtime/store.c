@@ -28,11 +28,13 @@ trf_status trf_store_declare(trf_party *party, const trf_stored_parameter *wante
         return trf_fail(&party->error, TRF_ERROR_INPUT,
                         "the parameter '%s' is stored with another precision or secrecy",
                         held->name);
-    if (held)
-        return TRF_OK;
+    return held ? TRF_OK : trf_store_add(party, &party->store, wanted, parameter);
+}
 
+trf_status trf_store_add(trf_party *party, trf_store *store, const trf_stored_parameter *wanted,
+                         trf_stored_parameter **parameter) {
     size_t name_bytes = strlen(wanted->name) + 1;
-    held = malloc(sizeof *held + name_bytes);
+    trf_stored_parameter *held = malloc(sizeof *held + name_bytes);
     if (!held)
         return trf_fail_memory(&party->error);
     *held = *wanted;
@@ -41,7 +43,7 @@ trf_status trf_store_declare(trf_party *party, const trf_stored_parameter *wante
     held->words = NULL;
     trf_device *device = party->device;
     trf_status status = device->ops->allocate(device, bytes_of(held), &held->words, &party->error);
-    if (status || !TRF_PUSH(&party->error, party->store, held)) {
+    if (status || !TRF_PUSH(&party->error, *store, held)) {
         device->ops->release(device, held->words, bytes_of(held));
         free(held);
         return status ? status : TRF_ERROR_MEMORY;

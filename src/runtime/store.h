@@ -29,6 +29,10 @@ trf_stored_parameter *trf_store_find(const trf_store *store, const char *name);
 trf_status trf_store_declare(trf_party *party, const trf_stored_parameter *wanted,
                              trf_stored_parameter **parameter);
 
+/* Adds it to a store that lacks it: the party's, or a plan's of caches. */
+trf_status trf_store_add(trf_party *party, trf_store *store, const trf_stored_parameter *wanted,
+                         trf_stored_parameter **parameter);
+
 /* Copy both shares, 2 * count words, from and to the host. Writing makes the parameter ready. */
 trf_status trf_store_read(trf_party *party, const trf_stored_parameter *parameter, uint64_t *words);
 trf_status trf_store_write(trf_party *party, trf_stored_parameter *parameter,
