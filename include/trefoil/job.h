@@ -1,5 +1,5 @@
-/* Whole jobs on an ONNX model: inference and training, from rows in files, sharings or memory.
- * docs/jobs.md is the guide.
+/* Whole jobs on an ONNX model: inference, training and text generation, from files, sharings or
+ * memory. docs/jobs.md is the guide.
  *
  *     trf_job *job = trf_job_infer(session, NULL, &error);
  *     trf_job_add(job, TRF_ROLE_INPUT, TRF_DATA(.path = "images.npy"));
@@ -121,6 +121,28 @@ typedef struct trf_training_options {
 #define TRF_TRAINING_OPTIONS(...)                                                                  \
     (&(trf_training_options){.size = sizeof(trf_training_options), __VA_ARGS__})
 
+#define TRF_MAX_TOKENS 8192 /* of a prompt, and of new ones */
+
+/* Start from TRF_GENERATION_OPTIONS(.max_tokens = ...). All of them are public. */
+typedef struct trf_generation_options {
+    size_t size;
+    int64_t max_tokens; /* required: how many new tokens, unless a stop token comes first */
+    /* The length to which the prompt is padded, and which the others learn in place of its own.
+     * The default is the least of 32, 64, 128 and so on that holds it. */
+    int64_t prompt_length;
+    /* With neither of these, each token is the most likely one. With either, it is drawn at that
+     * temperature (default 1) from the `top_k` most likely ones (default: all). */
+    double temperature;
+    int64_t top_k;
+    /* The text ends with the first of these. All three parties then learn how long it is. */
+    const int64_t *stop_tokens;
+    size_t stop_count;
+    const char *seal_to; /* as for inference */
+} trf_generation_options;
+
+#define TRF_GENERATION_OPTIONS(...)                                                                \
+    (&(trf_generation_options){.size = sizeof(trf_generation_options), __VA_ARGS__})
+
 /* A job runs once. Its options and its data are copied, but the texts, arrays and `csv` that they
  * point to must last until it is freed. */
 TRF_API trf_job *trf_job_infer(trf_session *session, const trf_inference_options *options,
@@ -128,12 +150,17 @@ TRF_API trf_job *trf_job_infer(trf_session *session, const trf_inference_options
 TRF_API trf_job *trf_job_train(trf_session *session, const trf_training_options *options,
                                trf_error *error);
 
+/* For a decoder with a key-value cache, as docs/generation.md describes. Its one input, "prompt",
+ * is a vector of token ids, and its one output, "tokens", has the new ones. */
+TRF_API trf_job *trf_job_generate(trf_session *session, const trf_generation_options *options,
+                                  trf_error *error);
+
 /* Without trf_job_commit before, none of its results is left on disk. */
 TRF_API void trf_job_free(trf_job *job);
 
 typedef enum trf_role {
     TRF_ROLE_INPUT = 0,          /* several for one name are joined, in the order of their adding */
-    TRF_ROLE_OUTPUT = 1,         /* inference: an output that has none is not revealed */
+    TRF_ROLE_OUTPUT = 1,         /* an output that has none is not revealed; not in training */
     TRF_ROLE_LABELS = 2,         /* this and the rest are for training */
     TRF_ROLE_LOSSES = 3,         /* each step's loss, under the name "loss" */
     TRF_ROLE_TRAINED_MODEL = 4,  /* the whole trained model: OUT.onnx or OUT.shares */
@@ -145,8 +172,8 @@ TRF_API void trf_job_add(trf_job *job, trf_role role, const trf_data *data);
 
 typedef struct trf_progress {
     size_t size;
-    int64_t done, total;   /* batches, or steps of training */
-    int64_t epoch, epochs; /* counted from 1; both are 0 in inference */
+    int64_t done, total;   /* batches, steps of training, or tokens */
+    int64_t epoch, epochs; /* counted from 1; both are 0 unless the job trains */
     bool ends_epoch;
     double loss; /* the mean of this epoch so far, at a recipient of the losses; otherwise NaN */
     double seconds_left;
@@ -165,6 +192,9 @@ typedef struct trf_job_callbacks {
     /* Asked before each run of a plan. trf_party_cancel does not wait for that. */
     bool (*cancel)(void *user);
     void *user;
+    /* At a recipient: each new token as it comes, up to any overflow, which the commit reports. The
+     * peers wait for it, so they learn whatever its time depends on. */
+    void (*token)(void *user, int64_t id);
 } trf_job_callbacks;
 
 #define TRF_JOB_CALLBACKS(...)                                                                     \
@@ -210,7 +240,8 @@ TRF_API TRF_CHECKED trf_status trf_job_cost(trf_job *job, const trf_estimate_opt
 
 /* These two need a job of inference at a plaintext party, and write no output. The first is
  * trf_checker_run on each batch, and gives TRF_ERROR_RANGE, and a report, if that finds a fault; a
- * tolerance of 0 is the default. The second is trf_calibrate, and saves the formats at `path`. */
+ * tolerance of 0 is the default. The second is trf_calibrate, and saves the formats at `path`.
+ * For a job of generation they look at the logits of all of its prompt. */
 TRF_API TRF_CHECKED trf_status trf_job_check(trf_job *job, double tolerance, trf_error *error);
 TRF_API TRF_CHECKED trf_status trf_job_calibrate(trf_job *job,
                                                  const trf_calibration_options *options,

@@ -280,6 +280,7 @@ class Progress(Struct):
 
 ProgressCallback = ctypes.CFUNCTYPE(None, c_pointer, ctypes.POINTER(Progress))
 MessageCallback = ctypes.CFUNCTYPE(None, c_pointer, c_int, c_char_p)
+TokenCallback = ctypes.CFUNCTYPE(None, c_pointer, c_int64)
 
 
 class JobCallbacks(Struct):
@@ -289,6 +290,7 @@ class JobCallbacks(Struct):
         ("message", MessageCallback),
         ("cancel", c_pointer),
         ("user", c_pointer),
+        ("token", TokenCallback),
     )
 
 

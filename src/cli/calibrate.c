@@ -33,7 +33,7 @@ static trf_status calibrate(cli_party *self, const void *argument) {
     const calibrate_spec *spec = argument;
     trf_job *job;
     json_t *report;
-    CLI_TRY(cli_inference_job(self, &spec->inference, &job));
+    CLI_TRY(cli_sample_job(self, &spec->inference, &job));
     CLI_TRY(trf_job_calibrate(job, &spec->options, spec->save, self->error));
     CLI_TRY(cli_report_read(job, &report, self->error));
     print_figures(spec, report);
@@ -57,7 +57,7 @@ trf_status cli_calibrate(int argc, char **argv, trf_error *error) {
     cli_option(&syntax, "headroom", "X",
                "how many times larger than in the sample a value may be (default 4)",
                cli_parse_positive, &spec.options.headroom);
-    cli_inference_options(&syntax, &spec.inference);
+    cli_sample_options(&syntax, &spec.inference);
     cli_compute_options(&syntax, &where.options);
     cli_csv_options(&syntax, &spec.inference.job.latest);
     CLI_TRY(cli_job_parse(&syntax, argc, argv, &spec.inference.job, error));

@@ -69,7 +69,7 @@ static trf_status check(cli_party *self, const void *argument) {
     const check_spec *spec = argument;
     const char *path = spec->inference.job.report;
     trf_job *job;
-    CLI_TRY(cli_inference_job(self, &spec->inference, &job));
+    CLI_TRY(cli_sample_job(self, &spec->inference, &job));
     trf_error verdict = {0};
     trf_status status = trf_job_check(job, spec->tolerance, &verdict);
     json_t *report;
@@ -96,7 +96,7 @@ trf_status cli_check(int argc, char **argv, trf_error *error) {
                  "says where they first part and what to change. It has no secrecy: it runs on\n"
                  "one machine, which needs the weights and all of the data. It writes no output\n"
                  "file: --output only chooses among the outputs."};
-    cli_inference_options(&syntax, &spec.inference);
+    cli_sample_options(&syntax, &spec.inference);
     cli_formats_option(&syntax, &job->model);
     cli_option(&syntax, "tolerance", "X",
                "allowed error, as a part of a node's largest value (default 0.01)",

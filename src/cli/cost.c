@@ -9,7 +9,8 @@
 typedef struct cost_spec {
     cli_inference_spec inference;
     cli_training_spec training;
-    cli_job_spec *job;              /* that of one of the two */
+    cli_generation_spec generation;
+    cli_job_spec *job;              /* that of one of the three */
     cli_files shapes, label_shapes; /* each "path" is a shape */
     double bandwidth, latency;      /* Mbit/s; milliseconds one way. Negative if not given. */
     double gemm_rate, word_rate;    /* billions a second */
@@ -80,11 +81,18 @@ static trf_status add_shapes(trf_job *job, trf_role role, cli_files shapes, trf_
     return TRF_OK;
 }
 
+static trf_status make_job(cli_party *self, const cost_spec *spec, trf_job **job) {
+    if (spec->job == &spec->training.job)
+        return cli_training_job(self, &spec->training, job);
+    if (spec->job == &spec->generation.job)
+        return cli_generation_job(self, &spec->generation, job);
+    return cli_inference_job(self, &spec->inference, job);
+}
+
 static trf_status cost(cli_party *self, const void *argument) {
     const cost_spec *spec = argument;
     trf_job *job;
-    CLI_TRY(spec->job == &spec->training.job ? cli_training_job(self, &spec->training, &job)
-                                             : cli_inference_job(self, &spec->inference, &job));
+    CLI_TRY(make_job(self, spec, &job));
     CLI_TRY(add_shapes(job, TRF_ROLE_INPUT, spec->shapes, self->error));
     CLI_TRY(add_shapes(job, TRF_ROLE_LABELS, spec->label_shapes, self->error));
     trf_estimate_options setting = setting_of(spec);
@@ -125,17 +133,33 @@ static trf_status cost_of_training(int argc, char **argv, trf_error *error) {
     return parse_and_tell(&syntax, argc, argv, &spec, &where, error);
 }
 
-/* `train` may also be a model's file, unless another model follows it. */
-static bool means_training(int argc, char **argv) {
-    if (argc < 2 || strcmp(argv[1], "train") != 0)
+static trf_status cost_of_generation(int argc, char **argv, trf_error *error) {
+    cost_spec spec = {.job = &spec.generation.job};
+    cli_where where;
+    cli_syntax syntax = {
+        .usage = "cost generate MODEL.onnx[@WHO] --max-tokens N [--prompt-length N]",
+        .about = "Says who would learn what in `trefoil generate`, and its bytes, rounds, memory\n"
+                 "and time, if no stop token comes. It runs and writes nothing, and a stripped\n"
+                 "model will do."};
+    shape_options(&syntax, &spec, &where);
+    cli_generation_options(&syntax, &spec.generation);
+    argv[0] = (char *)"cost generate";
+    return parse_and_tell(&syntax, argc, argv, &spec, &where, error);
+}
+
+/* A command's name may also be a model's file, unless another model follows it. */
+static bool means(const char *command, int argc, char **argv) {
+    if (argc < 2 || strcmp(argv[1], command) != 0)
         return false;
     struct stat file;
-    return (argc > 2 && argv[2][0] != '-') || stat("train", &file) != 0 || !S_ISREG(file.st_mode);
+    return (argc > 2 && argv[2][0] != '-') || stat(command, &file) != 0 || !S_ISREG(file.st_mode);
 }
 
 trf_status cli_cost(int argc, char **argv, trf_error *error) {
-    if (means_training(argc, argv))
+    if (means("train", argc, argv))
         return cost_of_training(argc - 1, argv + 1, error);
+    if (means("generate", argc, argv))
+        return cost_of_generation(argc - 1, argv + 1, error);
     cost_spec spec = {.job = &spec.inference.job};
     cli_where where;
     cli_syntax syntax = {
@@ -144,7 +168,7 @@ trf_status cli_cost(int argc, char **argv, trf_error *error) {
             "Says who would learn what in `trefoil infer`, and its bytes, rounds, memory and\n"
             "time. It runs nothing, and a stripped model will do. Without --shape or --input,\n"
             "an open first dimension is 1. Without --output, party 1 learns every output.\n"
-            "`trefoil cost train` does the same for `trefoil train`."};
+            "`trefoil cost train` and `trefoil cost generate` do the same for those commands."};
     shape_options(&syntax, &spec, &where);
     cli_inference_options(&syntax, &spec.inference);
     cli_flight_options(&syntax, &spec.inference);

@@ -92,7 +92,15 @@ static void print_totals(const json_t *report, const trf_estimate_options *setti
            cli_real_of(time, "computing"));
 }
 
+static void print_token(const char *which, const json_t *pass) {
+    if (pass)
+        printf("  %-7s token: %s and %" PRId64 " rounds\n", which,
+               cli_bytes_text(cli_real_of(pass, "bytes")), cli_integer_of(pass, "rounds"));
+}
+
 static void print_batches(const json_t *report) {
+    print_token("first", json_object_get(report, "first_token"));
+    print_token("next", json_object_get(report, "next_token"));
     if (cli_integer_of(report, "batches") > 1)
         printf("  batches %" PRId64 " of %" PRId64 " rows, %" PRId64 " in flight\n",
                cli_integer_of(report, "batches"), cli_integer_of(report, "batch_rows"),

@@ -1,5 +1,7 @@
 #include "cli/job.h"
 
+#include <string.h>
+
 #include "cli/progress.h"
 
 /* ---- Options ---- */
@@ -90,6 +92,57 @@ void cli_training_options(cli_syntax *s, cli_training_spec *spec) {
     step_options(s, spec);
 }
 
+static trf_status parse_stop(const char *text, void *target, trf_error *error) {
+    trf_generation_options *options = target;
+    for (char *rest = cli_format("%s", text); rest;) {
+        int64_t *ids = cli_grow((void *)options->stop_tokens, options->stop_count, sizeof *ids);
+        options->stop_tokens = ids;
+        CLI_TRY(cli_integer(strsep(&rest, ","), 0, TRF_MAX_ELEMENTS, &ids[options->stop_count++],
+                            error));
+    }
+    return TRF_OK;
+}
+
+/* A temperature of 0 means the most likely token, which is the best one of any top k. */
+static trf_status parse_temperature(const char *text, void *target, trf_error *error) {
+    cli_generation_spec *spec = target;
+    CLI_TRY(cli_parse_real(text, &spec->options.temperature, error));
+    spec->is_greedy = spec->options.temperature == 0;
+    return TRF_OK;
+}
+
+void cli_generation_options(cli_syntax *s, cli_generation_spec *spec) {
+    trf_generation_options *o = &spec->options;
+    spec->job.inputs.latest = &spec->job.latest;
+    cli_option(s, "prompt", "IDS.npy[@WHO]", "a vector of token ids (default: party 1's)",
+               cli_parse_files, &spec->job.inputs);
+    cli_option(s, "output", "IDS.npy[@WHO]", "who learns the new tokens (default: party 1)",
+               cli_parse_files, &spec->outputs);
+    cli_option(s, "max-tokens", "N", "how many new tokens", cli_parse_count, &o->max_tokens);
+    cli_option(s, "prompt-length", "N",
+               "the public length to pad it to (default: 32, 64, 128 or so on)", cli_parse_count,
+               &o->prompt_length);
+    cli_option(s, "temperature", "X", "draw each token at random (default: take the most likely)",
+               parse_temperature, spec);
+    cli_option(s, "top-k", "N", "draw it from the N most likely, by default at temperature 1",
+               cli_parse_count, &o->top_k);
+    cli_option(s, "stop", "ID,...", "end with one of these tokens; all parties learn the length",
+               parse_stop, o);
+    cli_model_options(s, &spec->job.model);
+    cli_formats_option(s, &spec->job.model);
+    cli_option(s, "seal-to", "NAME.pub", "seal a shared output to this key, not the party's",
+               cli_parse_text, &o->seal_to);
+    cli_report_option(s, &spec->job.report);
+    cli_option(s, "quiet", NULL, "print nothing but errors", cli_parse_flag, &spec->job.quiet);
+}
+
+void cli_sample_options(cli_syntax *syntax, cli_inference_spec *spec) {
+    spec->prompts.latest = &spec->job.latest;
+    cli_inference_options(syntax, spec);
+    cli_option(syntax, "prompt", "IDS.npy", "in place of --input: a text, as `generate` takes it",
+               cli_parse_files, &spec->prompts);
+}
+
 trf_status cli_job_parse(cli_syntax *syntax, int argc, char **argv, cli_job_spec *spec,
                          trf_error *error) {
     syntax->operands.least = syntax->operands.most = 1;
@@ -118,15 +171,16 @@ trf_status cli_inference_job(cli_party *self, const cli_inference_spec *spec, tr
     CLI_TRY(CLI_KEEP(*job, trf_job_free, self->error));
     cli_files_add(*job, TRF_ROLE_INPUT, spec->job.inputs);
     cli_files_add(*job, TRF_ROLE_OUTPUT, spec->outputs);
-    cli_watch(*job, self->speaks && !spec->job.quiet, self->speaks && !spec->job.quiet);
+    bool talks = self->speaks && !spec->job.quiet;
+    cli_watch(*job, (cli_watching){.notes = talks, .progress = talks, .unit = "batch"});
     return check_report(self, &spec->job, *job);
 }
 
-/* Of parties that share a terminal, one that learns the losses shows them. */
-static bool shows_steps(const cli_party *self, cli_files losses) {
+/* Of parties that share a terminal, one that learns a result shows it. */
+static bool shows(const cli_party *self, cli_files places) {
     trf_parties knowing = 0;
-    for (size_t i = 0; i < losses.count; i++)
-        knowing |= losses.items[i].who;
+    for (size_t i = 0; i < places.count; i++)
+        knowing |= places.items[i].who;
     if (!knowing || self->mode == CLI_CLUSTER || self->mode == CLI_PLAIN)
         return self->speaks;
     return self->number == __builtin_ctz(knowing);
@@ -155,9 +209,40 @@ trf_status cli_training_job(cli_party *self, const cli_training_spec *spec, trf_
     cli_files_add(*job, TRF_ROLE_LOSSES, spec->losses);
     cli_files_add(*job, TRF_ROLE_TRAINED_MODEL, spec->models);
     cli_files_add(*job, TRF_ROLE_TRAINED_WEIGHTS, spec->trained_weights);
-    cli_watch(*job, self->speaks && !spec->job.quiet,
-              shows_steps(self, spec->losses) && !spec->job.quiet);
+    cli_watch(*job, (cli_watching){.notes = self->speaks && !spec->job.quiet,
+                                   .progress = shows(self, spec->losses) && !spec->job.quiet,
+                                   .unit = "step"});
     return check_report(self, &spec->job, *job);
+}
+
+trf_status cli_generation_job(cli_party *self, const cli_generation_spec *spec, trf_job **job) {
+    trf_session *session;
+    CLI_TRY(cli_session_open(self, &spec->job.model, &session));
+    trf_generation_options options = spec->options;
+    options.size = sizeof options;
+    if (spec->is_greedy)
+        options.top_k = 0;
+    *job = trf_job_generate(session, &options, self->error);
+    CLI_TRY(CLI_KEEP(*job, trf_job_free, self->error));
+    cli_files_add(*job, TRF_ROLE_INPUT, spec->job.inputs);
+    cli_files_add(*job, TRF_ROLE_OUTPUT, spec->outputs);
+    bool talks = self->speaks && !spec->job.quiet;
+    cli_watch(*job, (cli_watching){.notes = talks,
+                                   .progress = talks && !spec->stream,
+                                   .unit = "token",
+                                   .tokens = spec->stream && shows(self, spec->outputs)});
+    return check_report(self, &spec->job, *job);
+}
+
+trf_status cli_sample_job(cli_party *self, const cli_inference_spec *spec, trf_job **job) {
+    if (!spec->prompts.count)
+        return cli_inference_job(self, spec, job);
+    if (spec->job.inputs.count || spec->outputs.count || spec->options.argmax)
+        return cli_refuse(self->error,
+                          "--prompt takes the place of --input, --output and --argmax");
+    cli_generation_spec generation = {.job = spec->job};
+    generation.job.inputs = spec->prompts;
+    return cli_generation_job(self, &generation, job);
 }
 
 trf_status cli_job_run(cli_party *self, const cli_job_spec *spec, trf_job *job, json_t **report) {

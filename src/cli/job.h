@@ -5,7 +5,7 @@
 #include "cli/model.h"
 #include "cli/report.h"
 
-/* What inference and training both have. */
+/* What all jobs have. */
 typedef struct cli_job_spec {
     cli_model_spec model;
     cli_files inputs;
@@ -17,7 +17,7 @@ typedef struct cli_job_spec {
 
 typedef struct cli_inference_spec {
     cli_job_spec job;
-    cli_files outputs;
+    cli_files outputs, prompts;
     trf_inference_options options;
 } cli_inference_spec;
 
@@ -30,6 +30,13 @@ typedef struct cli_training_spec {
     trf_training_options options;
 } cli_training_spec;
 
+typedef struct cli_generation_spec {
+    cli_job_spec job; /* its one input is the prompt */
+    cli_files outputs;
+    trf_generation_options options;
+    bool is_greedy, stream;
+} cli_generation_spec;
+
 /* Adds --input, --join, --output, --argmax, --batch and the model's options. */
 void cli_inference_options(cli_syntax *syntax, cli_inference_spec *spec);
 
@@ -39,6 +46,9 @@ void cli_flight_options(cli_syntax *syntax, cli_inference_spec *spec);
 /* Adds all options of `train` but those of CSV files and of where it runs. */
 void cli_training_options(cli_syntax *syntax, cli_training_spec *spec);
 
+/* The same for `generate`, and without --stream. */
+void cli_generation_options(cli_syntax *syntax, cli_generation_spec *spec);
+
 /* Reads the arguments, whose one operand is the model. */
 trf_status cli_job_parse(cli_syntax *syntax, int argc, char **argv, cli_job_spec *spec,
                          trf_error *error);
@@ -46,6 +56,11 @@ trf_status cli_job_parse(cli_syntax *syntax, int argc, char **argv, cli_job_spec
 /* Each opens the party's session, and makes and keeps the job with all of its files. */
 trf_status cli_inference_job(cli_party *self, const cli_inference_spec *spec, trf_job **job);
 trf_status cli_training_job(cli_party *self, const cli_training_spec *spec, trf_job **job);
+trf_status cli_generation_job(cli_party *self, const cli_generation_spec *spec, trf_job **job);
+
+/* For a check or a calibration: a generation's job if there is a --prompt, and else inference's. */
+void cli_sample_options(cli_syntax *syntax, cli_inference_spec *spec);
+trf_status cli_sample_job(cli_party *self, const cli_inference_spec *spec, trf_job **job);
 
 /* Runs a job to its end, and writes --report. At the party that is to print a summary it gives the
  * report, and otherwise NULL. */

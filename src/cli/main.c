@@ -16,6 +16,7 @@ static const struct {
 } commands[] = {
     {"infer", cli_infer, "run a model on secret shares"},
     {"train", cli_train, "train a model on secret shares"},
+    {"generate", cli_generate, "continue a prompt with a language model, on secret shares"},
     {"serve", cli_serve, "keep a model running for outside clients"},
     {"ask", cli_ask, "run a served model on data that no party learns"},
     {"check", cli_check, "compare a secure run with plaintext and floating point, node by node"},

@@ -10,13 +10,14 @@
 #define CLEAR_LINE "\033[K"
 
 typedef struct watcher {
-    bool notes, terminal;
+    cli_watching what;
+    bool terminal;
     double shown;
 } watcher;
 
 static void print_message(void *user, trf_message_kind kind, const char *text) {
     const watcher *w = user;
-    if (kind == TRF_MESSAGE_WARNING || w->notes)
+    if (kind == TRF_MESSAGE_WARNING || w->what.notes)
         (void)fprintf(stderr, "%s%s\n", kind == TRF_MESSAGE_WARNING ? "Warning: " : "", text);
 }
 
@@ -47,16 +48,23 @@ static void print_progress(void *user, const trf_progress *p) {
     else if (w->terminal && p->done == p->total)
         (void)fputs(CLEAR_LINE, stderr);
     else if (w->terminal && due)
-        (void)fprintf(stderr, CLEAR_LINE "batch %" PRId64 " of %" PRId64 "%s\r", p->done, p->total,
-                      time_left(p));
+        (void)fprintf(stderr, CLEAR_LINE "%s %" PRId64 " of %" PRId64 "%s\r", w->what.unit, p->done,
+                      p->total, time_left(p));
     cli_unwind(mark);
     if (due || p->ends_epoch)
         w->shown = cli_now();
 }
 
-void cli_watch(trf_job *job, bool notes, bool progress) {
+static void print_token(void *user, int64_t id) {
+    (void)user;
+    printf("%" PRId64 "\n", id);
+    (void)fflush(stdout);
+}
+
+void cli_watch(trf_job *job, cli_watching what) {
     watcher *w = cli_alloc(1, sizeof *w);
-    *w = (watcher){notes, isatty(STDERR_FILENO), cli_now()};
-    trf_job_watch(job, TRF_JOB_CALLBACKS(.progress = progress ? print_progress : NULL,
-                                         .message = print_message, .user = w));
+    *w = (watcher){what, isatty(STDERR_FILENO), cli_now()};
+    trf_job_watch(job, TRF_JOB_CALLBACKS(.progress = what.progress ? print_progress : NULL,
+                                         .message = print_message, .user = w,
+                                         .token = what.tokens ? print_token : NULL));
 }

@@ -4,7 +4,12 @@
 
 #include "trefoil/job.h"
 
-/* Warnings always go to standard error. Notes and progress do if they are asked for. */
-void cli_watch(trf_job *job, bool notes, bool progress);
+typedef struct cli_watching {
+    bool notes, progress; /* on standard error, where warnings always go */
+    const char *unit;     /* of the progress, such as "batch" */
+    bool tokens;          /* on standard output, one id a line */
+} cli_watching;
+
+void cli_watch(trf_job *job, cli_watching what);
 
 #endif

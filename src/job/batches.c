@@ -17,7 +17,7 @@ static trf_status build_for_rows(void *user, trf_graph *graph, int64_t rows, trf
         return trf_fail_memory(error);
     for (size_t i = 0; i < job->source_count; i++) {
         const trf_row_source *source = &job->sources[i];
-        bool cut = job->inference->compiled->batches.cut[i];
+        bool cut = job->compiled->batches.cut[i];
         shapes[i] = cut ? trf_with_rows(source->shape, rows) : source->shape;
         if (!trf_shape_is_empty(shapes[i]))
             inputs[i] = trf_input_kind(graph, source->wanted.name, shapes[i],
@@ -26,7 +26,7 @@ static trf_status build_for_rows(void *user, trf_graph *graph, int64_t rows, trf
     trf_tensor **results = trf_inference_build(
         job, graph, inputs,
         TRF_IMPORT_OPTIONS(.weight = trf_weights_as_public, .input_shapes = shapes,
-                           .output_shapes = job->inference->compiled->output_shapes));
+                           .output_shapes = job->compiled->output_shapes));
     for (size_t i = 0; results && i < job->output_count; i++)
         trf_output(results[i], job->outputs[i].name, TRF_PARTY(1));
     return trf_pass_on(trf_graph_error(graph), error);
@@ -47,7 +47,7 @@ static const char *wrong_rows(trf_job *job, const trf_row_source *source) {
 
 /* For data that is several of the batches that the model fixes for `leader`. */
 static trf_status cut_fixed(trf_job *job, const trf_row_source *leader) {
-    trf_batches *batches = &job->inference->compiled->batches;
+    trf_batches *batches = &job->compiled->batches;
     batches->rows = trf_rows(leader->shape);
     batches->size = declared_rows(leader);
     if (batches->rows < batches->size)
@@ -68,7 +68,7 @@ static trf_status cut_fixed(trf_job *job, const trf_row_source *leader) {
 
 /* For a model that takes any number of rows for `leader`. */
 static trf_status cut_open(trf_job *job, const trf_row_source *leader) {
-    trf_batches *batches = &job->inference->compiled->batches;
+    trf_batches *batches = &job->compiled->batches;
     batches->rows = trf_rows(leader->shape);
     batches->size = job->inference->options.batch;
     for (size_t i = 0; i < job->source_count; i++)
@@ -93,7 +93,7 @@ trf_status trf_choose_batches(trf_job *job) {
         else if (declared > 0 && declared != trf_rows(source->shape))
             fixed = source;
     }
-    trf_batches *batches = &job->inference->compiled->batches;
+    trf_batches *batches = &job->compiled->batches;
     *batches = (trf_batches){.rows = 1, .size = 1, .cut = batches->cut};
     if (fixed)
         TRF_TRY(cut_fixed(job, fixed));

@@ -1,13 +1,14 @@
 /* Finding a model's number formats from a job's data, and saving them. */
 #include <sys/stat.h>
 
-#include "job/inference.h"
+#include "job/compiled.h"
 #include "job/report.h"
 
 static trf_status feed_batch(trf_plan *plan, int64_t batch, void *user) {
     (void)plan; /* it is the job's */
-    TRF_TRY(trf_job_check_cancel(user));
-    return trf_inference_feed(user, batch);
+    trf_job *job = user;
+    TRF_TRY(trf_job_check_cancel(job));
+    return job->kind->feed_sample(job, batch);
 }
 
 static trf_status check_path(trf_job *job, const char *path) {
@@ -37,8 +38,8 @@ static trf_status report_formats(trf_job *job, const trf_calibration *found) {
 static trf_status calibrate(trf_job *job, const trf_calibration_options *options,
                             const char *path) {
     TRF_TRY(check_path(job, path));
-    TRF_TRY(trf_inference_alone(job, "calibrate"));
-    const trf_inference_plan *compiled = job->inference->compiled;
+    TRF_TRY(trf_job_open_sample(job, "calibrate"));
+    const trf_compiled *compiled = job->compiled;
     trf_calibration found = {.size = sizeof found};
     trf_formats *formats =
         trf_calibrate(compiled->plan, compiled->batches.count, feed_batch, job, options, &found);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "job/inference.h"
+#include "job/compiled.h"
 #include "job/report.h"
 
 static json_t *figure(double value) {
@@ -40,7 +40,7 @@ static trf_status report_findings(trf_job *job, const trf_checker *checker, doub
                               tolerance, "outcome", outcomes[verdict->outcome], "culprit", culprit,
                               "problem", problem, "advice", verdict->advice, "advised_precision",
                               verdict->precision ? json_integer(verdict->precision) : json_null(),
-                              "batches", (json_int_t)job->inference->compiled->batches.count,
+                              "batches", (json_int_t)job->compiled->batches.count,
                               "checked_batches", (json_int_t)batches, "nodes", nodes)))
         (void)trf_fail_memory(&job->error);
     return trf_report_keep(job, report);
@@ -48,11 +48,11 @@ static trf_status report_findings(trf_job *job, const trf_checker *checker, doub
 
 static trf_status check_batches(trf_job *job, trf_checker *checker, double tolerance) {
     const trf_verdict *verdict = trf_checker_verdict(checker);
-    int64_t done = 0, count = job->inference->compiled->batches.count;
+    int64_t done = 0, count = job->compiled->batches.count;
     double started = trf_now();
     while (done < count && verdict->outcome == TRF_OUTCOME_AGREES) {
         TRF_TRY(trf_job_check_cancel(job));
-        TRF_TRY(trf_inference_feed(job, done++));
+        TRF_TRY(job->kind->feed_sample(job, done++));
         TRF_TRY(trf_checker_run(checker));
         trf_job_progress(job, (trf_progress){.done = done, .total = count, .loss = NAN}, 0,
                          started);
@@ -65,8 +65,8 @@ static trf_status check_batches(trf_job *job, trf_checker *checker, double toler
 }
 
 static trf_status check(trf_job *job, double tolerance) {
-    TRF_TRY(trf_inference_alone(job, "check"));
-    trf_checker *checker = trf_checker_new(job->inference->compiled->plan, tolerance);
+    TRF_TRY(trf_job_open_sample(job, "check"));
+    trf_checker *checker = trf_checker_new(job->compiled->plan, tolerance);
     if (!checker)
         return trf_party_error(job->party)->status;
     trf_status status = trf_job_record(job, check_batches(job, checker, tolerance));

@@ -26,6 +26,9 @@ void trf_forecast_outputs(trf_job *job, trf_forecast *forecast, const trf_plan *
                           const char *role);
 void trf_forecast_training(trf_job *job, trf_forecast *forecast);
 
+/* What stop tokens reveal. */
+void trf_forecast_stop(trf_job *job, trf_forecast *forecast);
+
 /* The whole table: the inputs, the forecast's own rows, the weights and the public tensors. */
 json_t *trf_forecast_knowledge(trf_job *job, const trf_forecast *forecast);
 

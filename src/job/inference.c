@@ -36,8 +36,8 @@ static trf_status open_inference(trf_job *job) {
     return TRF_OK;
 }
 
-trf_status trf_inference_feed(trf_job *job, int64_t batch) {
-    const trf_inference_plan *compiled = job->inference->compiled;
+static trf_status feed_batch(trf_job *job, int64_t batch) {
+    const trf_compiled *compiled = job->compiled;
     for (size_t i = 0; i < job->source_count; i++)
         TRF_TRY(trf_source_feed_from(job, &job->sources[i], compiled->plan,
                                      compiled->batches.cut[i] ? batch * compiled->batches.size : 0,
@@ -57,10 +57,10 @@ static trf_status propose_inference(trf_job *job) {
 
 static trf_status prepare_inference(trf_job *job) {
     TRF_TRY(trf_inference_compile(job, trf_party_latency(job->party)));
-    const trf_inference_plan *compiled = job->inference->compiled;
+    const trf_compiled *compiled = job->compiled;
     if (!job->session->formats && !trf_may_be_indices(job, job->source_count))
         return TRF_OK;
-    return trf_check_batches(job, compiled->plan, compiled->batches.count, trf_inference_feed);
+    return trf_check_batches(job, compiled->plan, compiled->batches.count, feed_batch);
 }
 
 /* ---- Running ---- */
@@ -69,7 +69,7 @@ static trf_status feed_next(void *user, trf_plan *plan, int64_t batch) {
     trf_job *job = user;
     if (batch % trf_plan_in_flight(plan) == 0)
         TRF_TRY(trf_job_check_cancel(job));
-    trf_status status = trf_inference_feed(job, job->inference->first + batch);
+    trf_status status = feed_batch(job, job->inference->first + batch);
     job->inference->running = status == TRF_OK;
     return status;
 }
@@ -77,7 +77,7 @@ static trf_status feed_next(void *user, trf_plan *plan, int64_t batch) {
 static trf_status hold_next(void *user, trf_plan *plan, int64_t in_stretch) {
     trf_job *job = user;
     trf_inference *inference = job->inference;
-    const trf_batches *batches = &inference->compiled->batches;
+    const trf_batches *batches = &job->compiled->batches;
     int64_t batch = inference->first + in_stretch;
     int64_t left = batches->rows - batch * batches->size, done = batch + 1;
     inference->running = false;
@@ -86,13 +86,13 @@ static trf_status hold_next(void *user, trf_plan *plan, int64_t in_stretch) {
     if (done % trf_plan_in_flight(plan) == 0 || done == batches->count)
         trf_job_progress(job, (trf_progress){.done = done, .total = batches->count, .loss = NAN}, 0,
                          inference->started);
-    return inference->compiled->tally ? trf_overflow_tally_add(inference->overflows, plan) : TRF_OK;
+    return job->compiled->tally ? trf_overflow_tally_add(inference->overflows, plan) : TRF_OK;
 }
 
 static trf_status run_batches(trf_job *job) {
     trf_inference *inference = job->inference;
     trf_status status = trf_meter_run_batches(
-        job, inference->compiled->plan, inference->end - inference->first, feed_next, hold_next);
+        job, job->compiled->plan, inference->end - inference->first, feed_next, hold_next);
     /* Plaintext mode stops at the node, but cannot say that the formats gave it its range. */
     if (status == TRF_ERROR_RANGE && inference->running && job->session->formats &&
         job->party->plain)
@@ -110,7 +110,7 @@ typedef struct stretch_of_batches {
 static trf_status run_stretch(trf_job *job, void *user) {
     const stretch_of_batches *stretch = user;
     trf_inference *inference = job->inference;
-    const trf_inference_plan *compiled = inference->compiled;
+    const trf_compiled *compiled = job->compiled;
     int64_t batches = trf_stretch_shorten(job, stretch->runs) * trf_plan_in_flight(compiled->plan);
     inference->end = trf_least(inference->first + batches, compiled->batches.count);
     memcpy(inference->overflows, stretch->overflows, sizeof inference->overflows);
@@ -123,11 +123,11 @@ static trf_status run_stretch(trf_job *job, void *user) {
 
 static trf_status run_inference(trf_job *job) {
     trf_inference *inference = job->inference;
-    const trf_inference_plan *compiled = inference->compiled;
+    const trf_compiled *compiled = job->compiled;
     TRF_TRY(trf_job_set_up(job, compiled->plan));
     if (compiled->tally)
         TRF_TRY(trf_meter_setup(job, compiled->tally, NULL));
-    trf_inference_keep_warm(job);
+    trf_compiled_keep_warm(job);
     stretch_of_batches stretch = {.runs = trf_stretch_length(job, compiled->plan, false)};
     trf_outputs_expect(
         job, trf_least(stretch.runs * trf_plan_in_flight(compiled->plan), compiled->batches.count));
@@ -140,7 +140,7 @@ static trf_status run_inference(trf_job *job) {
 }
 
 static void report_inference(const trf_job *job, json_t *report) {
-    const trf_inference_plan *compiled = job->inference->compiled;
+    const trf_compiled *compiled = job->compiled;
     json_object_set_new(report, "batches", json_integer(compiled->batches.count));
     json_object_set_new(report, "batch_rows", json_integer(compiled->batches.size));
     json_object_set_new(report, "in_flight", json_integer(trf_plan_in_flight(compiled->plan)));
@@ -152,7 +152,7 @@ static trf_status forecast_inference(trf_job *job, trf_forecast *forecast) {
     TRF_TRY(trf_sources_open(job, job->inference->options.join, false));
     TRF_TRY(trf_outputs_match(job));
     TRF_TRY(trf_inference_compile(job, forecast->setting.latency));
-    const trf_inference_plan *compiled = job->inference->compiled;
+    const trf_compiled *compiled = job->compiled;
     TRF_TRY(trf_forecast_add(job, forecast, compiled->plan,
                              trf_runs_for(compiled->plan, compiled->batches.count)));
     if (compiled->tally)
@@ -162,16 +162,7 @@ static trf_status forecast_inference(trf_job *job, trf_forecast *forecast) {
     return TRF_OK;
 }
 
-trf_status trf_inference_alone(trf_job *job, const char *command) {
-    const trf_session *session = job->session;
-    job->stage = TRF_JOB_SPENT;
-    if (job->kind != &trf_inference_kind || !job->party->plain || session->options.without_weights)
-        return trf_job_refuse(job, "%s needs an inference job and its weights, in plaintext mode",
-                              command);
-    for (size_t i = 0; i < job->data[TRF_ROLE_INPUT].count; i++)
-        if (job->data[TRF_ROLE_INPUT].items[i].who == TRF_SHARED)
-            return trf_job_refuse(job, "%s takes no share files: it needs the values in the clear",
-                                  command);
+static trf_status open_sample(trf_job *job) {
     TRF_TRY(trf_outputs_match(job));
     TRF_TRY(trf_sources_open(job, job->inference->options.join, false));
     TRF_TRY(trf_sources_settle(job));
@@ -187,9 +178,11 @@ const trf_job_kind trf_inference_kind = {.command = "infer",
                                          .prepare = prepare_inference,
                                          .run = run_inference,
                                          .report = report_inference,
-                                         .release = trf_inference_release,
+                                         .release = trf_compiled_release,
                                          .commit = trf_outputs_commit,
-                                         .forecast = forecast_inference};
+                                         .forecast = forecast_inference,
+                                         .open_sample = open_sample,
+                                         .feed_sample = feed_batch};
 
 trf_job *trf_job_infer(trf_session *session, const trf_inference_options *options,
                        trf_error *error) {

@@ -134,6 +134,18 @@ trf_status trf_job_compile(trf_job *job, trf_graph *graph, trf_plan **plan) {
     return *plan ? TRF_OK : trf_job_record(job, trf_party_error(job->party)->status);
 }
 
+trf_status trf_job_open_sample(trf_job *job, const char *command) {
+    job->stage = TRF_JOB_SPENT;
+    if (!job->kind->open_sample || !job->party->plain || job->session->options.without_weights)
+        return trf_job_refuse(job, "%s needs an inference job and its weights, in plaintext mode",
+                              command);
+    for (size_t i = 0; i < job->data[TRF_ROLE_INPUT].count; i++)
+        if (job->data[TRF_ROLE_INPUT].items[i].who == TRF_SHARED)
+            return trf_job_refuse(job, "%s takes no share files: it needs the values in the clear",
+                                  command);
+    return job->kind->open_sample(job);
+}
+
 /* ---- The stages ---- */
 
 static trf_status open_job(trf_job *job) {

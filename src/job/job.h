@@ -18,7 +18,7 @@ enum { TRF_ROLES = TRF_ROLE_TRAINED_WEIGHTS + 1 };
 
 struct trf_forecast;
 
-/* What inference and training do differently. */
+/* What inference, training and generation do differently. */
 typedef struct trf_job_kind {
     const char *command;
     unsigned roles; /* a bit for each that it takes */
@@ -37,6 +37,10 @@ typedef struct trf_job_kind {
     trf_status (*commit)(trf_job *job);
     /* Compiles the job on shapes alone, and gives its plans to trf_forecast_add. */
     trf_status (*forecast)(trf_job *job, struct trf_forecast *forecast);
+    /* For a check or a calibration; NULL in a kind that has neither. The first opens the data at a
+     * plaintext party and compiles a plan of real results. The second feeds that plan a batch. */
+    trf_status (*open_sample)(trf_job *job);
+    trf_status (*feed_sample)(trf_job *job, int64_t batch);
 } trf_job_kind;
 
 /* A job's time and traffic. After trf_meter_finish it is the same at all three parties. */
@@ -70,6 +74,7 @@ struct trf_job {
     struct trf_job_output *outputs; /* the model's, or the losses */
     size_t source_count, output_count;
     TRF_LIST(trf_share_writer *) sharings; /* of a trained model, until their commit */
+    struct trf_compiled *compiled;         /* unless it trains */
     trf_meter meter;
     trf_stretches stretches;
     int64_t progress_told; /* the most that has been done */
@@ -78,6 +83,7 @@ struct trf_job {
     union {
         struct trf_inference *inference;
         struct trf_training *training;
+        struct trf_generation *generation;
     };
 };
 
@@ -120,6 +126,9 @@ bool trf_job_stores(const trf_job *job, const trf_data *data);
 /* Compiles a graph, which may be NULL for want of memory, and frees it. It fails if
  * the job already has. */
 trf_status trf_job_compile(trf_job *job, trf_graph *graph, trf_plan **plan);
+
+/* Does `open_sample` for a new job, which then stores nothing. `command` names what for. */
+trf_status trf_job_open_sample(trf_job *job, const char *command);
 
 /* ---- meter.c: together, with their time and traffic counted ---- */
 

@@ -72,6 +72,11 @@ void trf_forecast_training(trf_job *job, trf_forecast *forecast) {
     json_object_set_new(forecast->report, "disclosures", sentences);
 }
 
+void trf_forecast_stop(trf_job *job, trf_forecast *forecast) {
+    add_row(job, forecast->knowledge, "length", "how many tokens there are", NULL, TRF_PUBLIC,
+            revealed_to(job, TRF_PUBLIC));
+}
+
 static void add_owner(trf_job *job, json_t *rows, const trf_weight_owner *owner) {
     size_t values = 0, tensors = 0;
     const trf_onnx_stored *weight;

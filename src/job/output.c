@@ -6,6 +6,7 @@
 #include "graph/node.h"
 #include "job/overflow.h"
 #include "job/sharing.h"
+#include "job/source.h"
 
 trf_status trf_output_add(trf_job *job, const trf_model_value *value, size_t index,
                           const trf_data_list *places) {
@@ -70,6 +71,13 @@ const char *trf_outputs_text(trf_job *job) {
 
 static const char *shares_name(const trf_job_output *output, trf_arena *arena) {
     return output->recipients ? trf_text(arena, "%s#shared", output->name) : output->name;
+}
+
+void trf_outputs_guard(trf_job *job) {
+    bool guarded =
+        !job->party->plain && (!job->party->options.no_guard || trf_job_reads_overflow(job));
+    for (size_t i = 0; i < job->output_count; i++)
+        job->outputs[i].guarded = guarded && job->outputs[i].sharing;
 }
 
 void trf_output_attach(const trf_job_output *output, trf_tensor *x) {

@@ -47,6 +47,9 @@ trf_status trf_outputs_check(trf_job *job, const char *seal_to);
 /* A text that has the outputs and their recipients. */
 const char *trf_outputs_text(trf_job *job);
 
+/* Once the sources are open: settles which sharings are to carry the job's overflow bit. */
+void trf_outputs_guard(trf_job *job);
+
 /* Makes `x` this output of its graph. */
 void trf_output_attach(const trf_job_output *output, trf_tensor *x);
 

@@ -8,6 +8,7 @@
 /* Stored checkpoints have this parameter, and in the oldest it is a count. */
 #define PARAMETER "train:overflows"
 #define OUTPUT "#overflowed"
+#define EARLIER "#overflowed earlier"
 #define COUNT "#overflows"
 
 trf_tensor *trf_overflow_keep(trf_graph *graph) {
@@ -52,10 +53,10 @@ void trf_overflow_tally_build(trf_graph *graph) {
 }
 
 trf_status trf_overflow_tally_add(uint64_t count[2], trf_plan *batch) {
-    uint64_t first, second;
-    TRF_TRY(trf_read_shares(batch, OUTPUT, &first, &second, 1, NULL));
-    count[0] += first;
-    count[1] += second;
+    uint64_t bit[2];
+    TRF_TRY(trf_overflow_read(batch, bit));
+    count[0] += bit[0];
+    count[1] += bit[1];
     return TRF_OK;
 }
 
@@ -63,12 +64,26 @@ trf_status trf_overflow_tally_feed(const uint64_t count[2], trf_plan *tally) {
     return trf_feed_shares(tally, COUNT, &count[0], &count[1], 1);
 }
 
+void trf_overflow_relay(trf_graph *graph) {
+    trf_graph_layer(graph, "guard");
+    trf_overflow_if(trf_input_shared(graph, EARLIER, TRF_SHAPE(1), TRF_BIT, 0, false));
+    trf_overflow_hand_out(trf_overflowed(graph));
+}
+
+trf_status trf_overflow_relay_feed(trf_plan *plan, const uint64_t bit[2]) {
+    return trf_feed_shares(plan, EARLIER, &bit[0], &bit[1], 1);
+}
+
 void trf_overflow_hand_out(trf_tensor *bit) {
     trf_output_shared(bit, OUTPUT);
 }
 
+trf_status trf_overflow_read(trf_plan *plan, uint64_t bit[2]) {
+    return trf_read_shares(plan, OUTPUT, &bit[0], &bit[1], 1, NULL);
+}
+
 trf_status trf_overflow_write(trf_plan *plan, trf_share_writer *writer, trf_error *error) {
-    uint64_t first, second;
-    TRF_TRY(trf_read_shares(plan, OUTPUT, &first, &second, 1, NULL));
-    return trf_share_writer_write(writer, &first, &second, 1, error);
+    uint64_t bit[2];
+    TRF_TRY(trf_overflow_read(plan, bit));
+    return trf_share_writer_write(writer, &bit[0], &bit[1], 1, error);
 }

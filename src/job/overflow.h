@@ -27,8 +27,15 @@ void trf_overflow_tally_build(trf_graph *graph);
 trf_status trf_overflow_tally_add(uint64_t count[2], trf_plan *batch);
 trf_status trf_overflow_tally_feed(const uint64_t count[2], trf_plan *tally);
 
-/* The first makes the bit an output. After the last run, the second ends a guarded file with it. */
+/* Runs that follow one another pass the bit on as shares, which start as zeros. The first call has
+ * the graph take the bit of the earlier runs and hand out its own, and the second feeds that. */
+void trf_overflow_relay(trf_graph *graph);
+trf_status trf_overflow_relay_feed(trf_plan *plan, const uint64_t bit[2]);
+
+/* The first makes the bit an output, and the second reads this party's shares of that. After the
+ * last run, the third ends a guarded file with it. */
 void trf_overflow_hand_out(trf_tensor *bit);
+trf_status trf_overflow_read(trf_plan *plan, uint64_t bit[2]);
 trf_status trf_overflow_write(trf_plan *plan, trf_share_writer *writer, trf_error *error);
 
 #endif

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/inference.h"
+#include "job/compiled.h"
 #include "job/text.h"
 
 static const char *copy_text(trf_session *session, const char *text) {
@@ -142,7 +142,7 @@ void trf_session_free(trf_session *session) {
     if (!session)
         return;
     for (int i = 0; i < TRF_WARM_PLANS; i++)
-        trf_inference_plan_free(session->warm[i]);
+        trf_compiled_free(session->warm[i]);
     for (size_t i = 0; i < session->owner_count; i++)
         trf_share_reader_free(session->owners[i].shares);
     free(session->weight_files.items);

@@ -37,7 +37,7 @@ struct trf_session {
     const char *label;                  /* for trf_graph_weights_of */
     trf_formats *formats;               /* or NULL */
 
-    struct trf_inference_plan *warm[TRF_WARM_PLANS]; /* the latest first */
+    struct trf_compiled *warm[TRF_WARM_PLANS]; /* the latest first */
 };
 
 /* ---- session.c ---- */

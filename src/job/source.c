@@ -153,8 +153,8 @@ static trf_status assume_part(trf_job *job, trf_row_source *source) {
     return TRF_OK;
 }
 
-static trf_status open_source(trf_job *job, const trf_model_value *wanted,
-                              const trf_data_list *given, bool by_columns) {
+trf_status trf_source_open(trf_job *job, const trf_model_value *wanted, const trf_data_list *given,
+                           bool by_columns) {
     trf_row_source *source = &job->sources[job->source_count++];
     *source = (trf_row_source){.wanted = *wanted, .by_columns = by_columns};
     TRF_JOB_ALLOCATE(job, source->parts, given->count + 1);
@@ -188,8 +188,8 @@ trf_status trf_sources_open(trf_job *job, trf_join join, bool with_labels) {
     TRF_TRY(trf_data_check_names(inputs, model, trf_list_inputs, "input", &job->arena));
     TRF_JOB_ALLOCATE(job, job->sources, model->inputs.count + 1);
     for (size_t i = 0; i < model->inputs.count; i++)
-        TRF_TRY(open_source(job, trf_model_input(model, i), inputs, join == TRF_JOIN_COLUMNS));
-    return with_labels ? open_source(job, &labels, &job->data[TRF_ROLE_LABELS], false) : TRF_OK;
+        TRF_TRY(trf_source_open(job, trf_model_input(model, i), inputs, join == TRF_JOIN_COLUMNS));
+    return with_labels ? trf_source_open(job, &labels, &job->data[TRF_ROLE_LABELS], false) : TRF_OK;
 }
 
 void trf_sources_close(trf_job *job) {

@@ -43,6 +43,11 @@ typedef struct trf_row_source {
 trf_status trf_sources_open(trf_job *job, trf_join join, bool with_labels);
 void trf_sources_close(trf_job *job);
 
+/* Opens one more of the job's sources, for which it must have room, from those of `given` that are
+ * for it. */
+trf_status trf_source_open(trf_job *job, const trf_model_value *wanted, const trf_data_list *given,
+                           bool by_columns);
+
 /* Reads rows of a part that is held, with its columns in the source's order. */
 trf_status trf_part_read(trf_job *job, const trf_row_part *part, int64_t first, int64_t rows,
                          double *values);
