@@ -4,6 +4,7 @@
 
 #include "graph/order.h"
 #include "mpc_ops/lowering.h"
+#include "mpc_ops/ops.h"
 
 static const trf_tensor *operand_of(const trf_tensor *x) {
     return trf_stand_in(x->inputs[0], TRF_TO_LOWER);
@@ -20,9 +21,13 @@ int trf_position_bits(const trf_tensor *x) {
     if (x->kind != TRF_INTEGER)
         return 0;
     x = origin_of(trf_stand_in(x, TRF_TO_LOWER));
-    bool counts = strcmp(x->op->name, "sum") == 0 && origin_of(operand_of(x))->kind == TRF_BIT;
-    if (counts || strcmp(x->op->name, "argmax") == 0)
+    if (strcmp(x->op->name, "sum") == 0 && origin_of(operand_of(x))->kind == TRF_BIT)
         return trf_ceil_log2(x->inputs[0]->count / x->count);
+    /* The attributes of these start with their lines. */
+    static const char *const FINDERS[] = {"argmax", "top_k_indices", "sample"};
+    for (size_t i = 0; i < sizeof FINDERS / sizeof *FINDERS; i++)
+        if (strcmp(x->op->name, FINDERS[i]) == 0)
+            return trf_ceil_log2(((const trf_lines *)x->attributes)->size);
     return 0;
 }
 

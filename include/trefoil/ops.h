@@ -80,6 +80,17 @@ TRF_API trf_tensor *trf_min(trf_tensor *x, trf_axes axes, bool keep_dims);
 /* The index of the first largest element. */
 TRF_API trf_tensor *trf_argmax(trf_tensor *x, int axis, bool keep_dims);
 
+/* The k largest elements along `axis`, or the k smallest, with the most extreme first. Of equal
+ * ones the earlier comes first. Unless `indices` is NULL, it gets their places along the axis.
+ * k is from 1 to the axis's length, and at most 4,096. */
+TRF_API trf_tensor *trf_top_k(trf_tensor *x, int64_t k, int axis, bool largest,
+                              trf_tensor **indices);
+
+/* An index along the last axis, which is dropped, drawn from softmax(logits / temperature) over the
+ * `top_k` largest, or over all for 0. Each run draws anew, from numbers that no party knows. With
+ * a temperature of 0 or a top_k of 1 it is trf_argmax. */
+TRF_API trf_tensor *trf_sample(trf_tensor *logits, double temperature, int64_t top_k);
+
 /* ---- Normalization ---- */
 
 TRF_API trf_tensor *trf_softmax(trf_tensor *x, int axis);

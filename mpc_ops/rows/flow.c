@@ -201,7 +201,8 @@ static trf_row_walk along_lines(trf_lines lines, int64_t count) {
 }
 
 static bool follow_extreme(flow *f, const trf_tensor *node) {
-    reading r = {along_lines(*(const trf_lines *)node->attributes, 1), .count = 1};
+    const trf_lines *lines = node->attributes;
+    reading r = {along_lines(*lines, node->count / lines->outer / lines->inner), .count = 1};
     return use_operands(f, node, r, hash_of(f, node, node->op->name));
 }
 
@@ -315,6 +316,7 @@ static const struct rule {
              {"concat", follow_scatter},     {"pad", follow_scatter},
              {"matmul", follow_contraction}, {"contract", follow_contraction},
              {"max", follow_extreme},        {"argmax", follow_extreme},
+             {"top_k", follow_extreme},      {"top_k_indices", follow_extreme},
              {"div", follow_elementwise},    {"rms_divide", follow_last_axis},
              {"one_hot", follow_last_axis},  {"gather", follow_gather}};
 

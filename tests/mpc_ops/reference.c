@@ -168,6 +168,23 @@ ref ref_argmax(ref x, int axis) {
     return y;
 }
 
+/* An element's place is the number of those that go before it. */
+ref ref_top_k(ref x, int64_t k, int axis, bool largest, bool indices) {
+    ref y = ref_range(x, axis, 0, k, 1);
+    for (int64_t i = 0; i < x.count; i++) {
+        place p = place_of(x, i);
+        int64_t own = p.at[axis], before = 0;
+        for (p.at[axis] = 0; p.at[axis] < x.shape.dims[axis] && before < k; p.at[axis]++) {
+            double other = *element(x, p);
+            before += other == x.v[i] ? p.at[axis] < own : (other > x.v[i]) == largest;
+        }
+        p.at[axis] = before;
+        if (before < k)
+            *element(y, p) = indices ? (double)own : x.v[i];
+    }
+    return y;
+}
+
 ref ref_log_softmax(ref x, int axis) {
     x = ref_zip(x, '-', ref_reduce(x, 'M', 1U << axis));
     return ref_zip(x, '-', ref_map(ref_reduce(ref_map(x, exp), '+', 1U << axis), log));

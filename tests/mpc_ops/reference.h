@@ -27,6 +27,7 @@ ref ref_where(ref condition, ref then, ref otherwise);
 /* Over the axes whose bits are set, which stay with size 1: + M m, or a for the average. */
 ref ref_reduce(ref x, char op, unsigned axes);
 ref ref_argmax(ref x, int axis);
+ref ref_top_k(ref x, int64_t k, int axis, bool largest, bool indices);
 ref ref_log_softmax(ref x, int axis);
 ref ref_softmax(ref x, int axis);
 ref ref_variance(ref x, unsigned axes);

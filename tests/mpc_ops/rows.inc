@@ -75,6 +75,10 @@ ROW(max_bits, trf_max(x[0], AXIS(1), true), ref_reduce(x[0], 'M', 2), BITS(17, 3
 ROW(min, trf_min(x[0], AXIS(-2), false), ref_as(ref_reduce(x[0], 'm', 2), S(2, 3)), REAL(2, 5, 3))
 ROW(argmax, trf_argmax(x[0], 1, true), ref_argmax(x[0], 1), TIED(3, 13, 2))
 ROW(argmax_of_one, trf_argmax(x[0], -1, true), ref_argmax(x[0], 1), REAL(3, 1))
+ROW(top_k, trf_top_k(x[0], 3, 1, true, NULL), ref_top_k(x[0], 3, 1, true, false), REAL(2, 7, 2))
+ROW(top_k_bits, trf_top_k(x[0], 4, 0, false, NULL), ref_top_k(x[0], 4, 0, false, false), BITS(6, 3))
+ROW(top_k_indices, places_of_least(x[0], 6), ref_top_k(x[0], 6, 1, false, true), TIED(3, 6))
+ROW(sample_cold, trf_sample(x[0], 1e-9, 0), ref_as(ref_argmax(x[0], 1), S(2)), WIDE(2, 5))
 
 /* ---- Normalization ---- */
 ROW(softmax, trf_softmax(x[0], 1), ref_softmax(x[0], 1), WIDE(2, 7, 3))

@@ -41,6 +41,12 @@
 
 /* ---- Builders of more than one call ---- */
 
+static trf_tensor *places_of_least(trf_tensor *x, int64_t k) {
+    trf_tensor *indices;
+    trf_top_k(x, k, -1, false, &indices);
+    return indices;
+}
+
 static trf_tensor *joined(trf_states states, bool batch_first) {
     trf_tensor *all = batch_first ? trf_transpose(states.all, INTS(1, 0, 2)) : states.all;
     trf_shape step = trf_tensor_shape(all);

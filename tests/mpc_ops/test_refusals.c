@@ -38,6 +38,15 @@ static void ops(void **state) {
     REFUSED(trf_matmul(X(1 << 20, 1), X(1, 1 << 20)), "not allowed");
     REFUSED(trf_sum(X(2, 3), TRF_AXIS(2), false), "no axis 2");
     REFUSED(trf_argmax(X(2), -2, false), "no axis -2");
+    REFUSED(trf_top_k(X(2, 3), 3, 0, true, NULL), "from 1 to the axis's 2, not 3");
+    REFUSED(trf_top_k(X(2, 3), 0, 1, false, NULL), "not 0");
+    REFUSED(trf_top_k(X(2, 3), 1, 2, true, NULL), "no axis 2");
+    REFUSED(trf_top_k(X(5000), 4097, 0, true, NULL), "at most 4096");
+    REFUSED(trf_top_k(X(5000, 1000), 1000, 1, true, NULL), "too many comparisons");
+    REFUSED(trf_sample(X(3), -1e-9, 0), "temperature");
+    REFUSED(trf_sample(X(3), NAN, 1), "temperature");
+    REFUSED(trf_sample(X(3), 1, -1), "top_k must be 0 or more");
+    REFUSED(trf_sample(trf_sum(X(3), TRF_ALL_AXES, false), 1, 0), "no axis -1");
     REFUSED(trf_softmax(X(2), 1), "no axis 1");
     REFUSED(trf_masked_softmax(X(2, 3), X(2), 1), "do not broadcast");
     REFUSED(trf_standardize(X(2), 0, -1), "epsilon");
