@@ -78,6 +78,24 @@ static trf_tensor *build_arg(trf_call *call) {
     return trf_sub(trf_integer(call->graph, call->shape[0].dims[axis] - 1), from_end);
 }
 
+/* Unsorted results may come in any order, so they too are sorted. */
+static trf_tensor *build_top_k(trf_call *call) {
+    int axis = trf_call_main_axis(call, -1);
+    int64_t k = trf_onnx_whole(trf_call_number(call, 1, (double)trf_call_int(call, "k", -1)));
+    if (axis < 0 || trf_call_failed(call))
+        return NULL;
+    if (!k) {
+        trf_shape shape = call->shape[0];
+        shape.dims[axis] = 0;
+        trf_call_empty(call, 1, shape);
+        return trf_call_empty(call, 0, shape);
+    }
+    trf_tensor *indices,
+        *values = trf_top_k(call->in[0], k, axis, trf_call_int(call, "largest", 1), &indices);
+    trf_call_yield(call, 1, indices);
+    return values;
+}
+
 static trf_tensor *build_cumulative_sum(trf_call *call) {
     trf_shape shape = call->shape[0];
     int axis = trf_call_axis(call, trf_onnx_whole(trf_call_number(call, 1, 0)), shape.rank);
@@ -98,19 +116,21 @@ static trf_tensor *build_cumulative_sum(trf_call *call) {
 #define REAL_REDUCE REDUCE, .refusal = "the elements are integers"
 #define ARG build_arg, .inputs = 1, .attributes = "axis keepdims select_last_index"
 
-const trf_onnx_operator trf_onnx_reductions[] = {{"ArgMax", ARG},
-                                                 {"ArgMin", ARG},
-                                                 {"CumSum", build_cumulative_sum, .inputs = 2,
-                                                  .attributes = "exclusive reverse",
-                                                  .public_inputs = TRF_IN(1)},
-                                                 {"ReduceL1", REDUCE},
-                                                 {"ReduceL2", REAL_REDUCE},
-                                                 {"ReduceLogSum", REAL_REDUCE},
-                                                 {"ReduceLogSumExp", REAL_REDUCE},
-                                                 {"ReduceMax", REDUCE},
-                                                 {"ReduceMean", REAL_REDUCE},
-                                                 {"ReduceMin", REDUCE},
-                                                 {"ReduceProd", REDUCE},
-                                                 {"ReduceSum", REDUCE},
-                                                 {"ReduceSumSquare", REDUCE},
-                                                 {0}};
+const trf_onnx_operator trf_onnx_reductions[] = {
+    {"ArgMax", ARG},
+    {"ArgMin", ARG},
+    {"CumSum", build_cumulative_sum, .inputs = 2, .attributes = "exclusive reverse",
+     .public_inputs = TRF_IN(1)},
+    {"ReduceL1", REDUCE},
+    {"ReduceL2", REAL_REDUCE},
+    {"ReduceLogSum", REAL_REDUCE},
+    {"ReduceLogSumExp", REAL_REDUCE},
+    {"ReduceMax", REDUCE},
+    {"ReduceMean", REAL_REDUCE},
+    {"ReduceMin", REDUCE},
+    {"ReduceProd", REDUCE},
+    {"ReduceSum", REDUCE},
+    {"ReduceSumSquare", REDUCE},
+    {"TopK", build_top_k, .inputs = 1, .attributes = "axis k largest sorted",
+     .public_inputs = TRF_IN(1)},
+    {0}};
