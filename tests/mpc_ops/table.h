@@ -69,4 +69,7 @@ ref draw_operand(const operand *spec, int precision, uint64_t *state);
 /* Holds the op's value, and any gradients, to the reference, in plaintext mode and on shares. */
 void run_trial(trial *t);
 
+/* Compiles the graph without running it, and frees it. */
+trf_cost cost_on_shares(trf_graph *graph, trf_rounding rounding);
+
 #endif

@@ -89,19 +89,7 @@ static trf_cost cost_of(const op_row *row, bool with_op, trf_rounding rounding) 
     }
     if (with_op)
         keep(row->build(x), "y");
-    trf_party *parties[3];
-    trf_error error = {0};
-    assert_int_equal(trf_party_simulated(TRF_OPTIONS(.rounding = rounding), parties, &error),
-                     TRF_OK);
-    trf_plan *plan = trf_compile(parties[0], graph);
-    assert_non_null(plan);
-    trf_cost cost = {.size = sizeof cost};
-    trf_plan_cost(plan, &cost);
-    trf_plan_free(plan);
-    for (int p = 0; p < 3; p++)
-        trf_party_free(parties[p]);
-    trf_graph_free(graph);
-    return cost;
+    return cost_on_shares(graph, rounding);
 }
 
 static void measure(const figure *f, double measured[FIGURES]) {

@@ -1,6 +1,5 @@
 /* The k largest of lines of many lengths, ranked whole and in groups, with ties; and their cost. */
-#include "mpc_ops/reference.h"
-#include "support/parties.h"
+#include "mpc_ops/table.h"
 #include "support/testing.h"
 
 enum { OUTER = 2, INNER = 2, TOP = 1 << 24 };
@@ -71,24 +70,9 @@ static void the_earliest_of_the_largest_are_chosen(void **state) {
         choose(cases[i][0], cases[i][1], cases[i][2], &seed);
 }
 
-static trf_cost cost_of(trf_graph *graph) {
-    trf_party *parties[3];
-    trf_error error = {0};
-    assert_int_equal(trf_party_simulated(NULL, parties, &error), TRF_OK);
-    trf_plan *plan = trf_compile(parties[0], graph);
-    assert_non_null(plan);
-    trf_cost cost = {.size = sizeof cost};
-    trf_plan_cost(plan, &cost);
-    trf_plan_free(plan);
-    for (int p = 0; p < 3; p++)
-        trf_party_free(parties[p]);
-    trf_graph_free(graph);
-    return cost;
-}
-
 static void check_cost(trf_tensor *y, uint64_t rounds, double megabytes) {
     trf_output(y, "y", TRF_PARTY(0));
-    const trf_cost cost = cost_of(trf_tensor_graph(y));
+    const trf_cost cost = cost_on_shares(trf_tensor_graph(y), TRF_ROUNDING_RANDOM);
     assert_in_range(cost.rounds, rounds * 4 / 5, rounds);
     assert_in_range(cost.bytes, (uint64_t)(megabytes * 0.8e6), (uint64_t)(megabytes * 1e6));
 }

@@ -200,3 +200,19 @@ void run_trial(trial *t) {
     trf_graph_free(b.graph);
     ref_release();
 }
+
+trf_cost cost_on_shares(trf_graph *graph, trf_rounding rounding) {
+    trf_party *parties[3];
+    trf_error error = {0};
+    assert_int_equal(trf_party_simulated(TRF_OPTIONS(.rounding = rounding), parties, &error),
+                     TRF_OK);
+    trf_plan *plan = trf_compile(parties[0], graph);
+    assert_non_null(plan);
+    trf_cost cost = {.size = sizeof cost};
+    trf_plan_cost(plan, &cost);
+    trf_plan_free(plan);
+    for (int p = 0; p < 3; p++)
+        trf_party_free(parties[p]);
+    trf_graph_free(graph);
+    return cost;
+}
