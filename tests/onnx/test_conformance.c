@@ -138,7 +138,7 @@ static void assert_counts(const tally *total, size_t passed, size_t refused, siz
 static void node_cases_pass_or_are_refused(void **state) {
     (void)state;
     tally total = run_folder(TEST_DATA "/node", false);
-    assert_counts(&total, 645, 74, 213);
+    assert_counts(&total, 648, 74, 210);
     /* These have no case that can pass here, and are tested beside this file. */
     const char *elsewhere =
         "Attention Constant Gelu GroupNormalization If IsInf IsNaN LpNormalization Mish "
