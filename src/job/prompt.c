@@ -1,6 +1,7 @@
 /* A generation's prompt: its padding, and the masks and positions that follow from that. */
 #include <inttypes.h>
 
+#include "base/shape.h"
 #include "job/generation.h"
 #include "job/source.h"
 
@@ -12,8 +13,8 @@ static const trf_model_value prompt = {.name = "prompt", .kind = TRF_INTEGER, .s
 
 /* Tokenizers give a vector or one row, and a CSV file has one row or one column. */
 static trf_status check_shape(trf_job *job, const trf_row_part *part) {
-    int64_t count = trf_shape_count(part->shape), rows = trf_rows(part->shape);
-    if (part->shape.rank > 2 || (rows != 1 && rows != count))
+    int64_t count = trf_array_count(part->shape), rows = trf_rows(part->shape);
+    if (part->shape.rank > 2 || (count && rows != 1 && rows != count))
         return trf_job_refuse(job, "%s has the shape %s, but a prompt is one vector of token ids",
                               part->label, trf_shape_text(part->shape).text);
     if (count < 1 || count > TRF_MAX_TOKENS)
