@@ -47,6 +47,10 @@ def test_any_array_will_do(session, given):
     assert session.report["batches"] == 3
 
 
+def test_no_rows_give_no_rows(session):
+    assert session.run(["y"], X[:0])[0].shape == (0, 2)
+
+
 def test_argmax_and_recipients_by_name(session):
     to = {"hidden": 0, "y": 2}
     assert (session.run(None, X, argmax=True, to=to)[1] == run_network(X)[1].argmax(1)).all()
@@ -88,7 +92,6 @@ def test_frames_are_joined_by_names_and_ids(session, tmp_path):
         ({"z": X}, "no input 'z'; it has: x"),
         ({}, "no data for 'x'"),
         (X[:, :2], r"must have the shape \[-1,3\]"),
-        (X[:0], "from 1 to"),
         (None, "cannot be None"),
         (np.where(X > 0.9, np.nan, X), r"the value at \[\d,\d\] is NaN"),
         (FRAME, "the column 'who' holds"),
