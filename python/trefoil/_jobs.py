@@ -4,7 +4,7 @@ import ctypes
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,6 +20,7 @@ Report = dict[str, Any]
 Declared = tuple[str, int, tuple[int | str | None, ...] | None]  # a name, a type and a shape
 
 NUMPY_TYPES = {code: dtype for dtype, code in _convert.DTYPES.items()}
+_UNITS = {"infer": "batch", "train": "step", "generate": "token"}
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,19 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Order:
-    """A job. `options` are fields of trf_training_options if it has an optimizer, and otherwise of
-    trf_inference_options."""
+class Token:
+    id: int
 
+
+@dataclass(frozen=True)
+class Order:
+    """A job. `options` are the fields of its command's struct of options."""
+
+    command: Literal["infer", "train", "generate"]
     options: dict[str, Any]
-    optimizer: dict[str, float] | None = None
     results: Sequence[bytes] = field(default_factory=list)
     watched_by: int | None = None  # the party that tells of its progress
+    tokens_told_by: int | None = None
 
 
 def declared(owner: int | Handle, listed: Callable[[Any, int], int | None]) -> list[Declared]:
@@ -88,33 +94,45 @@ def strip(party: Party, session: int, path: bytes) -> None:
         _native.call(lib.trf_model_save, lib.trf_session_model(party.objects[session]), path, True)
 
 
+def _maker(order: Order) -> tuple[Callable[..., Any], _native.Struct]:
+    """The function that makes the job, and its options."""
+    fields = c_fields(order.options)
+    if order.command == "train":
+        fields["optimizer"] = ctypes.pointer(_native.OptimizerOptions(**fields["optimizer"]))
+        return lib.trf_job_train, _native.TrainingOptions(**fields)
+    if order.command == "generate":
+        stop = fields.get("stop_tokens", ())
+        fields |= {"stop_tokens": (ctypes.c_int64 * len(stop))(*stop), "stop_count": len(stop)}
+        return lib.trf_job_generate, _native.GenerationOptions(**fields)
+    return lib.trf_job_infer, _native.InferenceOptions(**fields)
+
+
 class Job(Handle):
     """A trf_job, with all that it points to."""
 
     def __init__(self, party: Party, session: int, order: Order, parts: list[Part]) -> None:
         self._parts = parts
         self._structs = [part.struct() for part in parts]
-        self._options: _native.Struct
-        if order.optimizer is None:
-            make, self._options = lib.trf_job_infer, _native.InferenceOptions(**order.options)
-        else:
-            optimizer = ctypes.pointer(_native.OptimizerOptions(**order.optimizer))
-            make = lib.trf_job_train
-            self._options = _native.TrainingOptions(optimizer=optimizer, **c_fields(order.options))
+        make, self._options = _maker(order)
         address = _native.call(make, party.objects[session], ctypes.byref(self._options))
         super().__init__(address, lib.trf_job_free)
         for part, struct in zip(parts, self._structs, strict=True):
             lib.trf_job_add(self, part.role, ctypes.byref(struct))
 
         def tell_progress(_: object, progress: Any) -> None:
-            party.emit(Progress.of(progress.contents))
+            party.emit(Progress.of(progress.contents, _UNITS[order.command]))
 
         def tell_message(_: object, kind: int, text: bytes) -> None:
             party.emit(Message(kind, text.decode(errors="replace")))
 
+        def tell_token(_: object, token: int) -> None:
+            party.emit(Token(token))
+
         self._callbacks = _native.JobCallbacks(message=_native.MessageCallback(tell_message))
         if order.watched_by == party.number:
             self._callbacks.progress = _native.ProgressCallback(tell_progress)
+        if order.tokens_told_by == party.number:
+            self._callbacks.token = _native.TokenCallback(tell_token)
         lib.trf_job_watch(self, ctypes.byref(self._callbacks))
 
     def report(self) -> Report | None:
@@ -128,7 +146,7 @@ class Job(Handle):
 
 def refuse(party: Party, session: int) -> None:
     """Tells the peers that this party refuses their job, by running one that has no data."""
-    with Job(party, session, Order({}), []) as job:
+    with Job(party, session, Order("infer", {}), []) as job:
         lib.trf_job_run(job, _native.Error())
 
 

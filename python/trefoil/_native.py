@@ -246,6 +246,19 @@ class TrainingOptions(Struct):
     )
 
 
+class GenerationOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("max_tokens", c_int64),
+        ("prompt_length", c_int64),
+        ("temperature", c_double),
+        ("top_k", c_int64),
+        ("stop_tokens", ctypes.POINTER(c_int64)),
+        ("stop_count", c_size_t),
+        ("seal_to", c_char_p),
+    )
+
+
 class EstimateOptions(Struct):
     _fields_ = (
         ("size", c_size_t),
@@ -346,7 +359,7 @@ SIGNATURES = (
     ("int: ptr str bool error", "model_save"),
     ("int: str error", "file_writable"),
     ("bool: str str", "file_same"),
-    ("ptr: ptr ptr error", "job_infer job_train"),
+    ("ptr: ptr ptr error", "job_infer job_train job_generate"),
     ("void: ptr", "session_free job_free"),
     ("void: ptr int ptr", "job_add"),
     ("void: ptr ptr", "job_watch"),

@@ -1,4 +1,4 @@
-"""What becomes of a job's messages and progress in the caller's process."""
+"""What becomes of a job's messages, progress and tokens in the caller's process."""
 
 import contextlib
 import warnings
@@ -6,22 +6,26 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from trefoil import _native
-from trefoil._jobs import Message
+from trefoil._jobs import Message, Token
 from trefoil._team import Listener
 from trefoil.errors import DataWarning
 from trefoil.progress import Display, Progress
 
 Watching: TypeAlias = bool | Callable[[Progress], object]
+OnToken: TypeAlias = Callable[[int], object] | None
 
 
 @contextlib.contextmanager
-def listening(progress: Watching, speaker: int) -> Iterator[Listener]:
+def listening(progress: Watching, speaker: int, on_token: OnToken = None) -> Iterator[Listener]:
     """Notes are the same at all parties, so only the speaker's are shown. Warnings come after the
     block, since a filter may turn them into exceptions, which would cancel the work."""
     display, warned = Display(), []
 
-    def listen(number: int, event: Message | Progress) -> None:
-        if isinstance(event, Progress):
+    def listen(number: int, event: Message | Progress | Token) -> None:
+        if isinstance(event, Token):
+            if on_token is not None:
+                on_token(event.id)
+        elif isinstance(event, Progress):
             display.latest = event
             if callable(progress):
                 progress(event)
@@ -30,7 +34,8 @@ def listening(progress: Watching, speaker: int) -> Iterator[Listener]:
         elif progress and number == speaker:
             display.say(event.text)
 
-    with display if progress is True else contextlib.nullcontext():
+    # A line of progress would overwrite the text that on_token is printing.
+    with display if progress is True and on_token is None else contextlib.nullcontext():
         yield listen
     for text in warned:
         warnings.warn(text, DataWarning, stacklevel=5)

@@ -16,21 +16,22 @@ _LOG_SECONDS = 30.0
 
 @dataclass(frozen=True)
 class Progress:
-    done: int  # batches, or steps of training
+    done: int  # of the unit
     total: int
-    epoch: int | None  # counted from 1; None in inference
+    epoch: int | None  # counted from 1; None unless the job trains
     epochs: int | None
     loss: float | None  # the mean of this epoch so far, for a recipient of the losses
     seconds_left: float
+    unit: str = "batch"  # or "step" of training, or "token"
 
     @staticmethod
-    def of(told: _native.Progress) -> Progress:
+    def of(told: _native.Progress, unit: str) -> Progress:
         loss = None if math.isnan(told.loss) else told.loss
         epoch, epochs = told.epoch or None, told.epochs or None
-        return Progress(told.done, told.total, epoch, epochs, loss, told.seconds_left)
+        return Progress(told.done, told.total, epoch, epochs, loss, told.seconds_left, unit)
 
     def __str__(self) -> str:
-        place = f"epoch {self.epoch} of {self.epochs}, step" if self.epoch else "batch"
+        place = f"epoch {self.epoch} of {self.epochs}, step" if self.epoch else self.unit
         loss = "" if self.loss is None else f", loss {self.loss:.5g}"
         return f"{place} {self.done} of {self.total}{loss}, about {self.seconds_left:.0f} s left"
 

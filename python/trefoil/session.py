@@ -1,4 +1,4 @@
-"""A model between three parties: inference and training, and what to find out before either."""
+"""A model between three parties: inference, training and generation, and what to find out first."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -16,7 +17,7 @@ from trefoil import _convert, _export, _jobs, _native, _parts, _watch
 from trefoil._convert import Array, PathLike, Who
 from trefoil._jobs import Order, Report
 from trefoil._parts import Part
-from trefoil._watch import Watching
+from trefoil._watch import OnToken, Watching
 from trefoil.data import Data
 from trefoil.errors import ClosedError, InputError
 from trefoil.optimizers import Optimizer
@@ -66,12 +67,41 @@ def _places(role: int, name: str | None, to: Who) -> list[Part]:
     return [Part(role, _path(name), 1 << n) for n in range(3) if members >> n & 1]
 
 
-def _inference(join: Join, batch: int | None, argmax: bool) -> dict[str, Any]:
-    return {
+def _inference(join: Join, batch: int | None, argmax: bool, in_flight: int | None = None) -> Order:
+    options = {
         "join": _convert.choice(join, "join", _JOINS),
         "batch": _count(batch, "batch"),
         "argmax": bool(argmax),
+        "in_flight": _count(in_flight, "in_flight"),
     }
+    return Order("infer", options)
+
+
+def _generation(
+    max_tokens: int | None = None,
+    prompt_length: int | None = None,
+    temperature: float | None = None,
+    top_k: int | None = None,
+    stop: int | Iterable[int] = (),
+) -> Order:
+    if not isinstance(temperature, Real | None):
+        raise InputError(f"temperature must be a number, not {type(temperature).__name__}")
+    stops = stop if isinstance(stop, Iterable) else [stop]
+    options = {
+        "max_tokens": _count(max_tokens, "max_tokens"),
+        "prompt_length": _count(prompt_length, "prompt_length"),
+        "temperature": float(temperature or 0),
+        "top_k": _count(top_k, "top_k"),
+        "stop_tokens": tuple(_convert.int64(token, "a stop token") for token in stops),
+    }
+    if temperature == 0:  # the most likely token is the best one of any top k
+        options["top_k"] = 0
+    return Order("generate", options, [b"tokens"])
+
+
+def _refuse_inference(input_feed: Feed, output_names: Sequence[str] | None, argmax: bool) -> None:
+    if input_feed is not None or output_names or argmax:
+        raise InputError("a generation takes a prompt, and no input_feed, output_names or argmax")
 
 
 class Session:
@@ -196,13 +226,19 @@ class Session:
                 self.parties._team.run(_jobs.refuse, self._key)
             raise
 
-    def _run(self, order: Order, parts: list[Part], watchers: int = 0) -> list[Array | None]:
-        """One of the `watchers` tells of the progress, if this process plays any."""
+    def _run(
+        self, order: Order, parts: list[Part], watchers: int = 0, on_token: OnToken = None
+    ) -> list[Array | None]:
+        """One of the `watchers` tells of the progress and the tokens, if this process plays any."""
         team = self.parties._team
         numbers = [member.number for member in team.members]
         watcher = next((n for n in numbers if watchers >> n & 1), numbers[0])
-        order = replace(order, watched_by=watcher if self._progress else None)
-        with _watch.listening(self._progress, numbers[0]) as listen:
+        order = replace(
+            order,
+            watched_by=watcher if self._progress else None,
+            tokens_told_by=None if on_token is None else watcher,
+        )
+        with _watch.listening(self._progress, numbers[0], on_token) as listen:
             outcomes = team.run(
                 _jobs.run_job,
                 self._key,
@@ -246,13 +282,37 @@ class Session:
         """
         with self._describing():
             names = self._names(output_names)
-            options = _inference(join, batch, argmax) | {
-                "in_flight": _count(in_flight, "in_flight")
-            }
+            order = _inference(join, batch, argmax, in_flight)
             parts = self._data(input_feed, join, self.parties._team.roles) + self._results(
                 names, to
             )
-        return self._run(Order(options, results=_parts.texts(names)), parts)
+        return self._run(replace(order, results=_parts.texts(names)), parts)
+
+    def generate(
+        self,
+        prompt: Any,
+        max_tokens: int,
+        *,
+        to: Who = 1,
+        prompt_length: int | None = None,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        stop: int | Iterable[int] = (),
+        on_token: OnToken = None,
+    ) -> Array | None:
+        """Continues a vector of token ids, which is party 1's unless it is a Data.
+
+        It returns the new ids. Only the parties `to` learn them, and on a cluster any other gets
+        None. If this process plays one of those, `on_token` gets each id as it comes. The other
+        options are those of `trefoil generate`.
+        """
+        with self._describing():
+            if on_token is not None and not callable(on_token):
+                raise InputError("on_token must be a function")
+            order = _generation(max_tokens, prompt_length, temperature, top_k, stop)
+            given = _parts.part(_native.ROLE_INPUT, None, prompt, 1, self.parties._team.roles)
+            places = _places(_native.ROLE_OUTPUT, None, to)
+        return self._run(order, [given, *places], sum(place.who for place in places), on_token)[0]
 
     def train(
         self,
@@ -293,6 +353,7 @@ class Session:
                 raise InputError("train_only has no pattern, so nothing would be trained")
             options = {
                 "loss": _convert.choice(loss, "the loss", _LOSSES),
+                "optimizer": optimizer._fields(),
                 "prediction": _path(prediction),
                 "freeze": frozen,
                 "freeze_count": len(frozen),
@@ -317,7 +378,7 @@ class Session:
                 for one in [] if files is None else _parts.each_of(files):
                     parts.append(_parts.part(role, None, one, 0, 0))
             losses = [] if losses_to is None else _places(_native.ROLE_LOSSES, None, losses_to)
-            order = Order(options, optimizer._fields(), [b"loss"])
+            order = Order("train", options, [b"loss"])
         return self._run(order, parts + losses, sum(place.who for place in losses))[0]
 
     # ---- In this process alone, with no secrecy and no peer ----
@@ -352,50 +413,66 @@ class Session:
         batch: int | None = None,
         bandwidth_mbit: float = 1000,
         latency_ms: float = 0.1,
+        prompt: Any = None,
+        max_tokens: int | None = None,
+        prompt_length: int | None = None,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        stop: int | Iterable[int] = (),
     ) -> Report:
         """The report of `trefoil cost` for such a `run`, on such links: each way, and one way.
 
-        A tuple stands for data of that shape. An input that is left out has one row.
+        A tuple stands for data of that shape. An input that is left out has one row. With
+        `max_tokens` it is for such a `generate`, whose prompt may be left out too.
         """
-        feed = [] if input_feed is None else _parts.named(input_feed, join)
-        parts = [_parts.imagined(name, one) for name, one in feed]
-        parts += self._results(self._names(output_names), to)
+        order = _generation(max_tokens, prompt_length, temperature, top_k, stop)
+        if prompt is None and order == _generation():
+            order = _inference(join, batch, argmax)
+            feed = [] if input_feed is None else _parts.named(input_feed, join)
+            places = self._results(self._names(output_names), to)
+        else:
+            _refuse_inference(input_feed, output_names, argmax)
+            feed = [] if prompt is None else [(None, prompt)]
+            places = self._results(["tokens"], to)
+        parts = [_parts.imagined(name, one) for name, one in feed] + places
         links = {"bandwidth": bandwidth_mbit * 1e6 / 8, "latency": latency_ms / 1e3}
-        order = Order(_inference(join, batch, argmax))
         return self._examine("cost", order, parts, links, without_weights=True)
 
     def _sample(
-        self, input_feed: Feed, join: Join, output_names: Sequence[str] | None
-    ) -> list[Part]:
-        return self._data(input_feed, join, _native.PUBLIC) + self._results(
-            self._names(output_names), 1
-        )
+        self, input_feed: Feed, prompt: Any, names: Sequence[str] | None, join: Join, run: Order
+    ) -> tuple[Order, list[Part]]:
+        """The job for a check or a calibration: that `run`, unless there is a prompt."""
+        if prompt is None:
+            parts = self._data(input_feed, join, _native.PUBLIC)
+            return run, parts + self._results(self._names(names), 1)
+        _refuse_inference(input_feed, names, run.options["argmax"])
+        return _generation(), [_parts.part(_native.ROLE_INPUT, None, prompt, 1, _native.PUBLIC)]
 
     def check(
         self,
-        input_feed: Feed,
+        input_feed: Feed = None,
         *,
+        prompt: Any = None,
         output_names: Sequence[str] | None = None,
         tolerance: float = 0.01,
         argmax: bool = False,
         join: Join = "rows",
         batch: int | None = None,
     ) -> Report:
-        """The report of `trefoil check`. It needs the weights and all of the data.
+        """The report of `trefoil check`. It needs the weights, and all of the data or a prompt.
 
         A fault raises RangeError, with the remedy. The findings are then in `report`.
         """
-        order, parts = (
-            Order(_inference(join, batch, argmax)),
-            self._sample(input_feed, join, output_names),
-        )
+        run = _inference(join, batch, argmax)
+        order, parts = self._sample(input_feed, prompt, output_names, join, run)
         return self._examine("check", order, parts, {"tolerance": float(tolerance)})
 
     def calibrate(
         self,
-        input_feed: Feed,
-        save: PathLike,
+        input_feed: Feed = None,
+        save: PathLike | None = None,
         *,
+        prompt: Any = None,
         output_names: Sequence[str] | None = None,
         tolerance: float = 0.001,
         headroom: float = 4,
@@ -404,11 +481,9 @@ class Session:
         batch: int | None = None,
     ) -> Report:
         """Writes the formats of `trefoil calibrate`, for a new session's `formats`. It needs the
-        weights, and returns its figures."""
-        order, parts = (
-            Order(_inference(join, batch, argmax)),
-            self._sample(input_feed, join, output_names),
-        )
+        weights, and sample data or a prompt. It returns its figures."""
+        run = _inference(join, batch, argmax)
+        order, parts = self._sample(input_feed, prompt, output_names, join, run)
         settings = {"path": _path(save), "tolerance": float(tolerance), "headroom": float(headroom)}
         return self._examine("calibrate", order, parts, settings, formats=None)
 
