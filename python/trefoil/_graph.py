@@ -164,6 +164,12 @@ def _loss_and_softmax(_: Graph, operands: list[int], axis: int, mode: int) -> li
     return [loss, softmax.value]
 
 
+def _top_k(_: Graph, operands: list[int], k: int, axis: int, largest: bool) -> list[int | None]:
+    indices = ctypes.c_void_p()
+    values = lib.trf_top_k(*operands, k, axis, largest, ctypes.byref(indices))
+    return [values, indices.value]
+
+
 def _gradients(_: Graph, operands: list[int], has_upstream: bool) -> list[int | None]:
     y, *xs = operands
     upstream = xs.pop() if has_upstream else None
@@ -210,6 +216,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "max_pool": _windowed(lib.trf_max_pool),
     "average_pool": _windowed(lib.trf_average_pool),
     "softmax_with_cross_entropy": _loss_and_softmax,
+    "top_k": _top_k,
     "gradients": _gradients,
     "pick": lambda _, operands, index: operands[0][index],
     "decompose": _decompose,

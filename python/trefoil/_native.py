@@ -410,6 +410,8 @@ SIGNATURES = (
     ("ptr: ptr int", "cast softmax log_softmax"),
     ("ptr: ptr uint bool", "sum mean max min"),
     ("ptr: ptr int bool", "argmax"),
+    ("ptr: ptr i64 int bool ptr", "top_k"),
+    ("ptr: ptr double i64", "sample"),
     ("ptr: ptr ptr int", "masked_softmax gather"),
     ("ptr: ptr int double", "standardize rms_normalize"),
     ("ptr: ptr shape", "reshape broadcast_to"),

@@ -64,6 +64,14 @@ def masked_softmax(x: Operand, keep: Operand, axis: int = -1) -> Tensor:
     return apply("masked_softmax", [x, keep], _axis(axis))
 
 
+def sample(logits: Tensor, temperature: float = 1.0, top_k: int = 0) -> Tensor:
+    """An index along the last axis, from softmax(logits / temperature) over the `top_k` largest.
+
+    A `top_k` of 0 means all. Each run draws anew, so reveal together what must fit one draw.
+    """
+    return apply("sample", [logits], float(temperature), _convert.whole(top_k, "top_k"))
+
+
 def standardize(x: Tensor, axis: int = -1, epsilon: float = 1e-5) -> Tensor:
     """(x - mean) / sqrt(variance + epsilon), over all dimensions from `axis` on."""
     return apply("standardize", [x], _axis(axis), float(epsilon))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn, SupportsIndex, TypeAlias, Union
+from typing import Any, NamedTuple, NoReturn, SupportsIndex, TypeAlias, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -92,6 +92,11 @@ def _operators(op: str) -> tuple[_Operator, _Operator]:
 
 
 _Operator: TypeAlias = Callable[["Tensor", Operand], "Tensor"]
+
+
+class TopK(NamedTuple):
+    values: Tensor
+    indices: Tensor
 
 
 class Tensor:
@@ -285,6 +290,18 @@ class Tensor:
         if axis is None:
             return self.ravel().take(indices, 0)
         return apply("gather", [self, indices], axis_number(axis, self.ndim))
+
+    # ---- As torch.Tensor's ----
+
+    def topk(self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> TopK:
+        """The k largest or smallest along `dim`, and their indices; of equals, the earlier first.
+
+        They are sorted whatever `sorted` says.
+        """
+        axis = axis_number(dim, self.ndim)
+        k = _convert.whole(k, "k", 1, self.shape[axis])
+        node, types = types_of("top_k", [self], k, axis, bool(largest))
+        return TopK(*(pick(self._runner, node, n, type_) for n, type_ in enumerate(types) if type_))
 
 
 def run(tensors: Sequence[Tensor], to: Who, update: Node | None = None) -> tuple[Array | None, ...]:

@@ -67,6 +67,11 @@ def transposed_convolution(x, weights):
 
 
 REFERENCES = {
+    "x.topk(2).values": "-np.sort(-x)[:, :2]",
+    "cube.topk(3, 1, largest=False).indices": "np.argsort(cube, 1)",
+    "i.topk(k=3, dim=0, sorted=False)[1]": "[0, 3, 1]",
+    "trefoil.gradients(x.topk(2).values.sum(), [x])[0]": "1.0 * (x > np.sort(x)[:, 1:2])",
+    "nn.sample(x, temperature=1e-4, top_k=3)": "x.argmax(1)",
     "nn.relu(x)": "np.maximum(x, 0)",
     "nn.sigmoid(x)": "1 / (1 + np.exp(-x))",
     "nn.softplus(x)": "np.log1p(np.exp(x))",
@@ -126,6 +131,9 @@ MISTAKES = {
     "x @ x": "matmul",
     "x.reshape(5)": "reshape",
     "x.reshape([1] * 9)": "at most 8 dimensions",
+    "x.topk(5)": "k must be .*from 1 to 4",
+    "x.topk(1, 2)": "an axis",
+    "nn.sample(x, -1)": "temperature",
     "x.sum(2)": "an axis",
     "x.sum(32)": "an axis",
     "x.sum((0, -2))": "twice",
