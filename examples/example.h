@@ -1,4 +1,4 @@
-/* What the training examples share. Started by itself, one simulates the three parties in threads;
+/* What the examples share. Started by itself, one simulates the three parties in threads;
  * started by scripts/run-local or scripts/run-party, it is one party of a real job. */
 #ifndef EXAMPLES_EXAMPLE_H
 #define EXAMPLES_EXAMPLE_H
@@ -38,22 +38,25 @@ static inline void show(trf_party *party, trf_plan *plan, int recipient, const c
     printf("%s: %.3f\n", name, value);
 }
 
-/* Runs `program` with a pointer to the number of steps, which the one argument may change. */
-static inline int train(trf_program *program, long steps, int argc, char **argv) {
+/* Runs `program` with a pointer to a number of `things`, which the one argument may change. */
+static inline int run_example(trf_program *program, const char *things, long number, int argc,
+                              char **argv) {
     char *rest = "";
-    steps = argc > 1 ? strtol(argv[1], &rest, 10) : steps;
-    if (argc > 2 || *rest || steps < 1)
-        stop("The only argument is the number of steps.");
+    number = argc > 1 ? strtol(argv[1], &rest, 10) : number;
+    if (argc > 2 || *rest || number < 1) {
+        (void)fprintf(stderr, "The only argument is the number of %s.\n", things);
+        return 1;
+    }
     trf_error error = {0};
     if (!getenv("TREFOIL_CLUSTER")) {
-        if (trf_simulate(NULL, program, &steps, &error) != TRF_OK)
+        if (trf_simulate(NULL, program, &number, &error) != TRF_OK)
             stop(error.message);
         return 0;
     }
     trf_party *party = trf_party_from_environment(NULL, &error);
     if (!party)
         stop(error.message);
-    check(party, program(party, &steps));
+    check(party, program(party, &number));
     trf_party_free(party);
     return 0;
 }

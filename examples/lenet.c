@@ -74,5 +74,5 @@ static trf_status play(trf_party *party, void *steps) {
 }
 
 int main(int argc, char **argv) {
-    return train(play, 150, argc, argv);
+    return run_example(play, "steps", 150, argc, argv);
 }

@@ -75,5 +75,5 @@ static trf_status play(trf_party *party, void *steps) {
 }
 
 int main(int argc, char **argv) {
-    return train(play, 400, argc, argv);
+    return run_example(play, "steps", 400, argc, argv);
 }

@@ -80,5 +80,5 @@ static trf_status play(trf_party *party, void *steps) {
 }
 
 int main(int argc, char **argv) {
-    return train(play, 200, argc, argv);
+    return run_example(play, "steps", 200, argc, argv);
 }

@@ -1,4 +1,4 @@
-/* The training examples learn, with simulated parties and as three processes. */
+/* The examples learn and find, with simulated parties and as three processes. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,9 +44,17 @@ static void letters_are_predicted_from_their_context(void **state) {
     assert_true(printed(EXAMPLE("next_letter") "80", "held-out loss: ") < 2.7);
 }
 
+/* The query's topic is 42.3, so 42, 43, 41, 44 and 40 are nearest. */
+static void search_finds_the_nearest_topics(void **state) {
+    (void)state;
+    assert_true(printed(EXAMPLE("search") "500", "match 1: ") == 42);
+    assert_true(printed(LOCAL EXAMPLE("search") "500", "match 5: ") == 40);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(regression_nears_least_squares),
                                        cmocka_unit_test(lenet_beats_guessing),
-                                       cmocka_unit_test(letters_are_predicted_from_their_context)};
+                                       cmocka_unit_test(letters_are_predicted_from_their_context),
+                                       cmocka_unit_test(search_finds_the_nearest_topics)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,1 +1,1 @@
-add_dependencies(nn_test_examples regression lenet next_letter trefoil_cli)
+add_dependencies(nn_test_examples regression lenet next_letter search trefoil_cli)
