@@ -46,6 +46,14 @@ static void an_argmax_is_a_result_at_any_length(void **state) {
            (double[]){8192, 4097});
 }
 
+static void so_are_the_indices_of_a_top_k_and_a_draw(void **state) {
+    (void)state;
+    trf_tensor *indices;
+    trf_top_k(scores_with(9999, 7), 2, -1, true, &indices);
+    expect(trf_slice(indices, 1, 0, 1, 1), (double[]){9999, 7});
+    expect(trf_sample(scores_with(4097, 9999), 1e-3, 3), (double[]){4097, 9999});
+}
+
 static void so_is_a_count(void **state) {
     (void)state;
     trf_tensor *x = scores_with(0, 1);
@@ -109,6 +117,7 @@ static void a_constant_beyond_the_range_is_refused_when_compiling(void **state) 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_argmax_is_a_result_at_any_length),
+        cmocka_unit_test(so_are_the_indices_of_a_top_k_and_a_draw),
         cmocka_unit_test(so_is_a_count),
         cmocka_unit_test(they_can_be_compared_and_used_as_indices),
         cmocka_unit_test(arithmetic_holds_them_to_the_range),

@@ -78,7 +78,7 @@ static void tiny_probabilities_neither_vanish_nor_swell(void **state) {
         zipf.v[i] = ldexp(round(ldexp(-250 - 1.5 * log((double)i + 1), 18)), -18);
     }
     for (test_mode mode = TEST_PLAIN; mode <= TEST_SECURE; mode++) {
-        measure("even in +-300", wide, 0.7, mode);
+        measure("uniform in +-300", wide, 0.7, mode);
         measure("Zipf's law", zipf, 1, mode);
         measure("a flat tail of 1e-5 each", with_long_tail(VOCABULARY, 0.5, 1), 1, mode);
         measure("a flat tail of 1e-8 each", with_long_tail(VOCABULARY, 5e-4, 0.7), 0.7, mode);

@@ -63,6 +63,8 @@ static void rows_that_stay_apart_are_cut(void **state) {
         "init w f32 4,4 = 0.5; h = Gemm x w; r = Relu h; y = Softmax r",
         "t = Transpose x; init w f32 4,4 = 0.5; h = MatMul w t; y = Transpose h",
         "y = CumSum x i reverse=1",
+        "init k i64 1 = 3; values,places = TopK x k largest=0; f = Cast places to=1;"
+        "y = Add values f",
         "init p i64 4 = 0 1 0 2; y = Pad x p mode=reflect",
         "c = Concat x x axis=0; s = Sigmoid c; a,b = Split s axis=0; y = Div a b",
         "init w f32 1,4 = 0.5; e = Expand w d; y = Concat e x axis=1",

@@ -200,6 +200,29 @@ static void operators_without_a_conformance_case(void **state) {
                  ARRAY(TRF_SHAPE(2, 2), 1, -4.0 / 3, 0, 0)});
 }
 
+/* Its own cases have neither older opsets, ties, integers nor empty results. */
+static void top_k_ties_go_to_the_lower_index(void **state) {
+    (void)state;
+    const array x = ARRAY(TRF_SHAPE(2, 4), 3, 7, 3, 7, -1, -1, -1, -2);
+    (void)CHECK(
+        "opset 9; input x f32 2,4; v,i = TopK x k=3; output v; output i", {x},
+        {ARRAY(TRF_SHAPE(2, 3), 7, 7, 3, -1, -1, -1), ARRAY(TRF_SHAPE(2, 3), 1, 3, 0, 0, 1, 2)});
+    (void)CHECK("opset 10; input x f32 2,4; init k i64 1 = 1; v,i = TopK x k axis=0;"
+                "output v; output i",
+                {x}, {ARRAY(TRF_SHAPE(1, 4), 3, 7, 3, 7), ARRAY(TRF_SHAPE(1, 4), 0, 0, 0, 0)});
+    (void)CHECK(
+        "input x i64 2,4; init k i64 1 = 3; v,i = TopK x k largest=0 sorted=0;"
+        "output v; output i",
+        {x},
+        {ARRAY(TRF_SHAPE(2, 3), 3, 3, 7, -2, -1, -1), ARRAY(TRF_SHAPE(2, 3), 0, 2, 1, 3, 0, 1)});
+    (void)CHECK("input x f32 2,4; init k i64 1 = 0; v,i = TopK x k; a = Shape v; b = Shape i;"
+                "output a; output b",
+                {x}, {ARRAY(TRF_SHAPE(2), 2, 0), ARRAY(TRF_SHAPE(2), 2, 0)});
+    (void)CHECK("input x f32 2,4; init k i64 1 = 3; init zero i64 1 = 0; none = Slice x zero zero;"
+                "v,i = TopK none k; a = Shape i; output a",
+                {x}, {ARRAY(TRF_SHAPE(2), 0, 3)});
+}
+
 static void tests_for_infinity_see_constants_and_masks(void **state) {
     (void)state;
     (void)CHECK("input x f32 2; input keep bool 2; init f f32 - = -inf;"
@@ -322,6 +345,7 @@ int main(void) {
         cmocka_unit_test(rows_that_keep_nothing_follow_floating_point),
         cmocka_unit_test(large_numbers_that_are_no_mask_stay_numbers),
         cmocka_unit_test(operators_without_a_conformance_case),
+        cmocka_unit_test(top_k_ties_go_to_the_lower_index),
         cmocka_unit_test(tests_for_infinity_see_constants_and_masks),
         cmocka_unit_test(classes_with_names_come_out_as_positions),
         cmocka_unit_test(training_uses_and_records_the_batchs_statistics),
