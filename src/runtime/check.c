@@ -49,7 +49,7 @@ static void add_sinks(trf_checker *k) {
     }
     for (size_t i = 0; i < k->count; i++) {
         trf_tensor *x = k->tensors[i];
-        trf_sample *sample = &k->samples[i];
+        trf_node_sample *sample = &k->samples[i];
         int64_t most = SAMPLED_AT_LEAST + SAMPLED_IN_ALL / (int64_t)k->count;
         sample->view = sample_of(x, k->nodes[i].is_output ? x->count : most);
         sample->expected =
@@ -128,7 +128,7 @@ static trf_status supply(void *user, const trf_tensor *source, double *values, t
 }
 
 /* The sample is shifted so as to hold the largest element. */
-static void measure(trf_node_finding *node, trf_sample *sample, const double *values) {
+static void measure(trf_node_finding *node, trf_node_sample *sample, const double *values) {
     int64_t count = node->tensor->count, at = 0;
     double largest = 0;
     for (int64_t i = 0; i < count; i++)

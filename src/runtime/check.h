@@ -7,11 +7,11 @@
 #include "trefoil/check.h"
 
 /* The elements of a node that are compared, and their floating-point values in the latest run. */
-typedef struct trf_sample {
+typedef struct trf_node_sample {
     trf_view view;
     double *expected;
     size_t twin; /* 1 + the next node that has the same floating-point form, or 0 */
-} trf_sample;
+} trf_node_sample;
 
 struct trf_checker {
     trf_plan *plan;
@@ -21,7 +21,7 @@ struct trf_checker {
     size_t count;
     trf_tensor **tensors;
     trf_node_finding *nodes;
-    trf_sample *samples;
+    trf_node_sample *samples;
     const trf_width_choice *widths; /* by tensor */
     size_t *node_of, *first_twin;   /* by tensor: 1 + a node's number, or 0 */
 
