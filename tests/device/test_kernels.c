@@ -70,6 +70,11 @@ static void matrix_products(void **state) {
     matrix_product(1, 70, 1100, 4);
     matrix_product(1500, 2, 3, 2);
     matrix_product(3, 1, 5003, 1);
+    /* One row times a large matrix: rows shorter and longer than the prefetches' lead and than a
+     * block, with ends that fill no line. */
+    matrix_product(2, 1, 1030, 67);
+    matrix_product(1, 1, 50, 1024);
+    matrix_product(1, 1, 6, 9003);
     /* Nothing to sum, and nothing to write. */
     matrix_product(2, 5, 0, 9);
     test_contraction(device, &(trf_contraction){.rank = 2, .axes = {{0, 4, 0, 1}, {4, 1, 1, 0}}},

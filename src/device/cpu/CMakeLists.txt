@@ -17,7 +17,7 @@ endfunction()
 
 # These are compiled once for each instruction set; levels.c picks one at run time.
 set(kernels aes.c bits.c chain.c comparison.c direct.c dot.c level.c machine.c packed_words.c
-            panels.c planes.c point.c product.c strided.c sum_rows.c windows.c)
+            panels.c planes.c point.c product.c stream.c strided.c sum_rows.c windows.c)
 trefoil_cpu_objects(portable LEVEL portable SOURCES ${kernels})
 
 include(CheckSymbolExists)

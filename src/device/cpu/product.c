@@ -179,6 +179,19 @@ static double plan_direct(const trf_level *level, trf_product *p) {
     return cycles;
 }
 
+static double plan_stream(const trf_level *level, trf_product *p) {
+    trf_axis_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
+    const axis *last = last_axis(n);
+    if (m->count > 1 || n->rank > 1 || last->strides[TRF_IN_B] != 1 ||
+        last->strides[TRF_IN_C] != 1 || n->count <= NEARBY_WORDS ||
+        n->count * k->count < CACHED_WORDS)
+        return INFINITY;
+    step_by_vectors(n, level->lanes);
+    set_block(k, TRF_MAX_BLOCK, 1);
+    set_block(n, TRF_MAX_BLOCK, level->tile_vectors);
+    return (double)n->count * (double)k->count;
+}
+
 static double plan_dot(const trf_level *level, trf_product *p) {
     trf_axis_group *m = &p->groups[TRF_M], *n = &p->groups[TRF_N], *k = &p->groups[TRF_K];
     const axis *last = last_axis(k);
@@ -240,7 +253,7 @@ static const trf_arithmetic *narrowest_arithmetic(const trf_level *level, uint32
 void trf_product_plan(const trf_level *level, const trf_contract *contract, trf_product *product) {
     /* Each sets the blocks within one matrix and estimates it, or gives INFINITY if it cannot. */
     static double (*const plans[TRF_METHODS])(const trf_level *, trf_product *) = {
-        plan_packed, plan_direct, plan_dot, plan_windows, plan_lanes, plan_scalar};
+        plan_packed, plan_direct, plan_stream, plan_dot, plan_windows, plan_lanes, plan_scalar};
     product->cycles = INFINITY;
     bool empty = !trf_contraction_count(contract->contraction) ||
                  !trf_contraction_depth(contract->contraction);

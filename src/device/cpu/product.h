@@ -27,6 +27,7 @@ typedef struct trf_axis_group {
 typedef enum trf_method {
     TRF_BY_PACKED,  /* vectors along n, from copies of blocks of a and b */
     TRF_BY_DIRECT,  /* vectors along n, from b itself: for few rows, which would not repay a copy */
+    TRF_BY_STREAM,  /* the same for one row, where b is so large that it comes from memory */
     TRF_BY_DOT,     /* vectors along k, where the stride of b is 1 or 2 */
     TRF_BY_WINDOWS, /* vectors along n, where the stride of b is 1 or 2, for one short row at a time
                      */

@@ -37,6 +37,7 @@ typedef struct trf_product_block {
 _Static_assert(sizeof(block) <= TRF_SCRATCH_BYTES, "a block fits in a worker's scratch");
 
 void LEVEL(multiply_direct)(block *work);
+void LEVEL(multiply_stream)(block *work);
 void LEVEL(multiply_dot)(block *work);
 void LEVEL(multiply_windows)(block *work);
 

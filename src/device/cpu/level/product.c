@@ -114,8 +114,9 @@ static void look_ahead(block *work, int64_t item, int64_t k_number) {
 void LEVEL(product)(const trf_cpu_job *job, trf_worker *worker, int64_t first, int64_t count) {
     const trf_product *p = job->product;
     void (*const methods[TRF_METHODS])(block *) = {p->arithmetic->multiply, LEVEL(multiply_direct),
-                                                   LEVEL(multiply_dot),     LEVEL(multiply_windows),
-                                                   multiply_lanes,          multiply_scalar};
+                                                   LEVEL(multiply_stream),  LEVEL(multiply_dot),
+                                                   LEVEL(multiply_windows), multiply_lanes,
+                                                   multiply_scalar};
     const trf_axis_group *k = &p->groups[TRF_K];
     const int64_t k_blocks = trf_most(1, trf_divide_up(k->count, k->block)), end = first + count;
     block *work = worker->scratch;
