@@ -46,8 +46,7 @@ static trf_tensor *build_pass(trf_job *job, trf_graph *graph, bool is_step, trf_
 static trf_tensor *choose_token(const trf_generation_options *options, trf_tensor *logits) {
     trf_tensor *last = trf_last_logits(logits);
     trf_graph_layer(logits->graph, "sampling");
-    (void)options;
-    return trf_reshape(trf_argmax(last, -1, false), TRF_SHAPE(1));
+    return trf_reshape(trf_sample(last, options->temperature, options->top_k), TRF_SHAPE(1));
 }
 
 /* After an overflow the token means nothing, and so must not decide what the parties do. */
