@@ -38,11 +38,13 @@ typedef struct trf_model_value {
     const char *dim_names[TRF_MAX_RANK]; /* a dynamic dimension's name, or NULL */
     bool secret;                         /* stored tensors only: a weight, not architecture */
     bool irregular; /* public by the rules, but large and of no pattern, so it may hold data */
+    /* An input has TRF_STORED_SHAPE if its values decide a shape, a branch or a number of steps.
+     * Its tensor must then be a constant. */
     trf_stored_reason reason;
 } trf_model_value;
 
 /* Each returns NULL past the last one. Stored tensors are initializers and Constant nodes; those in
- * the Nth branch of the model's Ifs are named branchN/NAME. */
+ * the model's Nth branch or loop body are named branchN/NAME. */
 TRF_API const trf_model_value *trf_model_input(const trf_model *model, size_t index);
 TRF_API const trf_model_value *trf_model_output(const trf_model *model, size_t index);
 TRF_API const trf_model_value *trf_model_stored(const trf_model *model, size_t index);

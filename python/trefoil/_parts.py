@@ -139,6 +139,7 @@ def imagined(name: str | None, given: Any) -> Part:
     """For a cost: any owner's data, in which a tuple of integers stands for a shape."""
     data = given if isinstance(given, Data) else Data(given)
     if not isinstance(data.source, tuple):
-        return replace(part(_native.ROLE_INPUT, name, data, 1, _native.PUBLIC), values=None)
+        seen = part(_native.ROLE_INPUT, name, data, 1, _native.PUBLIC)
+        return seen if seen.who == _native.PUBLIC else replace(seen, values=None)
     unseen = part(_native.ROLE_INPUT, name, data, 1, 0)
     return replace(unseen, shape=_convert.dimensions(data.source))

@@ -19,7 +19,9 @@ static trf_status build_for_rows(void *user, trf_graph *graph, int64_t rows, trf
         const trf_row_source *source = &job->sources[i];
         bool cut = job->compiled->batches.cut[i];
         shapes[i] = cut ? trf_with_rows(source->shape, rows) : source->shape;
-        if (!trf_shape_is_empty(shapes[i]))
+        if (source->constant)
+            inputs[i] = trf_source_input(source, graph, trf_rows(source->shape));
+        else if (!trf_shape_is_empty(shapes[i]))
             inputs[i] = trf_input_kind(graph, source->wanted.name, shapes[i],
                                        cut ? TRF_PARTY(1) : TRF_PUBLIC, source->wanted.kind);
     }
@@ -32,9 +34,10 @@ static trf_status build_for_rows(void *user, trf_graph *graph, int64_t rows, trf
     return trf_pass_on(trf_graph_error(graph), error);
 }
 
-/* The first dimension that the model declares for a source: -1 if it is open, 0 for a scalar. */
+/* The first dimension that the model declares for a source: -1 if it is open, 0 for a scalar
+ * or a constant. */
 static int64_t declared_rows(const trf_row_source *source) {
-    if (source->shape.rank == 0)
+    if (source->shape.rank == 0 || source->constant)
         return 0;
     return source->wanted.shape.rank < 0 ? -1 : source->wanted.shape.dims[0];
 }

@@ -20,6 +20,8 @@ static void make_key(trf_job *job, const char *options, uint8_t key[TRF_DIGEST_B
             text = trf_job_text(job, "%zu %s %u %s", i, part->input, part->data.who,
                                 trf_shape_text(part->shape).text);
             crypto_generichash_update(&hash, (const uint8_t *)text, strlen(text) + 1);
+            if (job->sources[i].constant)
+                crypto_generichash_update(&hash, part->digest, sizeof part->digest);
             if (part->shares)
                 crypto_generichash_update(&hash, trf_share_reader_sharing(part->shares)->id, 16);
         }

@@ -28,6 +28,9 @@ trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int
     if (trf_shape_is_empty(shape))
         return NULL;
     trf_graph_layer(graph, source->wanted.name);
+    if (source->constant)
+        return trf_cast(trf_constant(graph, source->shape, TRF_F64, source->constant),
+                        source->wanted.kind);
     if (source->by_columns && source->part_count > 1) {
         trf_tensor **tables =
             trf_arena_alloc(&graph->arena, source->part_count, sizeof(trf_tensor *));
@@ -119,7 +122,7 @@ static void warn_of_sizes(trf_job *job, trf_row_part *part, const trf_plan *plan
 
 static trf_status feed_rows(trf_job *job, trf_row_source *source, trf_plan *plan,
                             const choice *rows) {
-    for (size_t i = 0; i < source->part_count; i++) {
+    for (size_t i = 0; i < source->part_count && !source->constant; i++) {
         trf_row_part *part = &source->parts[i];
         if ((!part->held && !part->shares) || trf_shape_is_empty(part->shape))
             continue;

@@ -153,6 +153,17 @@ static trf_status assume_part(trf_job *job, trf_row_source *source) {
     return TRF_OK;
 }
 
+static trf_status read_constant(trf_job *job, trf_row_source *source) {
+    const trf_row_part *part = &source->parts[0];
+    int64_t count = trf_shape_count(part->shape);
+    bool has_values = part->reader || (part->data.values && trf_dtype_size(part->data.dtype));
+    if (source->wanted.reason != TRF_STORED_SHAPE || source->part_count > 1 || count < 0 ||
+        part->data.who != TRF_PUBLIC || !has_values)
+        return TRF_OK;
+    TRF_JOB_ALLOCATE(job, source->constant, (size_t)count);
+    return trf_part_read(job, part, 0, trf_rows(part->shape), source->constant);
+}
+
 trf_status trf_source_open(trf_job *job, const trf_model_value *wanted, const trf_data_list *given,
                            bool by_columns) {
     trf_row_source *source = &job->sources[job->source_count++];
@@ -177,7 +188,7 @@ trf_status trf_source_open(trf_job *job, const trf_model_value *wanted, const tr
         if (source->parts[i].held)
             status = check_values(job, &source->parts[i], wanted->kind, &scratch);
     trf_arena_free(&scratch);
-    return status;
+    return status ? status : read_constant(job, source);
 }
 
 trf_status trf_sources_open(trf_job *job, trf_join join, bool with_labels) {

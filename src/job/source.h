@@ -29,6 +29,9 @@ typedef struct trf_row_source {
     trf_model_value wanted; /* its name, its kind, and the shape that it must fit */
     trf_shape shape;        /* of all its rows, once it is settled */
     bool by_columns;
+    /* Its values, if it is public and the model needs them to be built. It is then a constant of
+     * the graph, and is neither cut nor fed. */
+    double *constant;
     trf_row_part *parts;
     size_t part_count;
     void *buffer; /* for a batch */

@@ -10,7 +10,8 @@
 /* ---- Batches ---- */
 
 bool trf_training_cuts(const trf_job *job, const trf_row_source *source) {
-    return source->shape.rank > 0 && trf_rows(source->shape) == job->training->rows;
+    return source->shape.rank > 0 && !source->constant &&
+           trf_rows(source->shape) == job->training->rows;
 }
 
 static trf_status choose_batches(trf_job *job) {
@@ -25,7 +26,8 @@ static trf_status choose_batches(trf_job *job) {
         if (cut && declared > 0)
             training->fixed_rows = declared;
         if (!cut &&
-            ((source->shape.rank && declared != trf_rows(source->shape)) || (last && !any_cut)))
+            ((source->shape.rank && !source->constant && declared != trf_rows(source->shape)) ||
+             (last && !any_cut)))
             return trf_job_refuse(
                 job, "'%s' has %" PRId64 " rows of data, but there are %" PRId64 " rows of labels",
                 source->wanted.name, trf_rows(source->shape), training->rows);

@@ -1,15 +1,16 @@
 /* Adding a model to a graph: its inputs and weights first, then each node in order. */
 
+#include "onnx/build.h"
+
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/sized.h"
 #include "graph/ports.h"
-#include "onnx/call.h"
 #include "onnx/empty.h"
 #include "onnx/floats.h"
 #include "onnx/fuse.h"
 
-enum { MOST_FOLDED = 1 << 28, FOLDED_COPIES = 8 };
+enum { MOST_FOLDED = 1 << 28, FOLDED_COPIES = 8, PORTS_A_NODE = 16 };
 
 static bool fits(trf_shape declared, trf_shape given) {
     bool same = declared.rank == given.rank;
@@ -120,19 +121,33 @@ static trf_status bind_stored(const trf_call *context, const trf_model *model,
     return context->arena->error->status;
 }
 
-/* Whether the conditions of the Ifs around a node lead to it. */
-static bool is_reached(const trf_call *context, const trf_onnx_node *node) {
-    if (!node->parent)
-        return true;
-    double condition;
-    return is_reached(context, node->parent) &&
-           trf_onnx_uniform(context->operands[node->parent->inputs[0]->index].tensor, &condition) &&
-           (condition == 0) == node->in_else;
+static void set_operand(const trf_call *context, const trf_onnx_value *value,
+                        trf_onnx_operand operand) {
+    context->operands[value->index] = operand;
+    context->build->set_at[value->index] = ++context->build->clock;
+}
+
+void trf_build_bind(const trf_call *context, const trf_onnx_value *value,
+                    trf_onnx_operand operand) {
+    if (!operand.tensor || operand.tensor != context->operands[value->index].tensor)
+        set_operand(context, value, operand);
+}
+
+/* All steps of a node in a loop are one layer. */
+static void enter_layer(const trf_call *context, const trf_onnx_node *node) {
+    int32_t *known =
+        node && node->outputs[0] ? &context->build->layers[node->outputs[0]->index] : NULL;
+    if (known && *known)
+        context->graph->layer = *known;
+    else
+        trf_graph_layer(context->graph, node ? node->name : "");
+    if (known)
+        *known = context->graph->layer;
 }
 
 static void build_node(const trf_call *context, const trf_onnx_node *node) {
     trf_call call;
-    trf_graph_layer(context->graph, node->name);
+    enter_layer(context, node);
     if (!trf_call_open(&call, context, node))
         return;
     bool empty = trf_empty_applies(&call);
@@ -152,7 +167,7 @@ static void build_node(const trf_call *context, const trf_onnx_node *node) {
     trf_floats_follow(&call);
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
-            context->operands[node->outputs[i]->index] = call.out[i];
+            (node->bodies ? trf_build_bind : set_operand)(context, node->outputs[i], call.out[i]);
 }
 
 /* The elements of the constants that the graph has gained since `*counted` tensors. */
@@ -165,23 +180,40 @@ static int64_t new_constants(const trf_graph *graph, size_t *counted) {
     return elements;
 }
 
-/* Constants are folded as they are built, so a small file could otherwise ask for any memory. */
-static trf_status build_nodes(trf_call context, const trf_model *model) {
-    trf_error *error = context.arena->error;
-    trf_arena scratch = {.error = error};
-    context.arena = &scratch;
-    size_t counted = 0;
-    int64_t allowed = MOST_FOLDED + FOLDED_COPIES * new_constants(context.graph, &counted);
-    for (size_t i = 0; i < model->nodes.count && error->status == TRF_OK; i++) {
-        if (is_reached(&context, model->nodes.items[i]))
-            build_node(&context, model->nodes.items[i]);
+/* Whether a node in a loop would give the results that it has already. */
+static bool is_up_to_date(const trf_call *context, const trf_onnx_node *node) {
+    const int64_t *set_at = context->build->set_at;
+    /* A body reads values that are not among its node's inputs. */
+    if (node->bodies || !node->outputs[0] ||
+        (context->options->training && trf_onnx_is(node, "Dropout BatchNormalization")))
+        return false;
+    int64_t built_at = set_at[node->outputs[0]->index];
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && set_at[node->inputs[i]->index] > built_at)
+            return false;
+    return built_at > 0;
+}
+
+int64_t trf_build_size(const trf_onnx_node *node) {
+    return 1 + (int64_t)(node->input_count + node->output_count) / PORTS_A_NODE;
+}
+
+void trf_build_nodes(const trf_call *context, const trf_onnx_node *first) {
+    trf_onnx_build *build = context->build;
+    trf_arena scratch = {.error = context->arena->error};
+    trf_call inner = *context;
+    inner.arena = &scratch;
+    for (const trf_onnx_node *node = first; node && !trf_call_failed(context); node = node->next) {
+        build->nodes_left -= build->loops ? trf_build_size(node) : 0;
+        if (!is_up_to_date(context, node))
+            build_node(&inner, node);
         trf_arena_free(&scratch);
-        allowed -= new_constants(context.graph, &counted);
-        if (allowed < 0)
-            trf_refuse(context.graph, "the model computes more than 2^28 elements of constants");
+        /* Constants are folded as they are built, so a small file could ask for any memory. */
+        build->constants_left -= new_constants(context->graph, &build->counted);
+        if (build->constants_left < 0)
+            trf_refuse(context->graph, "the model computes more than 2^28 elements of constants");
     }
-    trf_graph_layer(context.graph, "");
-    return error->status;
+    enter_layer(context, context->node);
 }
 
 static trf_status build(trf_call *context, const trf_model *model, trf_tensor *const *inputs,
@@ -197,7 +229,10 @@ static trf_status build(trf_call *context, const trf_model *model, trf_tensor *c
     for (size_t i = 0; i < model->values.count; i++)
         if (model->values.items[i]->stored)
             TRF_TRY(bind_stored(context, model, model->values.items[i]));
-    TRF_TRY(build_nodes(*context, model));
+    context->build->constants_left =
+        MOST_FOLDED + FOLDED_COPIES * new_constants(context->graph, &context->build->counted);
+    trf_build_nodes(context, model->first);
+    TRF_TRY(error->status);
     for (size_t i = 0; i < model->outputs.count; i++) {
         const trf_onnx_value *value = model->outputs.items[i].value;
         outputs[i] = context->operands[value->index].tensor;
@@ -222,10 +257,20 @@ trf_status trf_model_build(const trf_model *model, trf_graph *graph, trf_tensor 
     if (!settled.owner)
         settled.owner = TRF_PARTY(0);
     trf_arena arena = {.error = error};
-    trf_call context = {graph, &arena, &settled, model->opset,
+    trf_onnx_build progress = {
+        model, .nodes_left = TRF_ONNX_MAX_UNROLLED,
+        .set_at = trf_arena_alloc(&arena, model->values.count, sizeof(int64_t)),
+        .layers = trf_arena_alloc(&arena, model->values.count, sizeof(int32_t))};
+    trf_call context = {graph,
+                        &arena,
+                        &settled,
+                        model->opset,
+                        .build = &progress,
                         .operands =
                             trf_arena_alloc(&arena, model->values.count, sizeof(trf_onnx_operand))};
-    trf_status status = context.operands ? build(&context, model, inputs, outputs) : error->status;
+    trf_status status = context.operands && progress.set_at && progress.layers
+                            ? build(&context, model, inputs, outputs)
+                            : error->status;
     trf_arena_free(&arena);
     return status;
 }

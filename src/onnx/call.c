@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "onnx/build.h"
 
 enum { LEAST_SLOTS = 8 };
 
@@ -54,6 +55,23 @@ bool trf_call_failed(const trf_call *call) {
     return call->arena->error->status != TRF_OK;
 }
 
+const char *trf_call_how_to_publish(const trf_call *call, const trf_onnx_value *value) {
+    const trf_model *model = call->build->model;
+    for (size_t i = 0; value->from_input && i < model->inputs.count; i++) {
+        const trf_onnx_port *input = &model->inputs.items[i];
+        trf_tensor *x = call->operands[input->value->index].tensor;
+        if (input->declared.reason != TRF_STORED_SHAPE || !x || trf_tensor_constant(x))
+            continue;
+        const char *name = input->declared.name,
+                   *text = trf_arena_format(call->arena,
+                                            "If all parties may know the input '%.200s', give its "
+                                            "values as %.200s=FILE@public (in C, as a constant)",
+                                            name, name);
+        return text ? text : "";
+    }
+    return "If all parties may know the weights that it depends on, make them --public";
+}
+
 void trf_call_yield(trf_call *call, size_t output, trf_tensor *tensor) {
     if (output < call->node->output_count && tensor) {
         call->out[output].tensor = tensor;
@@ -88,7 +106,8 @@ int64_t trf_onnx_whole(double value) {
 static const double *public_values(const trf_call *call, size_t input) {
     const double *values = trf_tensor_constant(call->in[input]);
     if (!values)
-        trf_call_fail(call, "'%.200s' " TRF_ONNX_NOT_PUBLIC, call->node->inputs[input]->name);
+        trf_call_fail(call, "'%.200s' " TRF_ONNX_NOT_PUBLIC ". %s", call->node->inputs[input]->name,
+                      trf_call_how_to_publish(call, call->node->inputs[input]));
     return values;
 }
 

@@ -37,6 +37,7 @@ struct trf_call {
     const trf_import_options *options;
     int64_t opset;
     trf_onnx_operand *operands; /* of the whole model, by value index */
+    struct trf_onnx_build *build;
     const trf_onnx_node *node;
     /* At least eight of each. An input that is left out is NULL, with a scalar's shape. */
     trf_tensor **in;
@@ -55,6 +56,10 @@ trf_tensor *trf_call_fail(const trf_call *call, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 trf_tensor *trf_call_refuse(const trf_call *call);
 bool trf_call_failed(const trf_call *call);
+
+/* For a value that is not public but must be: how a user makes it so, as the start of a sentence.
+ */
+const char *trf_call_how_to_publish(const trf_call *call, const trf_onnx_value *value);
 
 /* Sets an output other than the first, if the node has it. */
 void trf_call_yield(trf_call *call, size_t output, trf_tensor *tensor);
@@ -126,6 +131,11 @@ bool trf_onnx_is_fixed(const trf_tensor *x);
 
 /* A vector as [size, 1, ...], to broadcast along `axis` of a tensor of `rank`. */
 trf_tensor *trf_onnx_along(trf_tensor *vector, int axis, int rank);
+
+/* A shape with one more axis, for which it must have room; and tensors joined along such an axis.
+ * The second overwrites `parts`. */
+trf_shape trf_onnx_with_axis(trf_shape shape, int axis, int64_t size);
+trf_tensor *trf_onnx_stack(trf_tensor **parts, size_t count, int axis);
 
 /* Moves `axes` to the end, in order, and gives the transposition that undoes it. */
 trf_tensor *trf_onnx_move_last(trf_tensor *x, trf_axes axes, int *undo);

@@ -50,6 +50,12 @@ static void add_values(hash *h, trf_onnx_value *const *values, size_t count) {
         add_number(h, values[i] ? values[i]->index : UINT64_MAX);
 }
 
+static void add_loop_body(hash *h, const trf_onnx_body *body) {
+    add_values(h, body->parameters, body->parameter_count);
+    for (size_t i = 0; i < body->result_count; i++)
+        add_declaration(h, &body->declared[i]);
+}
+
 static void add_ports(hash *h, const trf_onnx_port *ports, size_t count) {
     add_number(h, count);
     for (size_t i = 0; i < count; i++) {
@@ -70,6 +76,8 @@ void trf_model_digest(const trf_model *model, uint8_t digest[32]) {
         add_text(&h, node->proto->op_type);
         add_values(&h, node->inputs, node->input_count);
         add_values(&h, node->outputs, node->output_count);
+        if (node->bodies && node->bodies->declared)
+            add_loop_body(&h, node->bodies);
         add_number(&h, node->proto->n_attribute);
         for (size_t j = 0; j < node->proto->n_attribute; j++)
             add_attribute(&h, node->proto->attribute[j]);

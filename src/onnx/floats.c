@@ -33,7 +33,7 @@ static trf_tensor *in_type(const trf_call *call, trf_tensor *x, const trf_elemen
 }
 
 void trf_floats_follow(trf_call *call) {
-    if (trf_onnx_is(call->node, "If")) /* its results keep the types that its branch gave them */
+    if (call->node->bodies) /* its results keep the types that its body gave them */
         return;
     const trf_element *type = trf_floats_type(call);
     for (size_t i = 0; i < call->node->output_count; i++) {

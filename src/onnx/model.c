@@ -16,6 +16,7 @@ trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error)
     if (model)
         model->number = ++loaded;
     if (model && trf_onnx_check_support(model, &failure) == TRF_OK &&
+        trf_onnx_trace_inputs(model, &failure) == TRF_OK &&
         trf_onnx_find_secrets(model, with_weights, &failure) == TRF_OK)
         return model;
     /* A copy keeps the lines of the list of unsupported nodes. */

@@ -9,20 +9,30 @@ enum {
     TRF_ONNX_MAX_NODES = 200000,
     TRF_ONNX_MAX_NESTING = 8,
     TRF_ONNX_MAX_ATTRIBUTES = 64,
+    TRF_ONNX_MAX_PASSES = 128,
     TRF_ONNX_NEWEST_OPSET = 29
 };
 
-/* An input, a stored tensor or a node's output. */
+/* An input, a stored tensor, a node's output or a body's parameter. */
 typedef struct trf_onnx_value {
     const char *name;
     size_t index;
     const struct trf_onnx_node *producer;
     trf_onnx_stored *stored;
+    struct trf_onnx_value *shadowed; /* what its name means outside its body, or NULL */
     size_t uses;
     bool from_input; /* it depends on the values of the model's inputs, not only on their shapes */
     bool from_shape; /* it is computed from a shape or a Range */
     unsigned roles;  /* see secrecy.c */
 } trf_onnx_value;
+
+/* A branch of an If, or the body of a Loop or a Scan. */
+typedef struct trf_onnx_body {
+    const struct trf_onnx_node *first; /* NULL if it has none */
+    trf_onnx_value **parameters, **results;
+    size_t parameter_count, result_count;
+    trf_model_value *declared; /* for each result of a Loop's or a Scan's */
+} trf_onnx_body;
 
 typedef struct trf_onnx_node {
     const Trf__Pb__Node *proto;
@@ -30,10 +40,10 @@ typedef struct trf_onnx_node {
     const struct trf_onnx_operator *op; /* NULL if there is none of its type */
     trf_onnx_value **inputs, **outputs; /* an optional one that is left out is NULL */
     size_t input_count, output_count;
-    /* The nodes of an If's branches come before it. Its inputs are the condition, the results of
-     * the `then` branch and those of the `else` branch. */
-    const struct trf_onnx_node *parent;
-    bool in_else;
+    const struct trf_onnx_node *next; /* in its graph or body */
+    /* NULL, or an If's `then` and `else` branches, or a loop's one body. In the model's list their
+     * nodes come before this one, and their results are the last of its inputs. */
+    trf_onnx_body *bodies;
 } trf_onnx_node;
 
 /* One of the model's inputs or outputs. */
@@ -43,7 +53,7 @@ typedef struct trf_onnx_port {
     const trf_element *type; /* inputs only */
 } trf_onnx_port;
 
-/* A branch of an If, and the attribute that holds it as bytes. */
+/* A body's graph, and the attribute that holds it as bytes. */
 typedef struct trf_onnx_branch {
     Trf__Pb__Graph *graph; /* without the values of the listed tensors */
     trf_onnx_location place;
@@ -59,6 +69,7 @@ struct trf_model {
     int64_t opset;
     TRF_LIST(trf_onnx_value *) values;
     TRF_LIST(trf_onnx_node *) nodes;
+    const trf_onnx_node *first; /* of the main graph */
     TRF_LIST(trf_onnx_stored *) listed;
     TRF_LIST(trf_onnx_port) inputs;
     TRF_LIST(trf_onnx_port) outputs;
@@ -68,7 +79,13 @@ struct trf_model {
  * needs an `error` that holds no failure. */
 trf_model *trf_onnx_read(const char *path, trf_error *error);
 trf_status trf_onnx_check_support(const trf_model *model, trf_error *error);
+trf_status trf_onnx_trace_inputs(trf_model *model, trf_error *error);
 trf_status trf_onnx_find_secrets(trf_model *model, bool with_weights, trf_error *error);
+
+/* Has `trace` pass facts on through each node, in order or backwards, and say whether it changed
+ * any. Loops hand values back, so it starts again for as long as one did. */
+trf_status trf_onnx_trace(trf_model *model, bool (*trace)(const trf_onnx_node *node),
+                          bool backwards, trf_error *error);
 
 /* The listed tensor of that name, or NULL. */
 trf_onnx_stored *trf_onnx_find_stored(const trf_model *model, const char *name);

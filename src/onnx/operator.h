@@ -36,7 +36,7 @@ typedef struct trf_onnx_operator {
 extern const trf_onnx_operator trf_onnx_arithmetic[], trf_onnx_activations[], trf_onnx_reductions[],
     trf_onnx_products[], trf_onnx_attention[], trf_onnx_normalizations[], trf_onnx_constants[],
     trf_onnx_layouts[], trf_onnx_indexing[], trf_onnx_windows[], trf_onnx_resizing[],
-    trf_onnx_recurrent[], trf_onnx_classical[];
+    trf_onnx_recurrent[], trf_onnx_classical[], trf_onnx_control_flow[];
 
 /* The table's rows in order; NULL past the last. */
 const trf_onnx_operator *trf_onnx_operator_at(size_t index);

@@ -10,15 +10,20 @@
 #include "base/error.h"
 #include "onnx/operator.h"
 
+/* The graph that is being read: the main one, or a body. */
+typedef struct level {
+    size_t branch; /* its number, or 0 */
+    int depth;
+    size_t first_value;
+    const trf_onnx_node **next_node; /* where to link it */
+} level;
+
 typedef struct reader {
     trf_model *model;
     trf_error *error;
     void *scope; /* a search tree of the values that can be named */
     size_t nodes;
-    const trf_onnx_node *parent; /* the If whose branch is being read */
-    bool in_else;
-    size_t branch; /* its number, or 0 */
-    int depth;
+    level in;
 } reader;
 
 #define FAIL(...) trf_fail(r->error, TRF_ERROR_INPUT, __VA_ARGS__)
@@ -38,14 +43,16 @@ static trf_status define(reader *r, const char *name, trf_onnx_value **result) {
     trf_onnx_value *value;
     if (!name || !*name)
         return FAIL("the model has a tensor without a name");
-    if (look_up(r, name))
+    trf_onnx_value *outer = look_up(r, name);
+    if (outer && outer->index >= r->in.first_value)
         return FAIL("the model defines '%.200s' twice", name);
     if (!NEW(value, 1))
         return TRF_ERROR_MEMORY;
-    *value = (trf_onnx_value){.name = name, .index = r->model->values.count};
-    if (!TRF_PUSH(r->error, r->model->values, value) || !tsearch(value, &r->scope, compare_names))
+    *value = (trf_onnx_value){.name = name, .index = r->model->values.count, .shadowed = outer};
+    trf_onnx_value **slot = (trf_onnx_value **)tsearch(value, &r->scope, compare_names);
+    if (!slot || !TRF_PUSH(r->error, r->model->values, value))
         return trf_fail_memory(r->error);
-    *result = value;
+    *result = *slot = value;
     return TRF_OK;
 }
 
@@ -68,7 +75,8 @@ static trf_status store(reader *r, const char *name, trf_onnx_location place,
     (*result)->stored = stored;
     /* Two branches may use one name. */
     stored->value.name =
-        r->branch ? trf_arena_format(&r->model->arena, "branch%zu/%s", r->branch, name) : name;
+        r->in.branch ? trf_arena_format(&r->model->arena, "branch%zu/%s", r->in.branch, name)
+                     : name;
     if (!stored->value.name)
         return TRF_ERROR_MEMORY;
     stored->place = place;
@@ -95,7 +103,7 @@ static trf_status read_tensors(reader *r, trf_onnx_node *node, size_t index) {
         const char *name =
             trf_arena_format(&r->model->arena, "%s.%s", node->proto->output[0], attribute->name);
         trf_onnx_location place = {node->op->ml ? TRF_IN_ATTRIBUTE : TRF_IN_PLACE, index, i,
-                                   r->branch};
+                                   r->in.branch};
         if (!name)
             return TRF_ERROR_MEMORY;
         TRF_TRY(store(r, name, place, NULL, attribute, &node->inputs[slot]));
@@ -105,42 +113,92 @@ static trf_status read_tensors(reader *r, trf_onnx_node *node, size_t index) {
     return TRF_OK;
 }
 
-static trf_status read_contents(reader *r, Trf__Pb__Graph *graph);
+static trf_status read_initializers(reader *r, Trf__Pb__Graph *graph) {
+    r->nodes += graph->n_node + graph->n_initializer;
+    if (r->nodes > TRF_ONNX_MAX_NODES)
+        return FAIL("the model has more than %d nodes and initializers", TRF_ONNX_MAX_NODES);
+    for (size_t i = 0; i < graph->n_initializer; i++) {
+        trf_onnx_value *value;
+        TRF_TRY(store(r, graph->initializer[i]->name,
+                      (trf_onnx_location){TRF_IN_INITIALIZER, i, 0, r->in.branch},
+                      graph->initializer[i], NULL, &value));
+    }
+    return TRF_OK;
+}
 
-static trf_status read_branch(reader *r, trf_onnx_node *node, size_t index, const char *name) {
+static trf_status read_parameters(reader *r, const Trf__Pb__Graph *graph, trf_onnx_body *body) {
+    if (!NEW(body->parameters, graph->n_input))
+        return TRF_ERROR_MEMORY;
+    for (size_t i = 0; i < graph->n_input; i++) {
+        const trf_onnx_value *stored = look_up(r, graph->input[i]->name);
+        if (!stored || !stored->stored || stored->index < r->in.first_value)
+            TRF_TRY(define(r, graph->input[i]->name, &body->parameters[body->parameter_count++]));
+    }
+    return TRF_OK;
+}
+
+static trf_status read_nodes(reader *r, const Trf__Pb__Graph *graph);
+static trf_status declare(reader *r, const Trf__Pb__ValueInfo *info, trf_model_value *value);
+
+/* Takes the names of the current body out of scope. */
+static void leave_body(reader *r) {
+    for (size_t i = r->in.first_value; i < r->model->values.count; i++) {
+        trf_onnx_value *value = r->model->values.items[i];
+        trf_onnx_value **slot = (trf_onnx_value **)tfind(value, &r->scope, compare_names);
+        if (slot && *slot == value && value->shadowed)
+            *slot = value->shadowed;
+        else if (slot && *slot == value)
+            (void)tdelete(value, &r->scope, compare_names);
+    }
+}
+
+static trf_status read_results(reader *r, trf_onnx_node *node, const Trf__Pb__Graph *graph,
+                               trf_onnx_body *body) {
+    body->results = node->inputs + node->input_count;
+    body->result_count = graph->n_output;
+    node->input_count += graph->n_output;
+    if (!trf_onnx_is(node, "If") && !NEW(body->declared, graph->n_output))
+        return TRF_ERROR_MEMORY;
+    for (size_t i = 0; i < graph->n_output; i++) {
+        TRF_TRY(use(r, graph->output[i]->name, &body->results[i]));
+        if (body->declared)
+            TRF_TRY(declare(r, graph->output[i], &body->declared[i]));
+    }
+    return TRF_OK;
+}
+
+static trf_status read_body(reader *r, trf_onnx_node *node, size_t index, const char *name,
+                            trf_onnx_body *body) {
     const Trf__Pb__Attribute *attribute = trf_onnx_attribute(node, name);
     trf_model *model = r->model;
+    const level outer = r->in;
     if (!attribute)
-        return FAIL("If '%.200s' has no %s", node->name, name);
-    if (r->depth == TRF_ONNX_MAX_NESTING)
-        return FAIL("the model's If nodes are nested more than %d deep", TRF_ONNX_MAX_NESTING);
-    trf_onnx_branch branch = {.place = {TRF_IN_ATTRIBUTE, index, 0, r->branch}};
+        return FAIL("%s '%.200s' has no %s", node->op->name, node->name, name);
+    if (outer.depth == TRF_ONNX_MAX_NESTING)
+        return FAIL("%s '%.200s': branches and loops are nested more than %d deep", node->op->name,
+                    node->name, TRF_ONNX_MAX_NESTING);
+    trf_onnx_branch branch = {.place = {TRF_IN_ATTRIBUTE, index, 0, outer.branch}};
     while (node->proto->attribute[branch.place.attribute] != attribute)
         branch.place.attribute++;
     if (!TRF_PUSH(r->error, model->branches, branch))
         return TRF_ERROR_MEMORY;
     Trf__Pb__Graph *graph = trf_wire_parse(&trf__pb__graph__descriptor, attribute->g.data,
-                                           attribute->g.len, "a branch of an If", r->error);
+                                           attribute->g.len, "a branch or a loop's body", r->error);
     model->branches.items[model->branches.count - 1].graph = graph;
     if (!graph)
         return r->error->status;
-    if (graph->n_output != node->output_count)
-        return FAIL("If '%.200s' and its %s have different outputs", node->name, name);
+    if (graph->n_output != node->output_count + trf_onnx_is(node, "Loop"))
+        return FAIL("%s '%.200s' and its %s have different outputs", node->op->name, node->name,
+                    name);
 
-    size_t first = model->values.count;
-    r->parent = node;
-    r->in_else = node->input_count > 1;
-    r->branch = model->branches.count;
-    r->depth++;
-    TRF_TRY(read_contents(r, graph));
-    for (size_t i = 0; i < graph->n_output; i++)
-        TRF_TRY(use(r, graph->output[i]->name, &node->inputs[node->input_count++]));
-    r->depth--;
-    r->branch = branch.place.branch;
-    r->parent = node->parent;
-    r->in_else = node->in_else;
-    for (size_t i = first; i < model->values.count; i++)
-        (void)tdelete(model->values.items[i], &r->scope, compare_names);
+    r->in = (level){model->branches.count, outer.depth + 1, model->values.count, &body->first};
+    TRF_TRY(read_initializers(r, graph));
+    if (!trf_onnx_is(node, "If"))
+        TRF_TRY(read_parameters(r, graph, body));
+    TRF_TRY(read_nodes(r, graph));
+    TRF_TRY(read_results(r, node, graph, body));
+    leave_body(r);
+    r->in = outer;
     return TRF_OK;
 }
 
@@ -158,29 +216,22 @@ static trf_status read_inputs(reader *r, trf_onnx_node *node, size_t index) {
     bool exact = branches || node->op->tensors || !node->op->build;
     if (exact && node->input_count > node->op->inputs)
         return FAIL("%s '%.200s' has too many inputs", node->op->name, node->name);
-    if (!branches)
+    if (!trf_onnx_is(node, "If Loop Scan"))
         return read_tensors(r, node, index);
-    TRF_TRY(read_branch(r, node, index, "then_branch"));
-    return read_branch(r, node, index, "else_branch");
+    if (!NEW(node->bodies, 1 + branches))
+        return TRF_ERROR_MEMORY;
+    if (!branches)
+        return read_body(r, node, index, "body", &node->bodies[0]);
+    TRF_TRY(read_body(r, node, index, "then_branch", &node->bodies[0]));
+    return read_body(r, node, index, "else_branch", &node->bodies[1]);
 }
 
 static trf_status read_outputs(reader *r, trf_onnx_node *node) {
-    bool from_input = false, from_shape = trf_onnx_is(node, "Shape Size Range");
-    for (size_t i = 0; node->op && i < node->input_count; i++) {
-        if (!node->inputs[i] || node->op->shape_inputs & TRF_IN(i))
-            continue;
-        from_input |= node->inputs[i]->from_input;
-        /* A weight that is only cut or reshaped to fit a shape stays a weight. */
-        bool fitted = (node->op->public_inputs | node->op->position_inputs) & TRF_IN(i);
-        from_shape |= node->inputs[i]->from_shape && !fitted;
-    }
     for (size_t i = 0; i < node->output_count; i++) {
         if (!*node->proto->output[i])
             continue;
         TRF_TRY(define(r, node->proto->output[i], &node->outputs[i]));
         node->outputs[i]->producer = node;
-        node->outputs[i]->from_input = from_input;
-        node->outputs[i]->from_shape = from_shape;
     }
     return TRF_OK;
 }
@@ -197,21 +248,27 @@ static trf_status read_node(reader *r, const Trf__Pb__Node *proto, size_t index)
         .name = *trf_wire_text(proto->name) ? proto->name : proto->output[0],
         .op = trf_onnx_operator_find(trf_wire_text(proto->domain), trf_wire_text(proto->op_type)),
         .input_count = proto->n_input,
-        .output_count = proto->n_output,
-        .parent = r->parent,
-        .in_else = r->in_else};
+        .output_count = proto->n_output};
     trf_onnx_value *constant;
     if (trf_onnx_is(node, "Constant") && !node->op->refuses(node))
         return store(r, proto->output[0],
-                     (trf_onnx_location){TRF_IN_ATTRIBUTE, index, 0, r->branch}, NULL,
+                     (trf_onnx_location){TRF_IN_ATTRIBUTE, index, 0, r->in.branch}, NULL,
                      proto->attribute[0], &constant);
-    /* The extra room is for two tensors in attributes, or for the results of two branches. */
+    /* The extra room is for two tensors in attributes, or for the results of its bodies. */
     if (!NEW(node->inputs, proto->n_input + 2 * proto->n_output) ||
         !NEW(node->outputs, proto->n_output))
         return TRF_ERROR_MEMORY;
     TRF_TRY(read_inputs(r, node, index));
     TRF_TRY(read_outputs(r, node));
+    *r->in.next_node = node;
+    r->in.next_node = &node->next;
     return TRF_PUSH(r->error, r->model->nodes, node) ? TRF_OK : TRF_ERROR_MEMORY;
+}
+
+static trf_status read_nodes(reader *r, const Trf__Pb__Graph *graph) {
+    for (size_t i = 0; i < graph->n_node; i++)
+        TRF_TRY(read_node(r, graph->node[i], i));
+    return TRF_OK;
 }
 
 static trf_status declare(reader *r, const Trf__Pb__ValueInfo *info, trf_model_value *value) {
@@ -259,21 +316,12 @@ static trf_status read_model_output(reader *r, const Trf__Pb__ValueInfo *info) {
     return TRF_PUSH(r->error, r->model->outputs, port) ? TRF_OK : TRF_ERROR_MEMORY;
 }
 
-static trf_status read_contents(reader *r, Trf__Pb__Graph *graph) {
-    r->nodes += graph->n_node + graph->n_initializer;
-    if (r->nodes > TRF_ONNX_MAX_NODES)
-        return FAIL("the model has more than %d nodes and initializers", TRF_ONNX_MAX_NODES);
-    for (size_t i = 0; i < graph->n_initializer; i++) {
-        trf_onnx_value *value;
-        TRF_TRY(store(r, graph->initializer[i]->name,
-                      (trf_onnx_location){TRF_IN_INITIALIZER, i, 0, r->branch},
-                      graph->initializer[i], NULL, &value));
-    }
-    for (size_t i = 0; !r->depth && i < graph->n_input; i++)
+static trf_status read_main_graph(reader *r, Trf__Pb__Graph *graph) {
+    TRF_TRY(read_initializers(r, graph));
+    for (size_t i = 0; i < graph->n_input; i++)
         TRF_TRY(read_model_input(r, graph->input[i]));
-    for (size_t i = 0; i < graph->n_node; i++)
-        TRF_TRY(read_node(r, graph->node[i], i));
-    for (size_t i = 0; !r->depth && i < graph->n_output; i++)
+    TRF_TRY(read_nodes(r, graph));
+    for (size_t i = 0; i < graph->n_output; i++)
         TRF_TRY(read_model_output(r, graph->output[i]));
     return TRF_OK;
 }
@@ -301,7 +349,7 @@ static trf_status read_model(reader *r, const char *path) {
     if (model->opset > TRF_ONNX_NEWEST_OPSET)
         return FAIL("%s uses opset %" PRId64 "; export it with opset %d or older", path,
                     model->opset, TRF_ONNX_NEWEST_OPSET);
-    return read_contents(r, proto->graph);
+    return read_main_graph(r, proto->graph);
 }
 
 static void leave_alone(void *value) {
@@ -315,7 +363,7 @@ trf_model *trf_onnx_read(const char *path, trf_error *error) {
         return NULL;
     }
     *model = (trf_model){.arena.error = error, .folder = -1};
-    reader r = {.model = model, .error = error};
+    reader r = {.model = model, .error = error, .in.next_node = &model->first};
     trf_status status = read_model(&r, path);
     tdestroy(r.scope, leave_alone);
     model->arena.error = NULL;

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "onnx/control.h"
 #include "onnx/operator.h"
 #include "onnx/pattern.h"
 
@@ -12,7 +13,8 @@ enum {
     VALUE = 4,    /* it reaches a result in any other way */
     LITERAL = 8,
     MASK = 16,
-    STATISTIC = 32
+    STATISTIC = 32,
+    MUST_BE_KNOWN = 64 /* as DECIDES_SHAPE, but also where that depends on the inputs' values */
 };
 
 /* More elements than any list of axes or pads has. */
@@ -31,40 +33,74 @@ static bool is_position(const trf_onnx_node *node, size_t index) {
            !result->from_input;
 }
 
+/* A shape or a position that depends on the data must not publish the weights that lead to it. */
+static unsigned roles_kept(const trf_onnx_value *value, unsigned roles) {
+    return value->from_input ? (roles & (MASK | MUST_BE_KNOWN)) | VALUE : roles;
+}
+
 static unsigned roles_of_input(const trf_onnx_node *node, size_t index, unsigned of_outputs) {
     const trf_onnx_operator *op = node->op;
     trf_input_set input = TRF_IN(index);
-    if (op->shape_inputs & input)
-        return 0;
     unsigned roles =
-        of_outputs & (op->moved_inputs & input ? ~0U : DECIDES_SHAPE | POSITION | VALUE);
+        of_outputs &
+        (op->moved_inputs & input ? ~0U : DECIDES_SHAPE | POSITION | VALUE | MUST_BE_KNOWN);
     if (is_position(node, index))
         roles = (roles & ~(unsigned)VALUE) | POSITION;
     if (op->public_inputs & input)
-        roles |= DECIDES_SHAPE;
+        roles |= DECIDES_SHAPE | MUST_BE_KNOWN;
     if (op->literal_inputs & input)
         roles |= LITERAL;
     if ((op->mask_inputs & input) && (of_outputs & MASK || trf_onnx_is(node, "Softmax Attention")))
         roles |= MASK;
     if (index >= 3 && trf_onnx_is(node, "BatchNormalization"))
         roles |= STATISTIC;
-    /* A shape or a position that depends on the data must not publish the weights that lead to it.
-     */
-    return node->inputs[index]->from_input ? (roles & MASK) | VALUE : roles;
+    return roles;
 }
 
-static void trace_roles(trf_model *model) {
+/* True if that changes them. */
+static bool add_roles(trf_onnx_value *value, unsigned roles) {
+    unsigned added = roles_kept(value, roles) & ~value->roles;
+    value->roles |= added;
+    return added;
+}
+
+static bool take_roles(trf_onnx_value *from, trf_onnx_value *to) {
+    return add_roles(from, to->roles);
+}
+
+/* Each value that passes through a branch or a loop keeps its own roles: a counter must not publish
+ * the weights that are carried beside it. */
+static bool trace_control(const trf_onnx_node *node) {
+    bool changed = trf_control_each_move(node, take_roles);
+    for (size_t i = 0; i < node->proto->n_input; i++)
+        if (node->inputs[i] && node->op->public_inputs & TRF_IN(i))
+            changed |= add_roles(node->inputs[i], DECIDES_SHAPE | MUST_BE_KNOWN);
+    if (trf_onnx_is(node, "Loop"))
+        changed |= add_roles(node->bodies[0].results[0], DECIDES_SHAPE | MUST_BE_KNOWN);
+    return changed;
+}
+
+static bool trace_node(const trf_onnx_node *node) {
+    if (node->bodies)
+        return trace_control(node);
+    unsigned roles = 0;
+    for (size_t i = 0; i < node->output_count; i++)
+        roles |= node->outputs[i] ? node->outputs[i]->roles : 0;
+    bool changed = false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && !(node->op->shape_inputs & TRF_IN(i)))
+            changed |= add_roles(node->inputs[i], roles_of_input(node, i, roles));
+    return changed;
+}
+
+static trf_status trace_roles(trf_model *model, trf_error *error) {
     for (size_t i = 0; i < model->outputs.count; i++)
         model->values.items[model->outputs.items[i].value->index]->roles = VALUE;
-    for (size_t n = model->nodes.count; n-- > 0;) {
-        const trf_onnx_node *node = model->nodes.items[n];
-        unsigned roles = 0;
-        for (size_t i = 0; i < node->output_count; i++)
-            roles |= node->outputs[i] ? node->outputs[i]->roles : 0;
-        for (size_t i = 0; i < node->input_count; i++)
-            if (node->inputs[i])
-                node->inputs[i]->roles |= roles_of_input(node, i, roles);
-    }
+    TRF_TRY(trf_onnx_trace(model, trace_node, true, error));
+    for (size_t i = 0; i < model->inputs.count; i++)
+        if (model->inputs.items[i].value->roles & MUST_BE_KNOWN)
+            model->inputs.items[i].declared.reason = TRF_STORED_SHAPE;
+    return TRF_OK;
 }
 
 /* The largest and the least integers of 32 and 64 bits, which stand for "no limit". */
@@ -140,7 +176,7 @@ static bool is_irregular(const trf_onnx_stored *stored) {
 }
 
 trf_status trf_onnx_find_secrets(trf_model *model, bool with_weights, trf_error *error) {
-    trace_roles(model);
+    TRF_TRY(trace_roles(model, error));
     int format = 0;
     for (size_t i = 0; i < model->listed.count && !format; i++)
         format = model->listed.items[i]->stripped;

@@ -31,6 +31,20 @@ trf_tensor *trf_onnx_along(trf_tensor *vector, int axis, int rank) {
     return trf_reshape(vector, shape);
 }
 
+trf_shape trf_onnx_with_axis(trf_shape shape, int axis, int64_t size) {
+    for (int i = shape.rank++; i > axis; i--)
+        shape.dims[i] = shape.dims[i - 1];
+    shape.dims[axis] = size;
+    return shape;
+}
+
+trf_tensor *trf_onnx_stack(trf_tensor **parts, size_t count, int axis) {
+    trf_shape shape = trf_onnx_with_axis(trf_tensor_shape(parts[0]), axis, 1);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = trf_reshape(parts[i], shape);
+    return trf_concat(parts, count, axis);
+}
+
 trf_tensor *trf_onnx_move_last(trf_tensor *x, trf_axes axes, int *undo) {
     int order[TRF_MAX_RANK], count = 0, rank = trf_tensor_shape(x).rank;
     for (int last = 0; last < 2; last++)

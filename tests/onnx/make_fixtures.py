@@ -1,14 +1,15 @@
 """Exports the small models under fixtures/, with onnxruntime's outputs.
 
-Usage: make_fixtures.py [NAME...]. It needs torch, onnxscript, transformers, scikit-learn, skl2onnx
-and onnxruntime. Beside each NAME.onnx it writes NAME.pb, a graph whose initializers are the
-model's inputs and then its expected outputs.
+Usage: make_fixtures.py [NAME...]. It needs torch, onnxscript, transformers, scikit-learn, skl2onnx,
+keras, tensorflow, tf2onnx and onnxruntime. Beside each NAME.onnx it writes NAME.pb, a graph whose
+initializers are the model's inputs and then its expected outputs.
 """
 
 import sys
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 import onnx
 import onnxruntime
@@ -223,6 +224,9 @@ def shorten_names(graph: onnx.GraphProto, names: dict[str, str]) -> None:
         node.ClearField("name")
         for attribute in node.attribute:
             if attribute.HasField("g"):
+                attribute.g.ClearField("value_info")
+                for value in [*attribute.g.input, *attribute.g.initializer]:
+                    value.name = names.setdefault(value.name, f"v{len(names)}")
                 shorten_names(attribute.g, names)
         node.input[:] = [names.get(name, name) for name in node.input]
         node.output[:] = [names.setdefault(name, f"v{len(names)}") for name in node.output]
@@ -297,9 +301,35 @@ def export_sklearn() -> None:
         save(f"sklearn_{name}", skl2onnx.to_onnx(model, x[:1], name=name), [x[:6]])
 
 
+def export_keras() -> None:
+    """Keras writes each recurrent layer as a Loop."""
+    keras.utils.set_random_seed(1)
+    layers = keras.layers
+    x = np.random.default_rng(1).uniform(-1, 1, (2, 3, 2)).astype(np.float32)
+    x[0, 2] = 0
+    ids = np.array([[1, 2, 0], [0, 4, 3]], np.int32)
+    both_ways = layers.Bidirectional(layers.SimpleRNN(2, return_sequences=True))
+    cases = {
+        "gru": ([layers.GRU(2), layers.Dense(2)], x),
+        "masked_lstm": ([layers.Embedding(5, 2, mask_zero=True), layers.LSTM(2)], ids),
+        "masked_bidirectional": ([layers.Masking(), both_ways], x),
+    }
+    path = FOLDER / "draft.onnx"
+    for name, (steps, data) in cases.items():
+        model = keras.Sequential([keras.Input((None, *data.shape[2:]), dtype=data.dtype), *steps])
+        model.set_weights([np.random.uniform(-1, 1, w.shape) for w in model.get_weights()])
+        model(data)
+        model.export(str(path), format="onnx")
+        exported = onnx.load(path)
+        path.unlink()
+        save(f"keras_{name}", exported, [data])
+
+
 if __name__ == "__main__":
-    for case in sys.argv[1:] or [*TORCH, "sklearn"]:
+    for case in sys.argv[1:] or [*TORCH, "sklearn", "keras"]:
         if case == "sklearn":
             export_sklearn()
+        elif case == "keras":
+            export_keras()
         else:
             export_torch(case)

@@ -73,6 +73,10 @@ static void rows_that_stay_apart_are_cut(void **state) {
         "input ids i64 n; init w f32 9,4 = 0.5; e = Gather w ids; y = Add x e",
         "input ids i64 n; init k i64 - = 3; init v f32 2 = 0 1; y = OneHot ids k v",
         "y = Gather x at",
+        "y = Loop i _ x body={input k; input c; input h; g = Tanh h; output c; output g}",
+        "y = Scan x num_scan_inputs=1 scan_input_axes=1, scan_output_axes=1, "
+        "scan_input_directions=1,"
+        " body={input a; b = Relu a; output b}",
         "z = Mul column o; p = Concat column z axis=1; u = ReduceSum x one keepdims=0;"
         "y = ScatterND x p u",
         "init s i64 4 = 0 1 2 2; m = Reshape x s; init w f32 2,1,2,2 = 0.5; c = Conv m w "

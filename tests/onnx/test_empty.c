@@ -6,19 +6,12 @@
 
 #define EMPTY(...) ((array){TRF_SHAPE(__VA_ARGS__), (double[]){0}})
 
-static void check(const char *text, trial t) {
-    trf_model *model = load(sketch(text));
-    t.model = model;
-    trial_check(&t);
-    trf_model_free(model);
-}
-
 static void a_first_step_has_no_past(void **state) {
     (void)state;
     array x = ARRAY(TRF_SHAPE(1, 2), 3, -1);
-    check("input past f32 n,2; input x f32 1,2; r = Relu past; y = Concat r x axis=0;"
-          "output y; output r",
-          (trial){.inputs = {EMPTY(0, 2), x}, .expected = {x, EMPTY(0, 2)}});
+    trial_check_sketch("input past f32 n,2; input x f32 1,2; r = Relu past; y = Concat r x axis=0;"
+                       "output y; output r",
+                       (trial){.inputs = {EMPTY(0, 2), x}, .expected = {x, EMPTY(0, 2)}});
 }
 
 static void operators_give_their_shapes_and_fills(void **state) {
@@ -58,7 +51,7 @@ static void operators_give_their_shapes_and_fills(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         char text[256];
         snprintf(text, sizeof text, "input e f32 2,n,3; %s; output y", cases[i].nodes);
-        check(text, (trial){.inputs = {EMPTY(2, 0, 3)}, .expected = {cases[i].y}});
+        trial_check_sketch(text, (trial){.inputs = {EMPTY(2, 0, 3)}, .expected = {cases[i].y}});
     }
 }
 

@@ -1,4 +1,5 @@
-/* Models as PyTorch's two exporters and skl2onnx write them, against onnxruntime's outputs. */
+/* Models as PyTorch's two exporters, Keras and skl2onnx write them, against onnxruntime's outputs.
+ */
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -45,6 +45,16 @@ static void every_kind_of_stored_tensor(void **state) {
         TRF_SHAPE(1, 2));
 }
 
+static void loops_and_empty_tensors(void **state) {
+    (void)state;
+    fail_each_allocation(
+        sketch("input x f32 2; init w f32 2 = 3 4; init e f32 0 =; init n i64 - = 2; r = Relu e;"
+               "y,s = Loop n _ r body={input i; input c; input p; q = Concat p x axis=0;"
+               "t = Scan w num_scan_inputs=1 body={input a; b = Mul a x; output b};"
+               "output c; output q; output t}; output y; output s"),
+        TRF_SHAPE(2));
+}
+
 static void operators_that_need_scratch_memory(void **state) {
     (void)state;
     fail_each_allocation(SOURCE_DIR "/tests/onnx/fixtures/upsampling_dynamo20.onnx",
@@ -55,6 +65,7 @@ static void operators_that_need_scratch_memory(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_kind_of_stored_tensor),
+                                       cmocka_unit_test(loops_and_empty_tensors),
                                        cmocka_unit_test(operators_that_need_scratch_memory)};
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "sketch.h"
 #include "support/parties.h"
 
 static size_t count_of(trf_shape shape) {
@@ -153,6 +154,13 @@ void trial_check(trial *t) {
         if (trial_run(t) != TRF_OK)
             fail_msg("%s: %s", plain ? "in plaintext" : "on shares", t->error.message);
     }
+}
+
+void trial_check_sketch(const char *text, trial t) {
+    trf_model *model = load(sketch(text));
+    t.model = model;
+    trial_check(&t);
+    trf_model_free(model);
 }
 
 size_t trial_count(const trial *t, const char *op) {

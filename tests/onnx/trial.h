@@ -46,6 +46,10 @@ void trial_free(trial *t);
 /* Fails the test unless the outputs are right both on shares and in plaintext mode. */
 void trial_check(trial *t);
 
+/* The same for the model that sketch() makes of a text: CHECK_SKETCH(text, {inputs}, {outputs}). */
+void trial_check_sketch(const char *text, trial t);
+#define CHECK_SKETCH(text, ...) trial_check_sketch(text, (trial){.inputs = __VA_ARGS__})
+
 /* How many ops of that name the outputs need. */
 size_t trial_count(const trial *t, const char *op);
 

@@ -329,3 +329,15 @@ def test_arrays_may_have_no_elements(tmp_path):
             y, r = step.run(None, {"past": X[:0], "x": X})
             assert_close(y, X)
             assert (r.shape, r.dtype) == ((0, 3), np.float32)
+
+
+def test_a_public_input_may_count_steps(tmp_path):
+    graph = """(float[n, 3] x, int64 steps) => (float[n, 3] y) {
+        y = Loop(steps, , x) <body = b (int64 i, bool c, float[n, 3] h) => (bool d, float[n, 3] g) {
+            d = Identity(c)
+            g = Add(h, x) }> }"""
+    with trefoil.Session(models.save(tmp_path / "m.onnx", graph), progress=False) as loop:
+        for steps in 2, 5, 2:  # a warm plan is for its own count
+            feed = {"x": X, "steps": Data(np.array(steps), owner="public")}
+            assert_close(loop.run(None, feed)[0], (1 + steps) * X)
+        assert loop.cost(feed)

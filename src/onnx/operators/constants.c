@@ -1,4 +1,4 @@
-/* Shapes, the constants that are computed from them, and branches on them. */
+/* Shapes, and the constants that are computed from them. */
 #include <math.h>
 
 #include "onnx/floats.h"
@@ -55,22 +55,12 @@ static trf_tensor *build_range(trf_call *call) {
     return values ? trf_constant(call->graph, TRF_SHAPE(count), TRF_F64, values) : NULL;
 }
 
-static trf_tensor *build_if(trf_call *call) {
-    size_t count = call->node->output_count;
-    size_t first = trf_call_number(call, 0, 0) != 0 ? 1 : 1 + count;
-    for (size_t i = 0; i < count; i++)
-        call->out[i] = *trf_call_operand(call, first + i);
-    return call->out[0].tensor;
-}
-
 const trf_onnx_operator trf_onnx_constants[] = {
     /* Reading turns these into stored tensors, so they have no builder. */
     {"Constant", .attributes = "value value_float value_floats value_int value_ints",
      .refuses = refuses_constant, .refusal = "it is sparse or holds strings"},
     {"ConstantOfShape", build_constant_of_shape, .inputs = 1, .attributes = "value",
      .tensors = "value", .public_inputs = TRF_IN(0)},
-    {"If", build_if, .inputs = 1, .attributes = "then_branch else_branch",
-     .public_inputs = TRF_IN(0), .empty_inputs = TRF_IN_ALL},
     {"Range", build_range, .inputs = 3, .attributes = "stash_type",
      .public_inputs = TRF_IN(0) | TRF_IN(1) | TRF_IN(2)},
     {"Shape", build_shape, .inputs = 1, .attributes = "start end", .shape_inputs = TRF_IN(0)},

@@ -1,4 +1,5 @@
-/* RNN, GRU and LSTM, one direction at a time. */
+/* RNN, GRU and LSTM, one direction at a time, and the reversal of sequences. */
+#include "mpc_ops/ops.h"
 #include "onnx/call.h"
 #include "trefoil/nn.h"
 
@@ -54,6 +55,16 @@ static trf_states run_rnn(trf_call *call, trf_tensor *driven, trf_tensor *recurr
     return (trf_states){steps ? trf_concat(steps, (size_t)count, axis) : NULL, state, NULL};
 }
 
+/* onnxruntime ends a sequence of length 0 with states of 0, not with its first ones. */
+static trf_states without_steps(const trf_recurrence *r, trf_states states) {
+    if (!r->lengths || (!r->initial && !r->initial_cell))
+        return states;
+    trf_tensor *any = trf_greater(trf_reshape(r->lengths, TRF_SHAPE(-1, 1)),
+                                  trf_integer(trf_tensor_graph(r->lengths), 0));
+    return (trf_states){states.all, trf_mul(any, states.last),
+                        states.cell ? trf_mul(any, states.cell) : NULL};
+}
+
 static trf_states run(trf_call *call, int64_t direction, bool reverse) {
     bool batch_first = trf_call_int(call, "layout", 0), gru = trf_onnx_is(call->node, "GRU");
     trf_recurrence *r =
@@ -70,22 +81,11 @@ static trf_states run(trf_call *call, int64_t direction, bool reverse) {
     trf_tensor *first = trf_slice(biases, 0, 0, half, 1);
     trf_tensor *second = trf_slice(biases, 0, half, 2 * half, 1);
     if (!trf_onnx_is(call->node, "RNN"))
-        return (gru ? trf_gru_given : trf_lstm_given)(call->in[X], weights, recurrence, first,
-                                                      second, r);
+        return without_steps(r, (gru ? trf_gru_given : trf_lstm_given)(
+                                    call->in[X], weights, recurrence, first, second, r));
     trf_tensor *driven = trf_matmul(call->in[X], trf_transpose(weights, NULL));
     driven = trf_onnx_plus(driven, trf_add(first, second));
     return run_rnn(call, driven, trf_transpose(recurrence, NULL), r);
-}
-
-/* Joins the directions' results along a new axis. */
-static trf_tensor *stack(trf_tensor **parts, size_t count, int axis) {
-    trf_shape shape = trf_tensor_shape(parts[0]);
-    for (int i = shape.rank++; i > axis; i--)
-        shape.dims[i] = shape.dims[i - 1];
-    shape.dims[axis] = 1;
-    for (size_t i = 0; i < count; i++)
-        parts[i] = trf_reshape(parts[i], shape);
-    return trf_concat(parts, count, axis);
 }
 
 static trf_tensor *build_recurrent(trf_call *call) {
@@ -103,9 +103,28 @@ static trf_tensor *build_recurrent(trf_call *call) {
         cell[i] = states.cell;
     }
     int batch_first = trf_call_int(call, "layout", 0) != 0;
-    trf_call_yield(call, 1, stack(last, count, batch_first));
-    trf_call_yield(call, 2, stack(cell, count, batch_first));
-    return stack(all, count, 1 + batch_first);
+    trf_call_yield(call, 1, trf_onnx_stack(last, count, batch_first));
+    trf_call_yield(call, 2, trf_onnx_stack(cell, count, batch_first));
+    return trf_onnx_stack(all, count, 1 + batch_first);
+}
+
+/* Exporters put it around a layer that runs backwards. */
+static trf_tensor *build_reverse_sequence(trf_call *call) {
+    int64_t time = trf_call_int(call, "time_axis", 0), batch = trf_call_int(call, "batch_axis", 1);
+    trf_shape shape = call->shape[0];
+    if (!trf_call_rank(call, 2, TRF_MAX_RANK) || time + batch != 1 || time * batch != 0 ||
+        !trf_shape_equal(call->shape[1], TRF_SHAPE(shape.dims[batch])))
+        return trf_call_fail(call, "it needs the axes 0 and 1, and a length for each sequence");
+    trf_tensor *lengths = trf_onnx_along(call->in[1], (int)batch, 2);
+    trf_tensor *steps = trf_call_iota(call, shape.dims[time], (int)time, 2), *from[2];
+    trf_tensor *mirrored = trf_sub(trf_sub(lengths, trf_integer(call->graph, 1)), steps);
+    from[time] = trf_where(trf_less(steps, lengths), mirrored, steps);
+    from[batch] = trf_call_iota(call, shape.dims[batch], (int)batch, 2);
+    trf_tensor *rows = trf_integer(call->graph, 0);
+    for (int axis = 0; axis < 2; axis++)
+        rows = trf_nest_index(rows, shape.dims[axis], from[axis]);
+    trf_tensor *table = trf_reshape(call->in[0], TRF_SHAPE(shape.dims[0] * shape.dims[1], -1));
+    return trf_reshape(trf_gather(table, rows, 0), shape);
 }
 
 #define RECURRENT                                                                                  \
@@ -119,6 +138,8 @@ const trf_onnx_operator trf_onnx_recurrent[] = {
      .refusal = "it has `clip` or unusual activations"},
     {"LSTM", RECURRENT, .attributes = COMMON " input_forget",
      .refusal = "it has `clip`, `input_forget` or unusual activations"},
+    {"ReverseSequence", build_reverse_sequence, .inputs = 2, .attributes = "batch_axis time_axis",
+     .moved_inputs = TRF_IN(0), .position_inputs = TRF_IN(1)},
     {"RNN", RECURRENT, .attributes = COMMON,
      .refusal = "it has `clip`, `sequence_lens` or an activation other than Tanh or Relu"},
     {0}};
