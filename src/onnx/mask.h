@@ -14,6 +14,9 @@ struct trf_onnx_operand;
 /* The least size of a number that masks. Models use 1e4, which is 9984 in bfloat16. */
 #define TRF_MASK_FILL 9000.0
 
+/* From this size on, a fill swallows whatever is added to it, in float32 as in the ring. */
+#define TRF_MASK_HUGE 0x1p24
+
 /* The value `base` where `keep` holds, and about `fill` elsewhere. Both tensors broadcast. */
 typedef struct trf_mask {
     trf_tensor *keep; /* NULL: nothing is masked */

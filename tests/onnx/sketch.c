@@ -170,11 +170,14 @@ static int64_t graph(FILE *out, int field, char *lines);
 
 static void attribute(FILE *out, char *value) {
     message m;
-    text(begin(&m), 1, next(&value, "="));
+    const char *name = next(&value, "=");
+    text(begin(&m), 1, name);
     bool list = strchr(value, ','), floats = strchr(value, '.');
     if (*value == '{') {
         value[strlen(value) - 1] = 0;
         graph(m.stream, 6, value + 1);
+    } else if (!strcmp(name, "equation")) { /* its commas make no list */
+        text(m.stream, 4, value);
     } else {
         for (char *item; (item = next(&value, ","));) {
             if (*item == '\'' || isalpha(*item))

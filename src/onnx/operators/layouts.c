@@ -1,5 +1,6 @@
 /* Operators that rearrange elements by rules that do not depend on them. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/shape.h"
 #include "onnx/call.h"
@@ -235,6 +236,25 @@ static trf_tensor *crop(trf_call *call, trf_tensor *x, const int64_t *low, const
     return x;
 }
 
+/* A fill such as -inf cannot enter the ring, but a MaxPool or a Softmax can leave it out. */
+static trf_mask padding_as_mask(trf_call *call, int64_t added[2][TRF_MAX_RANK],
+                                int64_t given[2][TRF_MAX_RANK]) {
+    double fill = trf_onnx_float(call->node, "value", 0);
+    if ((call->in[2] && !trf_onnx_uniform(call->in[2], &fill)) || !(fill <= -TRF_MASK_HUGE) ||
+        trf_tensor_kind(call->in[0]) != TRF_REAL || trf_tensor_constant(call->in[0]))
+        return (trf_mask){0};
+    trf_mask mask = trf_mask_of(call, 0);
+    if (!mask.keep || mask.fill > -TRF_MASK_HUGE)
+        mask = (trf_mask){trf_call_bits(call, true, TRF_SCALAR), call->in[0], fill, false};
+    trf_tensor *forms[2] = {mask.keep, mask.base ? mask.base : trf_number(call->graph, 0)};
+    for (int i = 0; i < 2; i++) {
+        trf_tensor *padded =
+            trf_pad(trf_broadcast_to(forms[i], call->shape[0]), added[0], added[1]);
+        forms[i] = crop(call, padded, given[0], given[1]);
+    }
+    return (trf_mask){forms[0], forms[1], fmax(fill, mask.fill), false};
+}
+
 static trf_tensor *build_pad(trf_call *call) {
     trf_ints pads = trf_call_ints(call, 1, "pads"), axes = trf_call_ints(call, 3, NULL);
     int rank = call->shape[0].rank, mode = trf_onnx_choice(call->node, "mode", PAD_MODES);
@@ -254,8 +274,10 @@ static trf_tensor *build_pad(trf_call *call) {
         padded.dims[axis] += given[0][axis] + given[1][axis];
     if (trf_shape_is_empty(padded))
         return trf_call_empty(call, 0, padded);
-    if (mode == PAD_CONSTANT)
+    if (mode == PAD_CONSTANT) {
+        call->out[0].mask = padding_as_mask(call, added, given);
         return crop(call, pad_with_fill(call, added[0], added[1]), given[0], given[1]);
+    }
     return pad_by_copies(call, crop(call, call->in[0], given[0], given[1]), mode, added[0],
                          added[1]);
 }

@@ -133,6 +133,13 @@ static trf_tensor *contract(trf_call *call, const term *a, const term *b, const 
     if (batch_rank > TRF_MAX_RANK - 2)
         return trf_call_fail(call, "it has more than %d batch dimensions", TRF_MAX_RANK - 2);
     trf_tensor *x = arrange(a, &left), *y = arrange(b, &right);
+    trf_shape of_x = trf_tensor_shape(x), of_y = trf_tensor_shape(y);
+    for (int i = 0; i < inner_rank; i++) { /* a summed axis of 1 broadcasts, as any other does */
+        int64_t *in_x = &of_x.dims[batch_rank + row_rank + i], *in_y = &of_y.dims[batch_rank + i];
+        *in_x = *in_y = *in_x == 1 ? *in_y : *in_x;
+    }
+    x = trf_broadcast_to(x, of_x);
+    y = trf_broadcast_to(y, of_y);
     trf_tensor *matrices = as_matrices(x, batch_rank, row_rank);
     matrices = trf_matmul(matrices, as_matrices(y, batch_rank, inner_rank));
     trf_shape shape = trf_tensor_shape(matrices);

@@ -1,4 +1,5 @@
 /* Convolution and pooling. */
+#include "mpc_ops/ops.h"
 #include "onnx/call.h"
 
 #define AUTO_PADS "NOTSET VALID SAME_UPPER SAME_LOWER"
@@ -82,12 +83,37 @@ static trf_tensor *build_conv(trf_call *call) {
     return trf_onnx_plus(y, trf_onnx_along(call->in[2], 1, rank));
 }
 
+static trf_axes spatial_axes(const trf_tensor *x) {
+    return TRF_AXIS(trf_tensor_shape(x).rank) - TRF_AXIS(2);
+}
+
+/* Without a window, over the whole of each channel. */
+static trf_tensor *largest(trf_tensor *x, const trf_window *w) {
+    return w ? trf_max_pool(x, w) : trf_max(x, spatial_axes(x), true);
+}
+
+/* A fill such as -inf loses to any element. It is the result only of a window that holds none. */
+static trf_tensor *max_pool(trf_call *call, const trf_window *w) {
+    trf_mask mask = trf_call_operand(call, 0)->mask;
+    if (!mask.keep || !mask.base || mask.fill > -TRF_MASK_HUGE)
+        return largest(call->in[0], w);
+    trf_tensor *keep = trf_broadcast_to(mask.keep, call->shape[0]);
+    trf_tensor *y = largest(trf_mask_low(mask.base, keep), w);
+    trf_tensor *any = trf_cast(largest(trf_cast(keep, TRF_REAL), w), TRF_BIT);
+    double all;
+    if (trf_onnx_uniform(any, &all) && all != 0)
+        return y;
+    call->out[0].mask = (trf_mask){any, y, mask.fill, false};
+    return trf_where(any, y, trf_number(call->graph, mask.fill));
+}
+
 static trf_tensor *build_pool(trf_call *call) {
     trf_window w;
     if (!read_window(call, &w))
         return NULL;
     pad_to_same(call, &w);
-    return (trf_onnx_is(call->node, "MaxPool") ? trf_max_pool : trf_average_pool)(call->in[0], &w);
+    return trf_onnx_is(call->node, "MaxPool") ? max_pool(call, &w)
+                                              : trf_average_pool(call->in[0], &w);
 }
 
 static bool refuses_max_pool(const trf_onnx_node *node) {
@@ -97,9 +123,9 @@ static bool refuses_max_pool(const trf_onnx_node *node) {
 static trf_tensor *build_global_pool(trf_call *call) {
     if (!trf_call_rank(call, 3, TRF_MAX_RANK))
         return NULL;
-    trf_axes spatial = TRF_AXIS(call->shape[0].rank) - TRF_AXIS(2);
-    return (trf_onnx_is(call->node, "GlobalMaxPool") ? trf_max : trf_mean)(call->in[0], spatial,
-                                                                           true);
+    return trf_onnx_is(call->node, "GlobalMaxPool")
+               ? max_pool(call, NULL)
+               : trf_mean(call->in[0], spatial_axes(call->in[0]), true);
 }
 
 #define WINDOW "auto_pad dilations kernel_shape pads strides "
