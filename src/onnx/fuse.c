@@ -201,11 +201,34 @@ static trf_tensor *unscaled(const trf_call *call, size_t input, double *factor) 
     return argument(call, node, 0);
 }
 
+/* The one number s, if a matmul's input is x * Sqrt(s). */
+static trf_tensor *under_root(const trf_call *call, size_t input, trf_tensor **x) {
+    const trf_onnx_node *product = source(call, call->node, input, "Mul");
+    const trf_onnx_node *root = source(call, product, 1, "Sqrt");
+    if (!root || trf_shape_count(operand(call, root->inputs[0])->shape) != 1 ||
+        !trf_shape_equal(operand(call, product->inputs[0])->shape, call->shape[input]))
+        return NULL;
+    *x = argument(call, product, 0);
+    return argument(call, root, 0);
+}
+
+/* The scale is a secret weight if the exporter derives it from a stored [1.0]. Where the keys
+ * include a cache, the queries take all of it, so that no step truncates the whole cache. */
+static trf_tensor *scale_queries(const trf_call *call) {
+    trf_tensor *q, *k, *scale = under_root(call, 0, &q);
+    if (!scale || scale != under_root(call, 1, &k) ||
+        trf_shape_count(call->shape[0]) >= trf_shape_count(call->shape[1]))
+        return NULL;
+    return trf_matmul(trf_mul(q, scale), k);
+}
+
 /* One scale replaces two. Heads of 16 or 64 make it a power of two, which is free. */
 static trf_tensor *fuse_scales(const trf_call *call) {
     double factor = 1;
     trf_tensor *a = unscaled(call, 0, &factor), *b = unscaled(call, 1, &factor);
-    if (!a || !b || !(factor > 0x1p-8 && factor <= 1))
+    if (!a || !b)
+        return scale_queries(call);
+    if (!(factor > 0x1p-8 && factor <= 1))
         return NULL;
     double power = exp2(round(log2(factor)));
     return trf_scale(trf_matmul(a, b), fabs(factor / power - 1) < 1e-6 ? power : factor);
