@@ -1,5 +1,6 @@
 /* A generation's prompt: its padding, and the masks and positions that follow from that. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/shape.h"
 #include "job/generation.h"
@@ -37,6 +38,12 @@ static trf_status choose_length(trf_job *job, const trf_row_part *part, int64_t 
     return TRF_OK;
 }
 
+/* The model's declared number of logits, or infinity if it leaves that open. */
+static double vocabulary(const trf_job *job) {
+    trf_shape shape = trf_model_output(job->session->model, job->generation->decoder.logits)->shape;
+    return shape.rank == 3 && shape.dims[2] > 0 ? (double)shape.dims[2] : INFINITY;
+}
+
 /* The padding repeats the first token, which is sure to be in the vocabulary. */
 static trf_status read_padded(trf_job *job, trf_row_part *part, int64_t length) {
     const int64_t padding = length - job->generation->own_length;
@@ -49,6 +56,9 @@ static trf_status read_padded(trf_job *job, trf_row_part *part, int64_t length) 
         else if (ids[i] < 0)
             return trf_job_refuse(job, "%s: token %" PRId64 " is negative", part->label,
                                   i - padding);
+        else if (ids[i] >= vocabulary(job))
+            return trf_job_refuse(job, "%s: token %" PRId64 " is not among the model's %.0f",
+                                  part->label, i - padding, vocabulary(job));
     }
     trf_reader_free(part->reader);
     part->reader = NULL;
