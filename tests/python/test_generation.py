@@ -16,7 +16,7 @@ SHORT = {"max_tokens": len(TOKENS), "prompt_length": 6}
 
 @pytest.fixture(scope="module")
 def plain():
-    with trefoil.Session(MODEL, mode="plain", progress=False) as session:
+    with trefoil.Session(MODEL, mode="plain", seed=1, progress=False) as session:
         yield session
 
 
@@ -46,8 +46,11 @@ def test_stop_is_one_id_or_several(plain, stop):
     assert plain.generate(PROMPT, **SHORT, stop=stop).tolist() == TOKENS[:3]
 
 
-def test_a_temperature_of_zero_is_greedy(plain):
+def test_a_temperature_of_zero_is_greedy_and_any_other_draws(plain):
     assert plain.generate(PROMPT, **SHORT, temperature=0, top_k=20).tolist() == TOKENS
+    assert plain.generate(PROMPT, **SHORT, temperature=9, top_k=1).tolist() == TOKENS
+    for sampling in {"temperature": 2}, {"top_k": 20}:
+        assert plain.generate(PROMPT, **SHORT, **sampling).tolist() != TOKENS
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,8 @@
+target_link_libraries(generate_helpers PUBLIC cli_helpers onnx_helpers)
+target_link_libraries(generate_test_settings PRIVATE job_helpers)
+foreach(name cache command settings)
+  add_dependencies(generate_test_${name} trefoil_cli)
+endforeach()
+
+rerun_on(opaque generate_test_tokens)
+rerun_on(emulated generate_test_tokens)
