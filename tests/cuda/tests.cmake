@@ -24,9 +24,9 @@ if(cuda_include)
   set_tests_properties(cuda_mock_runtime PROPERTIES ENVIRONMENT TREFOIL_TEST_DEVICE=cuda)
 endif()
 
-# The op table and the founding cases run again behind opaque memory, and on a GPU.
+# The op table, the founding cases and generation run again behind opaque memory, and on a GPU.
 set(suites ${programs})
-list(FILTER suites INCLUDE REGEX "^(mpc_ops/test_table|founding/test_)")
+list(FILTER suites INCLUDE REGEX "^(mpc_ops/test_table|founding/test_|generate/test_tokens)")
 list(TRANSFORM suites REPLACE "^(.*)/(.*)\\.c$" "\\1_\\2")
 foreach(suite ${suites})
   rerun_on(opaque ${suite})

@@ -4,5 +4,4 @@ foreach(name cache command settings)
   add_dependencies(generate_test_${name} trefoil_cli)
 endforeach()
 
-rerun_on(opaque generate_test_tokens)
 rerun_on(emulated generate_test_tokens)
