@@ -8,7 +8,7 @@
 
 static const test_mode modes[] = {TEST_PLAIN, TEST_SECURE};
 
-/* ---- Lengths ---- */
+/* ---- One job ---- */
 
 /* One token needs no step, and two need one whose cache the prompt fills. */
 static void any_padding_and_number_of_tokens_give_the_same_text(void **state) {
@@ -40,6 +40,18 @@ static void a_text_may_use_the_models_last_position(void **state) {
     assert_memory_equal(requests[0].seen->result.items, reference.tokens, sizeof reference.tokens);
     assert_non_null(strstr(requests[1].seen->error.message, "--max-tokens are too long"));
     assert_int_equal(requests[1].seen->told.count, 0);
+}
+
+static void a_merged_export_takes_its_branch_with_a_cache(void **state) {
+    (void)state;
+    const char *model = put_counter("logits = Gather successors input_ids",
+                                    "input use_cache_branch bool 1\n"
+                                    "right = Gather successors input_ids\n"
+                                    "wrong = Neg right\n"
+                                    "logits = Where use_cache_branch right wrong");
+    request r = {IDS(3), 1, .options.max_tokens = 2};
+    run_requests(TEST_PLAIN, NULL, model, &r, 1);
+    assert_tokens(TEST_PLAIN, &r, IDS(4, 5), 2);
 }
 
 /* ---- A session ---- */
@@ -206,6 +218,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_padding_and_number_of_tokens_give_the_same_text),
         cmocka_unit_test(a_text_may_use_the_models_last_position),
+        cmocka_unit_test(a_merged_export_takes_its_branch_with_a_cache),
         cmocka_unit_test(later_jobs_send_no_weights_and_show_nothing_of_their_texts),
         cmocka_unit_test(a_job_starts_with_an_empty_cache),
         cmocka_unit_test(the_others_learn_only_the_padded_length),
