@@ -31,7 +31,9 @@ static trf_value encode(trf_lowering *l, const trf_tensor *x, trf_format format,
         double v = x->values[i];
         if (isnan(v) || (!clamp && fabs(v) > most)) {
             trf_record(l->c->error, TRF_ERROR_RANGE,
-                       "%s%s%s: element %" PRId64 " of a constant is %g; the limit is 2^%d in size",
+                       "%s%s%s: element %" PRId64
+                       " of a constant is %g; the limit is 2^%d in size; "
+                       "scale it down, or let it only mask a softmax",
                        trf_tensor_layer(l->node), l->node->layer ? ": " : "", l->node->op->name, i,
                        v, format.range);
             break;

@@ -56,7 +56,7 @@ typedef struct trf_session_options {
     size_t public_count, secret_count;
     const char *formats;  /* a file from trf_job_calibrate, for inference */
     bool one_host;        /* the parties share their folders, so party 0 writes what is public */
-    bool without_weights; /* read no secret weight and no sharing, as for trf_job_cost */
+    bool without_weights; /* open no weight and no sharing: it is for trf_job_cost */
     /* The party's lasting key, for sharings and checkpoints. It must outlast the session. */
     const trf_key *key;
 } trf_session_options;
@@ -234,7 +234,8 @@ TRF_API TRF_CHECKED trf_status trf_job_may_write(trf_job *job, const char *path,
 /* ---- In place of running it. These send nothing, and their findings are the report. ---- */
 
 /* Who would learn what, and the bytes, rounds, memory and time. It needs the shape of all data, and
- * takes no sharings. Without data, an input has one row; without outputs, party 1 gets them all. */
+ * takes no sharings. Without data, an input has one row; without outputs, party 1 gets them all.
+ * It refuses what a run would refuse of the model, and so reads the weights that the files hold. */
 TRF_API TRF_CHECKED trf_status trf_job_cost(trf_job *job, const trf_estimate_options *setting,
                                             trf_error *error);
 

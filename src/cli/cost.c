@@ -166,7 +166,8 @@ trf_status cli_cost(int argc, char **argv, trf_error *error) {
         .usage = "cost MODEL.onnx[@WHO] [--shape [NAME=]2x3[@WHO]]...",
         .about =
             "Says who would learn what in `trefoil infer`, and its bytes, rounds, memory and\n"
-            "time. It runs nothing, and a stripped model will do. Without --shape or --input,\n"
+            "time. It runs nothing, but refuses what a run would refuse of the model and of the\n"
+            "weights that it holds; a stripped model will do. Without --shape or --input,\n"
             "an open first dimension is 1. Without --output, party 1 learns every output.\n"
             "`trefoil cost train` and `trefoil cost generate` do the same for those commands."};
     shape_options(&syntax, &spec, &where);

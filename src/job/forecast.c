@@ -2,8 +2,10 @@
 
 #include "base/integers.h"
 #include "job/report.h"
+#include "runtime/plan.h"
 
 trf_status trf_forecast_add(trf_job *job, trf_forecast *forecast, trf_plan *plan, int64_t runs) {
+    TRF_TRY(trf_plan_check_weights(plan));
     trf_cost cost = {.size = sizeof cost};
     trf_plan_cost(plan, &cost);
     forecast->bytes += (uint64_t)runs * cost.bytes;
@@ -59,6 +61,7 @@ static trf_status forecast_on_shares(trf_job *job, const trf_estimate_options *s
         if (weights->who == TRF_SHARED)
             return trf_job_refuse(job, "cost takes no share files: give %s.onnx", weights->path);
     }
+    TRF_TRY(trf_weights_read_at_hand(job->session, &job->error));
     trf_options options = job->party->options;
     options.device = TRF_DEVICE_CPU;
     options.threads = 1;

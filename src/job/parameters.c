@@ -5,6 +5,7 @@
 #include "graph/node.h"
 #include "job/overflow.h"
 #include "job/training.h"
+#include "runtime/plan.h"
 #include "trefoil/ops.h"
 
 static bool matches_any(const char *const *patterns, size_t count, const char *name) {
@@ -120,7 +121,7 @@ static void fill_from_owner(trf_job *job, const trf_job_weight *weight, trf_grap
                             bool copy) {
     const trf_onnx_stored *stored = weight->stored;
     trf_arena scratch = {.error = &job->error};
-    double *values = trf_session_knows(job->session, stored->value.name)
+    double *values = trf_weight_values(job->session, stored)
                          ? trf_arena_alloc(&scratch, stored->count, sizeof *values)
                          : NULL;
     if (values)
@@ -133,7 +134,8 @@ static void fill_from_owner(trf_job *job, const trf_job_weight *weight, trf_grap
     trf_arena_free(&scratch);
 }
 
-static trf_status fill(trf_job *job, trf_weight_filter *wanted, bool copy) {
+static trf_status compile_fill(trf_job *job, trf_weight_filter *wanted, bool copy,
+                               trf_plan **plan) {
     const trf_training *training = job->training;
     trf_graph *graph = trf_graph_new();
     if (!graph)
@@ -145,8 +147,12 @@ static trf_status fill(trf_job *job, trf_weight_filter *wanted, bool copy) {
     }
     trf_weights_prepare(job->session, graph);
     trf_overflow_keep(graph);
-    trf_plan *plan;
-    TRF_TRY(trf_job_compile(job, graph, &plan));
+    return trf_job_compile(job, graph, plan);
+}
+
+static trf_status fill(trf_job *job, trf_weight_filter *wanted, bool copy) {
+    trf_plan *plan = NULL;
+    TRF_TRY(compile_fill(job, wanted, copy, &plan));
     trf_status status = trf_job_record(job, trf_weights_feed(job->session, plan, &job->error));
     if (status == TRF_OK)
         status = trf_job_record(job, trf_meter_run_once(job, plan));
@@ -161,6 +167,14 @@ static bool is_in_steps(const trf_job *job, const trf_job_weight *weight) {
 
 trf_status trf_parameters_fill(trf_job *job) {
     return fill(job, is_in_steps, false);
+}
+
+trf_status trf_parameters_check(trf_job *job) {
+    trf_plan *plan = NULL;
+    TRF_TRY(compile_fill(job, is_in_steps, false, &plan));
+    trf_status status = trf_job_record(job, trf_plan_check_weights(plan));
+    trf_plan_free(plan);
+    return status;
 }
 
 static trf_status fill_copies(trf_job *job, void *wanted) {

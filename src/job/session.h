@@ -61,6 +61,12 @@ bool trf_session_knows(const trf_session *session, const char *weight);
 /* Opens the owners' files that are this party's, and checks that they have the weights. */
 trf_status trf_weights_open(trf_session *session);
 
+/* For a cost: a session without weights reads those that its files turn out to hold. */
+trf_status trf_weights_read_at_hand(trf_session *session, trf_error *error);
+
+/* The values that go into a graph, or NULL. */
+const void *trf_weight_values(const trf_session *session, const trf_onnx_stored *weight);
+
 /* Hashes the values, as doubles, of a model's weights that `parties` own. */
 void trf_weights_hash(const trf_session *session, const trf_model *model, trf_parties parties,
                       crypto_generichash_state *hash);

@@ -237,6 +237,7 @@ static trf_status forecast_training(trf_job *job, trf_forecast *forecast) {
     TRF_TRY(trf_sources_open(job, training->options.join, true));
     TRF_TRY(trf_steps_compile(job));
     TRF_TRY(trf_saves_compile(job, &direct_bytes));
+    TRF_TRY(trf_parameters_check(job));
     int64_t epochs = training->options.epochs;
     bool short_last = training->plans[1] != training->plans[0];
     TRF_TRY(trf_forecast_add(job, forecast, training->plans[0],

@@ -108,6 +108,9 @@ trf_tensor *trf_parameter_of(const trf_job_weight *weight, trf_graph *graph, boo
 /* Together: the first makes the model's weights the steps' parameters. The second makes such copies
  * of the weights that `wanted` picks. */
 trf_status trf_parameters_fill(trf_job *job);
+
+/* In place of that, refuses what it would refuse of the values that are at hand. */
+trf_status trf_parameters_check(trf_job *job);
 typedef bool trf_weight_filter(const trf_job *job, const trf_job_weight *weight);
 trf_status trf_parameters_fill_copies(trf_job *job, trf_weight_filter *wanted);
 

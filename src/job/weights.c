@@ -31,6 +31,11 @@ bool trf_session_knows(const trf_session *session, const char *weight) {
     return who == TRF_PUBLIC || (who & session->owns && !session->options.without_weights);
 }
 
+const void *trf_weight_values(const trf_session *session, const trf_onnx_stored *weight) {
+    bool known = session->options.without_weights || trf_session_knows(session, weight->value.name);
+    return known ? weight->data : NULL;
+}
+
 /* The next of the weights that `owner` has. */
 static trf_onnx_stored *next_of(const trf_session *session, const trf_weight_owner *owner,
                                 size_t *index) {
@@ -171,6 +176,38 @@ trf_status trf_weights_open(trf_session *session) {
     return TRF_OK;
 }
 
+/* Whether a file has more than a stripped tensor's mark, or the name of absent external data. */
+static bool may_hold(const trf_model *file, const trf_onnx_stored *weight) {
+    const trf_onnx_stored *twin = trf_onnx_find_stored(file, weight->value.name);
+    if (twin && twin->external)
+        return trf_external_file(twin->external, file->folder, &(struct stat){0});
+    return !twin || !twin->stripped;
+}
+
+static trf_status read_at_hand(trf_session *session, const trf_weight_owner *owner,
+                               trf_error *error) {
+    trf_model *file = NULL;
+    trf_onnx_stored *weight;
+    for (size_t index = 0; !error->status && (weight = next_of(session, owner, &index));) {
+        if (weight->data)
+            continue;
+        file = file ? file : trf_onnx_read(owner->data.path, error);
+        if (file && may_hold(file, weight))
+            (void)trf_onnx_take_values(weight, file, error);
+    }
+    trf_model_free(file);
+    return error->status;
+}
+
+trf_status trf_weights_read_at_hand(trf_session *session, trf_error *error) {
+    for (size_t i = 0; session->options.without_weights && i < session->owner_count; i++) {
+        const trf_data *file = &session->owners[i].data;
+        if (file->who & session->owns && file->path && stat(file->path, &(struct stat){0}) == 0)
+            TRF_TRY(read_at_hand(session, &session->owners[i], error));
+    }
+    return TRF_OK;
+}
+
 trf_status trf_weights_propose(const trf_session *session, trf_arena *arena) {
     trf_party *party = session->party;
     const char *owners = "";
@@ -206,8 +243,7 @@ trf_tensor *trf_weights_supply(void *user, trf_graph *graph, const trf_model_val
     const trf_onnx_stored *stored = (const trf_onnx_stored *)weight; /* its first member */
     if (owner->data.who != TRF_SHARED)
         return trf_weight_borrowed(graph, weight->name, weight->shape, owner->data.who,
-                                   weight->dtype,
-                                   trf_session_knows(session, weight->name) ? stored->data : NULL);
+                                   weight->dtype, trf_weight_values(session, stored));
     const trf_shared_tensor *shared =
         trf_share_reader_find(owner->shares, weight->name, &(trf_error){0});
     return shared ? trf_input_shared(graph, shared->name, shared->shape, shared->kind,

@@ -13,6 +13,44 @@ static const trf_tensor *root_of(const trf_tensor *x) {
     return x;
 }
 
+static bool is_weight(const trf_tensor *x) {
+    return x->source && x->source->kind == TRF_SOURCE_WEIGHT;
+}
+
+/* For a weight, the layer that computes x or else the first that reads it; "" if there is none. */
+static const char *layer_of(const trf_tensor *x) {
+    const trf_graph *graph = x->graph;
+    if (!is_weight(root_of(x)))
+        return "";
+    for (size_t id = (size_t)x->id; x->source && id < graph->tensors.count; id++)
+        for (int i = 0; i < graph->tensors.items[id]->input_count; i++)
+            if (graph->tensors.items[id]->inputs[i] == x)
+                return trf_tensor_layer(graph->tensors.items[id]);
+    return trf_tensor_layer(x);
+}
+
+static trf_status refuse(const trf_tensor *x, const char *problem, trf_error *error) {
+    const trf_tensor *root = root_of(x);
+    const char *layer = layer_of(x);
+    return trf_fail(error, TRF_ERROR_RANGE, "%s%s'%s'%s%s: %s", layer, *layer ? ": " : "",
+                    trf_tensor_name(root), root == x ? "" : " after ", root == x ? "" : x->op->name,
+                    problem);
+}
+
+/* A constant may be larger than a secret, and may be infinite where it masks. */
+static const char *remedy_for_weight(const trf_port *port, double value) {
+    if (isfinite(value) &&
+        (port->tensor->calibrated.given || fabs(value) <= ldexp(1, port->format.range)))
+        return "";
+    if (isnan(value))
+        return "; repair the weights that it comes from";
+    if (!root_of(port->tensor)->secret)
+        return "; scale it down or repair it";
+    return isinf(value) ? "; repair it or, if it is a mask and no secret, make it public (--public)"
+                        : "; scale it down, lower --precision or, if it is no secret, make it "
+                          "public (--public)";
+}
+
 static trf_status refuse_value(const trf_port *port, size_t position, double value,
                                trf_error *error) {
     const trf_tensor *x = port->tensor, *root = root_of(x);
@@ -38,14 +76,10 @@ static trf_status refuse_value(const trf_port *port, size_t position, double val
     else if (fabs(value) > ldexp(1, port->format.range))
         (void)snprintf(problem, sizeof problem, "is too large: the limit at this precision is 2^%d",
                        port->format.range);
-    /* A constant may be larger than a secret, and may be infinite where it masks. */
-    bool may_be_constant = root->secret && root->source && !x->calibrated.given &&
-                           root->source->kind == TRF_SOURCE_WEIGHT &&
-                           fabs(value) > ldexp(1, port->format.range);
-    return trf_fail(error, TRF_ERROR_RANGE, "'%s'%s%s: the value at %s %s%s", name,
-                    root == x ? "" : " after ", root == x ? "" : x->op->name,
-                    trf_shape_text(index).text, problem,
-                    may_be_constant ? "; if it is no secret, make it public (--public)" : "");
+    char text[512];
+    (void)snprintf(text, sizeof text, "the value at %s %s%s", trf_shape_text(index).text, problem,
+                   is_weight(root) ? remedy_for_weight(port, value) : "");
+    return refuse(x, text, error);
 }
 
 trf_status trf_check_values(const trf_port *port, const double *values, size_t first, size_t count,
@@ -61,12 +95,8 @@ trf_status trf_check_values(const trf_port *port, const double *values, size_t f
 }
 
 trf_status trf_check_weight(const trf_port *port, trf_extent sizes, trf_error *error) {
-    const trf_tensor *x = port->tensor, *root = root_of(x);
     const char *loss = trf_loss_of_weight(port, sizes);
-    if (!loss)
-        return TRF_OK;
-    return trf_fail(error, TRF_ERROR_RANGE, "'%s'%s%s: %s", trf_tensor_name(root),
-                    root == x ? "" : " after ", root == x ? "" : x->op->name, loss);
+    return loss ? refuse(port->tensor, loss, error) : TRF_OK;
 }
 
 static int64_t nearest(double x) {

@@ -211,6 +211,10 @@ trf_status trf_ports_prepare(trf_plan *plan, bool setup, uint64_t *tag);
 /* The words for a LOAD node. */
 trf_status trf_port_load(trf_plan *plan, uint64_t slot, uint64_t *words);
 
+/* Refuses what the owners would refuse at the setup, among the weights and parameters' first values
+ * that the graph holds. It sends nothing. */
+trf_status trf_plan_check_weights(trf_plan *plan);
+
 /* ---- outputs.c ---- */
 
 /* The place for the words that a SAVE node has at `address`; NULL if they can be read there. */
