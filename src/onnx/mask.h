@@ -33,6 +33,10 @@ trf_mask trf_mask_add(trf_mask a, trf_mask b);
 /* Gives the first output of a node that has been built its second form, if it has one. */
 void trf_mask_follow(struct trf_call *call);
 
+/* The same scores, where the huge negative fills of an owner's weights among their terms mask too.
+ * Which elements those are, and whether there are any, stays secret. */
+trf_mask trf_mask_with_weights(trf_mask mask);
+
 /* The softmax of a tensor of `shape` whose mask has a negative fill, or keeps everything. */
 struct trf_onnx_operand trf_mask_softmax(trf_mask mask, trf_shape shape, int axis);
 

@@ -120,7 +120,9 @@ static int find_rows(const trf_call *call, trf_shape *rows) {
 /* The mask that a Softmax heeds, if any. */
 static trf_mask mask_of_rows(const trf_call *call, trf_shape rows) {
     trf_mask mask = trf_call_operand(call, 0)->mask;
-    if (!mask.keep || mask.fill > 0)
+    mask =
+        trf_mask_with_weights(mask.keep && mask.fill < 0 ? mask : (trf_mask){.base = call->in[0]});
+    if (!mask.keep)
         return (trf_mask){0};
     mask.keep = as_rows(mask.keep, call->shape[0], rows);
     mask.base = as_rows(mask.base, call->shape[0], rows);

@@ -94,7 +94,8 @@ static trf_tensor *build_attention(trf_call *call) {
     trf_shape given = call->shape[MASK];
     if (given.rank && given.dims[given.rank - 1] != trf_tensor_shape(scores).dims[3])
         return trf_call_refuse(call);
-    trf_onnx_operand weights = trf_mask_softmax(masked(call, scores), trf_tensor_shape(scores), 3);
+    trf_mask mask = trf_mask_with_weights(masked(call, scores));
+    trf_onnx_operand weights = trf_mask_softmax(mask, trf_tensor_shape(scores), 3);
     return join_heads(call, trf_matmul(trf_mask_guard(&weights, 0), v));
 }
 
