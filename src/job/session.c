@@ -6,6 +6,7 @@
 
 #include "job/compiled.h"
 #include "job/text.h"
+#include "onnx/quantized.h"
 
 static const char *copy_text(trf_session *session, const char *text) {
     return text ? trf_text(&session->arena, "%s", text) : NULL;
@@ -83,6 +84,11 @@ static trf_status load_formats(trf_session *session) {
     session->formats = trf_formats_load(path, &session->error);
     if (!session->formats)
         return session->error.status;
+    for (size_t i = 0; i < session->owner_count; i++)
+        if (session->owners[i].data.who == TRF_SHARED && trf_quantized_model(session->model))
+            return trf_refuse_input(
+                &session->error, "calibrated formats cannot hold the scales of a quantized "
+                                 "model's sharing: drop --formats, or share the unquantized file");
     const char *label = trf_formats_label(session->formats);
     if (*label && strcmp(label, trf_hex(&session->arena, session->digest, TRF_DIGEST_BYTES)) != 0)
         return trf_refuse_input(&session->error,

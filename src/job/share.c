@@ -3,6 +3,7 @@
 #include "base/integers.h"
 #include "job/session.h"
 #include "job/text.h"
+#include "onnx/remedy.h"
 #include "trefoil/files.h"
 
 /* A small weight or a narrow table may be in any unit, and gets twice the fraction bits. A job must
@@ -100,8 +101,8 @@ trf_status trf_share_model(const trf_model *model, const char *name, const trf_c
     trf_error own = {0};
     trf_arena scratch = {.error = &own};
     trf_splitter *splitter = open_for_weights(model, o.precision, name, cluster, &scratch);
-    if (splitter)
-        (void)split_weights(model, name, splitter, &scratch);
+    if (splitter && split_weights(model, name, splitter, &scratch) != TRF_OK)
+        (void)trf_remedy_add_to_file(&own);
     trf_splitter_free(splitter);
     trf_arena_free(&scratch);
     return trf_pass_on(&own, error);

@@ -9,6 +9,7 @@
 #include "onnx/empty.h"
 #include "onnx/floats.h"
 #include "onnx/fuse.h"
+#include "onnx/remedy.h"
 
 enum { MOST_FOLDED = 1 << 28, FOLDED_COPIES = 8, PORTS_A_NODE = 16 };
 
@@ -232,7 +233,8 @@ static trf_status build(trf_call *context, const trf_model *model, trf_tensor *c
     context->build->constants_left =
         MOST_FOLDED + FOLDED_COPIES * new_constants(context->graph, &context->build->counted);
     trf_build_nodes(context, model->first);
-    TRF_TRY(error->status);
+    if (error->status != TRF_OK)
+        return trf_remedy_add_to_node(error);
     for (size_t i = 0; i < model->outputs.count; i++) {
         const trf_onnx_value *value = model->outputs.items[i].value;
         outputs[i] = context->operands[value->index].tensor;

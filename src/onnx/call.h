@@ -7,6 +7,7 @@
 
 #include "onnx/mask.h"
 #include "onnx/operator.h"
+#include "onnx/quantized.h"
 #include "trefoil/ops.h"
 
 /* The most elements of a list that the importer fills in itself, such as a range, and of a
@@ -16,6 +17,8 @@
 
 /* Why any operator may refuse a node while it is built. */
 #define TRF_ONNX_NOT_PUBLIC "must follow from shapes and public constants"
+#define TRF_ONNX_TRAINED_SCALE "is the scale of quantized numbers, and cannot be trained"
+#define TRF_ONNX_NOT_SCALES "it scales an integer product, but not directly by its operands' scales"
 #define TRF_ONNX_EMPTY "has no elements"
 
 /* A value in one build of a model. */
@@ -27,6 +30,7 @@ typedef struct trf_onnx_operand {
     const trf_element *type; /* in the model; it may be NULL unless the value is real */
     trf_tensor *real;        /* an integer weight as the reals that it is held in, or NULL */
     trf_mask mask;           /* another form of the value, if it is masked */
+    trf_quantized quantized; /* another form of the value, if it is quantized */
     trf_tensor *nan_rows;    /* after a softmax: the rows that are NaN in floating point */
     double flat;             /* what those rows hold here */
 } trf_onnx_operand;
@@ -139,6 +143,12 @@ trf_tensor *trf_onnx_stack(trf_tensor **parts, size_t count, int axis);
 
 /* Moves `axes` to the end, in order, and gives the transposition that undoes it. */
 trf_tensor *trf_onnx_move_last(trf_tensor *x, trf_axes axes, int *undo);
+
+/* The nearest whole numbers, as reals. Halves go to the even neighbour. */
+trf_tensor *trf_onnx_round(trf_tensor *x);
+
+/* x held between two bounds, of which the first is not the larger. */
+trf_tensor *trf_onnx_clip(trf_tensor *x, trf_tensor *low, trf_tensor *high);
 
 /* x^exponent. Unless the exponent is whole, x may not be negative. */
 trf_tensor *trf_onnx_power(trf_tensor *x, double exponent);

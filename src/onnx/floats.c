@@ -32,13 +32,24 @@ static trf_tensor *in_type(const trf_call *call, trf_tensor *x, const trf_elemen
     return trf_constant(call->graph, trf_tensor_shape(x), TRF_F64, rounded);
 }
 
+/* The type of integers is known where a zero point's is needed: after a cast or a move. */
+static const trf_element *integer_type(const trf_call *call, size_t output) {
+    if (trf_onnx_is(call->node, "Cast"))
+        return trf_floats_type(call);
+    if (trf_onnx_is(call->node, "DynamicQuantizeLinear"))
+        return trf_element_find(TRF_ONNX_UINT8);
+    bool moved = call->node->op->moved_inputs & TRF_IN(0) && !trf_onnx_is(call->node, "CastLike");
+    const trf_element *type = moved && !output ? trf_call_operand(call, 0)->type : NULL;
+    return type && type->kind != TRF_REAL ? type : NULL;
+}
+
 void trf_floats_follow(trf_call *call) {
     if (call->node->bodies) /* its results keep the types that its body gave them */
         return;
     const trf_element *type = trf_floats_type(call);
     for (size_t i = 0; i < call->node->output_count; i++) {
         trf_onnx_operand *result = &call->out[i];
-        result->type = result->kind == TRF_REAL ? type : NULL;
+        result->type = result->kind == TRF_REAL ? type : integer_type(call, i);
         result->tensor = in_type(call, result->tensor, type);
     }
 }

@@ -258,6 +258,8 @@ static trf_tensor *fuse_mask_test(const trf_call *call) {
 
 static trf_tensor *fuse_elementwise(const trf_call *call) {
     trf_tensor *fused = NULL;
+    if (trf_onnx_is(call->node, "Mul"))
+        fused = trf_quantized_fuse(call);
     if (trf_onnx_is(call->node, "Where"))
         return fuse_guard(call);
     if (trf_onnx_is(call->node, "Equal"))

@@ -8,6 +8,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "onnx/remedy.h"
 
 trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error) {
     static _Atomic uint64_t loaded;
@@ -15,6 +16,8 @@ trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error)
     trf_model *model = trf_onnx_read(trf_wire_text(path), &failure);
     if (model)
         model->number = ++loaded;
+    else
+        (void)trf_remedy_add_to_file(&failure);
     if (model && trf_onnx_check_support(model, &failure) == TRF_OK &&
         trf_onnx_trace_inputs(model, &failure) == TRF_OK &&
         trf_onnx_find_secrets(model, with_weights, &failure) == TRF_OK)

@@ -24,19 +24,22 @@ typedef struct trf_onnx_operator {
     uint8_t inputs;                             /* how many it needs at least */
     trf_input_set public_inputs;                /* they decide a shape or a layout */
     trf_input_set shape_inputs;                 /* only their shapes and types are read */
-    trf_input_set position_inputs; /* they say which elements of the first input are meant */
-    trf_input_set moved_inputs;    /* the output is made of their elements, unchanged */
-    trf_input_set literal_inputs;  /* a whole number here is part of a formula, not a weight */
-    trf_input_set mask_inputs;     /* an attention mask may enter here */
-    trf_input_set empty_inputs;    /* they may have no elements, as public and shape inputs may */
-    bool ml;                       /* its domain is ai.onnx.ml */
+    trf_input_set position_inputs;  /* they say which elements of the first input are meant */
+    trf_input_set moved_inputs;     /* the output is made of their elements, unchanged */
+    trf_input_set literal_inputs;   /* a whole number here is part of a formula, not a weight */
+    trf_input_set mask_inputs;      /* an attention mask may enter here */
+    trf_input_set empty_inputs;     /* they may have no elements, as public and shape inputs may */
+    trf_input_set quantized_inputs; /* quantized numbers, scales and zero points: all secret */
+    bool ml;                        /* its domain is ai.onnx.ml */
+    bool microsoft;                 /* its domain is com.microsoft */
 } trf_onnx_operator;
 
 /* The table's sections, one a file in operators/. Each ends with an empty row. */
 extern const trf_onnx_operator trf_onnx_arithmetic[], trf_onnx_activations[], trf_onnx_reductions[],
     trf_onnx_products[], trf_onnx_attention[], trf_onnx_normalizations[], trf_onnx_constants[],
     trf_onnx_layouts[], trf_onnx_indexing[], trf_onnx_windows[], trf_onnx_resizing[],
-    trf_onnx_recurrent[], trf_onnx_classical[], trf_onnx_control_flow[];
+    trf_onnx_recurrent[], trf_onnx_classical[], trf_onnx_control_flow[], trf_onnx_quantizers[],
+    trf_onnx_integer_products[];
 
 /* The table's rows in order; NULL past the last. */
 const trf_onnx_operator *trf_onnx_operator_at(size_t index);

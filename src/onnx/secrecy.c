@@ -5,6 +5,7 @@
 #include "onnx/control.h"
 #include "onnx/operator.h"
 #include "onnx/pattern.h"
+#include "onnx/quantized.h"
 
 /* What a value is used for, directly or through other nodes. */
 enum {
@@ -14,7 +15,8 @@ enum {
     LITERAL = 8,
     MASK = 16,
     STATISTIC = 32,
-    MUST_BE_KNOWN = 64 /* as DECIDES_SHAPE, but also where that depends on the inputs' values */
+    MUST_BE_KNOWN = 64, /* as DECIDES_SHAPE, but also where that depends on the inputs' values */
+    QUANTIZED = 128     /* it is quantized numbers, a scale or a zero point */
 };
 
 /* More elements than any list of axes or pads has. */
@@ -35,7 +37,7 @@ static bool is_position(const trf_onnx_node *node, size_t index) {
 
 /* A shape or a position that depends on the data must not publish the weights that lead to it. */
 static unsigned roles_kept(const trf_onnx_value *value, unsigned roles) {
-    return value->from_input ? (roles & (MASK | MUST_BE_KNOWN)) | VALUE : roles;
+    return value->from_input ? (roles & (MASK | MUST_BE_KNOWN | QUANTIZED)) | VALUE : roles;
 }
 
 static unsigned roles_of_input(const trf_onnx_node *node, size_t index, unsigned of_outputs) {
@@ -54,6 +56,8 @@ static unsigned roles_of_input(const trf_onnx_node *node, size_t index, unsigned
         roles |= MASK;
     if (index >= 3 && trf_onnx_is(node, "BatchNormalization"))
         roles |= STATISTIC;
+    if (trf_quantized_input(node, index, of_outputs & QUANTIZED))
+        roles |= QUANTIZED;
     return roles;
 }
 
@@ -121,7 +125,7 @@ static bool is_regular(const trf_onnx_stored *stored) {
 static trf_stored_reason reason_by_use(const trf_onnx_stored *stored, unsigned roles) {
     if (roles & DECIDES_SHAPE || !stored->count)
         return TRF_STORED_SHAPE;
-    if (!stored->value.shape.rank)
+    if (!stored->value.shape.rank && !(roles & QUANTIZED))
         return TRF_STORED_SCALAR;
     bool positions = stored->value.kind != TRF_REAL && roles & POSITION && !(roles & VALUE);
     return positions ? TRF_STORED_POSITIONS : TRF_STORED_WEIGHT;
@@ -140,7 +144,7 @@ static trf_stored_reason reason_by_values(const trf_onnx_stored *stored, unsigne
 static trf_status classify(trf_onnx_stored *stored, unsigned roles, int folder, trf_error *error) {
     trf_model_value *value = &stored->value;
     value->reason = stored->stripped ? TRF_STORED_WEIGHT : reason_by_use(stored, roles);
-    if (value->reason != TRF_STORED_WEIGHT ||
+    if (value->reason != TRF_STORED_WEIGHT || roles & QUANTIZED ||
         (value->kind == TRF_REAL && !(roles & (LITERAL | MASK))))
         return TRF_OK;
     if (stored->external) {

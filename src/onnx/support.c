@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "onnx/operator.h"
+#include "onnx/remedy.h"
 
 typedef struct refusal {
     const trf_onnx_node *node;
@@ -29,6 +30,11 @@ static refusal examine(const trf_onnx_node *node, size_t position) {
             return (refusal){node, position, "strings are not a supported type of number", ""};
     }
     return (refusal){0};
+}
+
+static const char *remedy_of(const refusal *r) {
+    const char *remedy = r->node->op ? trf_remedy_for(r->reason) : trf_remedy_for_operator(r->node);
+    return remedy ? remedy : trf_remedy_for(r->detail);
 }
 
 static int compare_causes(const refusal *a, const refusal *b) {
@@ -85,6 +91,13 @@ static bool compose(message *m, const refusal *all, size_t count, size_t names) 
             say(m, names ? " and %zu more" : " (%zu)", end - first - names);
         if (names)
             say(m, ": %s%.200s", all[first].reason, all[first].detail);
+        /* Causes in a row that have one remedy give it once. */
+        const char *remedy = remedy_of(&all[first]);
+        if (remedy &&
+            (end == count || !remedy_of(&all[end]) || strcmp(remedy, remedy_of(&all[end])) != 0)) {
+            append(m, "\n    To mend that, ");
+            say(m, "%s.", remedy);
+        }
     }
     return !m->full;
 }

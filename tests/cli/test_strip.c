@@ -106,10 +106,40 @@ static void training_leaves_them_as_they_are(void **state) {
     assert_close(get_npy("y.npy", "1,2"), (double[]){0, 0.25}, 2);
 }
 
+/* No owner can dequantize these, and the bias's scale is a twentieth of a step of the ring. */
+static void a_sharing_keeps_the_digits_of_its_scales(void **state) {
+    (void)state;
+    sketch("input x f32 n,2; init s f32 - = 0.02; init z u8 - = 100; init ws f32 2 = 1e-5 0.003;"
+           "init w i8 2,2 = 100 -120 -50 80; init wz i8 2 = 0 10; init b i32 2 = 5000000 -10000;"
+           "q = QuantizeLinear x s z; y = ms:QGemm q s z w ws wz b; output y f32 n,2");
+    put_npy("x.npy", "1,2", (double[]){1, -3});
+    succeeds("trefoil keygen --local keys");
+    succeeds("trefoil share model.onnx m.shares --cluster keys/cluster.ini");
+    succeeds("trefoil " INFER " m.shares --keys keys");
+    assert_close(get_npy("y.npy", "1,2"), (double[]){1.002, -1.41}, 2);
+    succeeds("trefoil calibrate model.onnx --input x.npy --save f.json");
+    fails(2, "drop --formats", "trefoil " INFER " m.shares --keys keys --formats f.json");
+}
+
+/* y = 2 min(x + b, 1.5) is (2, 3), so the slope in b is 2 y where nothing saturates: (4, 0). */
+static void gradients_pass_through_frozen_quantizers(void **state) {
+    (void)state;
+    sketch("input x f32 n,2; init b f32 2 = 0 3; init s f32 - = 0.01; init z u8 - = 105;"
+           "init two f32 - = 2; a = Add x b; q = QuantizeLinear a s z; d = DequantizeLinear q s z;"
+           "y = Mul d two; output y f32 n,2");
+    put_npy("x.npy", "1,2", (double[]){1, -1});
+    put_npy("zeros.npy", "1,2", (double[]){0, 0});
+    succeeds("trefoil " TRAIN " model.onnx --train-only b --save t.onnx --mode sim");
+    succeeds("trefoil " INFER " t.onnx --mode plain");
+    assert_close(get_npy("y.npy", "1,2"), (double[]){-2, 3}, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {command_test(it_names_what_it_keeps_and_warns_of_data),
                                        command_test(quantized_weights_stay_with_their_owner),
                                        command_test(only_the_owner_makes_them_public),
-                                       command_test(training_leaves_them_as_they_are)};
+                                       command_test(training_leaves_them_as_they_are),
+                                       command_test(a_sharing_keeps_the_digits_of_its_scales),
+                                       command_test(gradients_pass_through_frozen_quantizers)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -200,7 +200,7 @@ static void node(FILE *out, char *outputs, char *rest) {
         text(m.stream, 2, output);
     const char *op = next(&rest, " =");
     text(m.stream, 4, strchr(op, ':') ? op + 3 : op);
-    text(m.stream, 7, strchr(op, ':') ? "ai.onnx.ml" : "");
+    text(m.stream, 7, !strchr(op, ':') ? "" : op[1] == 'l' ? "ai.onnx.ml" : "com.microsoft");
     for (char *word; (word = next(&rest, " "));) {
         if (strchr(word, '='))
             attribute(m.stream, word);

@@ -10,7 +10,8 @@
  *   output y
  *
  * An attribute is an integer, a float with a point, a list of either with a comma, a word, or a
- * graph in braces whose lines end with semicolons. "ml:" before an operator is its domain. */
+ * graph in braces whose lines end with semicolons. "ml:" or "ms:" before an operator is its domain,
+ * ai.onnx.ml or com.microsoft. */
 #ifndef TESTS_ONNX_SKETCH_H
 #define TESTS_ONNX_SKETCH_H
 

@@ -35,6 +35,9 @@ static const char *sketch_repeated(const char *first, const char *line, int coun
     return path;
 }
 
+#define CUT                                                                                        \
+    "cut the model before this node (onnx.utils.extract_model), and do the rest in the clear."
+
 static void one_message_names_every_unsupported_node(void **state) {
     (void)state;
     trf_error error = refusal_of(sketch("input x f32 1,1,4; a = NonZero x; b = Relu x; c = Det b;"
@@ -45,10 +48,15 @@ static void one_message_names_every_unsupported_node(void **state) {
         error.message,
         "the model has 6 unsupported nodes:\n"
         "  Det 'node_c', 'node_e': no such operator is supported\n"
+        "    To mend that, write it with the operators in docs/onnx.md, or " CUT "\n"
         "  MaxPool 'node_f': refused if its `Indices` output is read\n"
+        "    To mend that, export the pooling without its indices.\n"
         "  NonZero 'node_a': no such operator is supported\n"
+        "    To mend that, use a mask, since a result's size cannot be secret, or " CUT "\n"
         "  Relu 'node_g': unknown attribute slope\n"
-        "  ai.onnx.ml.TreeEnsembleRegressor 'node_d': no such operator is supported");
+        "    To mend that, export with an older opset.\n"
+        "  ai.onnx.ml.TreeEnsembleRegressor 'node_d': no such operator is supported\n"
+        "    To mend that, write it with the operators in docs/onnx.md, or " CUT);
     error = refusal_of(sketch_repeated("input x f32 1;", "y%d = Odd%02d x;", 4000, "output x"));
     assert_refusal(&error, TRF_ERROR_INPUT, "4000 unsupported nodes");
     assert_refusal(&error, TRF_ERROR_INPUT, "Odd39 (100)");

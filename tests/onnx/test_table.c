@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "onnx/operator.h"
+#include "onnx/remedy.h"
 #include "sketch.h"
 
 /* What follows the names in an operator's row. */
@@ -33,9 +34,10 @@ static void the_docs_list_every_operator_once(void **state) {
         char *names = strsep(&line, "|"), *position, right[512];
         for (char *name = strtok_r(names, ", ", &position); name;
              name = strtok_r(NULL, ", ", &position)) {
-            bool ml = !strncmp(name, "ml.", 3);
-            const trf_onnx_operator *op =
-                trf_onnx_operator_find(ml ? "ai.onnx.ml" : "", ml ? name + 3 : name);
+            const char *domain = !strncmp(name, "ml.", 3)   ? "ai.onnx.ml"
+                                 : !strncmp(name, "ms.", 3) ? "com.microsoft"
+                                                            : "";
+            const trf_onnx_operator *op = trf_onnx_operator_find(domain, *domain ? name + 3 : name);
             assert_string_equal(op ? name : "no operator", name);
             describe(op, right, sizeof right);
             assert_string_equal(line, right);
@@ -48,15 +50,18 @@ static void the_docs_list_every_operator_once(void **state) {
     free(page);
 }
 
-static void every_refusal_has_a_reason(void **state) {
+static void every_refusal_has_a_reason_and_a_remedy(void **state) {
     (void)state;
     const trf_onnx_operator *op;
-    for (size_t i = 0; (op = trf_onnx_operator_at(i)); i++)
+    for (size_t i = 0; (op = trf_onnx_operator_at(i)); i++) {
         assert_true(!op->refuses || op->refusal);
+        if (op->refusal && !trf_remedy_for(op->refusal))
+            fail_msg("src/onnx/remedy.c has no remedy for %s", op->name);
+    }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_docs_list_every_operator_once),
-                                       cmocka_unit_test(every_refusal_has_a_reason)};
+                                       cmocka_unit_test(every_refusal_has_a_reason_and_a_remedy)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

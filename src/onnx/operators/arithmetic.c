@@ -34,8 +34,7 @@ static trf_tensor *ceil_real(trf_tensor *x) {
     return trf_neg(floor_real(trf_neg(x)));
 }
 
-/* Halves go to the even neighbour. */
-static trf_tensor *round_real(trf_tensor *x) {
+trf_tensor *trf_onnx_round(trf_tensor *x) {
     trf_tensor *up = nearest(x), *even = trf_scale(trf_floor(trf_scale(up, 0.5)), 2);
     return trf_where(trf_equal(trf_offset(x, 0.5), up), even, trf_cast(up, TRF_REAL));
 }
@@ -128,6 +127,11 @@ static trf_tensor *build_extreme(trf_call *call) {
     return trf_broadcast_to(y, trf_call_broadcast(call));
 }
 
+/* The two comparisons share their rounds. */
+trf_tensor *trf_onnx_clip(trf_tensor *x, trf_tensor *low, trf_tensor *high) {
+    return trf_add(trf_sub(trf_relu(trf_sub(x, low)), trf_relu(trf_sub(x, high))), low);
+}
+
 static trf_tensor *clip_bound(trf_call *call, size_t input, const char *attribute) {
     const Trf__Pb__Attribute *bound = trf_onnx_attribute(call->node, attribute);
     return bound ? trf_number(call->graph, bound->f) : call->in[input];
@@ -138,8 +142,8 @@ static trf_tensor *build_clip(trf_call *call) {
                *high = clip_bound(call, 2, "max");
     double a, b;
     if (!trf_tensor_constant(x) && trf_onnx_uniform(low, &a) && trf_onnx_uniform(high, &b) &&
-        -BEYOND_RING < a && a <= b && b < BEYOND_RING) /* the two comparisons then share rounds */
-        return trf_add(trf_sub(trf_relu(trf_sub(x, low)), trf_relu(trf_sub(x, high))), low);
+        -BEYOND_RING < a && a <= b && b < BEYOND_RING)
+        return trf_onnx_clip(x, low, high);
     x = low ? larger(x, low) : x;
     return high ? smaller(x, high) : x;
 }
@@ -234,7 +238,7 @@ const trf_onnx_operator trf_onnx_arithmetic[] = {
     {"Pow", build_pow, .inputs = 2, .literal_inputs = TRF_IN(1),
      .refusal = "neither the exponent nor a positive base is one public number"},
     {"Reciprocal", .unary = trf_reciprocal, .inputs = 1},
-    {"Round", .unary = round_real, .inputs = 1},
+    {"Round", .unary = trf_onnx_round, .inputs = 1},
     {"Sign", .unary = sign, .inputs = 1},
     {"Sin", .unary = trf_sin, .inputs = 1},
     {"Sqrt", .unary = trf_sqrt, .inputs = 1},
