@@ -7,12 +7,13 @@ import tempfile
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import export
 import infer_command
 import numpy as np
 import onnxruntime
+import other_files
 import prepare
 import private
 import samples
@@ -106,6 +107,41 @@ def bert(dynamo: bool = True) -> Iterator[Figure]:
     yield Figure(
         "peak memory of a party", f"{memory / 1e9:.2f} GB", "at most 2 GB", memory <= BERT_MEMORY
     )
+
+
+def traffic(report: dict[str, Any], rows: int) -> Iterator[Figure]:
+    yield Figure("sent for each", f"{report['bytes'] / rows / 1e6:.0f} MB")
+    runs = -(-report["batches"] // report["in_flight"])
+    yield Figure("rounds", str(report["rounds"] // runs))
+    yield Figure("sent once, for the weights", f"{report['setup_bytes'] / 1e6:.0f} MB")
+
+
+def t5(whole: bool) -> Iterator[Figure]:
+    """The whole model gives logits for a target text, and its encoder the hidden states."""
+    model, inputs = other_files.t5(whole)
+    output, report = infer_command.infer(model, inputs)
+    right = reference(model, inputs)
+    if whole:
+        words = right.shape[-1]
+        yield from same_classes(output.reshape(-1, words), right.reshape(-1, words), LOGIT_ERROR)
+    else:
+        yield from agreement(output, right)
+    yield from traffic(report, len(output))
+
+
+def quantized(make: Callable[[], other_files.Quantized]) -> Iterator[Figure]:
+    """The quantization's own error is the distance between onnxruntime's results for the files."""
+    original, model, inputs = make()
+    output, report = infer_command.infer(model, inputs, "--batch=1")
+    right = reference(model, inputs)
+    ours, own = output - right, reference(original, inputs) - right
+    error, limit = (float(np.sqrt(np.square(x).mean())) for x in (ours, own))
+    yield Figure("root mean square error", f"{error:.4f}", f"at most {limit:.4f}", error <= limit)
+    yield Figure("largest error, and its own", f"{np.abs(ours).max():.3f}, {np.abs(own).max():.3f}")
+    yield from traffic(report, len(output))
+    _, usual = infer_command.infer(original, inputs, "--batch=1")
+    for figure in traffic(usual, len(output)):
+        yield figure._replace(what=f"unquantized: {figure.what}")
 
 
 def exactly(model: Path, inputs: dict[str, np.ndarray]) -> Generator[Figure, None, np.ndarray]:
@@ -243,6 +279,11 @@ CASES: dict[str, Callable[[], Iterator[Figure]]] = {
     "bert-exact": bert_exact,
     "bert-guard": bert_guard,
     "bert-calibrated": bert_calibrated,
+    "t5-encoder": partial(t5, whole=False),
+    "t5": partial(t5, whole=True),
+    "minilm-quantized": partial(quantized, other_files.minilm),
+    "resnet18-qdq": partial(quantized, partial(other_files.resnet18, "QDQ")),
+    "resnet18-qoperator": partial(quantized, partial(other_files.resnet18, "QOperator")),
     "distilbert": distilbert,
     "gpt2": gpt2,
 }
