@@ -67,46 +67,64 @@ static bool give_back(heap *h, range freed, trf_error *error) {
     return true;
 }
 
-/* Whether a chain reads v only element by element, and for the last time by its instruction `at`.
+/* The operands in scratch memory that no step after a chain reads, in the order of their first use.
  */
-static bool is_spent_by(const trf_layout *layout, const trf_step *chain, trf_vec v, size_t at) {
-    const trf_vec *nodes = trf_step_nodes(layout, chain);
-    for (size_t reader = 0; reader < chain->count; reader++) {
-        const trf_node *node = trf_node_of(layout->circuit, nodes[reader]);
-        for (uint32_t i = 0; i < node->input_count; i++)
-            if (trf_layout_input(layout, nodes[reader], i) == v &&
-                (reader > at || !trf_node_streams(node, i)))
-                return false;
-    }
-    return true;
+typedef struct last_uses {
+    struct last_use {
+        trf_vec operand;
+        size_t spent_by; /* its last reader; SIZE_MAX unless all read it element by element */
+    } items[2 * TRF_MAX_CHAIN];
+    size_t count;
+} last_uses;
+
+static void note_use(last_uses *uses, trf_vec operand, size_t reader) {
+    size_t i = 0;
+    while (i < uses->count && uses->items[i].operand != operand)
+        i++;
+    if (i == uses->count)
+        uses->items[uses->count++] = (struct last_use){operand, reader};
+    else if (reader > uses->items[i].spent_by)
+        uses->items[i].spent_by = reader;
 }
 
-/* An operand whose memory result `at` of a chain can overwrite, or TRF_ZERO. That memory is in the
- * cache, where new memory would have to be fetched only to be written. */
-static trf_vec find_spent_operand(const trf_layout *layout, size_t number, size_t at) {
+static void find_last_uses(const trf_layout *layout, size_t number, last_uses *uses) {
     const trf_step *chain = &layout->steps.items[number];
-    const trf_vec *nodes = trf_step_nodes(layout, chain);
-    if (chain->kind != TRF_NODE_ELEMENT || layout->places[nodes[at]].sliced ||
-        trf_node_of(layout->circuit, nodes[at])->op == TRF_OP_PACK)
-        return TRF_ZERO;
-    for (size_t reader = 0; reader <= at; reader++)
-        for (uint32_t i = 0; i < trf_inputs_read(layout, nodes[reader]); i++) {
-            trf_vec input = trf_layout_input(layout, nodes[reader], i);
+    for (size_t reader = 0; reader < chain->count; reader++) {
+        trf_vec v = trf_step_nodes(layout, chain)[reader];
+        const trf_node *node = trf_node_of(layout->circuit, v);
+        for (uint32_t i = 0; i < node->input_count; i++) {
+            trf_vec input = trf_layout_input(layout, v, i);
             const trf_place *place = &layout->places[input];
-            if (place->region == TRF_REGION_SCRATCH && !place->sliced && !place->released &&
-                place->last_step == (int32_t)number && is_spent_by(layout, chain, input, at))
-                return input;
+            if (place->region == TRF_REGION_SCRATCH && !place->sliced &&
+                place->last_step == (int32_t)number)
+                note_use(uses, input, trf_node_streams(node, i) ? reader : SIZE_MAX);
         }
+    }
+}
+
+/* An operand whose memory v, result `at` of a chain, can overwrite, or TRF_ZERO. That memory is in
+ * the cache, where new memory would have to be fetched only to be written. */
+static trf_vec find_spent_operand(const trf_layout *layout, const last_uses *uses, trf_vec v,
+                                  size_t at) {
+    if (layout->places[v].sliced || trf_node_of(layout->circuit, v)->op == TRF_OP_PACK)
+        return TRF_ZERO;
+    for (const struct last_use *use = uses->items; use < uses->items + uses->count; use++)
+        if (use->spent_by <= at && !layout->places[use->operand].released)
+            return use->operand;
     return TRF_ZERO;
 }
 
 static void claim_results(trf_layout *layout, size_t number, bool reuse, heap *h) {
     const trf_step *step = &layout->steps.items[number];
+    last_uses uses;
+    uses.count = 0;
+    if (reuse && step->kind == TRF_NODE_ELEMENT)
+        find_last_uses(layout, number, &uses);
     for (size_t at = 0; at < step->count; at++) {
         trf_vec v = trf_step_nodes(layout, step)[at];
         trf_place *place = &layout->places[v];
         if (place->region == TRF_REGION_SCRATCH) {
-            trf_vec spent = reuse ? find_spent_operand(layout, number, at) : TRF_ZERO;
+            trf_vec spent = find_spent_operand(layout, &uses, v, at);
             place->released = false;
             place->offset = spent ? layout->places[spent].offset : claim(h, words_of(layout, v));
             if (spent)
