@@ -70,6 +70,7 @@ typedef struct trf_circuit {
     trf_error *error;
     trf_vec *index; /* a hash table of the nodes */
     size_t index_size;
+    struct trf_recent_data *recent; /* some of the nodes' data, by its hash */
     uint32_t streams;
     trf_vec last_weight;         /* the setup's newest load, or TRF_ZERO */
     uint32_t draws_since_weight; /* by trf_vec_random, for the setup */
@@ -86,6 +87,9 @@ typedef struct trf_circuit {
 
 void trf_circuit_open(trf_circuit *c, trf_error *error);
 void trf_circuit_close(trf_circuit *c);
+
+/* Frees what only building needs. No builder may be called afterwards. */
+void trf_circuit_finish(trf_circuit *c);
 
 static inline const trf_node *trf_node_of(const trf_circuit *c, trf_vec v) {
     return &c->nodes.items[v];

@@ -10,12 +10,8 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
     return hash ^ hash >> 29;
 }
 
-uint64_t trf_node_hash(const trf_node *node) {
-    uint64_t hash =
-        mix(mix(mix(mix(0, node->kind), node->op), (uint64_t)node->count), node->immediate);
-    for (uint32_t i = 0; i < node->input_count; i++)
-        hash = mix(hash, (uint64_t)node->inputs[i]);
-    /* A sample of a long table is enough to tell it from the others. */
+/* A sample of a long table is enough to tell it from the others. */
+static uint64_t mix_data(uint64_t hash, const trf_node *node) {
     size_t step = 8 * (node->data_bytes / 1024 | 1);
     for (size_t at = 0; at + 8 <= node->data_bytes; at += step) {
         uint64_t word;
@@ -23,6 +19,14 @@ uint64_t trf_node_hash(const trf_node *node) {
         hash = mix(hash, word);
     }
     return hash;
+}
+
+uint64_t trf_node_hash(const trf_node *node) {
+    uint64_t hash =
+        mix(mix(mix(mix(0, node->kind), node->op), (uint64_t)node->count), node->immediate);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        hash = mix(hash, (uint64_t)node->inputs[i]);
+    return mix_data(hash, node);
 }
 
 bool trf_nodes_equal(const trf_node *a, const trf_node *b) {
@@ -57,6 +61,25 @@ static bool grow_index(trf_circuit *c) {
     for (size_t v = 0; v < c->nodes.count; v++)
         *place_of(c, &c->nodes.items[v]) = (trf_vec)v;
     return true;
+}
+
+enum { RECENT_COUNT = 1 << 12 };
+
+struct trf_recent_data {
+    const void *data;
+    size_t bytes;
+};
+
+/* A model's layers repeat their views and contractions, which are larger than nodes. */
+static const void *keep_data(trf_circuit *c, const trf_node *node) {
+    if (node->data_bytes < sizeof(trf_view))
+        return trf_arena_copy(&c->arena, node->data, node->data_bytes, 1);
+    struct trf_recent_data *known = &c->recent[mix_data(0, node) % RECENT_COUNT];
+    if (!known->data || known->bytes != node->data_bytes ||
+        memcmp(known->data, node->data, known->bytes) != 0)
+        *known = (struct trf_recent_data){
+            trf_arena_copy(&c->arena, node->data, node->data_bytes, 1), node->data_bytes};
+    return known->data;
 }
 
 static void inherit(const trf_circuit *c, trf_node *node) {
@@ -96,7 +119,7 @@ trf_vec trf_intern(trf_circuit *c, trf_node node) {
     node.origin = c->origin;
     node.layer = c->layer;
     node.inputs = trf_arena_copy(&c->arena, node.inputs, node.input_count, sizeof(trf_vec));
-    node.data = trf_arena_copy(&c->arena, node.data, node.data_bytes, 1);
+    node.data = keep_data(c, &node);
     if (c->error->status || !TRF_PUSH(c->error, c->nodes, node))
         return TRF_ZERO;
     return *place = (trf_vec)c->nodes.count - 1;
@@ -108,13 +131,24 @@ _Static_assert(TRF_MAX_CIRCUIT_NODES <= 1 << TRF_STREAM_BITS,
 void trf_circuit_open(trf_circuit *c, trf_error *error) {
     *c = (trf_circuit){
         .arena = {.error = error}, .error = error, .copies = 1, .round_bytes = TRF_ROUND_BYTES};
+    c->recent = calloc(RECENT_COUNT, sizeof *c->recent);
+    if (!c->recent)
+        (void)trf_fail_memory(error);
     trf_vec_word(c, 0);
+}
+
+void trf_circuit_finish(trf_circuit *c) {
+    free(c->index);
+    free(c->recent);
+    c->index = NULL;
+    c->recent = NULL;
+    c->index_size = 0;
 }
 
 void trf_circuit_close(trf_circuit *c) {
     free(c->nodes.items);
     free(c->messages.items);
-    free(c->index);
+    trf_circuit_finish(c);
     trf_arena_free(&c->arena);
     *c = (trf_circuit){0};
 }

@@ -465,9 +465,6 @@ trf_status trf_circuit_stack(trf_circuit *c) {
         return trf_fail_memory(c->error);
     c->nodes.items = NULL;
     c->nodes.count = c->nodes.capacity = 0;
-    free(c->index);
-    c->index = NULL;
-    c->index_size = 0;
 
     find_what_varies(&s, count);
     for (size_t v = 0; v < count && !c->error->status; v++)

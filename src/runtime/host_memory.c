@@ -28,8 +28,7 @@ static int64_t graph_bytes(const trf_graph *graph) {
 }
 
 static int64_t circuit_bytes(const trf_circuit *c) {
-    return (int64_t)(c->arena.bytes + c->index_size * sizeof *c->index) + LIST_BYTES(c->nodes) +
-           LIST_BYTES(c->messages);
+    return (int64_t)c->arena.bytes + LIST_BYTES(c->nodes) + LIST_BYTES(c->messages);
 }
 
 static int64_t layout_bytes(const trf_layout *layout) {

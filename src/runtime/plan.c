@@ -23,6 +23,7 @@ static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
     plan->circuit.copies = plan->copies;
     plan->circuit.round_bytes /= plan->copies; /* they share their rounds */
     TRF_TRY(trf_lower_graph(plan, sinks, count));
+    trf_circuit_finish(&plan->circuit);
     plan->graph_layers = plan->graph->layers.count;
     plan->layers = calloc(plan->graph_layers, sizeof *plan->layers);
     if (!plan->layers)
