@@ -30,21 +30,10 @@ static void contract_evaluate(const trf_tensor *node, const double *const *input
     }
 }
 
-static trf_contraction swap_operands(trf_contraction axes) {
-    trf_contraction swapped = axes;
-    swapped.a_offset = axes.b_offset;
-    swapped.b_offset = axes.a_offset;
-    for (int i = 0; i < axes.rank; i++) {
-        swapped.axes[i].a = axes.axes[i].b;
-        swapped.axes[i].b = axes.axes[i].a;
-    }
-    return swapped;
-}
-
 static trf_tensor *contract_gradient(trf_tensor *node, trf_tensor *upstream, int input) {
     trf_contraction axes = *(const trf_contraction *)node->attributes;
     if (input)
-        axes = swap_operands(axes);
+        axes = trf_contraction_swap(&axes);
     return trf_contract_back(upstream, node->inputs[!input], &axes, node->inputs[input]->shape);
 }
 

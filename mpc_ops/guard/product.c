@@ -170,14 +170,6 @@ static trf_share product_by_digits(trf_lowering *l, trf_share a, trf_share b,
     return trf_share_add(l, sum, trf_share_multiply(l, a, b, axes));
 }
 
-static trf_contraction swapped(trf_contraction axes) {
-    trf_contraction other = {axes.rank, axes.b_offset, axes.a_offset, {{0}}};
-    for (int i = 0; i < axes.rank; i++)
-        other.axes[i] = (struct trf_contraction_axis){axes.axes[i].size, axes.axes[i].b,
-                                                      axes.axes[i].a, axes.axes[i].c};
-    return other;
-}
-
 /* The product divided by 2^TRF_SHADOW_SHIFT. Digits suit one row times a weight: such a row has not
  * been summed, and so has room to spare. */
 static trf_share shadow_of(trf_lowering *l, const trf_claimed_product *p,
@@ -189,7 +181,7 @@ static trf_share shadow_of(trf_lowering *l, const trf_claimed_product *p,
     if (a->share.secret && !a->summed && !is_of_setup(l, a->share) && is_of_setup(l, b->share) &&
         digit_bits >= FEWEST_DIGIT_BITS &&
         a->share.count >= ELEMENTS_A_SUM * trf_contraction_count(axes)) {
-        const trf_contraction weight_last = weight_first ? swapped(*axes) : *axes;
+        const trf_contraction weight_last = weight_first ? trf_contraction_swap(axes) : *axes;
         return product_by_digits(l, a->share, b->share, &weight_last, digit_bits);
     }
     return coarse_product(l, p->operands[0].share, p->operands[1].share,

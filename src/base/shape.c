@@ -150,6 +150,17 @@ int64_t trf_view_position(const trf_view *view, int64_t index) {
     return position;
 }
 
+trf_contraction trf_contraction_swap(const trf_contraction *contraction) {
+    trf_contraction swapped = *contraction;
+    swapped.a_offset = contraction->b_offset;
+    swapped.b_offset = contraction->a_offset;
+    for (int i = 0; i < contraction->rank; i++) {
+        swapped.axes[i].a = contraction->axes[i].b;
+        swapped.axes[i].b = contraction->axes[i].a;
+    }
+    return swapped;
+}
+
 static int64_t product_of_axes(const trf_contraction *contraction, bool summed) {
     int64_t product = 1;
     for (int i = 0; i < contraction->rank; i++)

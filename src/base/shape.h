@@ -85,6 +85,9 @@ static inline int64_t trf_odometer_next(trf_odometer *walk) {
     return position;
 }
 
+/* The same contraction with its operands in the other order. */
+trf_contraction trf_contraction_swap(const trf_contraction *contraction);
+
 /* The number of elements of c, and the number of products summed into each. */
 int64_t trf_contraction_count(const trf_contraction *contraction);
 int64_t trf_contraction_depth(const trf_contraction *contraction);

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/compose.h"
 #include "base/error.h"
 #include "device/elementwise.h"
+#include "plan/in_place.h"
 #include "plan/intern.h"
 
 #define INPUTS(...)                                                                                \
@@ -194,7 +196,8 @@ trf_vec trf_vec_gather(trf_circuit *c, trf_vec source, const trf_view *view) {
     trf_view simple = trf_view_simplify(view), joined;
     const trf_node *below = trf_node_of(c, source);
     if (below->kind == TRF_NODE_ELEMENT && below->op == TRF_OP_GATHER &&
-        trf_view_slice(below->data, &simple, &joined))
+        (trf_view_slice(below->data, &simple, &joined) ||
+         (!below->setup && count == size && trf_view_through(below->data, &simple, &joined))))
         return trf_vec_gather(c, below->inputs[0], &joined);
     trf_node node = {LOCAL(TRF_NODE_ELEMENT, TRF_OP_GATHER, count), INPUTS(source), .data = &simple,
                      .data_bytes = sizeof simple};
@@ -268,12 +271,14 @@ trf_vec trf_vec_contract(trf_circuit *c, trf_vec a, trf_vec b, const trf_contrac
         last_a += axis->a > 0 ? (axis->size - 1) * axis->a : 0;
         last_b += axis->b > 0 ? (axis->size - 1) * axis->b : 0;
     }
-    a = filled(c, a, last_a + 1);
-    b = filled(c, b, last_b + 1);
-    int64_t count = trf_contraction_count(contraction);
-    return trf_intern(c,
-                      (trf_node){LOCAL(TRF_NODE_KERNEL, TRF_KERNEL_CONTRACT, count), INPUTS(a, b),
-                                 .data = contraction, .data_bytes = sizeof *contraction});
+    trf_vec operands[2];
+    operands[0] = filled(c, a, last_a + 1);
+    operands[1] = filled(c, b, last_b + 1);
+    trf_contraction axes = *contraction;
+    trf_read_in_place(c, operands, &axes);
+    return trf_intern(
+        c, (trf_node){LOCAL(TRF_NODE_KERNEL, TRF_KERNEL_CONTRACT, trf_contraction_count(&axes)),
+                      INPUTS(operands[0], operands[1]), .data = &axes, .data_bytes = sizeof axes});
 }
 
 trf_vec trf_vec_planes(trf_circuit *c, trf_vec words, int64_t count, const uint8_t *positions,
