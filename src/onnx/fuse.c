@@ -253,7 +253,8 @@ static trf_tensor *fuse_mask_test(const trf_call *call) {
     if (fabs(number) >= TRF_MASK_FILL)
         return number == mask.fill && (!mask.base || isinf(number)) ? trf_not(mask.keep) : NULL;
     trf_tensor *base = mask.base ? mask.base : trf_number(call->graph, 0);
-    return fabs(mask.fill) < 0x1p24 ? NULL : trf_and(mask.keep, trf_equal(base, call->in[1]));
+    return fabs(mask.fill) < TRF_MASK_HUGE ? NULL
+                                           : trf_and(mask.keep, trf_equal(base, call->in[1]));
 }
 
 static trf_tensor *fuse_elementwise(const trf_call *call) {

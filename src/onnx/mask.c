@@ -9,14 +9,11 @@
 #include "onnx/call.h"
 #include "onnx/fuse.h"
 
-/* From this size on, a fill swallows whatever is added to it, in float32 as in the ring. */
-#define HUGE_FILL 0x1p24
-
 /* The exponential of this is zero in float32. */
 #define NO_WEIGHT (-104.0)
 
 static bool is_huge(double fill) {
-    return fabs(fill) >= HUGE_FILL;
+    return fabs(fill) >= TRF_MASK_HUGE;
 }
 
 /* Anything may stand beside a huge fill. A moderate one masks only among zeros, since it could
@@ -168,7 +165,8 @@ static trf_mask follow_clamp(const trf_call *call) {
     for (size_t side = 0; side < 2 && call->node->input_count == 2; side++) {
         trf_mask mask = trf_call_operand(call, side)->mask;
         double lowest;
-        if (mask.fill < 0 && trf_onnx_uniform(call->in[!side], &lowest) && lowest <= -HUGE_FILL) {
+        if (mask.fill < 0 && trf_onnx_uniform(call->in[!side], &lowest) &&
+            lowest <= -TRF_MASK_HUGE) {
             mask.fill = fmax(mask.fill, lowest);
             return mask;
         }
@@ -265,7 +263,7 @@ static trf_mask mask_of_weight(trf_tensor *weight) {
         if (earlier->op == &op && earlier->inputs[0] == weight)
             return (trf_mask){.keep = earlier->inputs[1], .base = earlier};
     }
-    trf_tensor *keep = trf_not(trf_less_equal(weight, trf_number(graph, -HUGE_FILL)));
+    trf_tensor *keep = trf_not(trf_less_equal(weight, trf_number(graph, -TRF_MASK_HUGE)));
     trf_tensor *base = trf_where(keep, weight, trf_number(graph, 0));
     return (trf_mask){.keep = keep,
                       .base = trf_composite(&op, TRF_INPUTS(weight, keep), base, NULL, 0)};
