@@ -300,7 +300,10 @@ static void misuse_is_refused(void **state) {
                  {TRF_ROLE_INPUT, TRF_DATA(.who = 3), "one party or is public"},
                  {TRF_ROLE_INPUT, TRF_DATA(.shape = TRF_SHAPE(2, 4)), "needs values"},
                  {TRF_ROLE_INPUT, TRF_DATA(.values = "", .dtype = TRF_U8, .shape = TRF_SHAPE(0, 4)),
-                  "from 1"},
+                  "has no elements"},
+                 {TRF_ROLE_INPUT,
+                  TRF_DATA(.values = "", .dtype = TRF_U8, .shape = TRF_SHAPE(-1, 4)),
+                  "has the shape [-1,4]"},
                  {TRF_ROLE_OUTPUT, &(trf_data){.who = TRF_PARTY(2)}, "lacks its size"},
                  {TRF_ROLE_OUTPUT, TRF_DATA(.name = "z"), "no output 'z'"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
