@@ -7,9 +7,10 @@ import tempfile
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import export
+import generation
 import infer_command
 import numpy as np
 import onnxruntime
@@ -19,6 +20,7 @@ import private
 import samples
 import timing
 import transformers
+from figure import Figure
 from samples import BERT, BERT_TOKENS
 
 LOGIT_ERROR = 0.02
@@ -27,14 +29,6 @@ COSINE, BERT_BYTES, BERT_MEMORY = 0.9999, 3e9, 2e9
 EXACT_GROWTH = 2.5
 GUARD_GROWTH, GUARD_ROUNDS = 1.1, 15
 CALIBRATED_BERT_BYTES, CALIBRATED_RESNET_BYTES, CALIBRATED_TIME = 1.1e9, 130e6, 0.6
-GPT2, PROMPTS, PROMPT_TOKENS, NEW_TOKENS, POSITIONS = "openai-community/gpt2", 5, 8, 20, 32
-
-
-class Figure(NamedTuple):
-    what: str
-    measured: str
-    target: str = ""
-    met: bool = True
 
 
 def path_of(name: str, dynamo: bool) -> Path:
@@ -235,38 +229,6 @@ def resnet_calibrated(name: str) -> Iterator[Figure]:
     yield from same_classes(logits, reference(model, inputs), LOGIT_ERROR)
 
 
-def logits_along(session: onnxruntime.InferenceSession, text: list[int]) -> Iterator[np.ndarray]:
-    """What onnxruntime predicts after each token of the text."""
-    cache = np.zeros(session.get_inputs()[-1].shape, np.float32)
-    mask = np.zeros((1, len(cache) + 1), np.int64)
-    mask[0, -1] = 1
-    for position, token in enumerate(text):
-        feed = {"token": [[token]], "position": [[position]], "mask": mask, "cache": cache}
-        logits, cache[position] = session.run(None, feed)
-        mask[0, position] = 1
-        yield logits.ravel()
-
-
-def gpt2() -> Iterator[Figure]:
-    """A near-tie is a token whose logit is within LOGIT_ERROR of onnxruntime's best. After one,
-    onnxruntime goes on from the secure run's text."""
-    model = private.model_path(GPT2, f"-{POSITIONS}")
-    export.decoder_step(GPT2, POSITIONS, model)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(GPT2)
-    prompts = [tokenizer.encode(text)[:PROMPT_TOKENS] for text in samples.quotations()[:PROMPTS]]
-    texts = [private.generate(model, prompt, len(prompt) + NEW_TOKENS) for prompt in prompts]
-    session = onnxruntime.InferenceSession(model)
-    gaps = []
-    for text in texts:
-        print(f"  {tokenizer.decode(text)!r}")
-        predictions = list(logits_along(session, text[:-1]))[-NEW_TOKENS:]
-        for logits, token in zip(predictions, text[-NEW_TOKENS:], strict=True):
-            gaps.append(float(logits.max() - logits[token]))
-    same, wrong = gaps.count(0), sum(gap > LOGIT_ERROR for gap in gaps)
-    yield Figure("same token", f"{same} of {len(gaps)}", "all but near-ties", not wrong)
-    yield Figure("near-ties that went the other way", str(len(gaps) - same - wrong))
-
-
 CASES: dict[str, Callable[[], Iterator[Figure]]] = {
     "resnet18": partial(resnet, "timm/resnet18.a1_in1k"),
     "resnet18-torchscript": partial(resnet, "timm/resnet18.a1_in1k", dynamo=False),
@@ -285,7 +247,10 @@ CASES: dict[str, Callable[[], Iterator[Figure]]] = {
     "resnet18-qdq": partial(quantized, partial(other_files.resnet18, "QDQ")),
     "resnet18-qoperator": partial(quantized, partial(other_files.resnet18, "QOperator")),
     "distilbert": distilbert,
-    "gpt2": gpt2,
+    "gpt2": partial(generation.same_tokens, generation.GPT2),
+    "smollm2": partial(generation.same_tokens, generation.SMOLLM2),
+    "smollm2-speed": generation.speed,
+    "smollm2-link": generation.speed_behind_link,
 }
 
 

@@ -3,6 +3,8 @@
 Each function writes `path` unless it exists. `dynamo` chooses between PyTorch's two exporters.
 """
 
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -23,29 +25,6 @@ class FirstOutput(torch.nn.Module):
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
         return self.model(**dict(zip(self.names, inputs, strict=True)))[0]
-
-
-class DecoderStep(torch.nn.Module):
-    """One token of a language model, with its key-value cache as one tensor.
-
-    `cache` is [positions, layers, 2, heads, head size], and `entry` is the token's row of it.
-    """
-
-    def __init__(self, model: torch.nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(
-        self, token: torch.Tensor, position: torch.Tensor, mask: torch.Tensor, cache: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        past = transformers.DynamicCache()
-        for number, layer in enumerate(cache.permute(1, 2, 3, 0, 4)):
-            past.update(layer[:1], layer[1:], number)
-        logits = self.model(
-            input_ids=token, position_ids=position, attention_mask=mask, past_key_values=past
-        ).logits
-        rows = [torch.cat([layer.keys, layer.values])[:, :, -1] for layer in past.layers]
-        return logits, torch.stack(rows)
 
 
 def write(
@@ -118,20 +97,17 @@ def text_encoder(name: str, tokens: int, path: Path, dynamo: bool = True) -> Non
     write(model, text_inputs(TEXT_INPUTS, 1, tokens), ["hidden"], path, dynamo)
 
 
-def decoder_step(name: str, positions: int, path: Path, dynamo: bool = True) -> None:
-    """A DecoderStep whose cache has room for `positions` tokens."""
+def decoder(name: str, path: Path) -> None:
+    """By Hugging Face's own exporter. Its folder becomes that of `path`, and has the tokenizer."""
     if path.exists():
         return
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    config = model.config
-    layers, heads = config.num_hidden_layers, config.num_attention_heads
-    cached_heads = getattr(config, "num_key_value_heads", heads)
-    mask = torch.ones(1, positions + 1, dtype=torch.int64)
-    mask[:, 1:positions] = 0
-    inputs = {
-        "token": torch.ones(1, 1, dtype=torch.int64),
-        "position": torch.ones(1, 1, dtype=torch.int64),
-        "mask": mask,
-        "cache": torch.zeros(positions, layers, 2, cached_heads, config.hidden_size // heads),
-    }
-    write(DecoderStep(model), inputs, ["logits", "entry"], path, dynamo)
+    print(f"Exporting {name} to {path.parent}", file=sys.stderr)
+    path.parents[1].mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parents[1]) as folder:
+        draft = Path(folder, "draft")
+        command = [sys.executable, "-m", "optimum.commands.optimum_cli", "export", "onnx"]
+        options = ["--task", "text-generation-with-past", "--model", name, str(draft)]
+        finished = subprocess.run([*command, *options], capture_output=True, text=True)
+        if finished.returncode:
+            raise SystemExit(f"{finished.stderr}Cannot export {name}.")
+        draft.rename(path.parent)
