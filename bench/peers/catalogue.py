@@ -6,6 +6,8 @@ BUILT_IN = [
     *("mlp", "mlp-sgd", "lenet"),
 ]
 MODELS = ["resnet18", "bert-base"]
+# Generation, which this commit of Trefoil and SPU run, and the two rows that it has in the results.
+GPT2, GPT2_ROWS = "gpt2", ["gpt2-first-token", "gpt2-next-token"]
 # Each with the case that it varies. Only this commit of Trefoil runs these.
 CALIBRATED = {f"{model}-calibrated": model for model in MODELS}
 TENFOLD = {f"{case}-tenfold": case for case in ("mlp", "lenet")}
@@ -18,7 +20,10 @@ TRAINING_ROWS = 100
 # The lookup of bert-base's words, as a model of its own:
 EMBEDDING = "bert-embedding"
 
-COMPARED = [*BUILT_IN, *(c for pair in CALIBRATED.items() for c in pair[::-1])]
-CASES = [*COMPARED, EMBEDDING, *BATCHES, TRAINING, *TENFOLD]
+PASSES = [*BUILT_IN, *(c for pair in CALIBRATED.items() for c in pair[::-1])]
+WITHOUT_PEERS = [EMBEDDING, *BATCHES, TRAINING, *TENFOLD]
+CASES = [*PASSES, GPT2, *WITHOUT_PEERS]
+COMPARED = [*PASSES, *GPT2_ROWS]
+ROWS = [*COMPARED, *WITHOUT_PEERS]
 # These answer questions about one host. Behind a link they run only if they are named.
 FOR_ONE_HOST = [EMBEDDING, *TENFOLD]

@@ -6,12 +6,13 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+import gpt2
 import options as command_line
 import output
 import pretrained
 import private
 import results
-from catalogue import CALIBRATED, EMBEDDING, MODELS
+from catalogue import CALIBRATED, EMBEDDING, GPT2, MODELS
 
 import trefoil
 
@@ -34,6 +35,8 @@ def prepare(options: Namespace) -> None:
             pretrained.fetch_model(model, options.models)
         if case == EMBEDDING:
             pretrained.fetch_model("bert-base", options.models)
+        if case == GPT2:
+            gpt2.fetch(options.models, options.cache)
         if case in CALIBRATED:
             pretrained.fetch_real_data(model, options.cache)
     if options.against:

@@ -9,6 +9,7 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import gpt2
 import jobs
 import link
 import numpy as np
@@ -16,7 +17,17 @@ import options as command_line
 import output
 import pretrained
 from cases import Problem, saved_problem
-from catalogue import BATCHES, BUILT_IN, CALIBRATED, EMBEDDING, MODELS, TENFOLD, TRAINING
+from catalogue import (
+    BATCHES,
+    BUILT_IN,
+    CALIBRATED,
+    EMBEDDING,
+    GPT2,
+    GPT2_ROWS,
+    MODELS,
+    TENFOLD,
+    TRAINING,
+)
 from jobs import Job
 from peers import MpSpdz, Peer, Spu
 from processes import Failure, Limits
@@ -56,7 +67,8 @@ def told(system: str, trial: Trial) -> Trial:
     outcome = trial.failure
     if trial.figures:
         outcome = f"{number(trial.figures.seconds * 1e3)} ms, {trial.figures.rounds} rounds"
-        outcome += f", relative error {trial.relative_error:.1e}"
+    if trial.relative_error is not None:
+        outcome = f"{outcome}, relative error {trial.relative_error:.1e}"
     print(f"  {system}: {outcome} {trial.settings or ''}", file=sys.stderr)
     return trial
 
@@ -171,6 +183,21 @@ class Comparison:
         figures = Figures.of(times[warming:], sent, rounds, peak)
         return judged(case, settings, figures, problem.errors(result))
 
+    def run_generation(self) -> None:
+        print(GPT2, file=sys.stderr)
+        options, slow = self.options, bool(self.run.link)
+        task = gpt2.task(options.models, options.cache, slow)
+        tried = {TREFOIL: [gpt2.on_trefoil(task, self.trefoil)]}
+        for peer in self.peers:
+            if isinstance(peer, Spu):
+                choices = peer.choices(GPT2, slow, options.tune)
+                tried[peer.name] = [gpt2.on_spu(task, peer, settings) for settings in choices]
+        for row in GPT2_ROWS:
+            self.run.cases[row] = {
+                system: ranked([told(f"{system}, {row}", trials[row]) for trials in runs])
+                for system, runs in tried.items()
+            }
+
     def run_case(self, case: str) -> None:
         """One system straight after the other, so that all find the machine in the same state."""
         print(case, file=sys.stderr)
@@ -201,7 +228,10 @@ def main() -> int:
     run = comparison.run
     print(f"The link measures {run.measured_link}.", file=sys.stderr)
     for case in options.cases:
-        comparison.run_case(case)
+        if case == GPT2:
+            comparison.run_generation()
+        else:
+            comparison.run_case(case)
         output.write([run], options.output)
     output.announce([run], options.output)
     return any(systems[TREFOIL][0].failure for systems in run.cases.values())

@@ -17,7 +17,8 @@ has fetched and built what it needs, it runs in a network namespace of its own.
 {textwrap.fill("The cases are " + ", ".join(CASES) + ".", 100, break_on_hyphens=False)}
 
 Only Trefoil runs a calibrated case; the other systems' figures for its model serve both, so name
-both. No peer runs the cases after bert-base-calibrated:
+both. gpt2 generates text on Trefoil and on SPU, for which it needs 13 GB of memory, and has a row
+for the first token and one for a next token. No peer runs the cases after it:
 
   bert-embedding              the lookup of bert-base's words alone
   one-batch, twenty-batches   `trefoil infer` on the demo's model, in batches of {BATCH_ROWS}

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from cases import Arrays
+from catalogue import GPT2
 from processes import Command, Failure, Limits, free_ports, run
 from results import Settings
 
@@ -25,11 +26,14 @@ class Peer(ABC):
     name: str
     version: str
     notes: str
-    compiler: str  # the script, which writes to the current folder
     compiled_settings: tuple[str, ...]  # those that change the compiled program
 
     def __init__(self, python: Path, cache: Path, limits: Limits, **environment: str) -> None:
         self.python, self.cache, self.limits, self.environment = python, cache, limits, environment
+
+    @abstractmethod
+    def compiler(self, case: str) -> list[str]:
+        """The script, which writes to the current folder, and those that it imports."""
 
     @abstractmethod
     def choices(self, case: str, slow_link: bool, tune: bool) -> list[Settings]:
@@ -48,9 +52,8 @@ class Peer(ABC):
             "secrets": {name: (v.shape, v.dtype.kind == "i") for name, v in secrets.items()},
             "settings": {k: v for k, v in settings.items() if k in self.compiled_settings},
         }
-        code = [
-            ast.unparse(ast.parse((HERE / f).read_text())) for f in (self.compiler, "programs.py")
-        ]
+        scripts = [HERE / name for name in self.compiler(case)]
+        code = [ast.unparse(ast.parse(script.read_text())) for script in scripts]
         key = hashlib.sha256(json.dumps([job, code, self.version]).encode()).hexdigest()[:16]
         compiled = self.cache / f"{self.name.lower()}-{case}-{key}"
         if not compiled.exists():
@@ -59,7 +62,7 @@ class Peer(ABC):
                 draft = Path(name, "draft")
                 draft.mkdir()
                 (draft / "job.json").write_text(json.dumps(job))
-                command: Command = [self.python, "-B", HERE / self.compiler, "job.json"]
+                command: Command = [self.python, "-B", scripts[0], "job.json"]
                 run([command], draft, COMPILING, **self.environment)
                 draft.rename(compiled)
         return job | {"settings": settings, "compiled": str(compiled)}
@@ -74,8 +77,7 @@ def found(pattern: str, output: str) -> list[list[float]]:
 
 class Spu(Peer):
     name = "SPU"
-    compiler = "spu_compile.py"
-    compiled_settings = ("lookup",)
+    compiled_settings = ("lookup", "positions")
     notes = (
         "ABY3 on FM64, in three processes, **unencrypted** (its default), with 18 "
         "fraction bits. Its rounds are the messages that its busiest party receives."
@@ -85,6 +87,10 @@ class Spu(Peer):
         super().__init__(python, cache, limits)
         ask = "from importlib.metadata import version; print(version('spu'))"
         self.version = run([[python, "-c", ask]], cache, limits)[0].output.strip()
+
+    def compiler(self, case: str) -> list[str]:
+        usual = ["spu_compile.py", "programs.py"]
+        return ["spu_gpt2_compile.py", *usual] if case == GPT2 else usual
 
     def choices(self, case: str, slow_link: bool, tune: bool) -> list[Settings]:
         unthrottled: Settings = {"http_max_payload_size": 1 << 25, "throttle_window_size": 0}
@@ -99,13 +105,17 @@ class Spu(Peer):
         if tune:
             base = unthrottled if slow_link else {}
             return [*usual, unthrottled, *(base | other for other in others)]
+        if case == GPT2:
+            # By default, a product with the vocabulary is cut into parts.
+            return [unthrottled | {"experimental_disable_mmul_split": True}]
         if slow_link:
             return [unthrottled]
         return usual[:1] if case == "bert-base" else usual
 
-    def run(
+    def run_programs(
         self, job: dict[str, Any], secrets: Arrays, folder: Path
-    ) -> tuple[list[float], int, int, int, np.ndarray]:
+    ) -> tuple[list[tuple[float, int, int]], int, np.ndarray]:
+        """The time, bytes and rounds of each program's run; the peak memory; and the results."""
         for name, values in secrets.items():
             np.save(folder / f"{name}.npy", values)
         (folder / "job.json").write_text(json.dumps(job))
@@ -113,15 +123,23 @@ class Spu(Peer):
         party: Command = [self.python, "-B", HERE / "spu_party.py", "job.json"]
         parties = run([[*party, str(n), *ports] for n in range(3)], folder, self.limits)
         times = [row[0] for row in found(r"Run took (\S+) s", parties[0].output)]
-        links = [found(r"send bytes (\d+).*recv actions (\d+)", p.output)[-1] for p in parties]
-        sent, received = zip(*links, strict=True)
+        pattern = r"total send bytes (\d+).*recv actions (\d+)"
+        links = np.array([found(pattern, party.output) for party in parties])
+        sent, received = map(int, links[..., 0].sum(0)), map(int, links[..., 1].max(0))
         peak = max(party.peak_memory for party in parties[1:])
-        return times, int(sum(sent)), int(max(received)), peak, np.load(folder / "result.npy")
+        return list(zip(times, sent, received, strict=True)), peak, np.load(folder / "results.npy")
+
+    def run(
+        self, job: dict[str, Any], secrets: Arrays, folder: Path
+    ) -> tuple[list[float], int, int, int, np.ndarray]:
+        job = job | {"programs": ["program"] * job["runs"], "results": 1}
+        runs, peak, (result,) = self.run_programs(job, secrets, folder)
+        times, sent, rounds = zip(*runs, strict=True)
+        return list(times), sent[-1], rounds[-1], peak, result
 
 
 class MpSpdz(Peer):
     name = "MP-SPDZ"
-    compiler = "mp_spdz_compile.py"
     compiled_settings = ("vector",)
     notes = (
         "replicated-ring-party.x, in three processes of one thread, with TLS, "
@@ -138,6 +156,9 @@ class MpSpdz(Peer):
         sources = b"".join(path.read_bytes() for path in sorted(home.glob("Compiler/**/*.py")))
         digest = hashlib.sha256(sources).hexdigest()[:8]
         self.version = f"{release[1] if release else 'unknown'} (compiler digest {digest})"
+
+    def compiler(self, case: str) -> list[str]:
+        return ["mp_spdz_compile.py", "programs.py"]
 
     def choices(self, case: str, slow_link: bool, tune: bool) -> list[Settings]:
         short: Settings = {"vector": 16384, "trunc-error": 1}

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from catalogue import CALIBRATED, CASES
+from catalogue import CALIBRATED, ROWS
 from link import Link
 
 Settings = dict[str, int | str]
@@ -106,7 +106,7 @@ def by_link(runs: list[Run]) -> dict[Link | None, Results]:
     for run in runs:
         for case, systems in run.cases.items():
             merged.setdefault(run.link, {}).setdefault(case, {}).update(systems)
-    return {link: {c: found[c] for c in CASES if c in found} for link, found in merged.items()}
+    return {link: {c: found[c] for c in ROWS if c in found} for link, found in merged.items()}
 
 
 def rivals(results: Results) -> list[str]:

@@ -50,35 +50,50 @@ def deal(link: libspu.link.Context, io: api.Io, name: str) -> libspu.Share:
     if value.dtype.kind == "i":
         value = value.astype(np.int32)
     shares = io.make_shares(value, libspu.Visibility.VIS_SECRET)
-    for rank in (2, 1):
-        link.send(rank, pickle.dumps(shares.pop()))
+    # Both links are busy at once, and the wait for one keeps the other's queue short.
+    link.send_async(2, pickle.dumps(shares.pop()))
+    link.send(1, pickle.dumps(shares.pop()))
     return shares[0]
 
 
+def load(path: Path) -> libspu.Executable:
+    executable = libspu.Executable()
+    executable.ParseFromString(path.read_bytes())
+    return executable
+
+
+def reveal(link: libspu.link.Context, io: api.Io, share: libspu.Share) -> np.ndarray | None:
+    """To party 0."""
+    if link.rank:
+        link.send(0, pickle.dumps(share))
+        return None
+    return io.reconstruct([share, *(pickle.loads(link.recv(other)) for other in (1, 2))])
+
+
 def main() -> None:
+    """Runs the job's programs in turn, and saves the first output of the last few."""
     job = json.loads(Path(sys.argv[1]).read_text())
     rank = int(sys.argv[2])
     link = connect(rank, sys.argv[3:], job["settings"])
     config = configure(job["settings"])
     io, runtime = api.Io(3, config), api.Runtime(link, config)
-    executable = libspu.Executable()
-    executable.ParseFromString(Path(job["compiled"], "program").read_bytes())
-    for name in executable.input_names:
+    executables = [load(Path(job["compiled"], name)) for name in job["programs"]]
+    for name in executables[0].input_names:
         runtime.set_var(name, deal(link, io, name))
 
     link.barrier()
-    for _ in range(job["runs"]):
+    shares = []
+    for run, executable in enumerate(executables):
         start = time.perf_counter()
         runtime.run(executable)
         link.all_gather("done")  # one round, where its barrier takes two
         print(f"Run took {time.perf_counter() - start} s", flush=True)
+        if run >= len(executables) - job["results"]:
+            shares.append(runtime.get_var(executable.output_names[0]))
 
-    share = runtime.get_var(executable.output_names[0])
-    if rank:
-        link.send(0, pickle.dumps(share))
-    else:
-        shares = [share, *(pickle.loads(link.recv(other)) for other in (1, 2))]
-        np.save("result.npy", io.reconstruct(shares))
+    results = [reveal(link, io, share) for share in shares]
+    if not rank:
+        np.save("results.npy", results)
     link.stop_link()
 
 
