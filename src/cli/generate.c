@@ -1,5 +1,6 @@
 /* trefoil generate: continues a prompt with a language model. */
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "cli/commands.h"
@@ -30,6 +31,9 @@ static trf_status generate(cli_party *self, const void *argument) {
     json_t *report;
     CLI_TRY(cli_generation_job(self, spec, &job));
     CLI_TRY(cli_job_run(self, &spec->job, job, &report));
+    if (ferror(stdout))
+        return cli_fail(self->error, TRF_ERROR_SYSTEM,
+                        "cannot write to standard output; the output's file has all tokens");
     if (report)
         print_summary(self, report);
     return TRF_OK;
@@ -55,5 +59,7 @@ trf_status cli_generate(int argc, char **argv, trf_error *error) {
         return cli_refuse(error, "nobody would learn anything: give --output IDS.npy");
     if (spec.stream && cli_report_is_printed(spec.job.report))
         return cli_refuse(error, "--stream and --report cannot both have standard output");
+    /* To end when a reader leaves would show the peers at which token that was. */
+    (void)signal(SIGPIPE, SIG_IGN);
     return cli_launch(&where, generate, &spec, error);
 }

@@ -116,6 +116,7 @@ typedef struct trf_sink {
     const char *name;
     trf_parties to;
     trf_tensor *parameter;
+    bool for_cache;         /* SHARES: see trf_output_for_cache */
     const trf_view *sample; /* the elements that a check shows to party 0 */
 } trf_sink;
 
@@ -182,7 +183,9 @@ trf_tensor *trf_state(trf_graph *graph, const char *name, trf_shape shape, doubl
 
 /* Secret reals that stay on the device like a parameter, but belong to one plan. Its runs only read
  * them, where they lie, and runtime/cache.h writes them between runs. The guard does not test them
- * again, so each must be 0 or a real that some plan has handed out with trf_output_shared. */
+ * again, so each must be 0 or come from the second call. That is trf_output_shared, and holds x to
+ * the ordinary format. */
 trf_tensor *trf_cache(trf_graph *graph, const char *name, trf_shape shape);
+void trf_output_for_cache(trf_tensor *x, const char *name);
 
 #endif

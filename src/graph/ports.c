@@ -184,6 +184,11 @@ void trf_output_shared(trf_tensor *x, const char *name) {
     add_output((trf_sink){.kind = TRF_SINK_SHARES, .value = x, .name = name, .to = TRF_PUBLIC});
 }
 
+void trf_output_for_cache(trf_tensor *x, const char *name) {
+    add_output((trf_sink){
+        .kind = TRF_SINK_SHARES, .value = x, .name = name, .to = TRF_PUBLIC, .for_cache = true});
+}
+
 void trf_output_halves(trf_tensor *x, const char *name) {
     add_output(
         (trf_sink){.kind = TRF_SINK_HALVES, .value = x, .name = name, .to = TRF_HALF_HOLDERS});

@@ -27,6 +27,9 @@ static trf_tensor *build_pass(trf_job *job, trf_graph *graph, bool is_step, trf_
                                           0, false)
                        : trf_source_input(job->sources, graph, trf_rows(job->sources->shape));
     pass.ids = trf_reshape(pass.ids, TRF_SHAPE(1, tokens));
+    /* An owner refuses a negative id, which a lookup would count from the end. */
+    if (!is_step && job->sources->parts->shares)
+        trf_overflow_if(trf_sum(trf_less(pass.ids, trf_integer(graph, 0)), TRF_ALL_AXES, false));
     pass.positions =
         trf_input_kind(graph, TRF_PORT_POSITIONS, TRF_SHAPE(1, tokens), keeper, TRF_INTEGER);
     pass.mask = trf_input_kind(graph, TRF_PORT_MASK, TRF_SHAPE(1, past + tokens), keeper, TRF_BIT);
@@ -68,17 +71,24 @@ static trf_tensor *ends_text(const trf_generation_options *options, trf_tensor *
 static void add_results(trf_job *job, trf_tensor *logits, trf_tensor **caches) {
     const trf_generation *generation = job->generation;
     trf_graph *graph = logits->graph;
+    const int64_t vocabulary = logits->shape.dims[2];
+    const int precision = job->party->options.precision;
+    if (vocabulary - 1 > (int64_t)1 << (60 - 2 * precision))
+        (void)trf_job_refuse(job,
+                             "the model has %" PRId64
+                             " tokens, but integers go only up to 2^%d at a "
+                             "precision of %d bits: use a lower --precision",
+                             vocabulary, 60 - 2 * precision, precision);
     trf_tensor *token = choose_token(&generation->options, logits);
     if (job->outputs->recipients)
         trf_output(token, TRF_PORT_TOKEN, job->outputs->recipients);
     trf_output_shared(token, TRF_PORT_TOKEN_SHARES);
     if (generation->options.stop_count)
-        trf_output_shared(ends_text(&generation->options, token, logits->shape.dims[2]),
-                          TRF_PORT_ENDS);
+        trf_output_shared(ends_text(&generation->options, token, vocabulary), TRF_PORT_ENDS);
     trf_graph_layer(graph, "cache");
     for (size_t i = 0; generation->options.max_tokens > 1 && i < generation->decoder.cache_count;
          i++)
-        trf_output_shared(caches[i], generation->decoder.caches[i].name);
+        trf_output_for_cache(caches[i], generation->decoder.caches[i].name);
     trf_overflow_relay(graph);
 }
 

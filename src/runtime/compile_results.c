@@ -97,10 +97,13 @@ static void keep(trf_compiler *k, const trf_sink *sink) {
     trf_lowering *l = &k->l;
     const trf_tensor *x = sink->value, *parameter = sink->parameter;
     trf_format format = parameter ? trf_storage_format(parameter->source, l->precision) : l->format;
+    if (sink->for_cache)
+        format = trf_storage_format(&(trf_source){.is_cache = true}, l->precision);
     trf_value value = trf_fx_number(l, trf_result_of(l, format.frac, true));
     value = trf_calibrated_operand(l, value);
-    format = parameter ? format : l->format;
-    if (parameter)
+    bool is_stored = parameter || sink->for_cache;
+    format = is_stored ? format : l->format;
+    if (is_stored)
         value = trf_fx_limit(l, value, format.range);
     else if (x->op->flags & TRF_EXACT)
         format.frac = value.frac;

@@ -91,6 +91,20 @@ static void an_overflow_fails_at_the_recipient_alone(void **state) {
     assert_int_equal(count_files("out"), 0);
 }
 
+static void a_stream_that_cannot_be_written_fails_only_after_the_job(void **state) {
+    (void)state;
+    put_counter(NULL, NULL);
+    put_text("p.csv", "1\n");
+    fails(1, "cannot write to standard output",
+          "trefoil " COUNT "--max-tokens 3 --stream >/dev/full");
+    assert_string_equal(get_file("out/t.csv", NULL), "\"tokens\"\n2\n3\n4\n");
+    /* The shell holds the pipe's only reader just until it has opened the writer. */
+    succeeds("mkfifo pipe");
+    fails(1, "cannot write to standard output",
+          "trefoil " COUNT "--max-tokens 2 --stream 3<>pipe >pipe 3<&-");
+    assert_string_equal(get_file("out/t.csv", NULL), "\"tokens\"\n2\n3\n");
+}
+
 static void parties_with_different_options_do_not_start(void **state) {
     (void)state;
     succeeds("trefoil keygen --local keys");
@@ -159,6 +173,29 @@ static void a_prompt_has_one_token_or_more_and_fits_the_model(void **state) {
     fails(2, "give --output", "trefoil generate m.onnx --prompt p.npy --max-tokens 1");
 }
 
+static void a_negative_token_in_a_sharing_gives_no_text(void **state) {
+    (void)state;
+    put_counter(NULL, NULL);
+    succeeds("trefoil keygen --local keys");
+    for (int64_t token = -1; token <= 0; token++) {
+        put_ids("p.npy", "2", (int64_t[]){3, token}, 2);
+        succeeds("trefoil share p.npy p.shares --kind integer --cluster keys/cluster.ini");
+        ends(start("trefoil generate model.onnx --prompt p.shares --output out/t.npy "
+                   "--max-tokens 1 --keys keys"),
+             token < 0 ? 2 : 0, token < 0 ? "is not a result" : NULL);
+        assert_int_equal(count_files("out"), token == 0);
+    }
+}
+
+static void a_vocabulary_must_fit_the_range_of_integers(void **state) {
+    (void)state;
+    put_text("p.csv", "1\n");
+    put_counter("logits = Gather successors input_ids", "init wide f32 16,4098 = 0.5\n"
+                                                        "logits = Gather wide input_ids");
+    fails(2, "use a lower --precision", PLAIN "--max-tokens 1 --precision 24");
+    succeeds(PLAIN "--max-tokens 1 --precision 23");
+}
+
 static void a_model_that_is_no_decoder_is_refused_with_a_remedy(void **state) {
     (void)state;
     put_text("p.csv", "1\n");
@@ -190,9 +227,12 @@ int main(void) {
         command_test(a_temperature_of_zero_is_greedy_with_any_top_k),
         command_test(only_the_recipient_has_tokens_and_all_know_where_they_stop),
         command_test(an_overflow_fails_at_the_recipient_alone),
+        command_test(a_stream_that_cannot_be_written_fails_only_after_the_job),
         command_test(parties_with_different_options_do_not_start),
         command_test(a_bad_prompt_is_refused_without_its_tokens),
         command_test(a_prompt_has_one_token_or_more_and_fits_the_model),
+        command_test(a_negative_token_in_a_sharing_gives_no_text),
+        command_test(a_vocabulary_must_fit_the_range_of_integers),
         command_test(a_model_that_is_no_decoder_is_refused_with_a_remedy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -205,6 +205,22 @@ static void plaintext_mode_stops_at_an_overflow(void **state) {
     assert_int_equal(r.seen->result.count, 0);
 }
 
+/* A square may be handed out with a wider range than a step assumes of its cache. */
+static void a_value_that_is_too_large_for_the_cache_is_an_overflow(void **state) {
+    (void)state;
+    const char *model = put_counter("square = Mul size size", "init k f32 1 = 2000\n"
+                                                              "large = Mul size k\n"
+                                                              "square = Mul large large");
+    for (test_mode mode = TEST_PLAIN; mode <= TEST_SECURE; mode++) {
+        request requests[] = {{IDS(5), 1, .options.max_tokens = 2},
+                              {IDS(0), 1, .options.max_tokens = 2}};
+        run_requests(mode, NULL, model, requests, 1);
+        assert_int_equal(requests[0].seen[mode == TEST_SECURE].error.status, TRF_ERROR_RANGE);
+        run_requests(mode, NULL, model, requests + 1, 1);
+        assert_tokens(mode, &requests[1], IDS(1, 2), 2);
+    }
+}
+
 /* ---- Sampling ---- */
 
 /* With a top k alone, the temperature is 1. */
@@ -227,6 +243,7 @@ int main(void) {
         cmocka_unit_test(a_text_ends_with_its_first_stop_token),
         cmocka_unit_test(only_the_recipient_learns_of_an_overflow),
         cmocka_unit_test(plaintext_mode_stops_at_an_overflow),
+        cmocka_unit_test(a_value_that_is_too_large_for_the_cache_is_an_overflow),
         cmocka_unit_test(tokens_are_drawn_with_the_models_probabilities),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
