@@ -55,13 +55,14 @@ static void the_int8_gemm_keeps_the_rules_of_cublas(void **state) {
     assert_null(emulate_gemm(&fits, scratch));
     assert_int_equal(((int32_t *)scratch)[K], (K - 4) << 14);
 
-    trf_gpu_gemm bad[] = {fits, fits, fits, fits};
+    trf_gpu_gemm bad[] = {fits, fits, fits, fits, fits};
     bad[0].k = K;
     bad[1].b.at = 4;
     bad[2].a.leading = K - 2;
     bad[3].m = 3;
-    const char *words[] = {"overflows", "misaligned", "misaligned", "multiples of 4"};
-    for (int i = 0; i < 4; i++)
+    bad[4].n = 65537;
+    const char *words[] = {"overflows", "misaligned", "misaligned", "multiples of 4", "65,536"};
+    for (int i = 0; i < 5; i++)
         assert_non_null(strstr(emulate_gemm(&bad[i], scratch), words[i]));
     free(scratch);
 }

@@ -76,6 +76,8 @@ static bool multiply(const trf_gpu_gemm *g, const int8_t *a, const int8_t *b, in
 const char *emulate_gemm(const trf_gpu_gemm *g, char *scratch) {
     if (g->m < 1 || g->n < 1 || g->k < 1 || g->count < 1 || g->m % 4 || g->k % 4)
         return "m and k must be positive multiples of 4";
+    if (g->n > 65536)
+        return "n may be refused above 65,536";
     if (g->a.leading < g->k || g->b.leading < g->k || g->c.leading < g->m ||
         g->c.stride < (int64_t)g->c.leading * g->n)
         return "columns and results must not overlap";

@@ -10,7 +10,8 @@
 
 enum {
     MOST_CUT = 8192,
-    MOST_LINES = 1 << 18, /* these two keep cuBLAS's own grids far inside CUDA's limits */
+    MOST_ROWS = 1 << 16,    /* CUDA 13.0's release notes say that cuBLAS may refuse more */
+    MOST_COLUMNS = 1 << 18, /* these two keep cuBLAS's own grids far inside CUDA's limits */
     MOST_MATRICES = 1 << 14
 };
 static_assert((int64_t)TRF_GPU_LIMBS * MOST_CUT * 128 * 128 <= INT32_MAX,
@@ -54,8 +55,8 @@ static bool shrink(pass *p) {
 
 static pass largest_pass(const trf_gpu_product *product, int64_t scratch_bytes) {
     pass p = {.cuts = range_at(0, MOST_MATRICES, product->cuts),
-              .rows = range_at(0, MOST_LINES, product->rows),
-              .columns = range_at(0, MOST_LINES, product->columns)};
+              .rows = range_at(0, MOST_ROWS, product->rows),
+              .columns = range_at(0, MOST_COLUMNS, product->columns)};
     p.batches = range_at(0, MOST_MATRICES / p.cuts.count, product->batches);
     while (layout_of(product, &p).end > scratch_bytes && shrink(&p)) {
     }

@@ -1,5 +1,5 @@
-/* The driver of a real GPU. The CUDA runtime is linked statically and cuBLAS is loaded when the
- * driver opens, so the program starts, and starts quickly, where neither they nor a GPU exist. */
+/* The driver of a real GPU. The CUDA runtime is linked statically and cuBLAS is loaded at the first
+ * GEMM, so the program starts, and starts quickly, where neither they nor a GPU exist. */
 #include "base/error.h"
 #include "device/cuda/driver.h"
 #include "device/cuda/kernels.h"
@@ -100,8 +100,23 @@ static trf_status launch(trf_gpu_driver *driver, const trf_gpu_launch *argument,
                  "launch a kernel", error);
 }
 
+/* The library stays mapped: it is slow to load, and its own runtime ends with the process. */
+static trf_status load_cublas(nvidia *n, trf_error *error) {
+    if (!n->library)
+        n->library = dlopen(CUBLAS_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    bool loaded = n->library;
+#define LOAD(name) loaded = loaded && (n->name = (__typeof__(n->name))dlsym(n->library, #name));
+    CUBLAS_FUNCTIONS(LOAD)
+    if (!loaded)
+        return trf_fail(error, TRF_ERROR_DEVICE,
+                        "cannot load cuBLAS: %s; install it, or name its folder in LD_LIBRARY_PATH",
+                        dlerror());
+    return TRF_OK;
+}
+
 /* Left to the first GEMM, since small plans have none. It can be tried again after a failure. */
 static trf_status start_cublas(nvidia *n, trf_error *error) {
+    TRF_TRY(load_cublas(n, error));
     if (!n->workspace)
         TRF_TRY(allocate(&n->base, TRF_GPU_ON_DEVICE, WORKSPACE_BYTES, &n->workspace, error));
     cublasHandle_t cublas;
@@ -117,17 +132,31 @@ static trf_status start_cublas(nvidia *n, trf_error *error) {
     return check_cublas(n, result, "start", error);
 }
 
+/* Queues `count` of the GEMM's products, from number `first` on. */
+static cublasStatus_t multiply(const nvidia *n, const trf_gpu_gemm *g, char *scratch, int first,
+                               int count) {
+    static const int32_t one = 1, zero = 0;
+    const char *a = scratch + g->a.at + first * g->a.stride;
+    const char *b = scratch + g->b.at + first * g->b.stride;
+    int32_t *c = (int32_t *)(scratch + g->c.at) + first * g->c.stride;
+    return n->cublasGemmStridedBatchedEx(
+        n->cublas, CUBLAS_OP_T, CUBLAS_OP_N, g->m, g->n, g->k, &one, a, CUDA_R_8I, g->a.leading,
+        g->a.stride, b, CUDA_R_8I, g->b.leading, g->b.stride, &zero, c, CUDA_R_32I, g->c.leading,
+        g->c.stride, count, CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT);
+}
+
 static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scratch,
                        trf_error *error) {
-    static const int32_t one = 1, zero = 0;
     nvidia *n = enter(driver);
     if (!n->cublas)
         TRF_TRY(start_cublas(n, error));
-    cublasStatus_t result = n->cublasGemmStridedBatchedEx(
-        n->cublas, CUBLAS_OP_T, CUBLAS_OP_N, g->m, g->n, g->k, &one, scratch + g->a.at, CUDA_R_8I,
-        g->a.leading, g->a.stride, scratch + g->b.at, CUDA_R_8I, g->b.leading, g->b.stride, &zero,
-        scratch + g->c.at, CUDA_R_32I, g->c.leading, g->c.stride, g->count, CUBLAS_COMPUTE_32I,
-        CUBLAS_GEMM_DEFAULT);
+    cublasStatus_t result = multiply(n, g, scratch, 0, g->count);
+    /* CUDA 13.0's release notes say that cuBLAS may refuse a batch of int8 products. */
+    if (result == CUBLAS_STATUS_NOT_SUPPORTED && g->count > 1) {
+        result = CUBLAS_STATUS_SUCCESS;
+        for (int i = 0; i < g->count && result == CUBLAS_STATUS_SUCCESS; i++)
+            result = multiply(n, g, scratch, i, 1);
+    }
     return check_cublas(n, result, "multiply int8 matrices", error);
 }
 
@@ -227,22 +256,8 @@ static trf_status describe_gpu(trf_gpu_driver *driver, trf_error *error) {
     return check(result, "load its kernels", error);
 }
 
-/* The library stays mapped: it is slow to load, and its own runtime ends with the process. */
-static trf_status load_cublas(nvidia *n, trf_error *error) {
-    n->library = dlopen(CUBLAS_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    bool loaded = n->library;
-#define LOAD(name) loaded = loaded && (n->name = (__typeof__(n->name))dlsym(n->library, #name));
-    CUBLAS_FUNCTIONS(LOAD)
-    if (!loaded)
-        return trf_fail(error, TRF_ERROR_DEVICE,
-                        "cannot load cuBLAS: %s; install it, or name its folder in LD_LIBRARY_PATH",
-                        dlerror());
-    return TRF_OK;
-}
-
 static trf_status start(nvidia *n, trf_error *error) {
     TRF_TRY(describe_gpu(&n->base, error));
-    TRF_TRY(load_cublas(n, error));
     /* A blocking stream would wait for, and have its recordings spoiled by, the default stream. */
     cudaStream_t stream;
     TRF_TRY(check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "start", error));

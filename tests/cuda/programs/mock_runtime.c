@@ -204,7 +204,9 @@ void *__real_dlopen(const char *name, int flags);
 void *__wrap_dlopen(const char *name, int flags);
 
 void *__wrap_dlopen(const char *name, int flags) {
-    return __real_dlopen(strstr(name, "libcublas.so.") ? NULL : name, flags);
+    if (strstr(name, "libcublas.so."))
+        name = getenv("MOCK_CUBLAS"); /* unless a test names a file, the program itself */
+    return __real_dlopen(name, flags);
 }
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
@@ -245,6 +247,8 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
         Btype != CUDA_R_8I || Ctype != CUDA_R_32I || computeType != CUBLAS_COMPUTE_32I ||
         algo != CUBLAS_GEMM_DEFAULT || *(const int32_t *)alpha != 1 || *(const int32_t *)beta ||
         !handle->workspace)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    if (n > 65536 || batchCount > 1) /* as CUDA 13.0's release notes say that it may */
         return CUBLAS_STATUS_NOT_SUPPORTED;
     node work = {true, .launch.scratch = C,
                  .gemm = {m, n, k, batchCount, .a = {(const char *)A - (char *)C, strideA, lda},
