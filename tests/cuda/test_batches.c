@@ -1,4 +1,5 @@
-/* Graphs, scratch memory, failures and threads, on the emulator or a GPU (support/devices.h). */
+/* Graphs, scratch memory, copies, failures and threads, on the emulator or a GPU
+ * (support/devices.h). */
 #include "cuda/job.h"
 #include "support/devices.h"
 #include "support/testing.h"
@@ -9,16 +10,28 @@
 /* Products go to the tensor cores, so that graphs hold GEMMs as well as kernels. */
 static const trf_gpu_tuning by_limbs = {.method = TRF_GPU_BY_LIMBS};
 
-/* Stands between a device and its driver, to count replays and spoil recordings. */
+/* Stands between a device and its driver, to count calls and spoil recordings. */
 static struct {
     const trf_gpu_driver_ops *real;
     trf_gpu_driver_ops ops;
-    int replays;
+    int replays, calls; /* the calls are copies and launches */
 } spy;
 
 static trf_status count_replay(trf_gpu_driver *driver, void *graph, trf_error *error) {
     spy.replays++;
     return spy.real->replay(driver, graph, error);
+}
+
+static trf_status count_copy(trf_gpu_driver *driver, trf_gpu_direction direction, void *to,
+                             const void *from, size_t bytes, trf_error *error) {
+    spy.calls++;
+    return spy.real->copy(driver, direction, to, from, bytes, error);
+}
+
+static trf_status count_launch(trf_gpu_driver *driver, const trf_gpu_launch *launch,
+                               trf_error *error) {
+    spy.calls++;
+    return spy.real->launch(driver, launch, error);
 }
 
 static void *lose_graph(trf_gpu_driver *driver) {
@@ -36,6 +49,8 @@ static int open_pair(void **state) {
     spy.real = driver->ops;
     spy.ops = *driver->ops;
     spy.ops.replay = count_replay;
+    spy.ops.copy = count_copy;
+    spy.ops.launch = count_launch;
     spy.replays = 0;
     driver->ops = &spy.ops;
     devices = (pair){test_gpu_device(driver, by_limbs), test_device_named("cpu", 0)};
@@ -111,6 +126,74 @@ static void a_lost_recording_changes_no_result(void **state) {
     end_twins(&t);
 }
 
+/* Its two cuts are a batch of two GEMMs, which the mock of cuBLAS refuses to take at once. */
+static void a_graph_holds_a_batch_of_gemms(void **state) {
+    const pair *devices = *state;
+    twins t;
+    job_start_product(&t.gpu, devices->gpu, 3, 8193, 2);
+    job_start_product(&t.cpu, devices->cpu, 3, 8193, 2);
+    assert_true(twins_agree(&t, 1, 1));
+    memset(t.gpu.host + t.gpu.count - 6, 0, 6 * sizeof *t.gpu.host);
+    job_upload(&t.gpu);
+    assert_true(twins_agree(&t, 2, 1));
+    assert_int_equal(spy.replays, 1);
+    end_twins(&t);
+}
+
+static void small_copies_share_a_launch(void **state) {
+    trf_device *gpu = ((pair *)*state)->gpu;
+    job j;
+    job_start(&j, gpu, 2 * TRF_GPU_COPIES, 1);
+    spy.calls = 0;
+    for (size_t i = 0; i < j.count; i++) {
+        j.host[i] = i;
+        assert_int_equal(gpu->ops->upload(gpu, j.words + i, j.host + i, 8, NULL), TRF_OK);
+    }
+    job_wait(&j);
+    assert_int_equal(spy.calls, 2);
+    memset(j.host, 0, j.count * sizeof *j.host);
+    assert_int_equal(job_read(&j)[j.count - 1], j.count - 1);
+    job_end(&j);
+}
+
+enum { COPIED_WORDS = 80000 };
+
+/* One copy of a few bytes or very many, near the start of the array or of its second half, so that
+ * it often meets the last. The host's end is pinned or not, at any alignment. */
+static void copy_at_random(job *j, uint64_t *pageable, uint64_t seed) {
+    const trf_device_ops *ops = j->device->ops;
+    size_t bytes = test_word(&seed) % 16 ? test_word(&seed) % 100 : test_word(&seed) % 300000;
+    size_t half = test_word(&seed) % 2 * (COPIED_WORDS / 2);
+    uint64_t *words = j->words + half + test_word(&seed) % 64;
+    uint64_t *others = j->words + (COPIED_WORDS / 2 - half) + test_word(&seed) % 64;
+    char *host = (char *)((test_word(&seed) % 8 ? j->host : pageable) + test_word(&seed) % 64);
+    host += test_word(&seed) % 8 ? 0 : 3;
+    uint64_t kind = test_word(&seed) % 3;
+    trf_status status = kind == 0   ? ops->upload(j->device, words, host, bytes, NULL)
+                        : kind == 1 ? ops->download(j->device, host, words, bytes, NULL)
+                                    : ops->copy(j->device, words, others, bytes, NULL);
+    assert_int_equal(status, TRF_OK);
+}
+
+static void copies_keep_their_order(void **state) {
+    const pair *devices = *state;
+    static uint64_t pageable[2][COPIED_WORDS];
+    twins t;
+    for (uint64_t round = 0; round < 20; round++) {
+        job_start(&t.gpu, devices->gpu, COPIED_WORDS, round);
+        job_start(&t.cpu, devices->cpu, COPIED_WORDS, round);
+        for (uint64_t i = 0; i < 30; i++) {
+            copy_at_random(&t.gpu, pageable[0], 30 * round + i);
+            copy_at_random(&t.cpu, pageable[1], 30 * round + i);
+        }
+        job_wait(&t.gpu);
+        assert_false(memcmp(t.gpu.host, t.cpu.host, sizeof pageable[0]));
+        assert_false(memcmp(pageable[0], pageable[1], sizeof pageable[0]));
+        assert_true(jobs_agree(&t.gpu, &t.cpu));
+        end_twins(&t);
+    }
+}
+
 static void out_of_memory_gives_the_size_and_harms_nothing(void **state) {
     pair *devices = *state;
     twins t;
@@ -158,6 +241,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {ON_A_PAIR(one_graph_serves_every_run),
                                        ON_A_PAIR(a_graph_follows_the_scratch_memory),
                                        ON_A_PAIR(a_lost_recording_changes_no_result),
+                                       ON_A_PAIR(a_graph_holds_a_batch_of_gemms),
+                                       ON_A_PAIR(small_copies_share_a_launch),
+                                       ON_A_PAIR(copies_keep_their_order),
                                        ON_A_PAIR(out_of_memory_gives_the_size_and_harms_nothing),
                                        cmocka_unit_test(three_threads_share_the_gpu)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -59,7 +59,8 @@ static void compare_product(trf_device *gpu, int64_t rows, int64_t depth, int64_
 static void products_at_the_edges_of_tiles_and_cuts(void **state) {
     (void)state;
     static const int64_t shapes[][3] = {{1, 1, 1},    {32, 32, 32}, {33, 33, 33}, {64, 16, 64},
-                                        {65, 17, 63}, {97, 5, 130}, {3, 8193, 2}};
+                                        {65, 17, 63}, {97, 5, 130}, {3, 8193, 2}, {1, 131, 9},
+                                        {9, 1027, 1}, {5, 300, 6}};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         const int64_t *s = shapes[i];
         for (trf_gpu_method method = TRF_GPU_BY_SUMS; method <= TRF_GPU_BY_LIMBS; method++)

@@ -85,7 +85,9 @@ static void shapes_get_the_kernel_that_suits_them(void **state) {
         {12, 128, 64, 128, 2, trf_gpu_kernel_tiles},
         {1, 73728, 25, 20, 1, trf_gpu_kernel_tiles},
         {1, 20, 73728, 25, 2, trf_gpu_kernel_tiles}, /* cut, so zeroed first */
-        {1, 1, 768, 50257, 2, trf_gpu_kernel_sums},
+        {1, 1, 768, 50257, 1, trf_gpu_kernel_sums},
+        {1, 50257, 768, 3, 1, trf_gpu_kernel_thin},
+        {1, 1, 5000000, 1, 2, trf_gpu_kernel_sums},
         {1 << 20, 1, 9, 1, 1, trf_gpu_kernel_sums}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         trf_error error = {0};
@@ -119,6 +121,7 @@ static void huge_products_stay_within_every_limit(void **state) {
             if (!program.steps.items[j].is_gemm)
                 continue;
             assert_in_range(g->count, 1, 65535);
+            assert_in_range(g->n, 1, 65536);
             assert_in_range(g->k, 1, INT32_MAX / (128 * 128));
             assert_true(end_of(g->b, g->count, g->n, g->k, 1) <= g->a.at);
             assert_true(end_of(g->a, g->count, g->m, g->k, 1) <= g->c.at);

@@ -73,8 +73,20 @@ static trf_status copy(trf_gpu_driver *driver, trf_gpu_direction direction, void
     return queue(e, (command){COPY, to, from, .bytes = bytes}, error);
 }
 
+static bool kernels_reach(const emulator *e, const void *start, size_t bytes) {
+    return (uintptr_t)start % 8 == 0 &&
+           (ledger_holds(&e->memory[TRF_GPU_ON_DEVICE], start, bytes) ||
+            ledger_holds(&e->memory[TRF_GPU_PINNED], start, bytes));
+}
+
 static trf_status launch(trf_gpu_driver *driver, const trf_gpu_launch *argument, trf_error *error) {
-    return queue((emulator *)driver, (command){LAUNCH, .launch = *argument}, error);
+    emulator *e = (emulator *)driver;
+    uint32_t copies = argument->kernel == trf_gpu_kernel_copies ? argument->copies.count : 0;
+    for (const trf_gpu_copy *c = argument->copies.items; copies--; c++)
+        require(kernels_reach(e, c->to, c->bytes) &&
+                    (!c->from || kernels_reach(e, c->from, c->bytes)),
+                "a kernel copies only aligned words of GPU or pinned memory");
+    return queue(e, (command){LAUNCH, .launch = *argument}, error);
 }
 
 static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scratch,

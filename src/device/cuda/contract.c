@@ -2,6 +2,8 @@
  * the kernel that suits its shape. */
 #include "device/cuda/program.h"
 
+#include "base/integers.h"
+
 #include <stdlib.h>
 
 typedef struct trf_contraction_axis axis;
@@ -12,12 +14,13 @@ typedef struct group {
     trf_view a, b, c;
 } group;
 
-static role role_of(axis x, bool as_matrices) {
+/* The kernels of bodies/sums.h take each column as a batch. */
+static role role_of(axis x, bool has_columns) {
     if (!x.c)
         return DEPTH;
-    if (!as_matrices || (x.a && x.b))
-        return BATCH;
-    return x.b ? COLUMN : ROW;
+    if (!x.b)
+        return ROW;
+    return has_columns && !x.a ? COLUMN : BATCH;
 }
 
 /* Axes with short strides go innermost, so that neighbouring threads touch neighbouring words. */
@@ -29,7 +32,7 @@ static int compare_axes(const void *left, const void *right) {
     return (order > 0) - (order < 0);
 }
 
-static void sort_into_groups(trf_contraction contraction, bool as_matrices, group groups[ROLES]) {
+static void sort_into_groups(trf_contraction contraction, bool has_columns, group groups[ROLES]) {
     qsort(contraction.axes, (size_t)contraction.rank, sizeof(axis), compare_axes);
     for (int i = 0; i < ROLES; i++)
         groups[i] = (group){0};
@@ -39,7 +42,7 @@ static void sort_into_groups(trf_contraction contraction, bool as_matrices, grou
         axis x = contraction.axes[i];
         if (x.size == 1)
             continue;
-        group *to = &groups[role_of(x, as_matrices)];
+        group *to = &groups[role_of(x, has_columns)];
         trf_view_add(&to->a, x.size, x.a);
         trf_view_add(&to->b, x.size, x.b);
         trf_view_add(&to->c, x.size, x.c);
@@ -76,22 +79,76 @@ static trf_gpu_product product_of(trf_gpu_program *program, const trf_contract *
     return product;
 }
 
+/* How many times more threads it would take to fill the GPU. */
+static int64_t shortfall(const trf_gpu_program *program, int64_t threads) {
+    enum { THREADS_A_PROCESSOR = 1024 };
+    return TRF_CEILING(THREADS_A_PROCESSOR * program->processors, threads);
+}
+
 /* A product with few elements and a great depth, such as the gradient of a convolution's weights,
  * fills the GPU only if it is cut along its depth. Each cut costs an atomic add an element. */
 static void cut_to_fill(const trf_gpu_program *program, trf_gpu_product *product, int64_t threads) {
-    enum { THREADS_A_PROCESSOR = 1024, LEAST_CUT = 2 * TRF_GPU_TILE_DEPTH };
-    int64_t wanted = TRF_CEILING(THREADS_A_PROCESSOR * program->processors, threads);
-    product->cut = TRF_CEILING(product->depth, wanted * LEAST_CUT) * LEAST_CUT;
+    int64_t least = (int64_t)2 * TRF_GPU_TILE_DEPTH << product->lane_bits;
+    product->cut = TRF_CEILING(product->depth, shortfall(program, threads) * least) * least;
     product->cuts = TRF_CEILING(product->depth, product->cut);
     product->adds |= product->cuts > 1;
 }
 
+/* Lanes are added until they fill the GPU and a warp reads b in runs of 64 bytes or more, or until
+ * they would have too little to do. */
+static int lane_bits_for(const trf_gpu_program *program, const trf_gpu_product *product,
+                         int64_t threads) {
+    enum { RUN = 8 };
+    bool along_depth = product->b.along_depth;
+    int64_t most = TRF_GPU_THREADS / (along_depth ? 1 : RUN);
+    int64_t wanted = trf_most(shortfall(program, threads), along_depth ? 2 * RUN : 1);
+    int64_t lanes =
+        trf_least(trf_least(wanted, most), TRF_CEILING(product->depth, TRF_GPU_SUM_LOADS));
+    int bits = 0;
+    while (1 << bits < lanes)
+        bits++;
+    return bits;
+}
+
 static void add_sums(trf_gpu_program *program, trf_gpu_product product, bool zeroed) {
-    cut_to_fill(program, &product, product.batches);
+    int64_t rows = product.rows > 1 ? TRF_GPU_THIN_ROWS : 1;
+    int64_t row_groups = TRF_CEILING(product.rows, rows);
+    product.lane_bits = lane_bits_for(program, &product, product.batches * row_groups);
+    int64_t blocks =
+        TRF_CEILING(product.batches << product.lane_bits, TRF_GPU_THREADS) * row_groups;
+    cut_to_fill(program, &product, blocks * TRF_GPU_THREADS);
     if (product.adds && !zeroed)
-        trf_gpu_add_zeros(program, product.c.words, product.batches);
-    trf_gpu_add_launch(program, (trf_gpu_launch){trf_gpu_kernel_sums, .product = product},
-                       TRF_CEILING(product.batches * product.cuts, TRF_GPU_THREADS));
+        trf_gpu_add_zeros(program, product.c.words, product.batches * product.rows);
+    trf_gpu_launch launch = {rows > 1 ? trf_gpu_kernel_thin : trf_gpu_kernel_sums,
+                             .shared_bytes = (uint32_t)rows * TRF_GPU_THREADS * sizeof(uint64_t),
+                             .product = product};
+    trf_gpu_add_launch(program, launch, blocks * product.cuts);
+}
+
+/* The product for add_sums. */
+static trf_gpu_product columns_of(trf_gpu_program *program, const trf_contract *contract,
+                                  const group g[ROLES]) {
+    trf_gpu_product product = product_of(program, contract, g);
+    product.b.along_depth = inner_stride(&g[DEPTH].b) < inner_stride(&g[BATCH].b);
+    return product;
+}
+
+/* If a has more rows than b has columns, the two change places. */
+static void add_thin(trf_gpu_program *program, trf_contract contract, bool swaps) {
+    trf_contraction shape = *contract.contraction;
+    if (swaps) {
+        const trf_contraction *old = contract.contraction;
+        contract = (trf_contract){contract.c, contract.b, contract.a, &shape, contract.bits};
+        shape.a_offset = old->b_offset;
+        shape.b_offset = old->a_offset;
+        for (int i = 0; i < shape.rank; i++) {
+            shape.axes[i].a = old->axes[i].b;
+            shape.axes[i].b = old->axes[i].a;
+        }
+    }
+    group groups[ROLES];
+    sort_into_groups(shape, false, groups);
+    add_sums(program, columns_of(program, &contract, groups), false);
 }
 
 static void add_tiles(trf_gpu_program *program, trf_gpu_product product) {
@@ -121,28 +178,29 @@ void trf_gpu_add_contract(trf_gpu_program *program, const trf_contract *contract
     group groups[ROLES];
     sort_into_groups(*contract->contraction, true, groups);
     trf_gpu_method method = program->tuning.method ? program->tuning.method : method_for(groups);
-    if (method == TRF_GPU_BY_SUMS)
-        sort_into_groups(*contract->contraction, false, groups);
+    if (method == TRF_GPU_BY_SUMS) {
+        add_thin(program, *contract,
+                 trf_view_count(&groups[ROW].c) > trf_view_count(&groups[COLUMN].c));
+        return;
+    }
     trf_gpu_product product = product_of(program, contract, groups);
-    if (method == TRF_GPU_BY_SUMS)
-        add_sums(program, product, false);
-    else if (method == TRF_GPU_BY_TILES)
+    if (method == TRF_GPU_BY_TILES)
         add_tiles(program, product);
     else
         trf_gpu_add_limb_product(program, &product);
 }
 
-/* A part is a contraction with no b, whose axes of stride 0 are summed within a thread. Its other
+/* A part is a contraction with no a, whose axes of stride 0 are its depth. Its other
  * positions may repeat, so it always adds. */
 static void add_part(trf_gpu_program *program, uint64_t *out, const struct trf_scatter_part *part) {
     const trf_view *view = part->view;
     trf_contraction contraction = {.rank = view->rank};
     for (int64_t i = view->rank - 1, stride = 1; i >= 0; stride *= view->axes[i--].size)
-        contraction.axes[i] = (axis){view->axes[i].size, stride, 0, view->axes[i].stride};
+        contraction.axes[i] = (axis){view->axes[i].size, 0, stride, view->axes[i].stride};
     group groups[ROLES];
     sort_into_groups(contraction, false, groups);
     groups[BATCH].c.offset = view->offset;
-    trf_gpu_product product = product_of(program, &(trf_contract){out, .a = part->in}, groups);
+    trf_gpu_product product = columns_of(program, &(trf_contract){out, .b = part->in}, groups);
     product.adds = true;
     add_sums(program, product, true);
 }

@@ -1,10 +1,18 @@
 /* A device on top of a GPU driver. */
 #include "base/error.h"
+#include "device/cuda/copies.h"
 #include "device/cuda/keys.h"
 #include "device/cuda/program.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* A longer copy is left to CUDA's copy engines. */
+enum { MOST_JOINED_BYTES = 256 << 10 };
+
+typedef struct pinned {
+    uintptr_t start, end;
+} pinned;
 
 typedef struct gpu {
     trf_device base;
@@ -14,6 +22,8 @@ typedef struct gpu {
     uint64_t run;  /* what the state holds once the queued work is done */
     char *scratch; /* shared by all batches; it only grows */
     size_t scratch_bytes;
+    TRF_LIST(pinned) pinned;
+    trf_gpu_launch copies; /* those held back, which are queued before any other work */
 } gpu;
 
 struct trf_kernel_list {
@@ -30,9 +40,19 @@ static gpu *gpu_of(trf_device *device) {
     return (gpu *)device;
 }
 
+static trf_status queue_copies(gpu *g, trf_error *error) {
+    if (!g->copies.blocks)
+        return TRF_OK;
+    trf_status status = g->driver->ops->launch(g->driver, &g->copies, error);
+    g->copies = (trf_gpu_launch){0};
+    return status;
+}
+
 static trf_status wait(trf_device *device, trf_error *error) {
-    trf_gpu_driver *driver = gpu_of(device)->driver;
-    return driver->ops->wait(driver, error);
+    gpu *g = gpu_of(device);
+    trf_status queued = queue_copies(g, error);
+    trf_status waited = g->driver->ops->wait(g->driver, queued ? NULL : error);
+    return queued ? queued : waited;
 }
 
 static int64_t words_for(size_t bytes) {
@@ -66,6 +86,7 @@ static void release_words(gpu *g, void *memory, size_t bytes) {
     if (!memory)
         return;
     trf_gpu_launch wipe = trf_gpu_fill_launch(memory, words_for(bytes), 0);
+    (void)queue_copies(g, NULL);
     (void)g->driver->ops->launch(g->driver, &wipe, NULL);
     (void)wait(&g->base, NULL);
     g->driver->ops->release(g->driver, TRF_GPU_ON_DEVICE, memory);
@@ -83,22 +104,49 @@ static void release(trf_device *device, uint64_t *memory, size_t bytes) {
 }
 
 static trf_status allocate_host(trf_device *device, size_t bytes, void **memory, trf_error *error) {
-    return obtain(gpu_of(device)->driver, TRF_GPU_PINNED, bytes ? bytes : 1, memory, error);
+    gpu *g = gpu_of(device);
+    TRF_TRY(obtain(g->driver, TRF_GPU_PINNED, bytes ? bytes : 1, memory, error));
+    if (TRF_PUSH(error, g->pinned, (pinned){(uintptr_t)*memory, (uintptr_t)*memory + bytes}))
+        return TRF_OK;
+    g->driver->ops->release(g->driver, TRF_GPU_PINNED, *memory);
+    *memory = NULL;
+    return TRF_ERROR_MEMORY;
 }
 
 static void release_host(trf_device *device, void *memory, size_t bytes) {
-    trf_gpu_driver *driver = gpu_of(device)->driver;
+    gpu *g = gpu_of(device);
     if (!memory)
         return;
     (void)wait(device, NULL);
+    for (size_t i = 0; i < g->pinned.count; i++)
+        if (g->pinned.items[i].start == (uintptr_t)memory)
+            g->pinned.items[i] = g->pinned.items[--g->pinned.count];
     explicit_bzero(memory, bytes);
-    driver->ops->release(driver, TRF_GPU_PINNED, memory);
+    g->driver->ops->release(g->driver, TRF_GPU_PINNED, memory);
+}
+
+/* Whether a kernel can use this host memory as words. */
+static bool kernels_reach(const gpu *g, const void *host) {
+    uintptr_t at = (uintptr_t)host;
+    for (size_t i = 0; i < g->pinned.count; i++)
+        if (g->pinned.items[i].start <= at && at < g->pinned.items[i].end)
+            return at % sizeof(uint64_t) == 0;
+    return false;
 }
 
 static trf_status move(trf_device *device, trf_gpu_direction direction, void *to, const void *from,
                        size_t bytes, trf_error *error) {
-    trf_gpu_driver *driver = gpu_of(device)->driver;
-    return bytes ? driver->ops->copy(driver, direction, to, from, bytes, error) : TRF_OK;
+    gpu *g = gpu_of(device);
+    bool by_kernel =
+        bytes <= MOST_JOINED_BYTES &&
+        (direction == TRF_GPU_WITHIN || kernels_reach(g, direction == TRF_GPU_UP ? from : to));
+    if (!bytes || (by_kernel && trf_gpu_join_copy(&g->copies, to, from, bytes)))
+        return TRF_OK;
+    TRF_TRY(queue_copies(g, error));
+    if (!by_kernel)
+        return g->driver->ops->copy(g->driver, direction, to, from, bytes, error);
+    (void)trf_gpu_join_copy(&g->copies, to, from, bytes);
+    return TRF_OK;
 }
 
 static trf_status upload(trf_device *device, uint64_t *to, const void *from, size_t bytes,
@@ -228,6 +276,7 @@ static void record_graph(gpu *g, trf_kernel_list *batch) {
 static trf_status launch(trf_device *device, trf_kernel_list *batch, uint64_t run,
                          trf_error *error) {
     gpu *g = gpu_of(device);
+    TRF_TRY(queue_copies(g, error));
     if (run != g->run) {
         trf_gpu_launch set_run = trf_gpu_fill_launch(&g->state->run, 1, run);
         TRF_TRY(g->driver->ops->launch(g->driver, &set_run, error));
@@ -247,6 +296,7 @@ static void close_gpu(trf_device *device) {
     release_words(g, g->scratch, g->scratch_bytes);
     release_words(g, g->state, sizeof *g->state);
     g->driver->ops->close(g->driver);
+    free(g->pinned.items);
     free(g);
 }
 

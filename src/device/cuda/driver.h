@@ -57,7 +57,7 @@ struct trf_gpu_driver {
 
 typedef enum trf_gpu_method {
     TRF_GPU_BY_SHAPE,
-    TRF_GPU_BY_SUMS,  /* 64-bit, a thread an element */
+    TRF_GPU_BY_SUMS,  /* 64-bit, straight from memory */
     TRF_GPU_BY_TILES, /* 64-bit, through shared memory */
     TRF_GPU_BY_LIMBS  /* on the int8 tensor cores */
 } trf_gpu_method;

@@ -16,7 +16,7 @@
 #define TRF_DEFINE(name, threads)                                                                  \
     static __global__ void __launch_bounds__(threads, 2)                                           \
         trf_gpu_##name##_kernel(const __grid_constant__ trf_gpu_launch launch) {                   \
-        extern __shared__ uint64_t shared[];                                                       \
+        extern __shared__ trf_pair shared[];                                                       \
         trf_body_##name(&launch, blockIdx.x, shared);                                              \
     }
 TRF_GPU_KERNELS(TRF_DEFINE)

@@ -13,6 +13,9 @@ enum {
     TRF_GPU_FEW_REGISTERS = 32, /* fit the stack that CUDA reserves for a thread anyway */
     TRF_GPU_TILE = 64,          /* rows and columns of a block of the 64-bit GEMM */
     TRF_GPU_TILE_DEPTH = 16,
+    TRF_GPU_THIN_ROWS = 4,   /* that a thread of a thin product multiplies each word by */
+    TRF_GPU_SUM_LOADS = 4,   /* that it has under way at a time */
+    TRF_GPU_COPIES = 12,     /* in a launch */
     TRF_GPU_SUM_RESULTS = 8, /* for which a thread sums, */
     TRF_GPU_SUM_ROWS = 512,  /* from so many rows */
     TRF_GPU_LIMBS = 8,
@@ -22,11 +25,13 @@ enum {
 /* X(name, threads in a block): each has a function trf_body_name in bodies/. */
 #define TRF_GPU_KERNELS(X)                                                                         \
     X(fill, TRF_GPU_THREADS)                                                                       \
+    X(copies, TRF_GPU_THREADS)                                                                     \
     X(chain, TRF_GPU_AES_THREADS)                                                                  \
     X(wide_chain, TRF_GPU_AES_THREADS)                                                             \
     X(planes, TRF_GPU_THREADS)                                                                     \
     X(sum_rows, TRF_GPU_THREADS)                                                                   \
     X(sums, TRF_GPU_THREADS)                                                                       \
+    X(thin, TRF_GPU_THREADS)                                                                       \
     X(tiles, TRF_GPU_THREADS)                                                                      \
     X(split, TRF_GPU_THREADS)                                                                      \
     X(combine, TRF_GPU_THREADS)                                                                    \
@@ -55,18 +60,20 @@ typedef struct trf_gpu_walk {
 
 typedef enum trf_gpu_place { TRF_GPU_CONSTANT, TRF_GPU_REGISTER, TRF_GPU_MEMORY } trf_gpu_place;
 
-typedef struct trf_gpu_slot {
-    trf_gpu_place place;
-    union {
-        uint64_t value; /* the constant, or the register's number */
-        uint64_t *memory;
-    };
+typedef union trf_gpu_slot {
+    uint64_t value; /* the constant, or the register's number */
+    uint64_t *memory;
 } trf_gpu_slot;
 
-typedef struct trf_gpu_instruction {
-    trf_opcode op;
-    uint32_t key;
+/* The head of an instruction, which is all that most opcodes read, moves in two accesses. */
+typedef struct __attribute__((aligned(16))) trf_gpu_operation {
+    uint8_t op, key;                     /* a trf_opcode, and the key of TRF_OP_RANDOM */
+    uint8_t dst_place, a_place, b_place; /* each a trf_gpu_place */
     trf_gpu_slot dst, a, b;
+} trf_gpu_operation;
+
+typedef struct trf_gpu_instruction {
+    trf_gpu_operation operation;
     uint64_t immediate;
     const uint64_t *memory;
     trf_gpu_walk walk;
@@ -78,9 +85,25 @@ typedef struct trf_gpu_fill {
     int64_t count;
 } trf_gpu_fill;
 
+/* Both ends are aligned to 8 bytes, and are GPU or pinned memory. Without `from` it writes zeros.
+ */
+typedef struct trf_gpu_copy {
+    uint64_t *to;
+    const uint64_t *from;
+    size_t bytes;
+    uint32_t first_block;
+} trf_gpu_copy;
+
+typedef struct trf_gpu_copies {
+    uint32_t count;
+    trf_gpu_copy items[TRF_GPU_COPIES];
+} trf_gpu_copies;
+
+/* Shared memory holds the AES table, if the chain has pads, and then the instructions. */
 typedef struct trf_gpu_chain {
     int64_t count;
     uint32_t length, instructions_at;
+    uint32_t aes_bytes;
 } trf_gpu_chain;
 
 typedef struct trf_gpu_planes {
@@ -108,8 +131,9 @@ typedef struct trf_gpu_product {
     trf_gpu_factor a, b;
     trf_gpu_result c;
     int64_t batches, rows, columns, depth, cut, cuts;
-    int limbs; /* how many low bytes of c must be right */
-    bool adds; /* to c, atomically; otherwise c is overwritten */
+    int lane_bits; /* in bodies/sums.h, 2^lane_bits threads share a sum */
+    int limbs;     /* how many low bytes of c must be right */
+    bool adds;     /* to c, atomically; otherwise c is overwritten */
 } trf_gpu_product;
 
 typedef struct trf_gpu_range {
@@ -142,11 +166,11 @@ typedef struct trf_gpu_points {
 } trf_gpu_points;
 
 /* What a device keeps in GPU memory for all of its kernels. */
-typedef struct trf_gpu_state {
-    uint64_t run;      /* here, and not an argument, so that one graph serves every run */
+typedef struct __attribute__((aligned(16))) trf_gpu_state {
     uint32_t aes[256]; /* SubBytes and MixColumns of a column's first byte */
     uint32_t round_keys[TRF_RANDOM_KEYS][TRF_GPU_ROUND_KEYS];
     uint32_t point_keys[TRF_GPU_ROUND_KEYS];
+    uint64_t run; /* here, and not an argument, so that one graph serves every run */
 } trf_gpu_state;
 
 /* The one argument of every kernel. Fields named ..._at are offsets in bytes. */
@@ -158,6 +182,7 @@ typedef struct trf_gpu_launch {
     char *scratch;
     union {
         trf_gpu_fill fill;
+        trf_gpu_copies copies;
         trf_gpu_chain chain;
         trf_gpu_planes planes;
         trf_sum_rows sum_rows;

@@ -1,8 +1,14 @@
 #include "device/cuda/program.h"
 
 #include "base/error.h"
+#include "device/cuda/copies.h"
 
+#include <assert.h>
 #include <string.h>
+
+static_assert(TRF_MAX_CHAIN <= TRF_GPU_AES_THREADS, "a thread loads one instruction of a chain");
+static_assert(TRF_GPU_AES_BYTES + TRF_MAX_CHAIN * sizeof(trf_gpu_instruction) <= 48 << 10,
+              "the longest chain and the AES table fit a block's shared memory");
 
 static void refuse_size(trf_gpu_program *program) {
     trf_record(program->error, TRF_ERROR_INPUT,
@@ -10,15 +16,17 @@ static void refuse_size(trf_gpu_program *program) {
                "use a smaller batch");
 }
 
-/* Appends items made of 8-byte fields to the tables, and returns where they start. */
+/* Appends items to the tables, aligned for any of them, and returns where they start. */
 static uint32_t add_table(trf_gpu_program *program, const void *items, size_t bytes) {
-    size_t at = program->tables.count;
+    const size_t alignment = _Alignof(trf_gpu_instruction), end = program->tables.count;
+    size_t at = TRF_CEILING(end, alignment) * alignment;
     if (at + bytes > UINT32_MAX) {
         refuse_size(program);
     } else if (bytes && trf_reserve(&program->tables.items, &program->tables.capacity, at + bytes,
                                     1, program->error)) {
+        memset(program->tables.items + end, 0, at - end);
         memcpy(program->tables.items + at, items, bytes);
-        program->tables.count += bytes;
+        program->tables.count = at + bytes;
     }
     return (uint32_t)at;
 }
@@ -53,43 +61,60 @@ trf_gpu_launch trf_gpu_fill_launch(uint64_t *out, int64_t count, uint64_t value)
 }
 
 void trf_gpu_add_zeros(trf_gpu_program *program, uint64_t *out, int64_t count) {
-    trf_gpu_add_launch(program, trf_gpu_fill_launch(out, count, 0),
-                       TRF_CEILING(count, TRF_GPU_THREADS));
+    size_t bytes = (size_t)count * sizeof *out, steps = program->steps.count;
+    trf_gpu_step *last = steps ? &program->steps.items[steps - 1] : NULL;
+    if (last && !last->is_gemm && last->launch.kernel == trf_gpu_kernel_copies &&
+        trf_gpu_join_copy(&last->launch, out, NULL, bytes))
+        return;
+    trf_gpu_launch launch = {0};
+    (void)trf_gpu_join_copy(&launch, out, NULL, bytes);
+    trf_gpu_add_launch(program, launch, launch.blocks);
+}
+
+static uint8_t place_of(trf_slot slot) {
+    if (slot.kind == TRF_SLOT_MEMORY)
+        return TRF_GPU_MEMORY;
+    return slot.kind == TRF_SLOT_REGISTER ? TRF_GPU_REGISTER : TRF_GPU_CONSTANT;
 }
 
 static trf_gpu_slot slot_of(trf_slot slot) {
     if (slot.kind == TRF_SLOT_MEMORY)
-        return (trf_gpu_slot){TRF_GPU_MEMORY, .memory = slot.memory};
-    if (slot.kind == TRF_SLOT_REGISTER)
-        return (trf_gpu_slot){TRF_GPU_REGISTER, .value = slot.number};
-    return (trf_gpu_slot){TRF_GPU_CONSTANT, .value = slot.constant};
+        return (trf_gpu_slot){.memory = slot.memory};
+    return (trf_gpu_slot){slot.kind == TRF_SLOT_REGISTER ? slot.number : slot.constant};
+}
+
+static trf_gpu_operation operation_of(const trf_instruction *from) {
+    return (trf_gpu_operation){.op = (uint8_t)from->op,
+                               .key = from->key,
+                               .dst_place = place_of(from->dst),
+                               .a_place = place_of(from->a),
+                               .b_place = place_of(from->b),
+                               .dst = slot_of(from->dst),
+                               .a = slot_of(from->a),
+                               .b = slot_of(from->b)};
 }
 
 static void add_chain(trf_gpu_program *program, const trf_chain *chain) {
     trf_gpu_instruction instructions[TRF_MAX_CHAIN];
     trf_gpu_launch launch = {.kernel = chain->registers <= TRF_GPU_FEW_REGISTERS
                                            ? trf_gpu_kernel_chain
-                                           : trf_gpu_kernel_wide_chain};
+                                           : trf_gpu_kernel_wide_chain,
+                             .chain = {.count = chain->count, .length = chain->length}};
     for (uint32_t i = 0; i < chain->length; i++) {
         const trf_instruction *from = &chain->instructions[i];
-        instructions[i] = (trf_gpu_instruction){.op = from->op,
-                                                .key = from->key,
-                                                .dst = slot_of(from->dst),
-                                                .a = slot_of(from->a),
-                                                .b = slot_of(from->b),
-                                                .immediate = from->immediate,
-                                                .memory = from->memory};
+        instructions[i] =
+            (trf_gpu_instruction){operation_of(from), from->immediate, .memory = from->memory};
         if (from->op == TRF_OP_GATHER)
             instructions[i].walk = trf_gpu_add_walk(program, from->view);
         else if (from->op == TRF_OP_RANDOM)
-            launch.shared_bytes = TRF_GPU_AES_BYTES;
+            launch.chain.aes_bytes = TRF_GPU_AES_BYTES;
         else if (from->op == TRF_OP_PACK)
             trf_gpu_add_zeros(program, from->dst.memory,
                               TRF_CEILING(chain->count * (int64_t)from->immediate, 64));
     }
-    launch.chain =
-        (trf_gpu_chain){chain->count, chain->length,
-                        add_table(program, instructions, chain->length * sizeof *instructions)};
+    size_t bytes = chain->length * sizeof *instructions;
+    launch.chain.instructions_at = add_table(program, instructions, bytes);
+    launch.shared_bytes = launch.chain.aes_bytes + (uint32_t)bytes;
     trf_gpu_add_launch(program, launch,
                        TRF_CEILING(TRF_CEILING(chain->count, 2), TRF_GPU_AES_THREADS));
 }

@@ -12,7 +12,7 @@ typedef struct __attribute__((aligned(16))) trf_pair {
 
 TRF_BODY void trf_aes_spread(const trf_gpu_launch *launch, void *shared) {
     TRF_THREADS(t, TRF_GPU_AES_THREADS) {
-        for (uint32_t i = t; i < launch->shared_bytes / 4; i += TRF_GPU_AES_THREADS)
+        for (uint32_t i = t; i < TRF_GPU_AES_BYTES / 4; i += TRF_GPU_AES_THREADS)
             ((uint32_t *)shared)[i] = launch->state->aes[i / TRF_GPU_BANKS];
     }
 }

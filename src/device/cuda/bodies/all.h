@@ -8,6 +8,7 @@
 #include "device/cuda/bodies/points.h"
 #include "device/cuda/bodies/products.h"
 #include "device/cuda/bodies/sum_rows.h"
+#include "device/cuda/bodies/sums.h"
 #include "device/cuda/bodies/words.h"
 
 #endif

@@ -17,13 +17,13 @@ TRF_BODY bool trf_moves_as_pair(const trf_chain_thread *thread, const uint64_t *
     return thread->has_pair && (uintptr_t)words % sizeof(trf_pair) == 0;
 }
 
-TRF_BODY trf_pair trf_slot_load(const trf_chain_thread *thread, const trf_gpu_slot *slot) {
-    if (slot->place == TRF_GPU_REGISTER)
-        return thread->registers[slot->value];
-    trf_pair pair = {slot->value, slot->value};
-    if (slot->place == TRF_GPU_CONSTANT)
+TRF_BODY trf_pair trf_slot_load(const trf_chain_thread *thread, uint8_t place, trf_gpu_slot slot) {
+    if (place == TRF_GPU_REGISTER)
+        return thread->registers[slot.value];
+    trf_pair pair = {slot.value, slot.value};
+    if (place == TRF_GPU_CONSTANT)
         return pair;
-    const uint64_t *words = slot->memory + thread->first;
+    const uint64_t *words = slot.memory + thread->first;
     if (trf_moves_as_pair(thread, words))
         return *(const trf_pair *)words;
     pair.low = words[0];
@@ -31,13 +31,13 @@ TRF_BODY trf_pair trf_slot_load(const trf_chain_thread *thread, const trf_gpu_sl
     return pair;
 }
 
-TRF_BODY void trf_slot_store(const trf_chain_thread *thread, const trf_gpu_slot *slot,
+TRF_BODY void trf_slot_store(const trf_chain_thread *thread, uint8_t place, trf_gpu_slot slot,
                              trf_pair pair) {
-    if (slot->place == TRF_GPU_REGISTER) {
-        thread->registers[slot->value] = pair;
+    if (place == TRF_GPU_REGISTER) {
+        thread->registers[slot.value] = pair;
         return;
     }
-    uint64_t *words = slot->memory + thread->first;
+    uint64_t *words = slot.memory + thread->first;
     if (trf_moves_as_pair(thread, words)) {
         *(trf_pair *)words = pair;
         return;
@@ -65,7 +65,8 @@ TRF_BODY uint64_t trf_unpack_word(const trf_gpu_instruction *instruction, int64_
 /* The words start as zero, and fields do not overlap, so adding them joins them. */
 TRF_BODY void trf_pack_word(const trf_gpu_instruction *instruction, int64_t i, uint64_t a) {
     uint64_t width = instruction->immediate, bit = (uint64_t)i * width, shift = bit % 64;
-    uint64_t value = a & ~(UINT64_MAX << width), *word = instruction->dst.memory + bit / 64;
+    uint64_t value = a & ~(UINT64_MAX << width);
+    uint64_t *word = instruction->operation.dst.memory + bit / 64;
     TRF_ATOMIC_ADD(word, value << shift);
     if (shift + width > 64)
         TRF_ATOMIC_ADD(word + 1, value >> (64 - shift));
@@ -74,7 +75,7 @@ TRF_BODY void trf_pack_word(const trf_gpu_instruction *instruction, int64_t i, u
 /* The opcodes that read the instruction's memory. */
 TRF_BODY uint64_t trf_fetch_word(const trf_gpu_launch *launch,
                                  const trf_gpu_instruction *instruction, int64_t i, uint64_t a) {
-    switch (instruction->op) {
+    switch (instruction->operation.op) {
     case TRF_OP_GATHER:
         return instruction->memory[trf_walk_position(launch, &instruction->walk, i)];
     case TRF_OP_TAKE:
@@ -87,9 +88,10 @@ TRF_BODY uint64_t trf_fetch_word(const trf_gpu_launch *launch,
 TRF_BODY void trf_interpret(const trf_chain_thread *thread,
                             const trf_gpu_instruction *instruction) {
     const trf_gpu_launch *launch = thread->launch;
-    trf_pair a = trf_slot_load(thread, &instruction->a);
-    trf_pair b = trf_slot_load(thread, &instruction->b), result = {0, 0};
-    switch (instruction->op) {
+    const trf_gpu_operation operation = instruction->operation;
+    trf_pair a = trf_slot_load(thread, operation.a_place, operation.a);
+    trf_pair b = trf_slot_load(thread, operation.b_place, operation.b), result = {0, 0};
+    switch (operation.op) {
 #define TRF_CASE(name, body)                                                                       \
     case TRF_OP_##name:                                                                            \
         result.low = trf_pure_op(TRF_OP_##name, a.low, b.low);                                     \
@@ -98,7 +100,7 @@ TRF_BODY void trf_interpret(const trf_chain_thread *thread,
         TRF_PURE_OPS(TRF_CASE)
 #undef TRF_CASE
     case TRF_OP_RANDOM:
-        result = trf_aes_encrypt(thread->lane, launch->state->round_keys[instruction->key],
+        result = trf_aes_encrypt(thread->lane, launch->state->round_keys[operation.key],
                                  (uint64_t)thread->first / 2,
                                  launch->state->run << TRF_STREAM_BITS | instruction->immediate);
         break;
@@ -112,15 +114,30 @@ TRF_BODY void trf_interpret(const trf_chain_thread *thread,
         if (thread->has_pair)
             result.high = trf_fetch_word(launch, instruction, thread->first + 1, a.high);
     }
-    trf_slot_store(thread, &instruction->dst, result);
+    trf_slot_store(thread, operation.dst_place, operation.dst, result);
+}
+
+/* Read one by one from GPU memory, each instruction would cost a short chain a miss of the cache.
+ */
+TRF_BODY const trf_gpu_instruction *trf_load_instructions(const trf_gpu_launch *launch,
+                                                          void *shared) {
+    const trf_gpu_chain *chain = &launch->chain;
+    const trf_gpu_instruction *from =
+        (const trf_gpu_instruction *)(launch->tables + chain->instructions_at);
+    trf_gpu_instruction *to = (trf_gpu_instruction *)((char *)shared + chain->aes_bytes);
+    TRF_THREADS(t, TRF_GPU_AES_THREADS) {
+        if (t < chain->length)
+            to[t] = from[t];
+    }
+    return to;
 }
 
 TRF_BODY void trf_run_chain(const trf_gpu_launch *launch, uint32_t block, void *shared,
                             trf_pair *registers) {
     const trf_gpu_chain *chain = &launch->chain;
-    const trf_gpu_instruction *instructions =
-        (const trf_gpu_instruction *)(launch->tables + chain->instructions_at);
-    trf_aes_spread(launch, shared);
+    if (chain->aes_bytes)
+        trf_aes_spread(launch, shared);
+    const trf_gpu_instruction *instructions = trf_load_instructions(launch, shared);
     TRF_THREADS(t, TRF_GPU_AES_THREADS) {
         int64_t first = 2 * ((int64_t)block * TRF_GPU_AES_THREADS + t);
         trf_chain_thread thread = {launch, trf_aes_lane_of(shared, t), registers, first,

@@ -29,26 +29,6 @@ TRF_BODY void trf_deliver(const trf_gpu_product *product, uint64_t *word, uint64
         *word = sum;
 }
 
-/* A thread sums one cut of one element. It is for products too thin for tiles, and for scatters,
- * which have no b. Every element is a batch of its own. */
-TRF_BODY void trf_body_sums(const trf_gpu_launch *launch, uint32_t block, void *shared) {
-    (void)shared;
-    const trf_gpu_product *p = &launch->product;
-    TRF_THREADS(t, TRF_GPU_THREADS) {
-        int64_t i = (int64_t)block * TRF_GPU_THREADS + t;
-        int64_t element = i % p->batches, first = i / p->batches * p->cut;
-        if (first >= p->depth)
-            continue;
-        int64_t a = trf_walk_position(launch, &p->a.batch, element);
-        int64_t b = trf_walk_position(launch, &p->b.batch, element);
-        uint64_t sum = 0;
-        for (int64_t k = first, end = trf_least(first + p->cut, p->depth); k < end; k++)
-            sum += trf_factor_word(launch, &p->a, a, k) *
-                   (p->b.words ? trf_factor_word(launch, &p->b, b, k) : 1);
-        trf_deliver(p, &p->c.words[trf_walk_position(launch, &p->c.batch, element)], sum);
-    }
-}
-
 /* In the tiled kernel the threads form a square, and each keeps a square of sums. */
 enum { TRF_TILE_SIDE = 16, TRF_TILE_OWN = TRF_GPU_TILE / TRF_TILE_SIDE };
 

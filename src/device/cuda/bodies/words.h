@@ -13,6 +13,23 @@ TRF_BODY void trf_body_fill(const trf_gpu_launch *launch, uint32_t block, void *
     }
 }
 
+TRF_BODY void trf_body_copies(const trf_gpu_launch *launch, uint32_t block, void *shared) {
+    (void)shared;
+    uint32_t item = launch->copies.count - 1;
+    while (block < launch->copies.items[item].first_block)
+        item--;
+    const trf_gpu_copy copy = launch->copies.items[item];
+    TRF_THREADS(t, TRF_GPU_THREADS) {
+        size_t i = (size_t)(block - copy.first_block) * TRF_GPU_THREADS + t;
+        if (i < copy.bytes / 8) {
+            copy.to[i] = copy.from ? copy.from[i] : 0;
+            continue;
+        }
+        for (size_t byte = 8 * i; byte < copy.bytes; byte++)
+            ((uint8_t *)copy.to)[byte] = copy.from ? ((const uint8_t *)copy.from)[byte] : 0;
+    }
+}
+
 /* Neighbouring threads take different planes of the same 64 inputs, so they read them together. */
 TRF_BODY void trf_body_planes(const trf_gpu_launch *launch, uint32_t block, void *shared) {
     (void)shared;
