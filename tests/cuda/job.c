@@ -80,6 +80,11 @@ void job_launch(job *j, uint64_t run) {
     CALL(j, launch, j->batch, run);
 }
 
+void job_launch_and_wait(void *j) {
+    job_launch(j, 0);
+    job_wait(j);
+}
+
 const uint64_t *job_read(job *j) {
     CALL(j, download, j->host, j->words, j->count * sizeof *j->words);
     job_wait(j);

@@ -35,6 +35,9 @@ void job_upload(job *j);
 void job_launch(job *j, uint64_t run);
 void job_wait(job *j);
 
+/* Run 0 of a job, in the form that programs/bench.h calls. */
+void job_launch_and_wait(void *j);
+
 /* Downloads the array, and returns `host`. */
 const uint64_t *job_read(job *j);
 

@@ -10,18 +10,25 @@ rerun_on(cuda cuda_test_kernels large)
 rerun_on(cuda cuda_test_batches)
 rerun_on(cuda cuda_test_mixed)
 
-add_executable(cuda_gemm_bench cuda/programs/gemm_bench.c)
-target_link_libraries(cuda_gemm_bench PRIVATE cuda_helpers)
-rerun_on(emulated cuda_gemm_bench 40)
+add_executable(cuda_bench cuda/programs/bench.c cuda/programs/gemm_bench.c
+                          cuda/programs/kernel_bench.c cuda/programs/layer_bench.c)
+target_link_libraries(cuda_bench PRIVATE cuda_helpers)
+add_test(NAME cuda_bench_gemm COMMAND cuda_bench gemm 40)
+add_test(NAME cuda_bench_kernels COMMAND cuda_bench kernels)
+add_test(NAME cuda_bench_layer COMMAND cuda_bench layer cpu 2 1)
 
 get_target_property(cuda_include trefoil_internal TREFOIL_CUDA_INCLUDE)
 if(cuda_include)
-  add_executable(cuda_mock_runtime cuda/test_batches.c cuda/programs/mock_runtime.c)
-  target_include_directories(cuda_mock_runtime SYSTEM PRIVATE ${cuda_include})
-  target_link_libraries(cuda_mock_runtime PRIVATE cuda_helpers)
-  target_link_options(cuda_mock_runtime PRIVATE -rdynamic LINKER:--wrap=dlopen)
-  add_test(NAME cuda_mock_runtime COMMAND cuda_mock_runtime)
-  set_tests_properties(cuda_mock_runtime PROPERTIES ENVIRONMENT TREFOIL_TEST_DEVICE=cuda)
+  function(add_mocked name source)
+    add_executable(${name} ${source} cuda/programs/mock_runtime.c)
+    target_include_directories(${name} SYSTEM PRIVATE ${cuda_include})
+    target_link_libraries(${name} PRIVATE cuda_helpers)
+    target_link_options(${name} PRIVATE -rdynamic LINKER:--wrap=dlopen)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT TREFOIL_TEST_DEVICE=cuda)
+  endfunction()
+  add_mocked(cuda_mock_runtime cuda/test_batches.c)
+  add_mocked(cuda_mock_without_cublas cuda/programs/without_cublas.c)
 endif()
 
 # The op table, the founding cases and generation run again behind opaque memory, and on a GPU.
@@ -36,7 +43,7 @@ set_tests_properties(mpc_ops_test_table mpc_ops_test_table_on_opaque PROPERTIES 
 
 # What scripts/gpu-check packs. Each of the suites runs there with TREFOIL_TEST_DEVICE=cuda.
 list(APPEND suites cuda_test_mixed)
-set(packed ${suites} cuda_test_kernels cuda_test_batches cuda_gemm_bench trefoil_cli)
+set(packed ${suites} cuda_test_kernels cuda_test_batches cuda_bench trefoil_cli)
 add_custom_target(gpu_check_programs)
 add_dependencies(gpu_check_programs ${packed})
 list(TRANSFORM packed REPLACE ".+" "$<TARGET_FILE:\\0>")

@@ -1,25 +1,15 @@
 /* Times the ring GEMM on the int8 tensor cores, splitting and recombination included, beside the
  * 64-bit kernel, and checks both results. The argument is the size, 4096 if left out. */
 #include "cuda/job.h"
+#include "cuda/programs/bench.h"
 #include "support/devices.h"
 #include "support/ledger.h"
 #include "support/testing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { WARM_UPS = 3, TIMINGS = 11 };
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static int compare_seconds(const void *x, const void *y) {
-    return (*(const double *)x > *(const double *)y) - (*(const double *)x < *(const double *)y);
-}
 
 static void multiply(uint64_t *out, const uint64_t *matrix, const uint64_t *vector, int64_t n) {
     for (int64_t i = 0; i < n; i++) {
@@ -55,30 +45,22 @@ static double measure(const char *label, trf_gpu_method method, int64_t n) {
     for (int i = 0; i < WARM_UPS; i++)
         job_launch(&j, 0);
     job_upload(&j); /* junk in c again: what is checked is what was timed */
-    double seconds[TIMINGS];
-    for (int i = 0; i < TIMINGS; i++) {
-        double start = now();
-        job_launch(&j, 0);
-        job_wait(&j);
-        seconds[i] = now() - start;
-    }
+    timing time = time_calls(job_launch_and_wait, &j, TIMINGS);
     require(is_product(job_read(&j), n), "the product is right");
-    qsort(seconds, TIMINGS, sizeof *seconds, compare_seconds);
-    double median = seconds[TIMINGS / 2], rate = (double)(n * n * n) / median;
-    printf("%-18s %9.3f ms (%.3f to %.3f) %7.2f T multiply-adds/s on %s\n", label, 1e3 * median,
-           1e3 * seconds[0], 1e3 * seconds[TIMINGS - 1], rate / 1e12, device->name);
+    double rate = (double)(n * n * n) / time.median;
+    printf("%-18s %9.3f ms (%.3f to %.3f) %7.2f T multiply-adds/s on %s\n", label,
+           1e3 * time.median, 1e3 * time.least, 1e3 * time.most, rate / 1e12, device->name);
     job_end(&j);
     device->ops->close(device);
     return rate;
 }
 
-int main(int count, char **arguments) {
-    long n = count > 1 ? strtol(arguments[1], NULL, 10) : 4096;
+void bench_gemm(int count, char **arguments) {
+    long n = count ? strtol(arguments[0], NULL, 10) : 4096;
     require(n >= 1 && n <= 32768, "the size is 1 to 32768");
     printf("Ring GEMM of %ld^3, median of %d, results checked\n", n, TIMINGS);
     double limbs = measure("int8 tensor cores", TRF_GPU_BY_LIMBS, n);
     double baseline = measure("64-bit baseline", TRF_GPU_BY_TILES, n);
     printf("The tensor cores are %.2f times as fast as the baseline.\n", limbs / baseline);
     puts("The aims at 4096^3 on an H100 are 10 T multiply-adds/s and 3 times the baseline.");
-    return 0;
 }
