@@ -107,14 +107,17 @@ static void report_arithmetic(job *j, const char *label, uint32_t live) {
     report_kernel(j, label, chain_of(code, LENGTH, live), LENGTH, "operations");
 }
 
-static void report_chains(job *j) {
+static void report_chains(job *j, trf_gpu_driver *driver) {
     printf("Chains over %ld words\n", chain_words);
     trf_slot x = in_array(j, 0), y = in_array(j, 1), z = in_array(j, 2), sum = in_register(0);
     trf_instruction add = {TRF_OP_ADD, .dst = z, x, .b = y};
     report_kernel(j, "a sum of two arrays", chain_of(&add, 1, 0), 24, "bytes");
     report_arithmetic(j, "128 operations in 6 registers", 6);
     report_arithmetic(j, "128 operations in 24 registers", 24);
+    double free_before = (double)driver->ops->free_bytes(driver);
     report_arithmetic(j, "128 operations in 60 registers", 60);
+    printf("  for which CUDA took %.0f MB more of stack\n",
+           1e-6 * (free_before - (double)driver->ops->free_bytes(driver)));
 
     trf_instruction pads[16];
     for (uint32_t i = 0; i < 16; i += 2) {
@@ -161,12 +164,15 @@ void bench_kernels(int count, char **arguments) {
         chain_words = 1 << 6;
     }
     job jobs[METHODS];
-    for (trf_gpu_method method = 0; method < (int)METHODS; method++)
-        job_start(&jobs[method], test_gpu_device(test_gpu_driver(), (trf_gpu_tuning){method, 0}),
-                  (size_t)array_words, 1);
+    trf_gpu_driver *drivers[METHODS];
+    for (int method = 0; method < METHODS; method++) {
+        trf_gpu_tuning tuning = {.method = (trf_gpu_method)method};
+        drivers[method] = test_gpu_driver();
+        job_start(&jobs[method], test_gpu_device(drivers[method], tuning), (size_t)array_words, 1);
+    }
     printf("On %s, the median of %d\n", jobs->device->name, TIMINGS);
     if (!count)
-        report_chains(jobs);
+        report_chains(&jobs[TRF_GPU_BY_SHAPE], drivers[TRF_GPU_BY_SHAPE]);
     printf("Products, in us\n%5s %6s %6s %6s %-3s %9s %9s %9s %9s %6s\n", "batch", "M", "K", "N",
            "b", "sums", "tiles", "limbs", "chosen", "GB/s");
     for (int i = 0; i < count; i++)
