@@ -32,13 +32,19 @@ foreach(architecture ${TREFOIL_CUDA_ARCHITECTURES})
   set(ptx -gencode=arch=compute_${architecture},code=compute_${architecture})
 endforeach()
 
+# Every program holds the kernels. Some drivers for CUDA 12 cannot read the smallest form.
+set(compression -Xfatbin=-compress-all)
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
+  list(APPEND compression --compress-mode=size)
+endif()
+
 # nvcc is called directly: CMake's CUDA language would link every program, and every project that
 # takes this one in, as C++.
 set(object ${CMAKE_CURRENT_BINARY_DIR}/kernels.o)
 add_custom_command(
   OUTPUT ${object}
   COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -c ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu -o ${object}
-          -MD -MF ${object}.d -O2 -lineinfo -Xfatbin=-compress-all ${targets} ${ptx}
+          -MD -MF ${object}.d -O2 -lineinfo ${compression} ${targets} ${ptx}
           -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src
           -Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-threadsafe-statics
           $<$<BOOL:${TREFOIL_WERROR}>:-Werror=all-warnings>
