@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/node.h"
+#include "onnx/mask.h"
 #include "trefoil/ops.h"
 
 /* No exporter's head has more ops than this, and it bounds the search. */
@@ -57,14 +58,28 @@ static const trf_tensor *unwrapped(const trf_tensor *x) {
     return x;
 }
 
-/* The softmax's scores, if x is one or the exponential of a log-softmax. */
+/* The node that normalizes, if x is a softmax or the exponential of a log-softmax; else NULL. */
+static const trf_tensor *softmax_of(const trf_tensor *x) {
+    if (!is(x, "exp")) {
+        x = unwrapped(x);
+        return is(x, "softmax") || is(x, "masked_softmax") ? x : NULL;
+    }
+    x = unwrapped(x->inputs[0]);
+    return is(x, "log_softmax") ? x : NULL;
+}
+
+/* That node's scores and axis, or NULL. */
 static trf_tensor *before_softmax(const trf_tensor *x, int *axis) {
-    const char *op = is(x, "exp") ? "log_softmax" : "softmax";
-    x = unwrapped(is(x, "exp") ? x->inputs[0] : x);
-    if (!is(x, op))
+    x = softmax_of(x);
+    if (!x)
         return NULL;
-    *axis = *(const int *)x->attributes;
-    return x->inputs[0];
+    if (!is(x, "masked_softmax")) {
+        *axis = *(const int *)x->attributes;
+        return x->inputs[0];
+    }
+    *axis = *(const int *)x->expansion->attributes;
+    trf_mask mask = {.keep = x->inputs[1], .base = x->inputs[0], .fill = -INFINITY};
+    return trf_mask_scores(mask, x->shape, *axis);
 }
 
 /* The same rearrangement of other inputs. */
@@ -121,7 +136,7 @@ static trf_tensor *sigmoid_logits(trf_tensor *x, int depth) {
 
 /* The sum of the factors, if x is a weighted sum of probabilities; otherwise NaN. */
 static double weight_of(const trf_tensor *x, int depth) {
-    if (is(x, "sigmoid") || before_softmax(x, &(int){0}))
+    if (is(x, "sigmoid") || softmax_of(x))
         return 1;
     if (depth > MOST_DEPTH || !x->input_count)
         return NAN;

@@ -66,6 +66,21 @@ static void a_log_softmax_is_a_softmax(void **state) {
     assert_true(fabs(exp(get_npy("p.npy", "2,2")[1]) - 0.2) < 0.002);
 }
 
+/* A frozen bias for each row might hide fills, so its softmax is a masked one too. */
+static void a_masked_softmax_is_a_softmax(void **state) {
+    (void)state;
+    put_rows();
+    const char *terms[] = {"init m f32 10,3 = 0", "init m f32 3 = 0 0 -inf"};
+    for (size_t i = 0; i < 2; i++) {
+        sketch(text_of("input x f32 10,1\ninit w f32 1,3 = -0.1 0.1 0\ninit b f32 3 = 0 0 -20\n%s\n"
+                       "z = Gemm x w b\ns = Add z m\np = Softmax s\noutput p",
+                       terms[i]));
+        succeeds(TRAIN "--loss cross-entropy --epochs 20 --mode sim --train-only w");
+        succeeds("trefoil infer new.onnx --input x.csv --output p.npy --mode plain");
+        assert_true(fabs(get_npy("p.npy", "10,3")[1] - 0.2) < 0.002);
+    }
+}
+
 static void hidden_scores_are_refused(void **state) {
     (void)state;
     put_rows();
@@ -88,8 +103,8 @@ static void hidden_scores_are_refused(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {command_test(every_head_learns_the_rates),
-                                       command_test(a_log_softmax_is_a_softmax),
-                                       command_test(hidden_scores_are_refused)};
+    const struct CMUnitTest tests[] = {
+        command_test(every_head_learns_the_rates), command_test(a_log_softmax_is_a_softmax),
+        command_test(a_masked_softmax_is_a_softmax), command_test(hidden_scores_are_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
