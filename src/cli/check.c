@@ -50,9 +50,11 @@ static void print_summary(const json_t *report, bool agrees) {
             least = headroom;
             tightest = node;
         }
-        if (is_set(node, "output") && !isnan(error))
+        const json_t *names = json_object_get(node, "output_names");
+        for (size_t j = 0; j < json_array_size(names) && !isnan(error); j++)
             printf("Output %s: the secure run is off by at most %.2g; the largest value is %.4g.\n",
-                   cli_text_of(node, "name"), error, cli_real_of(node, "largest"));
+                   json_string_value(json_array_get(names, j)), error,
+                   cli_real_of(node, "largest"));
     }
     if (tightest)
         printf("Least headroom: %.1f bits, at %s (%s).\n", least, cli_text_of(tightest, "name"),

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "graph/order.h"
 #include "job/compiled.h"
 #include "job/report.h"
 
@@ -10,16 +11,29 @@ static json_t *figure(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+/* The model's outputs that a node gives: its layer may give several. */
+static json_t *output_names(trf_job *job, const trf_node_finding *node) {
+    const trf_graph *graph = node->tensor->graph;
+    json_t *names = json_array();
+    for (size_t i = 0; node->is_output && i < graph->sinks.count; i++) {
+        const trf_sink *sink = &graph->sinks.items[i];
+        if (sink->kind != TRF_SINK_OVERFLOW &&
+            trf_stand_in(sink->value, TRF_TO_LOWER) == node->tensor)
+            json_array_append_new(names, trf_report_name(job, sink->name));
+    }
+    return names;
+}
+
 /* The headroom is how many times a node's values could double. */
 static json_t *node_report(trf_job *job, const trf_node_finding *node) {
     const char *name = trf_tensor_name(node->tensor);
-    return json_pack("{s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:b, s:b}", "name",
-                     trf_report_name(job, *name ? name : trf_tensor_layer(node->tensor)), "op",
-                     trf_tensor_op(node->tensor), "shape",
-                     trf_report_shape(trf_tensor_shape(node->tensor)), "largest",
-                     figure(node->largest), "headroom", figure(log2(node->limit / node->largest)),
-                     "plain_error", figure(node->plain_error), "secure_error",
-                     figure(node->secure_error), "parts", node->parts, "output", node->is_output);
+    return json_pack(
+        "{s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:o}", "name",
+        trf_report_name(job, *name ? name : trf_tensor_layer(node->tensor)), "op",
+        trf_tensor_op(node->tensor), "shape", trf_report_shape(trf_tensor_shape(node->tensor)),
+        "largest", figure(node->largest), "headroom", figure(log2(node->limit / node->largest)),
+        "plain_error", figure(node->plain_error), "secure_error", figure(node->secure_error),
+        "parts", node->parts, "output", node->is_output, "output_names", output_names(job, node));
 }
 
 static trf_status report_findings(trf_job *job, const trf_checker *checker, double tolerance,

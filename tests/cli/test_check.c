@@ -1,5 +1,6 @@
 /* trefoil check, as a user runs it. */
 #include "cli/samples.h"
+#include "onnx/sketch.h"
 
 /* y = x w, for one row at a time. */
 static void put_product(double w) {
@@ -43,6 +44,17 @@ static void an_overflow_in_a_later_batch_is_named(void **state) {
     assert_true(reported("r.json", "culprit") == 2);
 }
 
+static void each_output_has_its_own_name(void **state) {
+    (void)state;
+    sketch("input x f32 1,2; init k i64 1 = 1; best,place = TopK x k; output best; output place");
+    put_text("x.csv", "2,7\n");
+    process *job = succeeds("trefoil check model.onnx --input x.csv");
+    assert_contains(job->out,
+                    "Output best: the secure run is off by at most 0; the largest value is 7.");
+    assert_contains(job->out,
+                    "Output place: the secure run is off by at most 0; the largest value is 1.");
+}
+
 static void bad_usage_is_refused(void **state) {
     (void)state;
     put_product(2);
@@ -61,6 +73,7 @@ int main(void) {
         command_test(a_sound_model_agrees),
         command_test(the_tolerance_decides_and_the_advice_holds),
         command_test(an_overflow_in_a_later_batch_is_named),
+        command_test(each_output_has_its_own_name),
         command_test(bad_usage_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
