@@ -2,10 +2,13 @@
 #include "base/error.h"
 #include "onnx/control.h"
 #include "onnx/operator.h"
+#include "onnx/quantized.h"
 
 /* True if that changes `to`. */
 static bool inherit(trf_onnx_value *from, trf_onnx_value *to) {
-    bool changes = (from->from_input && !to->from_input) || (from->from_shape && !to->from_shape);
+    bool changes = (from->from_input && !to->from_input) || (from->from_shape && !to->from_shape) ||
+                   from->sums & ~to->sums;
+    to->sums |= from->sums;
     to->from_input |= from->from_input;
     to->from_shape |= from->from_shape;
     return changes;
@@ -19,7 +22,8 @@ static bool trace_node(const trf_onnx_node *node) {
                                                  node->bodies[0].parameters[TRF_LOOP_TRIPS]);
         return trf_control_each_move(node, inherit) || counted;
     }
-    trf_onnx_value all = {.from_shape = trf_onnx_is(node, "Shape Size Range")};
+    trf_onnx_value all = {.from_shape = trf_onnx_is(node, "Shape Size Range"),
+                          .sums = trf_quantized_sums(node)};
     for (size_t i = 0; i < node->input_count; i++) {
         if (!node->inputs[i] || node->op->shape_inputs & TRF_IN(i))
             continue;

@@ -23,6 +23,7 @@ typedef struct trf_onnx_value {
     size_t uses;
     bool from_input; /* it depends on the values of the model's inputs, not only on their shapes */
     bool from_shape; /* it is computed from a shape or a Range */
+    unsigned sums;   /* see quantized.h */
     unsigned roles;  /* see secrecy.c */
 } trf_onnx_value;
 

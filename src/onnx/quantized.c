@@ -22,15 +22,48 @@ static bool carries(const trf_onnx_node *node, size_t input) {
     return trf_onnx_is(node, CARRIERS) && node->op->moved_inputs & TRF_IN(input);
 }
 
-static bool is_cast_product(const trf_onnx_value *value) {
-    return trf_onnx_is(value->producer, "Cast") &&
-           trf_onnx_is(value->producer->inputs[0]->producer, "MatMulInteger ConvInteger");
+/* What they give is still in the units of an integer product. */
+#define KEEPS_UNITS "Abs Add Clip Max MaxPool Min Neg ReduceMax ReduceMean ReduceSum Relu Sub Sum"
+
+static bool casts_to_reals(const trf_onnx_node *node) {
+    if (!trf_onnx_is(node, "Cast"))
+        return trf_onnx_is(node, "CastLike");
+    const trf_element *type = trf_element_find(trf_onnx_int(node, "to", 0));
+    return type && type->kind == TRF_REAL;
+}
+
+static unsigned sums_after_factor(const trf_onnx_value *x, const trf_onnx_value *factor) {
+    bool dynamic = trf_onnx_is(factor->producer, "DynamicQuantizeLinear");
+    return (x->sums & TRF_SUMS_INTEGER) |
+           (x->sums & TRF_SUMS_REAL && dynamic ? TRF_SUMS_HALF_SCALED : 0);
+}
+
+unsigned trf_quantized_sums(const trf_onnx_node *node) {
+    if (trf_onnx_is(node, "ConvInteger MatMulInteger"))
+        return TRF_SUMS_INTEGER;
+    if (trf_onnx_is(node, "Div Mul"))
+        return sums_after_factor(node->inputs[0], node->inputs[1]) |
+               sums_after_factor(node->inputs[1], node->inputs[0]);
+    bool all = trf_onnx_is(node, KEEPS_UNITS);
+    unsigned sums = 0;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && (all || node->op->moved_inputs & TRF_IN(i)))
+            sums |= node->inputs[i]->sums;
+    if (sums & TRF_SUMS_INTEGER && casts_to_reals(node))
+        return (sums & ~(unsigned)TRF_SUMS_INTEGER) | TRF_SUMS_REAL;
+    return sums;
 }
 
 bool trf_quantized_input(const trf_onnx_node *node, size_t index, bool result) {
-    if (trf_onnx_is(node, "Mul"))
-        return result || is_cast_product(node->inputs[!index]);
-    return node->op->quantized_inputs & TRF_IN(index) || (result && carries(node, index));
+    if (index < 2 && trf_onnx_is(node, "Div Mul") &&
+        node->inputs[!index]->sums & (TRF_SUMS_REAL | TRF_SUMS_HALF_SCALED))
+        return true;
+    if (node->op->quantized_inputs & TRF_IN(index))
+        return true;
+    /* A scale or a zero point may be stored in parts, or as its inverse. */
+    bool of_stored = node->outputs[0] && !node->outputs[0]->from_input &&
+                     trf_onnx_is(node, "Add Div Exp Neg Reciprocal Sub");
+    return result && (of_stored || trf_onnx_is(node, "Mul") || carries(node, index));
 }
 
 bool trf_quantized_model(const trf_model *model) {

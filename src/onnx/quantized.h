@@ -22,6 +22,13 @@ typedef struct trf_quantized {
     trf_grid grid;
 } trf_quantized;
 
+/* A value's `sums`: whether it holds the sums of MatMulInteger or ConvInteger that are yet to be
+ * scaled. They are still integers, or are cast to reals, or have only their activation's scale. */
+enum { TRF_SUMS_INTEGER = 1, TRF_SUMS_REAL = 2, TRF_SUMS_HALF_SCALED = 4 };
+
+/* Those of a node's outputs, from those of its inputs. */
+unsigned trf_quantized_sums(const trf_onnx_node *node);
+
 /* Whether a node's input is quantized numbers, a scale or a zero point. `result` says whether one
  * of its outputs is. */
 bool trf_quantized_input(const trf_onnx_node *node, size_t index, bool result);

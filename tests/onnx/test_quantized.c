@@ -211,6 +211,35 @@ static void a_stripped_copy_depends_on_no_weight_scale_or_zero_point(void **stat
     free(other);
 }
 
+#define PRODUCT                                                                                    \
+    X "init w i8 4,1 = 3; init t f32 - = 0.5; q,s,z = DynamicQuantizeLinear x;"                    \
+      "p = MatMulInteger q w z;"
+
+static void a_scale_is_secret_however_it_is_applied(void **state) {
+    (void)state;
+    const char *texts[] = {
+        PRODUCT "f = Cast p to=1; h = Mul f s; y = Mul h t; output y",
+        PRODUCT "f = Cast p to=1; h = Div f t; y = Mul h s; output y",
+        PRODUCT "a = Add p w; f = Cast a to=1; g = Transpose f; m = Mul s t; y = Mul g m; output y",
+        PRODUCT "init n i64 1 = 1; f = Cast p to=1; y = Loop n _ f body={input i; input c; input g;"
+                "h = Mul g t; output c; output h}; output y",
+        "init w i8 2 = 3; init t f32 - = 250; init a i8 - = 3; init b i8 - = 1; s = Reciprocal t;"
+        "z = Sub a b; y = DequantizeLinear w s z; output y"};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        trf_model *model = load(sketch(texts[i]));
+        const trf_model_value *stored;
+        for (size_t j = 0; (stored = trf_model_stored(model, j)); j++)
+            assert_int_equal(stored->secret, strcmp(stored->name, "n") != 0);
+        trf_model_free(model);
+    }
+    check(texts[0], ROW(1, 2, 3, 4), ARRAY(TRF_SHAPE(1, 1), 15));
+    /* A factor after the scales is the architecture's. */
+    trf_model *model = load(sketch(PRODUCT "init k f32 - = 0.125; f = Cast p to=1; m = Mul s t;"
+                                           "h = Mul f m; y = Mul h k; output y"));
+    assert_false(trf_model_stored(model, 2)->secret);
+    trf_model_free(model);
+}
+
 static void what_cannot_be_right_is_refused(void **state) {
     (void)state;
     const char *cases[][2] = {
@@ -222,6 +251,8 @@ static void what_cannot_be_right_is_refused(void **state) {
         {X "init w i8 4,1 = 3; init b i32 1 = 7; q,s,z = DynamicQuantizeLinear x;"
            "p = MatMulInteger q w z; a = Add b p; f = Cast a to=1; y = Mul f s; output y",
          "quantize the model in the QDQ form"},
+        {PRODUCT "f = Cast p to=1; g = Transpose f; m = Mul s t; y = Mul g m; output y",
+         "Mul 'node_y': it scales an integer product, but not"},
         {X GRID(u8, 1, 0) Q "y = ms:QLinearConcat s z q s z q axis=0; output y",
          "each of its parts"},
         {X GRID(u8, 1, 0) Q DQ("q"),
@@ -247,6 +278,7 @@ int main(void) {
         cmocka_unit_test(operators_on_the_integers_carry_the_reals),
         cmocka_unit_test(accumulators_and_scales_never_enter_the_ring),
         cmocka_unit_test(a_stripped_copy_depends_on_no_weight_scale_or_zero_point),
+        cmocka_unit_test(a_scale_is_secret_however_it_is_applied),
         cmocka_unit_test(what_cannot_be_right_is_refused)};
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

@@ -5,10 +5,6 @@
 /* The zero points follow the two operands. */
 enum { ZERO = 2 };
 
-enum { MOST_STEPS = 3 };
-
-#define PRODUCTS "ConvInteger MatMulInteger"
-
 /* Brings integers of 8 bits near 1, where fixed point is at its best. */
 #define BYTE_SCALE 0x1p-8
 
@@ -109,26 +105,15 @@ static trf_tensor *scaled_product(const trf_call *product, const trf_onnx_value 
     return multiply(product, a, b);
 }
 
-/* Whether integers come from a product by a few more steps, as the addition of a bias is. */
-static bool accumulates(const trf_call *call, const trf_onnx_value *value, int steps) {
-    const trf_onnx_node *node = value ? value->producer : NULL;
-    if (!node || call->operands[value->index].kind != TRF_INTEGER)
-        return false;
-    bool found = trf_onnx_is(node, PRODUCTS);
-    for (size_t i = 0; !found && steps && i < 2 && i < node->input_count; i++)
-        found =
-            !(node->op->shape_inputs & TRF_IN(i)) && accumulates(call, node->inputs[i], steps - 1);
-    return found;
-}
-
 trf_tensor *trf_quantized_fuse(const trf_call *call) {
     for (size_t i = 0; i < 2; i++) {
-        const trf_onnx_value *sums = trf_onnx_before_casts(call, call->node->inputs[i]);
-        if (trf_tensor_kind(call->in[i]) != TRF_REAL || !accumulates(call, sums, MOST_STEPS))
+        if (!(call->node->inputs[i]->sums & TRF_SUMS_REAL))
             continue;
+        const trf_onnx_value *sums = trf_onnx_before_casts(call, call->node->inputs[i]);
         trf_call product;
         trf_tensor *y = NULL;
-        if (trf_onnx_is(sums->producer, PRODUCTS) && trf_call_open(&product, call, sums->producer))
+        if (trf_onnx_is(sums->producer, "ConvInteger MatMulInteger") &&
+            trf_call_open(&product, call, sums->producer))
             y = scaled_product(&product, call->node->inputs[!i]);
         /* As written, the factor would be rounded to a few steps of the ring, or to none. */
         return y ? y : trf_call_fail(call, TRF_ONNX_NOT_SCALES);
