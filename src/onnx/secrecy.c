@@ -16,7 +16,8 @@ enum {
     MASK = 16,
     STATISTIC = 32,
     MUST_BE_KNOWN = 64, /* as DECIDES_SHAPE, but also where that depends on the inputs' values */
-    QUANTIZED = 128     /* it is quantized numbers, a scale or a zero point */
+    QUANTIZED = 128,    /* it is quantized numbers, a scale or a zero point */
+    BESIDE_SHAPE = 256  /* it leaves an If together with a value that decides a shape */
 };
 
 /* More elements than any list of axes or pads has. */
@@ -43,9 +44,8 @@ static unsigned roles_kept(const trf_onnx_value *value, unsigned roles) {
 static unsigned roles_of_input(const trf_onnx_node *node, size_t index, unsigned of_outputs) {
     const trf_onnx_operator *op = node->op;
     trf_input_set input = TRF_IN(index);
-    unsigned roles =
-        of_outputs &
-        (op->moved_inputs & input ? ~0U : DECIDES_SHAPE | POSITION | VALUE | MUST_BE_KNOWN);
+    const unsigned inherited = DECIDES_SHAPE | POSITION | VALUE | MUST_BE_KNOWN | BESIDE_SHAPE;
+    unsigned roles = of_outputs & (op->moved_inputs & input ? ~0U : inherited);
     if (is_position(node, index))
         roles = (roles & ~(unsigned)VALUE) | POSITION;
     if (op->public_inputs & input)
@@ -72,6 +72,17 @@ static bool take_roles(trf_onnx_value *from, trf_onnx_value *to) {
     return add_roles(from, to->roles);
 }
 
+/* Format 1 did not tell an If's outputs apart, and left in all that leads to such an If. */
+static bool is_shape_in_format_1(const trf_onnx_node *node) {
+    unsigned roles = 0;
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (node->outputs[i] && node->outputs[i]->from_input)
+            return false;
+        roles |= node->outputs[i] ? node->outputs[i]->roles : 0;
+    }
+    return trf_onnx_is(node, "If") && roles & (DECIDES_SHAPE | BESIDE_SHAPE);
+}
+
 /* Each value that passes through a branch or a loop keeps its own roles: a counter must not publish
  * the weights that are carried beside it. */
 static bool trace_control(const trf_onnx_node *node) {
@@ -81,6 +92,9 @@ static bool trace_control(const trf_onnx_node *node) {
             changed |= add_roles(node->inputs[i], DECIDES_SHAPE | MUST_BE_KNOWN);
     if (trf_onnx_is(node, "Loop"))
         changed |= add_roles(node->bodies[0].results[0], DECIDES_SHAPE | MUST_BE_KNOWN);
+    if (is_shape_in_format_1(node))
+        for (size_t i = node->proto->n_input; i < node->input_count; i++)
+            changed |= add_roles(node->inputs[i], BESIDE_SHAPE);
     return changed;
 }
 
@@ -159,12 +173,13 @@ static trf_status classify(trf_onnx_stored *stored, unsigned roles, int folder, 
 }
 
 /* A stripped copy has settled the matter: what it still holds is public. But format 1 left in every
- * integer and all that lay in branches. Those follow the rules, as they do at the owner, so that
- * the parties agree without anything becoming public on a copy's word. */
-static void settle(trf_onnx_stored *stored, int format) {
+ * integer, all that lay in branches and what is BESIDE_SHAPE. Those follow the rules, as they do at
+ * the owner, so that the parties agree without anything becoming public on a copy's word. */
+static void settle(trf_onnx_stored *stored, unsigned roles, int format) {
     trf_model_value *value = &stored->value;
     if (value->reason == TRF_STORED_WEIGHT && !stored->stripped) {
-        stored->left_in_format_1 = format < 2 && (value->kind != TRF_REAL || stored->place.branch);
+        stored->left_in_format_1 =
+            format < 2 && (value->kind != TRF_REAL || stored->place.branch || roles & BESIDE_SHAPE);
         if (format)
             value->reason = stored->left_in_format_1 ? TRF_STORED_EXPOSED : TRF_STORED_CHOSEN;
     }
@@ -191,7 +206,7 @@ trf_status trf_onnx_find_secrets(trf_model *model, bool with_weights, trf_error 
             continue;
         stored->statistic = value->roles & STATISTIC;
         TRF_TRY(classify(stored, value->roles, model->folder, error));
-        settle(stored, format);
+        settle(stored, value->roles, format);
         if (stored->value.reason == TRF_STORED_WEIGHT && !with_weights)
             trf_stored_drop(stored);
         else if (stored->external && !stored->data)
