@@ -11,7 +11,7 @@
 #include "onnx/fuse.h"
 #include "onnx/remedy.h"
 
-enum { MOST_FOLDED = 1 << 28, FOLDED_COPIES = 8, PORTS_A_NODE = 16 };
+enum { MOST_FOLDED = 1 << 28, MOST_REREAD = 1 << 30, FOLDED_COPIES = 8, PORTS_A_NODE = 16 };
 
 static bool fits(trf_shape declared, trf_shape given) {
     bool same = declared.rank == given.rank;
@@ -171,8 +171,7 @@ static void build_node(const trf_call *context, const trf_onnx_node *node) {
             (node->bodies ? trf_build_bind : set_operand)(context, node->outputs[i], call.out[i]);
 }
 
-/* The elements of the constants that the graph has gained since `*counted` tensors. */
-static int64_t new_constants(const trf_graph *graph, size_t *counted) {
+int64_t trf_build_new_constants(const trf_graph *graph, size_t *counted) {
     int64_t elements = 0;
     for (; *counted < graph->tensors.count; ++*counted) {
         const trf_tensor *x = graph->tensors.items[*counted];
@@ -199,6 +198,24 @@ int64_t trf_build_size(const trf_onnx_node *node) {
     return 1 + (int64_t)(node->input_count + node->output_count) / PORTS_A_NODE;
 }
 
+/* Building a node may read all of its constants, which a loop does again in each step. */
+static void count_reading(const trf_call *context, const trf_onnx_node *node) {
+    bool on_data = node->outputs[0] && node->outputs[0]->from_input;
+    if (node->bodies || trf_onnx_is(node, "Gather Shape Slice") ||
+        (on_data && trf_onnx_is(node, "Conv Gemm MatMul")))
+        return;
+    for (size_t i = 0; i < node->input_count; i++) {
+        const trf_tensor *x =
+            node->inputs[i] ? context->operands[node->inputs[i]->index].tensor : NULL;
+        context->build->reread += x && x->values ? x->count : 0;
+    }
+    if (context->build->reread > MOST_REREAD)
+        trf_record(context->arena->error, TRF_ERROR_INPUT,
+                   "%s '%.200s': the model's loops read more than 2^30 elements of constants. Run "
+                   "fewer steps at a time, and feed the state back in",
+                   node->op->name, node->name);
+}
+
 void trf_build_nodes(const trf_call *context, const trf_onnx_node *first) {
     trf_onnx_build *build = context->build;
     trf_arena scratch = {.error = context->arena->error};
@@ -206,11 +223,15 @@ void trf_build_nodes(const trf_call *context, const trf_onnx_node *first) {
     inner.arena = &scratch;
     for (const trf_onnx_node *node = first; node && !trf_call_failed(context); node = node->next) {
         build->nodes_left -= build->loops ? trf_build_size(node) : 0;
-        if (!is_up_to_date(context, node))
+        if (is_up_to_date(context, node))
+            continue;
+        if (build->loops)
+            count_reading(context, node);
+        if (!trf_call_failed(context))
             build_node(&inner, node);
         trf_arena_free(&scratch);
         /* Constants are folded as they are built, so a small file could ask for any memory. */
-        build->constants_left -= new_constants(context->graph, &build->counted);
+        build->constants_left -= trf_build_new_constants(context->graph, &build->counted);
         if (build->constants_left < 0)
             trf_refuse(context->graph, "the model computes more than 2^28 elements of constants");
     }
@@ -231,7 +252,8 @@ static trf_status build(trf_call *context, const trf_model *model, trf_tensor *c
         if (model->values.items[i]->stored)
             TRF_TRY(bind_stored(context, model, model->values.items[i]));
     context->build->constants_left =
-        MOST_FOLDED + FOLDED_COPIES * new_constants(context->graph, &context->build->counted);
+        MOST_FOLDED +
+        FOLDED_COPIES * trf_build_new_constants(context->graph, &context->build->counted);
     trf_build_nodes(context, model->first);
     if (error->status != TRF_OK)
         return trf_remedy_add_to_node(error);

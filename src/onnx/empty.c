@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "graph/node.h"
+#include "onnx/build.h"
 
 enum { RUNS = 3, FIRST_SIZE = 2 };
 
@@ -73,6 +74,15 @@ static bool detach(const trf_call *call, trf_onnx_node *node) {
     return true;
 }
 
+/* Work that is thrown away has its limits too, or a small file could ask for hours of it. */
+static void account_for(const trf_call *call, const trf_graph *rehearsal) {
+    call->build->constants_left -= trf_build_new_constants(rehearsal, &(size_t){0});
+    call->build->rehearsed += rehearsal->tensors.count;
+    if (call->build->rehearsed > TRF_ONNX_MAX_REHEARSED)
+        trf_call_fail(call, "the work on tensors without elements is past the limit of %d ops",
+                      TRF_ONNX_MAX_REHEARSED);
+}
+
 /* Gives the shapes and kinds of the results for one size, or NULL if the builder fails. */
 static trf_onnx_operand *rehearse(const trf_call *call, const trf_onnx_node *node, int64_t size) {
     trf_call context = *call, run;
@@ -96,10 +106,11 @@ static trf_onnx_operand *rehearse(const trf_call *call, const trf_onnx_node *nod
                 .shape = run.out[i].shape, .built = run.out[i].built, .kind = run.out[i].kind};
     }
     trf_status status = trf_graph_error(context.graph)->status;
+    account_for(call, context.graph);
     trf_graph_free(context.graph);
     if (status == TRF_ERROR_MEMORY)
         (void)trf_fail_memory(call->arena->error);
-    return status ? NULL : results;
+    return status || trf_call_failed(call) ? NULL : results;
 }
 
 static bool trace_back(trf_onnx_operand *const runs[RUNS], size_t output, trf_shape *shape) {

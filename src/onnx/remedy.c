@@ -48,6 +48,8 @@ static const struct cause {
     {"the limit is 2 GiB", ""},
     {"past the limit", SMALLER},
     {"2^28 elements", SMALLER},
+    {"the graph has more than", SMALLER},
+    {"the graph would have more than", SMALLER},
     {"the limit is", "reshape it, or cut the model in two"},
     {"nodes and initializers", "simplify the model, or cut it in two"},
     {"are nested", "export it with fixed shapes, so that fewer branches remain"},

@@ -127,6 +127,28 @@ static void each_value_keeps_its_own_secrecy(void **state) {
     }
 }
 
+/* Format 1 left in the weights that pass through an If beside a shape. */
+static void an_old_copy_agrees_on_a_weight_beside_a_shape(void **state) {
+    (void)state;
+    const char *last[] = {"init u f32 2 = 5 6", "external u f32 2 = trefoil.stripped=1"};
+    uint8_t digests[2][32];
+    for (size_t i = 0; i < 2; i++) {
+        char text[512];
+        snprintf(text, sizeof text,
+                 X "init yes bool - = 1; init w f32 2 = 3 4; init s i64 1 = 2; %s; v = Neg w;"
+                   "a,b = If yes then_branch={output v; output s} else_branch={output v; output s};"
+                   "p = Mul x a; r = Reshape p b; y = Mul r u; output y",
+                 last[i]);
+        trf_model *model = load(sketch(text));
+        assert_secrets(model, "w u ");
+        trf_model_digest(model, digests[i]);
+        assert_int_equal(trf_model_use_format_1(model, NULL), TRF_OK);
+        assert_secrets(model, "u ");
+        trf_model_free(model);
+    }
+    assert_memory_equal(digests[0], digests[1], sizeof digests[0]);
+}
+
 static size_t count_in(const char *text, const trf_import_options *options, const char *op) {
     trf_model *model = load(sketch(text));
     size_t count = trial_count(&(trial){model, options, .inputs = {PAIR(1, 1)}}, op);
@@ -176,6 +198,13 @@ static void what_cannot_be_unrolled_is_refused(void **state) {
         {X TIMES(1000) "z = Loop n _ x " BODY "input o; y = Loop n _ o " BODY
                        "input p; output c; output p}; output c; output y}; output z",
          "would pass the limit"},
+        {X TIMES(2000) "init s i64 2 = 524288 2; k = ConstantOfShape s; y = Loop n _ x " BODY
+                       "input p; l = Less p k; q = Neg p; output c; output q}; output y",
+         "Less 'node_l': the model's loops read more than 2^30 elements"},
+        {X TIMES(30000) "init s i64 3 = 1000 0 1; e = ConstantOfShape s; init w f32 1,4,1 = 0.5;"
+                        "y = Loop n _ e " BODY "input p; l = LSTM p w w hidden_size=1;"
+                        "output c; output p}; output y",
+         "LSTM 'node_l': the work on tensors without elements is past the limit"},
         {X TIMES(2) "_y,y = Loop n _ x " BODY "input p; q = Concat p p axis=0; output c; output q;"
                     "output q}; output y",
          "'q' is stacked, but its shape changes"},
@@ -222,6 +251,7 @@ int main(void) {
         cmocka_unit_test(a_scan_has_axes_and_directions),
         cmocka_unit_test(weights_in_bodies_are_secret_stripped_and_saved),
         cmocka_unit_test(each_value_keeps_its_own_secrecy),
+        cmocka_unit_test(an_old_copy_agrees_on_a_weight_beside_a_shape),
         cmocka_unit_test(only_what_changes_is_done_in_each_step),
         cmocka_unit_test(what_cannot_be_unrolled_is_refused),
         cmocka_unit_test(a_long_chain_of_carried_values_is_refused)};
