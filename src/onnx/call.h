@@ -61,8 +61,7 @@ trf_tensor *trf_call_fail(const trf_call *call, const char *format, ...)
 trf_tensor *trf_call_refuse(const trf_call *call);
 bool trf_call_failed(const trf_call *call);
 
-/* For a value that is not public but must be: how a user makes it so, as the start of a sentence.
- */
+/* How a user makes a value public that must be, as the start of a sentence. */
 const char *trf_call_how_to_publish(const trf_call *call, const trf_onnx_value *value);
 
 /* Sets an output other than the first, if the node has it. */

@@ -1,6 +1,8 @@
 /* A mask's fill inside a weight, as PyTorch's default exporter leaves it in T5's position bias. */
 #include <stdio.h>
+#include <string.h>
 
+#include "graph/node.h"
 #include "sketch.h"
 #include "trial.h"
 
@@ -68,6 +70,40 @@ static void it_combines_with_other_masks(void **state) {
           SQUARE(1, 0, HIGH, LOW));
 }
 
+static trf_tensor *as_shares(void *user, trf_graph *graph, const trf_model_value *weight) {
+    (void)user;
+    return trf_input_shared(graph, weight->name, weight->shape, weight->kind, 18, true);
+}
+
+static int count_in_attention(const trf_model *model, const trf_import_options *options,
+                              const char *op) {
+    trf_tensor *y;
+    trf_graph *graph = trial_graph(&(trial){model, options, .inputs = {SCORES}}, &y);
+    int count = 0;
+    for (size_t i = 0; i < graph->tensors.count; i++) {
+        const trf_tensor *x = graph->tensors.items[i];
+        count += x->kind == TRF_REAL && !strcmp(x->op->name, op) &&
+                 !strcmp(trf_tensor_layer(x), "node_y");
+    }
+    trf_graph_free(graph);
+    return count;
+}
+
+/* Formats number a layer's tensors by op, and one file serves the owner's model and its sharing. */
+static void a_layer_has_the_same_tensors_with_shared_weights(void **state) {
+    (void)state;
+    trf_model *model = with_bias(
+        "init", "0.5",
+        "init h i64 4 = 1 1 2 2; q = Reshape x h; init n f32 - = -inf;"
+        "init o f32 - = 0; k = Cast x to=9; p = Where k o n; m = Add p b; y = Attention q q q m");
+    for (const char *const *op = (const char *[]){"add", "where", NULL}; *op; op++) {
+        int shared = count_in_attention(model, TRF_IMPORT_OPTIONS(.weight = as_shares), *op);
+        assert_true(shared > 0);
+        assert_int_equal(count_in_attention(model, NULL, *op), shared);
+    }
+    trf_model_free(model);
+}
+
 static void other_values_beyond_the_range_are_refused(void **state) {
     (void)state;
     const char *cases[][3] = {{"0.5 nan 0.2 0.5", PLAIN, "[0,1] is NaN"},
@@ -83,9 +119,11 @@ static void other_values_beyond_the_range_are_refused(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_fill_masks_in_a_weight_and_in_a_constant),
-                                       cmocka_unit_test(the_plan_does_not_depend_on_the_fills),
-                                       cmocka_unit_test(it_combines_with_other_masks),
-                                       cmocka_unit_test(other_values_beyond_the_range_are_refused)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_fill_masks_in_a_weight_and_in_a_constant),
+        cmocka_unit_test(the_plan_does_not_depend_on_the_fills),
+        cmocka_unit_test(it_combines_with_other_masks),
+        cmocka_unit_test(a_layer_has_the_same_tensors_with_shared_weights),
+        cmocka_unit_test(other_values_beyond_the_range_are_refused)};
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }
