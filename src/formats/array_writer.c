@@ -8,6 +8,7 @@
 #include "base/shape.h"
 #include "formats/array_format.h"
 #include "formats/csv_cell.h"
+#include "formats/csv_scanner.h"
 #include "formats/npy.h"
 #include "trefoil/arrays.h"
 
@@ -54,6 +55,10 @@ static trf_status start(trf_writer *writer, const char *path, const char *name, 
     for (int axis = 1; axis < shape.rank; axis++)
         writer->columns *= (size_t)shape.dims[axis];
     TRF_TRY(trf_array_format_of(path, &writer->format, error));
+    if (writer->format.csv && !count && writer->columns > TRF_CSV_MAX_COLUMNS)
+        return trf_fail(error, TRF_ERROR_INPUT,
+                        "cannot write %s: it would be only a header of %zu columns; use .npy", path,
+                        writer->columns);
     TRF_TRY(trf_draft_open(&writer->draft, path, 0666, error));
     if (writer->format.csv) {
         TRF_TRY(trf_draft_open(&writer->spool, path, 0600, error));

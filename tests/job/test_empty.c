@@ -42,8 +42,16 @@ static void rows_are_cut_unless_an_output_is_empty(void **state) {
     fails(2, "in its output 'r'", INFER "--output r=r.npy --batch 2 --mode plain");
 }
 
+static void a_csv_file_is_never_a_huge_header_alone(void **state) {
+    (void)state;
+    sketch("input x f32 n,m; y = Relu x; output y");
+    put_npy("x.npy", "0,500000000", X);
+    fails(2, "use .npy", "trefoil infer model.onnx --input x.npy --output y.csv --mode plain");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {command_test(a_first_step_runs_in_every_mode),
-                                       command_test(rows_are_cut_unless_an_output_is_empty)};
+                                       command_test(rows_are_cut_unless_an_output_is_empty),
+                                       command_test(a_csv_file_is_never_a_huge_header_alone)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
