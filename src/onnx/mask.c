@@ -219,7 +219,7 @@ static trf_mask follow(const trf_call *call) {
         return follow_clamp(call);
     if (trf_onnx_is(node, "Log"))
         return follow_logarithm(call);
-    return trf_onnx_is(node, "If") ? call->out[0].mask : follow_move(call);
+    return follow_move(call);
 }
 
 void trf_mask_follow(trf_call *call) {

@@ -127,6 +127,15 @@ static void each_value_keeps_its_own_secrecy(void **state) {
     }
 }
 
+static void a_scan_cuts_a_mask_with_its_scores(void **state) {
+    (void)state;
+    CHECK_SKETCH("input x f32 2,2; init o f32 - = 0; init n f32 - = -inf; k = Greater x o;"
+                 "s = Where k x n; y = Scan s num_scan_inputs=1 body={input r; p = Softmax r;"
+                 "output p}; output y",
+                 {ARRAY(TRF_SHAPE(2, 2), -1, 3, 2, 1)},
+                 {ARRAY(TRF_SHAPE(2, 2), 0, 1, 0.7310586, 0.2689414)});
+}
+
 /* Format 1 left in the weights that pass through an If beside a shape. */
 static void an_old_copy_agrees_on_a_weight_beside_a_shape(void **state) {
     (void)state;
@@ -251,6 +260,7 @@ int main(void) {
         cmocka_unit_test(a_scan_has_axes_and_directions),
         cmocka_unit_test(weights_in_bodies_are_secret_stripped_and_saved),
         cmocka_unit_test(each_value_keeps_its_own_secrecy),
+        cmocka_unit_test(a_scan_cuts_a_mask_with_its_scores),
         cmocka_unit_test(an_old_copy_agrees_on_a_weight_beside_a_shape),
         cmocka_unit_test(only_what_changes_is_done_in_each_step),
         cmocka_unit_test(what_cannot_be_unrolled_is_refused),

@@ -192,14 +192,22 @@ static int64_t scanned_length(const trf_call *call, size_t first, size_t count, 
     return length;
 }
 
+static trf_tensor *slice_at(trf_tensor *x, trf_shape whole, int axis, int64_t position,
+                            trf_shape part) {
+    x = trf_broadcast_to(x, whole);
+    return trf_reshape(trf_slice(x, axis, position, position + 1, 1), part);
+}
+
 static trf_onnx_operand part_at(const trf_call *call, size_t input, int axis, int64_t position) {
     const trf_onnx_operand *whole = trf_call_operand(call, input);
     trf_onnx_operand part = {.built = true, .kind = whole->kind, .type = whole->type};
     for (int i = 0; i < whole->shape.rank; i++)
         if (i != axis)
             part.shape.dims[part.shape.rank++] = whole->shape.dims[i];
-    part.tensor =
-        trf_reshape(trf_slice(whole->tensor, axis, position, position + 1, 1), part.shape);
+    part.tensor = slice_at(whole->tensor, whole->shape, axis, position, part.shape);
+    part.mask = whole->mask;
+    part.mask.keep = slice_at(whole->mask.keep, whole->shape, axis, position, part.shape);
+    part.mask.base = slice_at(whole->mask.base, whole->shape, axis, position, part.shape);
     return part;
 }
 
