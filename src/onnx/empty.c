@@ -36,6 +36,12 @@ static void refuse(const trf_call *call, const char *why) {
 
 /* ---- Shapes ---- */
 
+static trf_shape filled(trf_shape shape, int64_t size) {
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = shape.dims[i] ? shape.dims[i] : size;
+    return shape;
+}
+
 /* An input as an operand of another graph, with `size` for each dimension of 0. */
 static trf_onnx_operand stand_in(const trf_call *call, size_t input, trf_graph *graph,
                                  int64_t size) {
@@ -47,8 +53,7 @@ static trf_onnx_operand stand_in(const trf_call *call, size_t input, trf_graph *
     if (!given->tensor &&
         (op->public_inputs | (op->literal_inputs & op->empty_inputs)) & TRF_IN(input))
         return x;
-    for (int i = 0; i < x.shape.rank; i++)
-        x.shape.dims[i] = x.shape.dims[i] ? x.shape.dims[i] : size;
+    x.shape = filled(x.shape, size);
     const double *values = trf_tensor_constant(given->tensor);
     if (values && (op->public_inputs | op->literal_inputs) & TRF_IN(input))
         x.tensor = trf_cast(trf_constant(graph, x.shape, TRF_F64, values), x.kind);
@@ -56,6 +61,13 @@ static trf_onnx_operand stand_in(const trf_call *call, size_t input, trf_graph *
         x.tensor = trf_input_kind(graph, trf_arena_format(call->arena, "%zu", input), x.shape,
                                   TRF_PUBLIC, x.kind);
     return x;
+}
+
+static bool has_room_to_stand_in(const trf_call *call) {
+    for (size_t i = 0; i < call->node->input_count; i++)
+        if (is_empty(call, i) && trf_shape_count(filled(call->shape[i], FIRST_SIZE + RUNS - 1)) < 0)
+            return false;
+    return true;
 }
 
 /* The node on values of its own, which are numbered as its inputs are. */
@@ -176,7 +188,9 @@ void trf_empty_build(trf_call *call) {
     for (int i = 0; i < RUNS; i++) {
         runs[i] = rehearse(call, &node, FIRST_SIZE + i);
         if (!runs[i]) {
-            refuse(call, "does not fit the node's other inputs or its attributes");
+            refuse(call, has_room_to_stand_in(call)
+                             ? "does not fit the node's other inputs or its attributes"
+                             : "with 4 for each 0 is past the limit of 2^32 elements");
             return;
         }
     }

@@ -78,6 +78,8 @@ static void what_has_no_result_is_refused(void **state) {
     assert_refused(E "y = ArgMax e; output y", SHAPED(0, 2), "ArgMax 'node_y': 'e' of the shape");
     assert_refused(E "init w f32 2,2 = 1; y = Add e w; output y", SHAPED(0, 2), "does not fit");
     assert_refused(E "init i i64 1 = 0; y = Gather e i; output y", SHAPED(0, 2), "not defined");
+    assert_refused("input e f32 n,m; y = Relu e; output y", SHAPED(0, INT64_C(1) << 31),
+                   "past the limit of 2^32 elements; give smaller inputs");
 }
 
 int main(void) {
