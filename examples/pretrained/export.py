@@ -13,6 +13,9 @@ import torch
 import transformers
 
 TEXT_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+# The default attention is exported with its scale as a vector of one, which counts as a weight and
+# so is secret. This one has a scalar, which is public and costs less.
+ATTENTION = {"attn_implementation": "eager"}
 
 
 class FirstOutput(torch.nn.Module):
@@ -78,7 +81,7 @@ def text_classifier(name: str, path: Path, dynamo: bool = True) -> None:
         return
     names = TEXT_INPUTS[:2]
     model = FirstOutput(
-        transformers.AutoModelForSequenceClassification.from_pretrained(name), names
+        transformers.AutoModelForSequenceClassification.from_pretrained(name, **ATTENTION), names
     )
     axes = {0: "batch", 1: "tokens"}
     dynamic: dict[str, object] = (
@@ -93,7 +96,7 @@ def text_encoder(name: str, tokens: int, path: Path, dynamo: bool = True) -> Non
     """One text of `tokens` tokens gives its `hidden` states."""
     if path.exists():
         return
-    model = FirstOutput(transformers.AutoModel.from_pretrained(name), TEXT_INPUTS)
+    model = FirstOutput(transformers.AutoModel.from_pretrained(name, **ATTENTION), TEXT_INPUTS)
     write(model, text_inputs(TEXT_INPUTS, 1, tokens), ["hidden"], path, dynamo)
 
 
