@@ -8,13 +8,14 @@ typedef struct digits {
     int64_t largest[TRF_MAX_AXES]; /* that the walk reaches */
 } digits;
 
-/* The digit that a stride counts in, or -1 if it steps through several. */
+/* The digit that a stride counts in, or -1 if it steps through several, or backwards. */
 static int digit_of(const trf_view *view, const digits *d, int64_t stride) {
-    int digit = 0;
-    while (stride < d->unit[digit])
-        digit++;
-    return stride % d->unit[digit] || stride / d->unit[digit] >= view->axes[digit].size ? -1
-                                                                                        : digit;
+    for (int digit = 0; digit < view->rank; digit++) {
+        const int64_t unit = d->unit[digit];
+        if (stride >= unit)
+            return stride % unit || stride / unit >= view->axes[digit].size ? -1 : digit;
+    }
+    return -1;
 }
 
 /* Appends the pieces of an axis, the innermost first, with strides in the original for a. */
@@ -22,7 +23,7 @@ static bool split(const trf_view *view, digits *d, axis x, trf_contraction *piec
     while (x.size > 1) {
         axis piece = x;
         if (x.a) {
-            const int digit = x.a > 0 ? digit_of(view, d, x.a) : -1;
+            const int digit = digit_of(view, d, x.a);
             if (digit < 0)
                 return false;
             const int64_t step = x.a / d->unit[digit], radix = view->axes[digit].size;
