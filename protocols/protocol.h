@@ -9,6 +9,7 @@
 #ifndef TRF_PROTOCOLS_PROTOCOL_H
 #define TRF_PROTOCOLS_PROTOCOL_H
 
+#include "base/integers.h"
 #include "plan/circuit.h"
 
 /* Linear maps and products may wrap, and are right modulo 2^63 at least. A value that is read,
@@ -187,10 +188,5 @@ trf_contraction trf_lookup_axes(trf_lookup_shape shape, bool back);
 
 /* That matrix, for indices in the clear. */
 trf_share trf_plain_one_hot(trf_circuit *c, trf_share index, int64_t rows);
-
-/* The least b with 2^b >= n. */
-static inline int trf_ceil_log2(int64_t n) {
-    return n <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)n - 1);
-}
 
 #endif

@@ -27,4 +27,9 @@ TRF_PORTABLE int64_t trf_divide_up(int64_t count, int64_t size) {
     return count / size + (count % size != 0);
 }
 
+/* The least b with 2^b >= n. For the host only. */
+static inline int trf_ceil_log2(int64_t n) {
+    return n <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)n - 1);
+}
+
 #endif

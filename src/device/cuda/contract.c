@@ -102,12 +102,8 @@ static int lane_bits_for(const trf_gpu_program *program, const trf_gpu_product *
     bool along_depth = product->b.along_depth;
     int64_t most = TRF_GPU_THREADS / (along_depth ? 1 : RUN);
     int64_t wanted = trf_most(shortfall(program, threads), along_depth ? 2 * RUN : 1);
-    int64_t lanes =
-        trf_least(trf_least(wanted, most), TRF_CEILING(product->depth, TRF_GPU_SUM_LOADS));
-    int bits = 0;
-    while (1 << bits < lanes)
-        bits++;
-    return bits;
+    int64_t busy = TRF_CEILING(product->depth, TRF_GPU_SUM_LOADS);
+    return trf_ceil_log2(trf_least(trf_least(wanted, most), busy));
 }
 
 static void add_sums(trf_gpu_program *program, trf_gpu_product product, bool zeroed) {
@@ -135,17 +131,10 @@ static trf_gpu_product columns_of(trf_gpu_program *program, const trf_contract *
 
 /* If a has more rows than b has columns, the two change places. */
 static void add_thin(trf_gpu_program *program, trf_contract contract, bool swaps) {
-    trf_contraction shape = *contract.contraction;
-    if (swaps) {
-        const trf_contraction *old = contract.contraction;
+    const trf_contraction shape =
+        swaps ? trf_contraction_swap(contract.contraction) : *contract.contraction;
+    if (swaps)
         contract = (trf_contract){contract.c, contract.b, contract.a, &shape, contract.bits};
-        shape.a_offset = old->b_offset;
-        shape.b_offset = old->a_offset;
-        for (int i = 0; i < shape.rank; i++) {
-            shape.axes[i].a = old->axes[i].b;
-            shape.axes[i].b = old->axes[i].a;
-        }
-    }
     group groups[ROLES];
     sort_into_groups(shape, false, groups);
     add_sums(program, columns_of(program, &contract, groups), false);
