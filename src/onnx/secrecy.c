@@ -72,15 +72,19 @@ static bool take_roles(trf_onnx_value *from, trf_onnx_value *to) {
     return add_roles(from, to->roles);
 }
 
+static unsigned roles_of_outputs(const trf_onnx_node *node) {
+    unsigned roles = 0;
+    for (size_t i = 0; i < node->output_count; i++)
+        roles |= node->outputs[i] ? node->outputs[i]->roles : 0;
+    return roles;
+}
+
 /* Format 1 did not tell an If's outputs apart, and left in all that leads to such an If. */
 static bool is_shape_in_format_1(const trf_onnx_node *node) {
-    unsigned roles = 0;
-    for (size_t i = 0; i < node->output_count; i++) {
+    for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i] && node->outputs[i]->from_input)
             return false;
-        roles |= node->outputs[i] ? node->outputs[i]->roles : 0;
-    }
-    return trf_onnx_is(node, "If") && roles & (DECIDES_SHAPE | BESIDE_SHAPE);
+    return trf_onnx_is(node, "If") && roles_of_outputs(node) & (DECIDES_SHAPE | BESIDE_SHAPE);
 }
 
 /* Each value that passes through a branch or a loop keeps its own roles: a counter must not publish
@@ -101,9 +105,7 @@ static bool trace_control(const trf_onnx_node *node) {
 static bool trace_node(const trf_onnx_node *node) {
     if (node->bodies)
         return trace_control(node);
-    unsigned roles = 0;
-    for (size_t i = 0; i < node->output_count; i++)
-        roles |= node->outputs[i] ? node->outputs[i]->roles : 0;
+    const unsigned roles = roles_of_outputs(node);
     bool changed = false;
     for (size_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] && !(node->op->shape_inputs & TRF_IN(i)))
