@@ -170,8 +170,10 @@ static trf_status run_generation(trf_job *job) {
     while (generation->done < most && !generation->ended) {
         TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = run_pass}));
         TRF_TRY(keep_pass(job));
-        *(generation->done == 1 ? &generation->prompt_seconds : &generation->step_seconds) =
-            trf_now() - started - generation->prompt_seconds;
+        const double elapsed = trf_now() - started;
+        if (generation->done == 1)
+            generation->prompt_seconds = elapsed;
+        generation->step_seconds = elapsed - generation->prompt_seconds;
         trf_progress progress = {.done = generation->done,
                                  .total = generation->ended ? generation->done : most,
                                  .loss = NAN};
