@@ -58,6 +58,9 @@ trf_tensor *trf_nest_index(trf_tensor *line, int64_t size, trf_tensor *indices);
 trf_tensor *trf_as_gather_elements(trf_tensor *x, trf_tensor *indices, int axis,
                                    trf_tensor *chosen);
 
+/* a and b, which each rise along `axis`, as one line that rises. It is far cheaper than a sort. */
+trf_tensor *trf_merge(trf_tensor *a, trf_tensor *b, int axis);
+
 /* The constant integers 0, 1, ... count - 1. */
 trf_tensor *trf_counting(trf_graph *graph, int64_t count);
 

@@ -24,7 +24,7 @@ int trf_position_bits(const trf_tensor *x) {
     if (strcmp(x->op->name, "sum") == 0 && origin_of(operand_of(x))->kind == TRF_BIT)
         return trf_ceil_log2(x->inputs[0]->count / x->count);
     /* The attributes of these start with their lines. */
-    static const char *const FINDERS[] = {"argmax", "top_k_indices", "sample"};
+    static const char *const FINDERS[] = {"argmax", "argsort", "top_k_indices", "sample"};
     for (size_t i = 0; i < sizeof FINDERS / sizeof *FINDERS; i++)
         if (strcmp(x->op->name, FINDERS[i]) == 0)
             return trf_ceil_log2(((const trf_lines *)x->attributes)->size);

@@ -91,6 +91,23 @@ TRF_API trf_tensor *trf_top_k(trf_tensor *x, int64_t k, int axis, bool largest,
  * a temperature of 0 or a top_k of 1 it is trf_argmax. */
 TRF_API trf_tensor *trf_sample(trf_tensor *logits, double temperature, int64_t top_k);
 
+/* ---- Sorting. No party learns a rank or a place. ---- */
+
+/* x in rising or falling order along `axis`. */
+TRF_API trf_tensor *trf_sort(trf_tensor *x, int axis, bool descending);
+
+/* The places along the axis that those elements came from. The sort is not stable: the order of
+ * equal elements follows from their whole line, and is the same in every mode. */
+TRF_API trf_tensor *trf_argsort(trf_tensor *x, int axis, bool descending);
+
+/* x in the order that sorts `keys` along their `axis`. The shape of x starts with theirs, and any
+ * further dimensions move as a whole. All sorts by the same keys share their comparisons. */
+TRF_API trf_tensor *trf_sort_by(trf_tensor *x, trf_tensor *keys, int axis, bool descending);
+
+/* Sets shuffled[i] to xs[i] with its first dimension in a random order, which is the same for all
+ * of them, new in each run and known to no party. `shuffled` may be `xs`. */
+TRF_API void trf_shuffle(trf_tensor *const *xs, size_t count, trf_tensor **shuffled);
+
 /* ---- Normalization ---- */
 
 TRF_API trf_tensor *trf_softmax(trf_tensor *x, int axis);

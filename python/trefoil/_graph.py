@@ -170,6 +170,12 @@ def _top_k(_: Graph, operands: list[int], k: int, axis: int, largest: bool) -> l
     return [values, indices.value]
 
 
+def _shuffle(_: Graph, operands: list[int]) -> list[int | None]:
+    tensors = _c_list(ctypes.c_void_p, operands)
+    lib.trf_shuffle(tensors, len(operands), tensors)
+    return list(tensors)
+
+
 def _gradients(_: Graph, operands: list[int], has_upstream: bool) -> list[int | None]:
     y, *xs = operands
     upstream = xs.pop() if has_upstream else None
@@ -217,6 +223,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "average_pool": _windowed(lib.trf_average_pool),
     "softmax_with_cross_entropy": _loss_and_softmax,
     "top_k": _top_k,
+    "shuffle": _shuffle,
     "gradients": _gradients,
     "pick": lambda _, operands, index: operands[0][index],
     "decompose": _decompose,

@@ -93,6 +93,12 @@ def _pad(array: Tensor, pad_width: Any, mode: str = "constant") -> Tensor:
     return apply("pad", [array], *map(_convert.dimensions, widths.T))
 
 
+def _sorting(op: str, a: Tensor, axis: int | None = -1) -> Tensor:
+    if axis is None:
+        return _sorting(op, a.ravel())
+    return apply(op, [a], _convert.whole(axis, "the axis"), False)
+
+
 NUMPY_FUNCTIONS.update({ufunc: functools.partial(_op, op) for ufunc, op in _OPS.items()})
 NUMPY_FUNCTIONS.update({f: functools.partial(bitwise, op) for f, op in _BITWISE_OPS.items()})
 NUMPY_FUNCTIONS.update({getattr(np, name): getattr(Tensor, name) for name in _METHODS.split()})
@@ -114,5 +120,7 @@ NUMPY_FUNCTIONS.update(
         np.concatenate: _concatenate,
         np.stack: _stack,
         np.pad: _pad,
+        np.sort: functools.partial(_sorting, "sort"),
+        np.argsort: functools.partial(_sorting, "argsort"),
     }
 )

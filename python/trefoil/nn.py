@@ -72,6 +72,21 @@ def sample(logits: Tensor, temperature: float = 1.0, top_k: int = 0) -> Tensor:
     return apply("sample", [logits], float(temperature), _convert.whole(top_k, "top_k"))
 
 
+def sort_by(x: Operand, keys: Operand, axis: int = -1, descending: bool = False) -> Tensor:
+    """x in the order that sorts `keys` along their `axis`. Its shape starts with theirs."""
+    return apply("sort_by", [x, keys], _axis(axis), bool(descending))
+
+
+def shuffle(*tensors: Operand) -> tuple[Tensor, ...]:
+    """Each tensor with its rows in the same random order, which no party knows.
+
+    Each run draws anew, so reveal together what must fit one order.
+    """
+    runner = runner_of(tensors)
+    node, types = types_of("shuffle", tensors)
+    return tuple(pick(runner, node, n, type_) for n, type_ in enumerate(types) if type_)
+
+
 def standardize(x: Tensor, axis: int = -1, epsilon: float = 1e-5) -> Tensor:
     """(x - mean) / sqrt(variance + epsilon), over all dimensions from `axis` on."""
     return apply("standardize", [x], _axis(axis), float(epsilon))

@@ -80,6 +80,15 @@ ROW(top_k_bits, trf_top_k(x[0], 4, 0, false, NULL), ref_top_k(x[0], 4, 0, false,
 ROW(top_k_indices, places_of_least(x[0], 6), ref_top_k(x[0], 6, 1, false, true), TIED(3, 6))
 ROW(sample_cold, trf_sample(x[0], 1e-9, 0), ref_as(ref_argmax(x[0], 1), S(2)), WIDE(2, 5))
 
+/* ---- Sorting ---- */
+ROW(sort, trf_sort(x[0], 1, true), ref_top_k(x[0], 5, 1, true, false), REAL(2, 5, 2))
+ROW(sort_bits, trf_sort(x[0], 0, false), ref_top_k(x[0], 3, 0, false, false), BITS(3, 4))
+ROW(argsort, trf_argsort(x[0], -1, false), ref_top_k(x[0], 4, 1, false, true), REAL(3, 4))
+ROW(sort_by, trf_sort_by(x[0], trf_neg(x[0]), 0, true), ref_top_k(x[0], 3, 0, false, false),
+    REAL(3, 2))
+ROW(shuffle, (trf_shuffle(x, 1, x + 1), trf_max(x[1], AXIS(0), true)),
+    ref_reduce(x[0], 'M', 1), REAL(3, 2))
+
 /* ---- Normalization ---- */
 ROW(softmax, trf_softmax(x[0], 1), ref_softmax(x[0], 1), WIDE(2, 7, 3))
 ROW(log_softmax, trf_log_softmax(x[0], -1), ref_log_softmax(x[0], 1), WIDE(3, 7))

@@ -38,6 +38,7 @@ static const extreme extremes[] = {
     {"sum", EVENLY, {0.09, 1}, {0.099, 1}, 0}, {"mean", EVENLY, {0.9, 1}, {1, 1}, 0},
     {"max", NEAR_TOP(1), 0}, {"min", NEAR_TOP(1), 0}, {"argmax", NEAR_TOP(1), 0},
     {"top_k", NEAR_TOP(1), 0}, {"top_k_indices", NEAR_TOP(1), 0}, {"sample_cold", NEAR_TOP(1), 0},
+    {"sort", NEAR_TOP(1), 0},
     {"softmax", NEAR_TOP(1), 0}, {"softmax", ANY(1), 0}, {"log_softmax", NEAR_TOP(0.499), 0},
     {"masked_softmax", NEAR_TOP(0.99), 0}, {"max_pool", NEAR_TOP(1), 0},
     {"average_pool", NEAR_TOP(0.16), 0}, {"global_average_pool", NEAR_TOP(1), 0},

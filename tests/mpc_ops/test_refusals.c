@@ -45,6 +45,8 @@ static void ops(void **state) {
     REFUSED(trf_top_k(X(5000, 1000), 1000, 1, true, NULL), "too many comparisons");
     REFUSED(trf_sample(X(3), -1e-9, 0), "temperature");
     REFUSED(trf_sample(X(3), NAN, 1), "temperature");
+    REFUSED(trf_sort(X(2, 3), 2, false), "no axis 2");
+    REFUSED(trf_sort_by(X(2, 3), X(3), 0, false), "does not start with the keys'");
     REFUSED(trf_sample(X(3), 1, -1), "top_k must be 0 or more");
     REFUSED(trf_sample(trf_sum(X(3), TRF_ALL_AXES, false), 1, 0), "no axis -1");
     REFUSED(trf_softmax(X(2), 1), "no axis 1");

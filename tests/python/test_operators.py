@@ -71,6 +71,10 @@ REFERENCES = {
     "cube.topk(3, 1, largest=False).indices": "np.argsort(cube, 1)",
     "i.topk(k=3, dim=0, sorted=False)[1]": "[0, 3, 1]",
     "trefoil.gradients(x.topk(2).values.sum(), [x])[0]": "1.0 * (x > np.sort(x)[:, 1:2])",
+    "np.sort(x, axis=None)": "np.sort(x.ravel())",
+    "np.argsort(cube, 1)": "np.argsort(cube, 1)",
+    "nn.sort_by(x, x[:, 0], descending=True)": "x[np.argsort(-x[:, 0])]",
+    "nn.sort_by(*nn.shuffle(x, np.arange(len(x))))": "x",
     "nn.sample(x, temperature=1e-4, top_k=3)": "x.argmax(1)",
     "nn.relu(x)": "np.maximum(x, 0)",
     "nn.sigmoid(x)": "1 / (1 + np.exp(-x))",
@@ -184,7 +188,7 @@ def test_looking_needs_a_reveal(secrets, look):
 
 
 @pytest.mark.parametrize(
-    "expression", ["np.arctan(x)", "np.sort(x)", "np.add(x, x, out=C)", "2 ** x", "x.reveal()"]
+    "expression", ["np.arctan(x)", "np.median(x)", "np.add(x, x, out=C)", "2 ** x", "x.reveal()"]
 )
 def test_what_there_is_not(secrets, expression):
     with pytest.raises(TypeError):
