@@ -30,6 +30,11 @@ typedef struct trf_reader_options {
     const char *encoding;
     /* The column that names the rows. It may hold any text, and is never among the values. */
     const char *id;
+    /* With `raw`: columns that are text whatever they hold. Only an empty cell is a gap in them. */
+    const char *const *text_columns;
+    size_t text_column_count;
+    /* Cells may be gaps, such as an empty one or NA, and a column may hold text. */
+    bool raw;
 } trf_reader_options;
 
 #define TRF_READER_OPTIONS(...)                                                                    \
@@ -50,14 +55,22 @@ TRF_API trf_dtype trf_reader_dtype(const trf_reader *reader);
  * header. It is the file's own text, which needs trf_escape to be shown. */
 TRF_API const char *trf_reader_column(const trf_reader *reader, size_t index);
 
+/* Whether a column that is read holds text, as only one of a raw CSV table can. */
+TRF_API bool trf_reader_is_text(const trf_reader *reader, size_t column);
+
 /* What the owner should be told though the file was read, such as that blank rows were skipped.
  * Each note is one escaped line that names the file and holds no value. NULL past the last. */
 TRF_API const char *trf_reader_note(const trf_reader *reader, size_t index);
 
 /* Reads `rows` steps of the first dimension, from `first` on, in row-major order. Rows may be read
- * in any order. A scalar has one row. */
+ * in any order. A scalar has one row. A raw table has NaN for a gap and for each cell of text. */
 TRF_API TRF_CHECKED trf_status trf_reader_read(trf_reader *reader, int64_t first, int64_t rows,
                                                double *values, trf_error *error);
+
+/* Gives a CSV row's cell in each column that is read, of numbers too, without the spaces around it.
+ * A gap is NULL. The texts last until the next call on the reader. */
+TRF_API TRF_CHECKED trf_status trf_reader_texts(trf_reader *reader, int64_t row, const char **cells,
+                                                trf_error *error);
 
 /* Gives a row's cell in the column that the option `id` names, as trf_align would compare it. It is
  * never empty, and lasts until the next call on the reader. */

@@ -36,6 +36,9 @@ typedef struct trf_data {
     trf_shape shape;
     const char *const *columns; /* NULL, or a name for each value of a row */
     const char *const *ids;     /* NULL, or a text for each row, like a CSV file's `id` column */
+    /* NULL, or for each column NULL or a text for each row, which stands in place of its `values`.
+     * Where a job takes gaps, they are a NULL text and a NaN value. */
+    const char *const *const *texts;
 } trf_data;
 
 #define TRF_DATA(...) (&(trf_data){.size = sizeof(trf_data), __VA_ARGS__})

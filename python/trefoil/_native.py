@@ -166,6 +166,9 @@ class ReaderOptions(Struct):
         ("skip_rows", c_int64),
         ("encoding", c_char_p),
         ("id", c_char_p),
+        ("text_columns", Texts),
+        ("text_column_count", c_size_t),
+        ("raw", c_bool),
     )
 
 
@@ -181,6 +184,7 @@ class Data(Struct):
         ("shape", Shape),
         ("columns", Texts),
         ("ids", Texts),
+        ("texts", ctypes.POINTER(Texts)),
     )
 
 

@@ -70,14 +70,12 @@ static trf_status latest_csv(void *target, trf_reader_options **csv, trf_error *
     return TRF_OK;
 }
 
-static trf_status parse_columns(const char *text, void *target, trf_error *error) {
-    trf_reader_options *csv = NULL;
-    CLI_TRY(latest_csv(target, &csv, error));
-    if (csv->columns)
-        return cli_refuse(error, "the columns of this file have been chosen already");
+/* Splits A,B,... at the commas that no backslash escapes. */
+static trf_status split_names(const char *text, const char *const **names, size_t *count,
+                              trf_error *error) {
     cli_texts columns = {0};
     char *name = cli_alloc(strlen(text) + 1, 1), *end = name;
-    for (const char *at = text; !csv->columns; at++) {
+    for (const char *at = text; !*names; at++) {
         if (*at && *at != ',') {
             at += at[0] == '\\' && at[1] == ',';
             *end++ = *at;
@@ -88,10 +86,26 @@ static trf_status parse_columns(const char *text, void *target, trf_error *error
         cli_texts_add(&columns, name);
         name = ++end;
         if (!*at)
-            csv->columns = columns.items;
+            *names = columns.items;
     }
-    csv->column_count = columns.count;
+    *count = columns.count;
     return TRF_OK;
+}
+
+static trf_status parse_columns(const char *text, void *target, trf_error *error) {
+    trf_reader_options *csv = NULL;
+    CLI_TRY(latest_csv(target, &csv, error));
+    if (csv->columns)
+        return cli_refuse(error, "the columns of this file have been chosen already");
+    return split_names(text, &csv->columns, &csv->column_count, error);
+}
+
+static trf_status parse_text_columns(const char *text, void *target, trf_error *error) {
+    trf_reader_options *csv = NULL;
+    CLI_TRY(latest_csv(target, &csv, error));
+    if (csv->text_columns)
+        return cli_refuse(error, "this file has its text columns already; list them all at once");
+    return split_names(text, &csv->text_columns, &csv->text_column_count, error);
 }
 
 static trf_status parse_except(const char *text, void *target, trf_error *error) {
@@ -166,6 +180,12 @@ void cli_csv_options(cli_syntax *syntax, cli_file **latest) {
     cli_option(syntax, "except", "A,B,...", "read all columns but these", parse_except, latest);
     cli_option(syntax, "id", "COLUMN", "the column that names the rows, and is no feature",
                parse_id, latest);
+}
+
+void cli_raw_csv_options(cli_syntax *syntax, cli_file **latest) {
+    cli_csv_options(syntax, latest);
+    cli_option(syntax, "text", "A,B,...", "these columns are text, even where they hold numbers",
+               parse_text_columns, latest);
 }
 
 const trf_data *cli_file_data(const cli_file *file) {

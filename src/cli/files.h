@@ -38,6 +38,9 @@ cli_parser cli_parse_models;    /* FILE[@WHO], by default party 0's */
 void cli_csv_layout_options(cli_syntax *syntax, cli_file **latest);
 void cli_csv_options(cli_syntax *syntax, cli_file **latest);
 
+/* The second and --text, for a command that finds out by itself which columns hold text. */
+void cli_raw_csv_options(cli_syntax *syntax, cli_file **latest);
+
 /* The file as the library takes it. It is kept. */
 const trf_data *cli_file_data(const cli_file *file);
 void cli_files_add(trf_job *job, trf_role role, cli_files files);

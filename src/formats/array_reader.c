@@ -22,7 +22,7 @@ static trf_status start(trf_reader *reader, const char *path, const trf_reader_o
     TRF_TRY(trf_input_file_open(&reader->source, path, error));
     if (reader->format.csv)
         return trf_csv_array_open(&reader->csv, &reader->source, &options, error);
-    if (options.column_count || options.id)
+    if (options.column_count || options.id || options.text_column_count)
         return trf_fail(error, TRF_ERROR_INPUT, "%s: only CSV files have named columns", path);
     return trf_npy_open(&reader->npy, &reader->source, error);
 }
@@ -63,6 +63,11 @@ const char *trf_reader_column(const trf_reader *reader, size_t index) {
     return trf_csv_column_name(columns, columns->chosen.items[index]);
 }
 
+bool trf_reader_is_text(const trf_reader *reader, size_t column) {
+    const trf_csv_array *csv = &reader->csv;
+    return csv->raw && column < csv->table.columns.chosen.count && csv->raw[column].text;
+}
+
 const char *trf_reader_note(const trf_reader *reader, size_t index) {
     return trf_csv_note(&reader->csv.table, index);
 }
@@ -83,6 +88,14 @@ trf_status trf_reader_read(trf_reader *reader, int64_t first, int64_t rows, doub
     TRF_TRY(check_rows(reader, first, rows, error));
     return reader->format.csv ? trf_csv_array_read(&reader->csv, first, rows, values, error)
                               : trf_npy_read(&reader->npy, first, rows, values, error);
+}
+
+trf_status trf_reader_texts(trf_reader *reader, int64_t row, const char **cells, trf_error *error) {
+    if (!reader->format.csv)
+        return trf_fail(error, TRF_ERROR_INPUT, "%s: only CSV files have text",
+                        reader->source.path);
+    TRF_TRY(check_rows(reader, row, 1, error));
+    return trf_csv_array_texts(&reader->csv, row, cells, error);
 }
 
 trf_status trf_reader_id(trf_reader *reader, int64_t row, const char **id, trf_error *error) {

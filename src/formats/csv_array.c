@@ -1,6 +1,7 @@
 #include "formats/csv_array.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -28,9 +29,7 @@ static const char *problem_with(const trf_csv_array *array, const char *cell) {
     if (!*cell)
         return "is empty";
     if (trf_cell_is_number(cell))
-        return array->decimal == '.'
-                   ? "has a decimal comma, but the file's decimal mark is a point"
-                   : "has a decimal point, but the file's decimal mark is a comma";
+        return trf_csv_other_mark(array->decimal);
     if (!trf_cell_is_utf8(cell))
         return "is not a number, nor UTF-8 text; " TRF_ENCODING_ADVICE;
     bool missing = trf_cell_is_missing(cell);
@@ -64,7 +63,9 @@ static void check_cells(trf_csv_array *array, doubt *doubted) {
         (void)trf_csv_id(table, table->columns.id);
     for (size_t i = 0; i < table->columns.chosen.count; i++) {
         size_t column = table->columns.chosen.items[i];
-        if (!is_readable(array, column, doubted))
+        if (array->raw)
+            trf_csv_raw_count(table, &array->raw[i], column);
+        else if (!is_readable(array, column, doubted))
             trf_csv_blame(table, column,
                           problem_with(array, trf_csv_cell(&table->scanner, column)));
     }
@@ -84,6 +85,24 @@ static trf_status settle_decimal(trf_csv_array *array, const doubt *doubted, trf
                   "has a mark before its last three digits, which may start a fraction or set "
                   "thousands apart; give --decimal");
     return trf_csv_refuse_cells(table, error);
+}
+
+/* Only columns of numbers have a say in the decimal mark, and those are known only at the end. */
+static trf_status settle_raw(trf_csv_array *array, doubt *doubted, trf_error *error) {
+    trf_csv_table *table = &array->table;
+    TRF_TRY(trf_csv_raw_settle(table, array->raw, &array->decimal, error));
+    for (size_t i = 0; i < table->columns.chosen.count; i++) {
+        const trf_csv_raw_column *column = &array->raw[i];
+        if (column->text || !column->either_mark.count)
+            continue;
+        if (!doubted->any || column->either_mark.first_row < doubted->place.row)
+            *doubted = (doubt){{.row = column->either_mark.first_row},
+                               table->columns.chosen.items[i],
+                               true,
+                               doubted->commas};
+        doubted->commas |= column->either_has_comma;
+    }
+    return TRF_OK;
 }
 
 static bool is_total(const trf_csv_scanner *scanner) {
@@ -115,6 +134,8 @@ static trf_status index_rows(trf_csv_array *array, trf_error *error) {
         return trf_fail(error, TRF_ERROR_INPUT,
                         "%s: its last row, %" PRId64 ", is labelled as a total; remove it", path,
                         last);
+    if (array->raw)
+        TRF_TRY(settle_raw(array, &doubted, error));
     return settle_decimal(array, &doubted, error);
 }
 
@@ -122,16 +143,38 @@ trf_status trf_csv_array_open(trf_csv_array *array, trf_input_file *source,
                               const trf_reader_options *options, trf_error *error) {
     TRF_TRY(trf_csv_table_open(&array->table, source, options, error));
     array->decimal = options->decimal;
+    if (options->raw)
+        TRF_TRY(trf_csv_raw_start(&array->table, &array->raw, error));
     return index_rows(array, error);
 }
 
 void trf_csv_array_close(trf_csv_array *array) {
     trf_csv_table_close(&array->table);
     free(array->offsets.items);
+    free(array->raw);
 }
 
 trf_shape trf_csv_array_shape(const trf_csv_array *array) {
     return TRF_SHAPE((int64_t)array->offsets.count - 1, (int64_t)array->table.columns.chosen.count);
+}
+
+/* A cell of the latest row, in the chosen column `i`; NULL for a gap. */
+static const char *chosen_cell(trf_csv_array *array, size_t i) {
+    const char *cell =
+        trf_csv_trimmed_cell(&array->table.scanner, array->table.columns.chosen.items[i]);
+    return array->raw && trf_csv_raw_is_gap(&array->raw[i], cell) ? NULL : cell;
+}
+
+static bool read_cell(trf_csv_array *array, size_t i, double *value) {
+    const char *cell = trf_csv_cell(&array->table.scanner, array->table.columns.chosen.items[i]);
+    bool text = array->raw && array->raw[i].text;
+    if (!text && trf_cell_number(cell, array->decimal, value))
+        return true;
+    *value = NAN;
+    if (text || !array->raw)
+        return text;
+    cell = chosen_cell(array, i);
+    return !cell || trf_cell_number(cell, array->decimal, value);
 }
 
 trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows, double *values,
@@ -141,17 +184,27 @@ trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows,
     for (int64_t row = 0; row < rows; row++) {
         TRF_TRY(trf_csv_table_again(table, error));
         for (size_t i = 0; i < table->columns.chosen.count; i++)
-            if (!trf_cell_number(trf_csv_cell(&table->scanner, table->columns.chosen.items[i]),
-                                 array->decimal, values++))
+            if (!read_cell(array, i, values++))
                 return trf_file_changed(table->scanner.source->path, error);
     }
     return TRF_OK;
 }
 
+static trf_status scan_row(trf_csv_array *array, int64_t row, trf_error *error) {
+    trf_csv_table_seek(&array->table, array->offsets.items[row], array->offsets.items[row + 1]);
+    return trf_csv_table_again(&array->table, error);
+}
+
+trf_status trf_csv_array_texts(trf_csv_array *array, int64_t row, const char **cells,
+                               trf_error *error) {
+    TRF_TRY(scan_row(array, row, error));
+    for (size_t i = 0; i < array->table.columns.chosen.count; i++)
+        cells[i] = chosen_cell(array, i);
+    return TRF_OK;
+}
+
 trf_status trf_csv_array_id(trf_csv_array *array, int64_t row, const char **id, trf_error *error) {
-    trf_csv_table *table = &array->table;
-    trf_csv_table_seek(table, array->offsets.items[row], array->offsets.items[row + 1]);
-    TRF_TRY(trf_csv_table_again(table, error));
-    *id = trf_csv_id(table, table->columns.id);
+    TRF_TRY(scan_row(array, row, error));
+    *id = trf_csv_id(&array->table, array->table.columns.id);
     return TRF_OK;
 }

@@ -2,12 +2,13 @@
 #ifndef TRF_FORMATS_CSV_ARRAY_H
 #define TRF_FORMATS_CSV_ARRAY_H
 
-#include "formats/csv_table.h"
+#include "formats/csv_raw.h"
 
 /* Start one as {0}. */
 typedef struct trf_csv_array {
     TRF_LIST(uint64_t) offsets; /* of each row, and of the end of the last */
     char decimal;
+    trf_csv_raw_column *raw; /* for each chosen column, if the table is raw */
     trf_csv_table table;
 } trf_csv_array;
 
@@ -18,6 +19,9 @@ void trf_csv_array_close(trf_csv_array *array);
 trf_shape trf_csv_array_shape(const trf_csv_array *array);
 trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows, double *values,
                               trf_error *error);
+
+trf_status trf_csv_array_texts(trf_csv_array *array, int64_t row, const char **cells,
+                               trf_error *error);
 
 /* The table must have a column of ids. */
 trf_status trf_csv_array_id(trf_csv_array *array, int64_t row, const char **id, trf_error *error);

@@ -1,6 +1,7 @@
 #include "formats/csv_cell.h"
 
 #include <csv.h>
+#include <float.h>
 #include <locale.h>
 #include <math.h>
 #include <openssl/asn1.h>
@@ -143,6 +144,50 @@ bool trf_cell_is_missing(const char *cell) {
     return is_among(cell, marks);
 }
 
+bool trf_cell_is_gap_in_numbers(const char *cell) {
+    return !*cell || (trf_cell_is_missing(cell) && !strcasestr(cell, "inf"));
+}
+
+bool trf_cell_is_gap_in_text(const char *cell) {
+    static const char *const marks[] = {"",    "NA",   "N/A",  "n/a", "<NA>", "NaN",
+                                        "nan", "NULL", "null", "\\N", NULL};
+    for (const char *const *mark = marks; *mark; mark++)
+        if (*cell == **mark && strcmp(cell, *mark) == 0)
+            return true;
+    return *cell == '#' && trf_cell_is_missing(cell);
+}
+
+static bool skip_unit(const char **next) {
+    static const char *const signs[] = {"$", "\u20ac", "\u00a3", "\u00a5", "%", "(", ")", NULL};
+    for (const char *const *sign = signs; *sign; sign++)
+        if (skip(next, *sign))
+            return true;
+    return false;
+}
+
+bool trf_cell_is_amount(const char *cell) {
+    char bare[MAX_NUMBER_BYTES + 1];
+    size_t length = 0;
+    if (!strpbrk(cell, DIGITS))
+        return false;
+    while (*cell && length < MAX_NUMBER_BYTES)
+        if (!skip_unit(&cell))
+            bare[length++] = *cell++;
+    bare[length] = '\0';
+    return !*cell && trf_cell_is_number(bare);
+}
+
+char *trf_cell_trim(char *cell) {
+    const char *first = cell, *end;
+    while (skip_space(&first) || skip(&first, "\t"))
+        continue;
+    for (const char *next = end = first; *next;)
+        if ((*next > ' ' && *next <= '~') || !(skip_space(&next) || skip(&next, "\t")))
+            end = ++next;
+    cell[end - cell] = '\0';
+    return cell + (first - cell);
+}
+
 bool trf_cell_is_placeholder(const char *cell) {
     static const char *const words[] = {
         "missing", "unknown", "undefined", "nil",       "NaT",       "n.a.",    "n.a",
@@ -182,6 +227,17 @@ void trf_cell_write(FILE *stream, const char *cell, char delimiter) {
         (void)fputc(*cell, stream);
     }
     (void)fputc(CSV_QUOTE, stream);
+}
+
+trf_spelling trf_cell_spell(double value) {
+    trf_spelling spelled;
+    locale_t before = uselocale(c_locale());
+    int digits = EXACT_DIGITS;
+    do
+        (void)snprintf(spelled.text, sizeof spelled.text, "%.*g", digits++, value);
+    while (digits <= DBL_DECIMAL_DIG && strtod(spelled.text, NULL) != value);
+    uselocale(before);
+    return spelled;
 }
 
 void trf_cell_write_number(FILE *stream, double value, int digits) {

@@ -16,6 +16,17 @@ bool trf_cell_is_number(const char *cell);
 /* Whether it is what programs write for a missing number, such as NA or #DIV/0!. */
 bool trf_cell_is_missing(const char *cell);
 
+/* Whether it is a gap in a raw table's column of numbers, and in one of text, where "None" or "?"
+ * is an answer like any other. An infinity is no gap. */
+bool trf_cell_is_gap_in_numbers(const char *cell);
+bool trf_cell_is_gap_in_text(const char *cell);
+
+/* Whether it is a number but for a currency sign, a percent sign or an accountant's brackets. */
+bool trf_cell_is_amount(const char *cell);
+
+/* Cuts the spaces around it, in place, and returns its new start. */
+char *trf_cell_trim(char *cell);
+
 /* Whether it can be taken for a column's name, unlike a number, NA or a damaged number such as
  * 12kg. */
 bool trf_cell_is_name(const char *cell);
@@ -36,6 +47,12 @@ bool trf_cell_is_like(const char *cell, const char *text);
  * gets an apostrophe in front, which trf_cell_text takes off again. */
 void trf_cell_write(FILE *stream, const char *cell, char delimiter);
 const char *trf_cell_text(const char *cell);
+
+/* The fewest digits, from 15 on, that read back as the value. */
+typedef struct trf_spelling {
+    char text[32];
+} trf_spelling;
+trf_spelling trf_cell_spell(double value);
 
 /* Writes a number with `digits` significant digits and a decimal point. */
 void trf_cell_write_number(FILE *stream, double value, int digits);

@@ -46,12 +46,18 @@ static trf_status choose_named(trf_csv_columns *columns, const lookup *in, trf_e
         if (!is_id && !TRF_PUSH(error, columns->chosen, column))
             return TRF_ERROR_MEMORY;
     }
+    for (size_t i = 0; i < options->text_column_count; i++) {
+        size_t column = 0;
+        TRF_TRY(find_column(in, options->text_columns[i], &column, error));
+        if (!TRF_PUSH(error, columns->texts, column))
+            return TRF_ERROR_MEMORY;
+    }
     return TRF_OK;
 }
 
 /* Replaces the chosen columns by all the others. */
-static trf_status choose_others(trf_csv_columns *columns, const trf_csv_scanner *first, bool header,
-                                trf_error *error) {
+static trf_status choose_others(trf_csv_columns *columns, const lookup *in, trf_error *error) {
+    const trf_csv_scanner *first = in->first;
     bool *left_out = calloc(first->count + 1, sizeof *left_out);
     if (!left_out)
         return trf_fail_memory(error);
@@ -63,8 +69,8 @@ static trf_status choose_others(trf_csv_columns *columns, const trf_csv_scanner 
     bool ok = true;
     for (size_t i = 0; ok && i < first->count; i++) {
         /* Without a header, an empty column inside the table is data that is missing. */
-        bool inside =
-            header ? *trf_csv_cell(first, i) != '\0' : i >= first->begin && i < first->end;
+        bool inside = in->header ? *trf_csv_cell(first, i) != '\0'
+                                 : in->options->raw || (i >= first->begin && i < first->end);
         if (!left_out[i])
             ok =
                 inside ? TRF_PUSH(error, columns->chosen, i) : TRF_PUSH(error, columns->unnamed, i);
@@ -91,13 +97,13 @@ trf_status trf_csv_choose_columns(trf_csv_columns *columns, const trf_csv_scanne
                                   bool header, const trf_reader_options *options,
                                   trf_error *error) {
     lookup in = {.first = first, .options = options, .header = header};
-    if (header && (options->column_count || options->id))
+    if (header && (options->column_count || options->id || options->text_column_count))
         TRF_TRY(trf_csv_sort_names(first, &in.names, error));
     trf_status status = choose_named(columns, &in, error);
     free(in.names.items);
     TRF_TRY(status);
     if (options->all_but || !options->column_count)
-        TRF_TRY(choose_others(columns, first, header, error));
+        TRF_TRY(choose_others(columns, &in, error));
     if (columns->chosen.count == 0)
         return trf_fail(error, TRF_ERROR_INPUT, "%s has no column left to read",
                         first->source->path);
@@ -107,6 +113,7 @@ trf_status trf_csv_choose_columns(trf_csv_columns *columns, const trf_csv_scanne
 void trf_csv_columns_free(trf_csv_columns *columns) {
     free(columns->chosen.items);
     free(columns->unnamed.items);
+    free(columns->texts.items);
     free(columns->header.items);
     free(columns->starts.items);
 }

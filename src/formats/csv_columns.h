@@ -8,6 +8,7 @@
 typedef struct trf_csv_columns {
     TRF_LIST(size_t) chosen;
     TRF_LIST(size_t) unnamed; /* those that would be chosen but for an empty first cell, in order */
+    TRF_LIST(size_t) texts;   /* those that the options list as text */
     bool has_id;
     size_t id; /* never among the chosen */
 

@@ -13,10 +13,21 @@
 /* Ties go to the earlier: "1,5;2,5" has two numbers under either a semicolon or a comma. */
 #define DELIMITERS "\t;|, "
 
-static bool makes_more_sense(const trf_csv_sample *a, const trf_csv_sample *b) {
+/* How many rows are split into as many cells as the last. Spaces lie inside texts too, so they
+ * count only if they split every row alike. */
+static size_t even_rows(const trf_csv_sample *s) {
+    size_t even = 0;
+    for (size_t i = 0; i < s->count; i++)
+        even += s->rows[i].cells > 1 && s->rows[i].cells == s->rows[s->count - 1].cells;
+    return s->delimiter == ' ' && even < s->count ? 0 : even;
+}
+
+static bool makes_more_sense(const trf_csv_sample *a, const trf_csv_sample *b, bool raw) {
     const trf_csv_row *in_a = &a->rows[a->named], *in_b = &b->rows[b->named];
     if (in_a->names != in_b->names)
         return in_a->names > in_b->names;
+    if (raw && even_rows(a) != even_rows(b))
+        return even_rows(a) > even_rows(b);
     if (in_a->names)
         return a->delimiter != ' ' && in_a->filled > in_b->filled;
     if (a->numbers || b->numbers)
@@ -65,6 +76,22 @@ static size_t first_table_row(const trf_csv_sample *s) {
         first++;
     /* A header with an unnamed column is not full, and may have titles of any kind above it. */
     return first < full && !s->rows[full - 1].numbers ? full - 1 : first;
+}
+
+/* In a raw table any row may have gaps or be all text. So only a lone text is a title, or what a
+ * blank row parts from a header on top of numbers. */
+static size_t first_raw_row(const trf_csv_sample *s) {
+    size_t width = 0, first = 0;
+    for (size_t i = 0; i < s->count; i++)
+        width = s->rows[i].filled > width ? s->rows[i].filled : width;
+    for (size_t i = 0; i < s->count && !s->rows[i].numbers; i++)
+        if (is_header_after_gap(s, i, width))
+            return i;
+    while (width > 1 && s->rows[first].filled == 1 && !s->rows[first].numbers)
+        first++;
+    /* Above data, the lone text is a header with an unnamed column, or data with gaps. */
+    bool above_data = first > 0 && s->rows[first].numbers && s->rows[first - 1].cells > 1;
+    return above_data ? first - 1 : first;
 }
 
 /* pandas heads unnamed columns 0, 1, 2. Short rows like that are common as data too. */
@@ -126,9 +153,9 @@ static trf_status place_by_names(const trf_csv_sample *s, const trf_reader_optio
     return TRF_OK;
 }
 
-static trf_status place_by_looks(const trf_csv_sample *s, bool one_column, const char *path,
-                                 trf_csv_layout *layout, trf_error *error) {
-    size_t first = first_table_row(s);
+static trf_status place_by_looks(const trf_csv_sample *s, bool raw, bool one_column,
+                                 const char *path, trf_csv_layout *layout, trf_error *error) {
+    size_t first = raw ? first_raw_row(s) : first_table_row(s);
     const trf_csv_row *top = &s->rows[first];
     bool header = !top->numbers && top->named;
     if (may_be_numbered_header(s, first))
@@ -195,7 +222,7 @@ trf_status trf_csv_find_layout(trf_csv_scanner *scanner, const trf_reader_option
         options->decimal == ',' && uncut && best.numbers && best.numbers + 1 >= best.count;
     while (!settled && *++delimiters) {
         TRF_TRY(trf_csv_take_sample(scanner, options, start, *delimiters, &other, error));
-        if (makes_more_sense(&other, &best))
+        if (makes_more_sense(&other, &best, options->raw))
             best = other;
     }
     if (best.count == 0 && best.error.status != TRF_OK)
@@ -208,5 +235,5 @@ trf_status trf_csv_find_layout(trf_csv_scanner *scanner, const trf_reader_option
     }
     return trf_csv_wanted_name(options, 0)
                ? place_by_names(&best, options, path, layout, error)
-               : place_by_looks(&best, one_column && !settled, path, layout, error);
+               : place_by_looks(&best, options->raw, one_column && !settled, path, layout, error);
 }

@@ -32,8 +32,8 @@ static trf_status count_names(const trf_csv_scanner *scanner, const trf_reader_o
 }
 
 static trf_csv_row describe_row(const trf_csv_scanner *scanner) {
-    trf_csv_row row = {scanner->place,       scanner->coming,   scanner->filled, scanner->begin,
-                       .placeholders = true, .counts_up = true, .rises = true};
+    trf_csv_row row = {scanner->place, scanner->coming,      scanner->filled,   scanner->begin,
+                       scanner->count, .placeholders = true, .counts_up = true, .rises = true};
     double before = -INFINITY;
     for (size_t i = scanner->begin; i < scanner->end; i++) {
         const char *cell = trf_csv_cell(scanner, i);

@@ -10,7 +10,7 @@ enum { TRF_CSV_SAMPLE_ROWS = 100 };
 /* A row that is not blank. */
 typedef struct trf_csv_row {
     trf_csv_place place, after;
-    size_t filled, begin;
+    size_t filled, begin, cells;
     size_t numbers, fractions; /* cells that are or stand in for a number; with a decimal mark */
     size_t names;              /* how many of the wanted names it has, up to the first it lacks */
     bool named;                /* it has a cell that can be a column's name */

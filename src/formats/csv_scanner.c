@@ -144,6 +144,12 @@ const char *trf_csv_cell(const trf_csv_scanner *scanner, size_t column) {
     return column < scanner->count ? scanner->text.items + scanner->starts.items[column] : "";
 }
 
+const char *trf_csv_trimmed_cell(trf_csv_scanner *scanner, size_t column) {
+    if (column >= scanner->count)
+        return "";
+    return trf_cell_text(trf_cell_trim(scanner->text.items + scanner->starts.items[column]));
+}
+
 bool trf_csv_is_utf8(const trf_csv_scanner *scanner) {
     for (size_t i = scanner->begin; i < scanner->end; i++)
         if (!trf_cell_is_utf8(trf_csv_cell(scanner, i)))

@@ -54,6 +54,9 @@ trf_status trf_csv_scan(trf_csv_scanner *scanner, trf_error *error);
 /* A cell of the latest row, without its quotes and the spaces around it; "" past the last one. */
 const char *trf_csv_cell(const trf_csv_scanner *scanner, size_t column);
 
+/* The same without spaces inside its quotes either, nor the apostrophe of trf_cell_write. */
+const char *trf_csv_trimmed_cell(trf_csv_scanner *scanner, size_t column);
+
 /* Whether all cells of the latest row are UTF-8 text. */
 bool trf_csv_is_utf8(const trf_csv_scanner *scanner);
 

@@ -11,23 +11,23 @@ enum { MAX_SHOWN_NAME = 200 };
 
 /* ---- What the owner is told ---- */
 
-static void add_to(trf_csv_tally *tally, trf_csv_tally more) {
+void trf_csv_tally_add(trf_csv_tally *tally, trf_csv_tally more) {
     if (more.count && (!tally->count || more.first_row < tally->first_row))
         tally->first_row = more.first_row;
     tally->count += more.count;
 }
 
-static void blame_cells(trf_csv_table *table, trf_csv_tally cells, size_t column,
-                        const char *problem) {
+void trf_csv_blame_cells(trf_csv_table *table, trf_csv_tally cells, size_t column,
+                         const char *problem) {
     if (!table->bad_cells.count || cells.first_row < table->bad_cells.first_row) {
         table->bad_column = column;
         table->bad_problem = problem;
     }
-    add_to(&table->bad_cells, cells);
+    trf_csv_tally_add(&table->bad_cells, cells);
 }
 
 void trf_csv_blame(trf_csv_table *table, size_t column, const char *problem) {
-    blame_cells(table, (trf_csv_tally){1, table->scanner.place.row}, column, problem);
+    trf_csv_blame_cells(table, (trf_csv_tally){1, table->scanner.place.row}, column, problem);
 }
 
 /* `whole` says whether the cells were counted to the end of the file. */
@@ -57,7 +57,7 @@ trf_status trf_csv_refuse_cells(const trf_csv_table *table, trf_error *error) {
     return refuse_cells(table, true, error);
 }
 
-static trf_status add_note(trf_csv_table *table, int64_t row, const char *text, trf_error *error) {
+trf_status trf_csv_add_note(trf_csv_table *table, int64_t row, const char *text, trf_error *error) {
     trf_error note = {0};
     trf_record(&note, TRF_ERROR_INPUT, "%s: row %" PRId64 " %s", table->scanner.source->path, row,
                text);
@@ -74,7 +74,7 @@ static trf_status note_blank_rows(trf_csv_table *table, trf_error *error) {
         (void)snprintf(text, sizeof text,
                        "is the first of %" PRId64 " blank rows that were skipped",
                        table->blank_rows.count);
-    return add_note(table, table->blank_rows.first_row, text, error);
+    return trf_csv_add_note(table, table->blank_rows.first_row, text, error);
 }
 
 const char *trf_csv_note(const trf_csv_table *table, size_t index) {
@@ -97,7 +97,8 @@ trf_status trf_csv_table_open(trf_csv_table *table, trf_input_file *source,
     table->room = scanner->count;
     TRF_TRY(trf_csv_choose_columns(&table->columns, scanner, layout->header, options, error));
     trf_csv_seek(scanner, layout->data, source->size, layout->delimiter);
-    return layout->doubt ? add_note(table, layout->doubted_row, layout->doubt, error) : TRF_OK;
+    return layout->doubt ? trf_csv_add_note(table, layout->doubted_row, layout->doubt, error)
+                         : TRF_OK;
 }
 
 void trf_csv_table_close(trf_csv_table *table) {
@@ -121,9 +122,9 @@ static trf_status scan_data(trf_csv_table *table, trf_csv_tally *blank_rows, trf
         bool data =
             scanner->filled || (table->width == 1 && scanner->count == 1 && scanner->quoted_empty);
         if (!data)
-            add_to(&pending, (trf_csv_tally){1, scanner->place.row});
+            trf_csv_tally_add(&pending, (trf_csv_tally){1, scanner->place.row});
         if (scanner->count) {
-            add_to(blank_rows, pending);
+            trf_csv_tally_add(blank_rows, pending);
             pending = (trf_csv_tally){0};
         }
         if (data)
@@ -153,11 +154,12 @@ static trf_status check_margins(trf_csv_table *table, trf_error *error) {
         if (!*trf_csv_cell(&table->scanner, unnamed[i])) {
             unnamed[kept++] = unnamed[i];
         } else if (table->layout.header) {
-            blame_cells(table, (trf_csv_tally){1, top}, unnamed[i],
-                        "is empty, so that column has no name, like the row numbers of pandas and "
-                        "R; choose the others with --columns");
+            trf_csv_blame_cells(
+                table, (trf_csv_tally){1, top}, unnamed[i],
+                "is empty, so that column has no name, like the row numbers of pandas and "
+                "R; choose the others with --columns");
         } else {
-            blame_cells(table, (trf_csv_tally){table->rows, top}, unnamed[i], "is empty");
+            trf_csv_blame_cells(table, (trf_csv_tally){table->rows, top}, unnamed[i], "is empty");
             if (!TRF_PUSH(error, columns->chosen, unnamed[i]))
                 return TRF_ERROR_MEMORY;
         }

@@ -10,6 +10,8 @@ typedef struct trf_csv_tally {
     int64_t count, first_row;
 } trf_csv_tally;
 
+void trf_csv_tally_add(trf_csv_tally *tally, trf_csv_tally more);
+
 /* Start one as {0}. The latest row's cells are in `scanner`. */
 typedef struct trf_csv_table {
     trf_csv_layout layout;
@@ -37,6 +39,10 @@ trf_status trf_csv_table_next(trf_csv_table *table, trf_error *error);
 /* Counts a bad cell of the latest row. `problem` is a literal, such as "is empty". */
 void trf_csv_blame(trf_csv_table *table, size_t column, const char *problem);
 
+/* The same for cells of earlier rows. */
+void trf_csv_blame_cells(trf_csv_table *table, trf_csv_tally cells, size_t column,
+                         const char *problem);
+
 /* Fails with "FILE: row 7, column 'age' (B) ", the problem, and how many more cells were blamed. */
 trf_status trf_csv_refuse_cells(const trf_csv_table *table, trf_error *error);
 
@@ -48,6 +54,9 @@ void trf_csv_table_seek(trf_csv_table *table, uint64_t offset, uint64_t limit);
 
 /* Reads that row again. */
 trf_status trf_csv_table_again(trf_csv_table *table, trf_error *error);
+
+/* Adds the note "FILE: row 7 " and the text. */
+trf_status trf_csv_add_note(trf_csv_table *table, int64_t row, const char *text, trf_error *error);
 
 /* NULL past the last. */
 const char *trf_csv_note(const trf_csv_table *table, size_t index);

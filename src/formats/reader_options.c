@@ -11,7 +11,8 @@ static const char *problem_with(const trf_reader_options *options) {
         return "have a quote or a line break as the delimiter";
     if (options->skip_rows < 0 || (unsigned)options->header > TRF_HEADER_ABSENT)
         return "have negative rows to skip or an unknown header setting";
-    if (options->column_count && !options->columns)
+    if ((options->column_count && !options->columns) ||
+        (options->text_column_count && !options->text_columns))
         return "count columns but name none";
     return NULL;
 }

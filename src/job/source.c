@@ -1,6 +1,7 @@
 /* Opening the parts of a job's sources, checking their values, and reading them. */
 #include "job/source.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/dtype.h"
@@ -12,14 +13,23 @@ static const trf_model_value labels = {.name = "--labels", .kind = TRF_REAL, .sh
 
 /* ---- Reading ---- */
 
+static void read_array(const trf_row_part *part, int64_t first, int64_t rows, double *values) {
+    int64_t size = trf_row_size(part->shape);
+    if (part->data.values)
+        trf_load_doubles(part->data.dtype, part->data.values, (size_t)(first * size),
+                         (size_t)(rows * size), values);
+    for (int64_t column = 0; part->data.texts && column < size; column++)
+        for (int64_t row = 0; part->data.texts[column] && row < rows; row++)
+            values[row * size + column] = NAN;
+}
+
 trf_status trf_part_read(trf_job *job, const trf_row_part *part, int64_t first, int64_t rows,
                          double *values) {
     int64_t size = trf_row_size(part->shape);
     if (part->reader)
         TRF_TRY(trf_reader_read(part->reader, first, rows, values, &job->error));
     else
-        trf_load_doubles(part->data.dtype, part->data.values, (size_t)(first * size),
-                         (size_t)(rows * size), values);
+        read_array(part, first, rows, values);
     for (double *row = values; part->column_order && row < values + rows * size; row += size) {
         memcpy(part->row, row, (size_t)size * sizeof *row);
         for (int64_t column = 0; column < size; column++)
@@ -110,15 +120,47 @@ static trf_status open_file(trf_job *job, trf_row_part *part, const trf_reader_o
     return TRF_OK;
 }
 
+static bool is_all_text(const trf_data *data) {
+    bool all = data->texts != NULL;
+    for (int64_t column = 0; all && column < trf_row_size(data->shape); column++)
+        all = data->texts[column] != NULL;
+    return all;
+}
+
 static trf_status open_array(trf_job *job, trf_row_part *part) {
     const trf_data *data = &part->data;
-    bool has_values = data->values || trf_shape_is_empty(data->shape);
-    if (!job->imagined && (!has_values || !trf_dtype_size(data->dtype)))
-        return trf_job_refuse(job, "%s needs values and their type", part->label);
     TRF_TRY(trf_data_check_shape(data, part->label, &job->error));
+    bool has_values = data->values || trf_shape_is_empty(data->shape);
+    bool needs_values = !job->imagined && (data->values || !is_all_text(data));
+    if (needs_values && (!has_values || !trf_dtype_size(data->dtype)))
+        return trf_job_refuse(job, "%s needs values and their type", part->label);
     part->shape = data->shape;
     part->has_ids = data->ids != NULL;
     return TRF_OK;
+}
+
+static trf_status open_values(trf_job *job, trf_row_part *part, bool raw) {
+    const trf_data *data = &part->data;
+    part->held = data->who & job->session->owns && !job->imagined;
+    trf_reader_options csv;
+    TRF_TRY(trf_take_sized(&csv, sizeof csv, data->csv, &job->error));
+    csv.raw = raw;
+    if (part->held || job->imagined)
+        TRF_TRY(data->path ? open_file(job, part, &csv) : open_array(job, part));
+    part->keeps_order = csv.column_count && !csv.all_but;
+    part->has_names = trf_part_column(part, 0) != NULL;
+    return TRF_OK;
+}
+
+trf_status trf_part_open_raw(trf_job *job, trf_row_part *part) {
+    const trf_data *data = &part->data;
+    if (data->who == TRF_SHARED)
+        return trf_job_refuse(job, "%s is a sharing, but a raw table needs an owner", data->path);
+    if (!part->label)
+        part->label = data->path
+                          ? data->path
+                          : trf_job_text(job, "the table of %s", trf_parties_text(data->who));
+    return open_values(job, part, true);
 }
 
 static trf_status open_part(trf_job *job, const trf_model_value *wanted, trf_row_part *part) {
@@ -126,16 +168,7 @@ static trf_status open_part(trf_job *job, const trf_model_value *wanted, trf_row
     part->label = data->path ? data->path
                              : trf_job_text(job, "the array of %s for '%s'",
                                             trf_parties_text(data->who), wanted->name);
-    if (data->who == TRF_SHARED)
-        return open_shares(job, wanted, part);
-    part->held = data->who & job->session->owns && !job->imagined;
-    trf_reader_options csv;
-    TRF_TRY(trf_take_sized(&csv, sizeof csv, data->csv, &job->error));
-    if (part->held || job->imagined)
-        TRF_TRY(data->path ? open_file(job, part, &csv) : open_array(job, part));
-    part->keeps_order = csv.column_count && !csv.all_but;
-    part->has_names = trf_part_column(part, 0) != NULL;
-    return TRF_OK;
+    return data->who == TRF_SHARED ? open_shares(job, wanted, part) : open_values(job, part, false);
 }
 
 /* An imagined input that nothing was said about has one row, if the model leaves that open. */

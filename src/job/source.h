@@ -23,6 +23,7 @@ typedef struct trf_row_part {
     double *row;                     /* and room for a row */
     int64_t first_row;               /* where it starts in the source */
     bool warned;                     /* of the size of its values */
+    struct trf_spelled_row *spelled; /* for trf_part_texts, unless it is a CSV file */
 } trf_row_part;
 
 typedef struct trf_row_source {
@@ -51,7 +52,13 @@ void trf_sources_close(trf_job *job);
 trf_status trf_source_open(trf_job *job, const trf_model_value *wanted, const trf_data_list *given,
                            bool by_columns);
 
-/* Reads rows of a part that is held, with its columns in the source's order. */
+/* Opens `part->data`, a file or an array, as a raw table: it may have gaps and text, and its values
+ * are not checked. Only a part that turns out `held` has a shape. It keeps a `label` that is set.
+ * The caller frees its `reader`, unless the part is in one of the job's sources. */
+trf_status trf_part_open_raw(trf_job *job, trf_row_part *part);
+
+/* Reads rows of a part that is held, with its columns in the source's order. Gaps and text are NaN.
+ */
 trf_status trf_part_read(trf_job *job, const trf_row_part *part, int64_t first, int64_t rows,
                          double *values);
 
@@ -61,6 +68,15 @@ trf_status trf_part_id(trf_job *job, const trf_row_part *part, int64_t row, cons
 
 /* Tells a part's owner something about it. On one host, a public part has one such owner. */
 void trf_part_warn(trf_job *job, const trf_row_part *part, const char *text);
+
+/* ---- texts.c ---- */
+
+/* Whether a stored column of a part that is held is text. */
+bool trf_part_is_text(const trf_row_part *part, size_t column);
+
+/* Gives a row's cell in each stored column as text, numbers too, and NULL for a gap. The texts last
+ * until the part is next read. */
+trf_status trf_part_texts(trf_job *job, trf_row_part *part, int64_t row, const char **cells);
 
 /* ---- join.c ---- */
 
