@@ -41,6 +41,7 @@ typedef struct trf_model_value {
     /* An input has TRF_STORED_SHAPE if its values decide a shape, a branch or a number of steps.
      * Its tensor must then be a constant. */
     trf_stored_reason reason;
+    bool text; /* an input of strings. Its tensor holds integers: see trf_model_text_code. */
 } trf_model_value;
 
 /* Each returns NULL past the last one. Stored tensors are initializers and Constant nodes; those in
@@ -48,6 +49,10 @@ typedef struct trf_model_value {
 TRF_API const trf_model_value *trf_model_input(const trf_model *model, size_t index);
 TRF_API const trf_model_value *trf_model_output(const trf_model *model, size_t index);
 TRF_API const trf_model_value *trf_model_stored(const trf_model *model, size_t index);
+
+/* The integer that stands for a string in the tensor of a text input. It is 0 for every string that
+ * the model does not name. */
+TRF_API int64_t trf_model_text_code(const trf_model *model, const char *text);
 
 /* Moves a stored tensor between the secret weights and the public architecture. */
 TRF_API TRF_CHECKED trf_status trf_model_set_secret(trf_model *model, const char *name, bool secret,

@@ -198,6 +198,7 @@ class ModelValue(Struct):
         ("secret", c_bool),
         ("irregular", c_bool),
         ("reason", c_int),
+        ("text", c_bool),
     )
 
 

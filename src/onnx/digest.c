@@ -61,6 +61,8 @@ static void add_ports(hash *h, const trf_onnx_port *ports, size_t count) {
     for (size_t i = 0; i < count; i++) {
         add_declaration(h, &ports[i].declared);
         add_number(h, ports[i].value->index);
+        if (ports[i].declared.text)
+            add_text(h, "text");
     }
 }
 

@@ -9,6 +9,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "onnx/remedy.h"
+#include "onnx/text.h"
 
 trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error) {
     static _Atomic uint64_t loaded;
@@ -20,6 +21,8 @@ trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error)
         (void)trf_remedy_add_to_file(&failure);
     if (model && trf_onnx_check_support(model, &failure) == TRF_OK &&
         trf_onnx_trace_inputs(model, &failure) == TRF_OK &&
+        trf_onnx_trace_cells(model, &failure) == TRF_OK &&
+        trf_onnx_read_text(model, &failure) == TRF_OK &&
         trf_onnx_find_secrets(model, with_weights, &failure) == TRF_OK)
         return model;
     /* A copy keeps the lines of the list of unsupported nodes. */
@@ -46,6 +49,7 @@ void trf_model_free(trf_model *model) {
     free(model->listed.items);
     free(model->inputs.items);
     free(model->outputs.items);
+    free(model->texts.items);
     trf_arena_free(&model->arena);
     free(model);
 }

@@ -23,6 +23,8 @@ typedef struct trf_onnx_value {
     size_t uses;
     bool from_input; /* it depends on the values of the model's inputs, not only on their shapes */
     bool from_shape; /* it is computed from a shape or a Range */
+    bool raw;        /* it goes on to an operator that takes raw cells: see cells.h */
+    bool text;       /* it holds the codes of strings: see text.h */
     unsigned sums;   /* see quantized.h */
     unsigned roles;  /* see secrecy.c */
 } trf_onnx_value;
@@ -74,6 +76,8 @@ struct trf_model {
     TRF_LIST(trf_onnx_stored *) listed;
     TRF_LIST(trf_onnx_port) inputs;
     TRF_LIST(trf_onnx_port) outputs;
+    bool takes_cells;                    /* one of its inputs is raw */
+    TRF_LIST(ProtobufCBinaryData) texts; /* by code, from 1 */
 };
 
 /* The steps of loading. The first leaves every value that is in the file itself in memory. Each
@@ -81,6 +85,7 @@ struct trf_model {
 trf_model *trf_onnx_read(const char *path, trf_error *error);
 trf_status trf_onnx_check_support(const trf_model *model, trf_error *error);
 trf_status trf_onnx_trace_inputs(trf_model *model, trf_error *error);
+trf_status trf_onnx_trace_cells(trf_model *model, trf_error *error);
 trf_status trf_onnx_find_secrets(trf_model *model, bool with_weights, trf_error *error);
 
 /* Has `trace` pass facts on through each node, in order or backwards, and say whether it changed

@@ -298,13 +298,15 @@ static trf_status read_model_input(reader *r, const Trf__Pb__ValueInfo *info) {
     if (value && value->stored) /* older files list their initializers as inputs too */
         return TRF_OK;
     TRF_TRY(define(r, info->name, &value));
-    if (!info->type || !info->type->tensor_type ||
-        !trf_element_find(info->type->tensor_type->elem_type))
-        return FAIL("input '%.200s' is not a tensor of a supported type of number", info->name);
+    int code = info->type && info->type->tensor_type ? info->type->tensor_type->elem_type : 0;
     value->from_input = true;
+    value->text = code == TRF_ONNX_STRING;
     trf_onnx_port port = {.value = value,
-                          .type = trf_element_find(info->type->tensor_type->elem_type)};
+                          .type = trf_element_find(value->text ? TRF_ONNX_INT64 : code)};
+    if (!port.type)
+        return FAIL("input '%.200s' is not a tensor of a supported type of number", info->name);
     TRF_TRY(declare(r, info, &port.declared));
+    port.declared.text = value->text;
     return TRF_PUSH(r->error, r->model->inputs, port) ? TRF_OK : TRF_ERROR_MEMORY;
 }
 

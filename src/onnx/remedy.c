@@ -34,6 +34,7 @@ static const struct cause {
     {"it crops", "crop with Slice, give the result's sizes, and export with opset 11 or newer"},
     {"`reduction`", "write it as a product with a matrix of 0 and 1"},
     {"do not match its body", "export the model again, with opset 11 or newer"},
+    {"not exactly one list", MALFORMED},
     {"`channels_last`", "use the quantizer's own file, not one that a runtime has optimized"},
 
     /* What any node or tensor may be refused for. */

@@ -72,7 +72,7 @@ static trf_status lend(writer *w, loan *l, const trf_onnx_stored *stored) {
     l->attribute.has_type = true;
     /* A list has no room for the mark, so it is a tensor for as long as it is stripped. */
     if (!hidden && stored->type->code == TRF_ONNX_INT64 &&
-        trf_onnx_name(l->attribute.name, "value_ints") >= 0) {
+        trf_onnx_name(l->attribute.name, TRF_ONNX_SECRET_INTS) >= 0) {
         l->attribute.type = ATTRIBUTE_INTS;
         l->attribute.ints = stored->data;
         l->attribute.n_ints = stored->count;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "onnx/external.h"
+#include "onnx/model.h"
 
 #define FAIL(format, ...)                                                                          \
     trf_fail(error, TRF_ERROR_INPUT, "tensor '%.200s' " format, stored->value.name, __VA_ARGS__)
@@ -132,7 +133,7 @@ trf_status trf_stored_from_attribute(trf_onnx_stored *stored, Trf__Pb__Attribute
             CLEAR_FIELD(attribute, floats);
         return TRF_OK;
     }
-    if (attribute->n_ints && !strcmp(attribute->name, "value_ints")) {
+    if (attribute->n_ints && trf_onnx_name(attribute->name, TRF_ONNX_SECRET_INTS) >= 0) {
         TRF_TRY(describe(stored, TRF_ONNX_INT64, 1, &(int64_t){(int64_t)attribute->n_ints}, error));
         TRF_TRY(COPY_FIELD(attribute, ints));
         CLEAR_FIELD(attribute, ints);

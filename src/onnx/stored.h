@@ -6,6 +6,9 @@
 #include "onnx/wire.h"
 #include "trefoil/onnx.h"
 
+/* The attributes whose integers may be weights. */
+#define TRF_ONNX_SECRET_INTS "value_ints imputed_value_int64s"
+
 /* Where a tensor lies: an initializer, or an attribute of a node. */
 typedef struct trf_onnx_location {
     enum { TRF_IN_INITIALIZER, TRF_IN_ATTRIBUTE, TRF_IN_PLACE } kind;

@@ -59,6 +59,15 @@ static void add_sinks(trf_checker *k) {
     }
 }
 
+/* Where zeros take the place of raw cells, a tensor is not meant to agree. */
+static bool has_raw_cells(const trf_checker *k, const trf_tensor *x) {
+    const uint8_t *needs = trf_needs_of(&k->plan->needs, x);
+    for (int64_t i = 0; needs && i < x->count; i++)
+        if (needs[i] != TRF_CELL_SHARED)
+            return true;
+    return false;
+}
+
 static trf_status add_nodes(trf_checker *k, const trf_order *order, trf_error *error) {
     const trf_graph *graph = k->plan->graph;
     trf_arena *arena = &k->arena;
@@ -78,7 +87,7 @@ static trf_status add_nodes(trf_checker *k, const trf_order *order, trf_error *e
                             "a check needs every value in the clear, so it takes no shares, "
                             "parameters or random numbers, such as the %s '%s'",
                             x->op->name, trf_tensor_name(x));
-        if (!x->values)
+        if (!x->values && !has_raw_cells(k, x))
             add_node(k, x);
     }
     add_sinks(k);

@@ -1,6 +1,7 @@
 /* A graph's inputs, weights and parameters become loads. */
 #include <string.h>
 
+#include "base/error.h"
 #include "graph/ports.h"
 #include "mpc_ops/calibrated.h"
 #include "mpc_ops/halves.h"
@@ -45,15 +46,27 @@ static trf_value from_owner(trf_compiler *k, const trf_tensor *x, uint64_t slot,
     return value;
 }
 
+static void check_keys(const trf_lowering *l, const trf_tensor *x) {
+    if (x->calibrated.given || l->precision < TRF_KEY_LEAST_PRECISION ||
+        l->precision > TRF_KEY_MOST_PRECISION)
+        trf_record(
+            l->c->error, TRF_ERROR_INPUT,
+            "%s: comparing floats exactly needs a --precision from %d to %d, and no --formats",
+            trf_tensor_layer(x), TRF_KEY_LEAST_PRECISION, TRF_KEY_MOST_PRECISION);
+}
+
 trf_value trf_lower_source(trf_compiler *k, const trf_tensor *x) {
     trf_lowering *l = &k->l;
     const trf_source *source = x->source;
+    if (x->op == &trf_key_op)
+        check_keys(l, x);
     if (!source || source->kind == TRF_SOURCE_WEIGHT) {
         bool exact = source && x->op->flags & TRF_EXACT;
         trf_port port = {.kind = TRF_PORT_KNOWN,
                          .tensor = x,
                          .parties = x->owner,
                          .used = true,
+                         .needs = trf_needs_of(&k->plan->needs, x),
                          .format = exact ? trf_storage_format(source, l->precision)
                                          : trf_calibrated_source_format(x, l->format)};
         return from_owner(k, x, trf_add_port(k, port), port.format);
@@ -88,6 +101,7 @@ void trf_add_inputs(trf_compiler *k) {
         trf_port port = {.kind = TRF_PORT_FED,
                          .tensor = x,
                          .name = x->source->name,
+                         .needs = trf_needs_of(&k->plan->needs, x),
                          .parties = x->owner,
                          .format =
                              trf_calibrated_source_format(x, trf_format_of(x, k->l.precision))};

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "mpc_ops/fixed/precise.h"
 
+enum { BLOCK = 512 };
+
 /* The weight or input from which an owner computes x. */
 static const trf_tensor *root_of(const trf_tensor *x) {
     while (!x->source && x->input_count)
@@ -82,14 +84,23 @@ static trf_status refuse_value(const trf_port *port, size_t position, double val
     return refuse(x, text, error);
 }
 
+static bool is_excused(const trf_port *port, size_t position, double value) {
+    unsigned needs = port->needs ? port->needs[position] : TRF_CELL_SHARED;
+    if (isnan(value))
+        return !(needs & TRF_CELL_NO_GAP);
+    return !needs || (!(needs & TRF_CELL_IN_RANGE) && port->tensor->kind != TRF_BIT &&
+                      (port->tensor->kind == TRF_REAL || value == floor(value)));
+}
+
 trf_status trf_check_values(const trf_port *port, const double *values, size_t first, size_t count,
                             trf_error *error) {
     trf_kind kind = port->tensor->kind;
     double high = kind == TRF_BIT ? 1 : ldexp(1, port->format.range),
            low = kind == TRF_BIT ? 0 : -high;
     for (size_t i = 0; i < count; i++)
-        if (!(values[i] >= low && values[i] <= high) ||
-            (kind != TRF_REAL && values[i] != (double)(int64_t)values[i]))
+        if ((!(values[i] >= low && values[i] <= high) ||
+             (kind != TRF_REAL && values[i] != (double)(int64_t)values[i])) &&
+            !is_excused(port, first + i, values[i]))
             return refuse_value(port, first + i, values[i], error);
     return TRF_OK;
 }
@@ -117,6 +128,17 @@ void trf_encode_words(const double *values, size_t count, int frac, int rest_fra
 void trf_port_encode(const trf_port *port, bool rest, const double *values, size_t count,
                      uint64_t *words) {
     int frac = port->format.frac;
-    trf_encode_words(values, count, frac,
-                     rest ? trf_rest_frac(frac, trf_port_enters_at_setup(port)) : 0, words);
+    int rest_frac = rest ? trf_rest_frac(frac, trf_port_enters_at_setup(port)) : 0;
+    if (!port->needs) {
+        trf_encode_words(values, count, frac, rest_frac, words);
+        return;
+    }
+    /* A cell that nothing reads on shares may not fit, so a zero takes its place. */
+    double block[BLOCK];
+    for (size_t first = 0; first < count; first += BLOCK) {
+        size_t size = count - first < BLOCK ? count - first : BLOCK;
+        for (size_t i = 0; i < size; i++)
+            block[i] = port->needs[first + i] == TRF_CELL_SHARED ? values[first + i] : 0;
+        trf_encode_words(block, size, frac, rest_frac, words + first);
+    }
 }

@@ -22,6 +22,7 @@ static trf_status build(trf_plan *plan, const trf_sink *sinks, size_t count) {
     TRF_TRY(error->status);
     plan->circuit.copies = plan->copies;
     plan->circuit.round_bytes /= plan->copies; /* they share their rounds */
+    TRF_TRY(trf_find_needs(plan->graph, &plan->needs, plan->circuit.error));
     TRF_TRY(trf_lower_graph(plan, sinks, count));
     trf_circuit_finish(&plan->circuit);
     plan->graph_layers = plan->graph->layers.count;
@@ -122,6 +123,7 @@ void trf_plan_free(trf_plan *plan) {
         trf_plan_leave_party(plan);
     trf_layout_free(&plan->layout);
     trf_circuit_close(&plan->circuit);
+    trf_arena_free(&plan->needs.arena);
     trf_graph_free(plan->graph);
     free(plan->ports.items);
     free(plan->inputs.items);

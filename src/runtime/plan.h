@@ -3,6 +3,7 @@
 #define TRF_RUNTIME_PLAN_H
 
 #include "graph/identity.h"
+#include "mpc_ops/cells/needs.h"
 #include "mpc_ops/fixed/value.h"
 #include "mpc_ops/widths/widths.h"
 #include "plan/bind.h"
@@ -40,6 +41,7 @@ typedef struct trf_port {
     bool ready;              /* it has been fed or computed, or holds the latest run's result */
     void *data;              /* doubles for FED and KNOWN; else the words of one or two shares */
     size_t data_bytes;
+    const uint8_t *needs;       /* FED and KNOWN: see trf_needs_of */
     const uint64_t *results[2]; /* of an output: in `data`, or where the run left them */
 } trf_port;
 
@@ -65,6 +67,7 @@ struct trf_plan {
     trf_graph *graph;
     trf_circuit circuit;
     trf_layout layout;
+    trf_cell_needs needs;
     uint8_t *keepers; /* by node: the parties that hold it once the setup is over */
     TRF_LIST(trf_port) ports;
     TRF_LIST(trf_plan_value) inputs;

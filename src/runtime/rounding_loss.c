@@ -32,7 +32,7 @@ void trf_extent_add(trf_extent *sizes, const trf_port *port, const double *value
         return;
     double scale = ldexp(1, port->format.frac * (port->chosen.width == TRF_SPLIT ? 2 : 1));
     for (size_t i = 0; i < count; i++) {
-        double size = fabs(values[i]);
+        double size = !port->needs || port->needs[i] == TRF_CELL_SHARED ? fabs(values[i]) : 0;
         sizes->largest = size > sizes->largest ? size : sizes->largest;
         if (sizes->largest < small)
             sizes->largest_error =

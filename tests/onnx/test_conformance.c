@@ -143,11 +143,10 @@ static void assert_counts(const tally *total, size_t passed, size_t refused, siz
 static void node_cases_pass_or_are_refused(void **state) {
     (void)state;
     tally total = run_folder(TEST_DATA "/node", false);
-    assert_counts(&total, 671, 75, 186);
+    assert_counts(&total, 672, 67, 193);
     /* These have no case that can pass here, and are tested beside this file. */
-    const char *elsewhere =
-        "Attention Constant Gelu GroupNormalization IsInf IsNaN LpNormalization Mish "
-        "RMSNormalization RotaryEmbedding Swish";
+    const char *elsewhere = "Attention Constant Gelu GroupNormalization IsInf LpNormalization Mish "
+                            "RMSNormalization RotaryEmbedding Swish";
     const trf_onnx_operator *op;
     for (size_t i = 0; (op = trf_onnx_operator_at(i)); i++)
         if (!total.covered[i] && !op->ml && !op->microsoft &&

@@ -1,7 +1,7 @@
 /* Arithmetic, comparisons, logic and casts. */
 #include <math.h>
 
-#include "onnx/call.h"
+#include "onnx/cells.h"
 
 /* No value in the ring is this large, so a bound of this size never binds. */
 #define BEYOND_RING 0x1p40
@@ -148,20 +148,32 @@ static trf_tensor *build_clip(trf_call *call) {
     return high ? smaller(x, high) : x;
 }
 
+/* A choice of Where, without its gaps if the condition passes over just those. */
+static trf_tensor *choice_of(const trf_call *call, size_t input) {
+    const trf_onnx_node *test = call->node->inputs[0]->producer;
+    bool negated = trf_onnx_is(test, "Not");
+    test = negated ? test->inputs[0]->producer : test;
+    bool fills = trf_onnx_is(test, "IsNaN") && test->inputs[0] == call->node->inputs[input] &&
+                 input == (negated ? 1 : 2);
+    return fills ? trf_cells_present(call, input) : call->in[input];
+}
+
 static trf_tensor *build_where(trf_call *call) {
     double condition;
-    if (!trf_onnx_uniform(call->in[0], &condition))
-        return trf_where(call->in[0], call->in[1], call->in[2]);
+    if (!trf_onnx_uniform(call->in[0], &condition)) {
+        trf_tensor *then = choice_of(call, 1);
+        return trf_where(call->in[0], then, choice_of(call, 2));
+    }
     return trf_broadcast_to(call->in[condition != 0 ? 1 : 2], trf_call_broadcast(call));
 }
 
-/* The ring holds neither NaN nor infinity, except as a mask stands for them. */
+/* The ring holds neither NaN nor infinity, except as a mask or an owner's bit stands for them. */
 static trf_tensor *build_is_nan(trf_call *call) {
     trf_tensor *x = call->in[0], *rows = trf_call_operand(call, 0)->nan_rows;
     if (trf_tensor_constant(x))
         return trf_not(trf_equal(x, x));
-    return rows ? trf_broadcast_to(rows, call->shape[0])
-                : trf_call_bits(call, false, call->shape[0]);
+    trf_tensor *found = rows ? trf_broadcast_to(rows, call->shape[0]) : trf_cells_missing(call, 0);
+    return found ? found : trf_call_bits(call, false, call->shape[0]);
 }
 
 static trf_tensor *build_is_inf(trf_call *call) {
@@ -185,6 +197,11 @@ static trf_tensor *convert(trf_call *call, trf_kind kind) {
     const trf_onnx_operand *operand = trf_call_operand(call, 0);
     if (kind == TRF_REAL && operand->real && operand->tensor == call->in[0])
         return operand->real;
+    if (kind == TRF_INTEGER && operand->kind == TRF_REAL && trf_cells_wanted(call)) {
+        trf_tensor *whole = trf_truncate_cells(call->in[0]);
+        if (whole)
+            return whole;
+    }
     return trf_tensor_kind(call->in[0]) == kind ? call->in[0] : trf_cast(call->in[0], kind);
 }
 
@@ -223,7 +240,7 @@ const trf_onnx_operator trf_onnx_arithmetic[] = {
     {"Greater", .binary = trf_greater, .inputs = 2},
     {"GreaterOrEqual", .binary = trf_greater_equal, .inputs = 2},
     {"IsInf", build_is_inf, .inputs = 1, .attributes = "detect_negative detect_positive"},
-    {"IsNaN", build_is_nan, .inputs = 1},
+    {"IsNaN", build_is_nan, .inputs = 1, .cell_inputs = TRF_IN(0)},
     {"Less", .binary = trf_less, .inputs = 2},
     {"LessOrEqual", .binary = trf_less_equal, .inputs = 2},
     {"Log", .unary = trf_log, .inputs = 1},

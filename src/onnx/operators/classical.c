@@ -1,5 +1,5 @@
 /* What scikit-learn's linear models and perceptrons need from the ai.onnx.ml domain. */
-#include "onnx/call.h"
+#include "onnx/cells.h"
 
 #define TRANSFORMS "NONE SOFTMAX LOGISTIC"
 #define NORMS "MAX L1 L2"
@@ -60,9 +60,15 @@ static trf_tensor *build_regressor(trf_call *call) {
     return linear(call, trf_call_int(call, "targets", 1));
 }
 
-static trf_tensor *build_scaler(trf_call *call) {
-    trf_tensor *x = trf_cast(call->in[0], TRF_REAL);
+static trf_tensor *scaled(const trf_call *call, trf_tensor *x) {
+    x = trf_cast(x, TRF_REAL);
     return trf_onnx_times(call->in[1] ? trf_sub(x, call->in[1]) : x, call->in[2]);
+}
+
+static trf_tensor *build_scaler(trf_call *call) {
+    trf_tensor *x = call->in[0], *y = scaled(call, x);
+    trf_tensor *present = trf_cells_wanted(call) ? trf_cells_present(call, 0) : x;
+    return present == x ? y : trf_with_gaps_of(x, y, scaled(call, present));
 }
 
 static bool refuses_normalizer(const trf_onnx_node *node) {
