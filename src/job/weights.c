@@ -104,7 +104,7 @@ static trf_status read_other_file(trf_session *session, trf_weight_owner *owner)
     if (!owner->data.path)
         return trf_refuse_input(&session->error, "--weights: the owner of '%s' needs a file",
                                 owner->data.name);
-    trf_model *file = trf_onnx_read(owner->data.path, &session->error);
+    trf_model *file = trf_onnx_read(NULL, owner->data.path, &session->error);
     if (!file)
         return session->error.status;
     owner->file_tensors = file->listed.count;
@@ -191,7 +191,7 @@ static trf_status read_at_hand(trf_session *session, const trf_weight_owner *own
     for (size_t index = 0; !error->status && (weight = next_of(session, owner, &index));) {
         if (weight->data)
             continue;
-        file = file ? file : trf_onnx_read(owner->data.path, error);
+        file = file ? file : trf_onnx_read(NULL, owner->data.path, error);
         if (file && may_hold(file, weight))
             (void)trf_onnx_take_values(weight, file, error);
     }

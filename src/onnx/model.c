@@ -11,10 +11,11 @@
 #include "onnx/remedy.h"
 #include "onnx/text.h"
 
-trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error) {
+trf_model *trf_onnx_load(Trf__Pb__Model *proto, const char *path, bool with_weights,
+                         trf_error *error) {
     static _Atomic uint64_t loaded;
     trf_error failure = {0};
-    trf_model *model = trf_onnx_read(trf_wire_text(path), &failure);
+    trf_model *model = trf_onnx_read(proto, trf_wire_text(path), &failure);
     if (model)
         model->number = ++loaded;
     else
@@ -30,6 +31,10 @@ trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error)
         *error = failure;
     trf_model_free(model);
     return NULL;
+}
+
+trf_model *trf_model_load(const char *path, bool with_weights, trf_error *error) {
+    return trf_onnx_load(NULL, path, with_weights, error);
 }
 
 void trf_model_free(trf_model *model) {
@@ -91,7 +96,7 @@ static trf_status read_again(const trf_model *model, trf_onnx_stored *stored, tr
     if (stored->external)
         return trf_stored_fetch(stored, model->folder, error);
     trf_error failure = {0};
-    trf_model *again = trf_onnx_read(model->path, &failure);
+    trf_model *again = trf_onnx_read(NULL, model->path, &failure);
     trf_onnx_stored *twin;
     if (again && find(again, stored->value.name, &twin, &failure) == TRF_OK &&
         twin->type == stored->type && twin->count == stored->count) {

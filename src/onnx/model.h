@@ -80,9 +80,13 @@ struct trf_model {
     TRF_LIST(ProtobufCBinaryData) texts; /* by code, from 1 */
 };
 
+/* trf_model_load. Unless `proto` is NULL, it is taken over, and stands for the file. */
+trf_model *trf_onnx_load(Trf__Pb__Model *proto, const char *path, bool with_weights,
+                         trf_error *error);
+
 /* The steps of loading. The first leaves every value that is in the file itself in memory. Each
  * needs an `error` that holds no failure. */
-trf_model *trf_onnx_read(const char *path, trf_error *error);
+trf_model *trf_onnx_read(Trf__Pb__Model *proto, const char *path, trf_error *error);
 trf_status trf_onnx_check_support(const trf_model *model, trf_error *error);
 trf_status trf_onnx_trace_inputs(trf_model *model, trf_error *error);
 trf_status trf_onnx_trace_cells(trf_model *model, trf_error *error);

@@ -334,8 +334,9 @@ static trf_status read_model(reader *r, const char *path) {
     model->path = trf_arena_format(&model->arena, "%s", path);
     if (!folder || !model->path)
         return TRF_ERROR_MEMORY;
-    const Trf__Pb__Model *proto = model->proto =
-        trf_wire_read(&trf__pb__model__descriptor, path, r->error);
+    if (!model->proto)
+        model->proto = trf_wire_read(&trf__pb__model__descriptor, path, r->error);
+    const Trf__Pb__Model *proto = model->proto;
     if (!proto)
         return r->error->status;
     if (!proto->graph || !proto->graph->n_output || !proto->n_opset_import)
@@ -358,13 +359,14 @@ static void leave_alone(void *value) {
     (void)value;
 }
 
-trf_model *trf_onnx_read(const char *path, trf_error *error) {
+trf_model *trf_onnx_read(Trf__Pb__Model *proto, const char *path, trf_error *error) {
     trf_model *model = malloc(sizeof *model);
     if (!model) {
+        trf_wire_release(proto);
         (void)trf_fail_memory(error);
         return NULL;
     }
-    *model = (trf_model){.arena.error = error, .folder = -1};
+    *model = (trf_model){.arena.error = error, .proto = proto, .folder = -1};
     reader r = {.model = model, .error = error, .in.next_node = &model->first};
     trf_status status = read_model(&r, path);
     tdestroy(r.scope, leave_alone);
