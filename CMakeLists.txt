@@ -48,7 +48,7 @@ target_link_libraries(trefoil_internal
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      src/base/*.c src/plan/*.c src/graph/*.c src/runtime/*.c src/nn/*.c src/formats/*.c
-     src/job/*.c src/serve/*.c
+     src/job/*.c src/tables/*.c src/serve/*.c
      net/*.c protocols/*.c mpc_ops/*.c)
 target_sources(trefoil_internal PRIVATE ${sources})
 

@@ -69,7 +69,8 @@ typedef struct trf_session_options {
 
 /* Reads MODEL.onnx, or MODEL.shares with its architecture MODEL.shares.onnx. It sends nothing. A
  * party that owns none of the weights may have a stripped copy. The first job shares the weights,
- * and later ones use them again, whatever their shapes. No job changes a session's model. */
+ * and later ones use them again, whatever their shapes. No job changes a session's model.
+ * With a NULL `model`, the session is for the jobs of tables.h that need none. */
 TRF_API trf_session *trf_session_open(trf_party *party, const trf_data *model,
                                       const trf_session_options *options, trf_error *error);
 

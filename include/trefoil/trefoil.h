@@ -21,6 +21,7 @@
 #include "trefoil/plan.h"
 #include "trefoil/serve.h"
 #include "trefoil/shares.h"
+#include "trefoil/tables.h"
 #include "trefoil/train.h"
 #include "trefoil/types.h"
 

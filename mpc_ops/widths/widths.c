@@ -55,8 +55,8 @@ trf_width_choice *trf_choose_widths(const trf_order *order, const trf_sink *sink
     if (!a.chosen || !a.facts)
         return NULL;
     for (size_t at = 0; at < order->count; at++)
-        if (order->items[at]->calibrated.given)
-            return a.chosen; /* calibration has chosen every format */
+        if (order->items[at]->calibrated.given || order->items[at]->graph->ordinary_formats)
+            return a.chosen; /* every format has been chosen */
     for (size_t at = 0; at < order->count; at++)
         trf_find_supply(&a, order->items[at]);
     for (size_t i = 0; i < count; i++) {

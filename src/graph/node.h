@@ -134,6 +134,7 @@ struct trf_graph {
     TRF_LIST(const char *) layers; /* layer 0 has no name */
     int32_t layer;
     const char *weights_of; /* the label of trf_graph_weights_of, or NULL */
+    bool ordinary_formats;  /* its builder has scaled its tensors, and wants no wider format */
     atomic_int references;
 };
 

@@ -38,6 +38,8 @@ static json_t *figures(trf_job *job, const trf_forecast *f) {
 }
 
 static trf_status forecast_job(trf_job *job, const trf_estimate_options *setting) {
+    if (!job->kind->forecast)
+        return trf_job_refuse(job, "the cost of %s is not known beforehand", job->kind->command);
     trf_forecast forecast = {
         .report = trf_report_new(job, "cost"), .layers = json_array(), .knowledge = json_array()};
     if (!trf_take_sized(&forecast.setting, sizeof forecast.setting, setting, &job->error) &&

@@ -13,6 +13,10 @@ trf_job *trf_job_new(trf_session *session, const trf_job_kind *kind, trf_error *
         trf_record(error, TRF_ERROR_INPUT, "a job needs a session");
         return NULL;
     }
+    if (!session->model && !kind->without_model) {
+        trf_record(error, TRF_ERROR_INPUT, "%s needs a session with a model's file", kind->command);
+        return NULL;
+    }
     trf_job *job = calloc(1, sizeof *job);
     if (!job) {
         (void)trf_fail_memory(error);

@@ -22,6 +22,7 @@ struct trf_forecast;
 typedef struct trf_job_kind {
     const char *command;
     unsigned roles; /* a bit for each that it takes */
+    bool without_model;
     /* Alone: opens the data, and checks that the results can be written. */
     trf_status (*open)(trf_job *job);
     /* Proposes its own options. */
@@ -35,7 +36,7 @@ typedef struct trf_job_kind {
      */
     void (*release)(trf_job *job);
     trf_status (*commit)(trf_job *job);
-    /* Compiles the job on shapes alone, and gives its plans to trf_forecast_add. */
+    /* Compiles the job on shapes alone, and gives its plans to trf_forecast_add. May be NULL. */
     trf_status (*forecast)(trf_job *job, struct trf_forecast *forecast);
     /* For a check or a calibration; NULL in a kind that has neither. The first opens the data at a
      * plaintext party and compiles a plan of real results. The second feeds that plan a batch. */
@@ -79,11 +80,13 @@ struct trf_job {
     trf_stretches stretches;
     int64_t progress_told; /* the most that has been done */
     char *report;
+    const char *summary; /* of a job on tables */
 
     union {
         struct trf_inference *inference;
         struct trf_training *training;
         struct trf_generation *generation;
+        struct trf_table_job *table_job;
     };
 };
 

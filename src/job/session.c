@@ -45,7 +45,10 @@ static trf_status take_options(trf_session *session, const trf_data *model,
         trf_arena_alloc(&session->arena, 1 + options->weight_count, sizeof *session->owners);
     if (!session->owners)
         return TRF_ERROR_MEMORY;
-    TRF_TRY(take_owner(session, model));
+    if (!model && options->weight_count)
+        return trf_refuse_input(&session->error, "a session with weights needs a model's file");
+    if (model)
+        TRF_TRY(take_owner(session, model));
     for (size_t i = 0; i < options->weight_count; i++)
         TRF_TRY(take_owner(session, options->weights[i]));
     options->weights = NULL;
@@ -114,6 +117,8 @@ static trf_status open_session(trf_session *session, const trf_data *model,
     session->owns = party->plain ? TRF_PUBLIC : TRF_PARTY(party->number);
     session->writes_public = !session->options.one_host || party->number == 0;
     session->label = trf_text(&session->arena, "#session %lu", ++opened);
+    if (!model)
+        return session->error.status;
     TRF_TRY(trf_session_load_model(session, &session->model, &session->error));
     trf_model_digest(session->model, session->digest);
     TRF_TRY(trf_weights_open(session));

@@ -29,7 +29,7 @@ struct trf_session {
     trf_arena arena;
     double opening_seconds; /* they count towards the first job's setup */
 
-    trf_model *model; /* with the values of the weights that this party knows */
+    trf_model *model; /* with the values of the weights that this party knows; or NULL */
     uint8_t digest[TRF_DIGEST_BYTES], public_weights_digest[TRF_DIGEST_BYTES];
     trf_weight_owner *owners; /* the first is the model's own, and has all other weights */
     size_t owner_count;
