@@ -201,3 +201,10 @@ void cli_files_add(trf_job *job, trf_role role, cli_files files) {
     for (size_t i = 0; i < files.count; i++)
         trf_job_add(job, role, cli_file_data(&files.items[i]));
 }
+
+trf_parties cli_recipients(cli_files files) {
+    trf_parties all = 0;
+    for (size_t i = 0; i < files.count; i++)
+        all |= files.items[i].who;
+    return all;
+}

@@ -45,4 +45,7 @@ void cli_raw_csv_options(cli_syntax *syntax, cli_file **latest);
 const trf_data *cli_file_data(const cli_file *file);
 void cli_files_add(trf_job *job, trf_role role, cli_files files);
 
+/* The parties that any of these files are for. */
+trf_parties cli_recipients(cli_files files);
+
 #endif

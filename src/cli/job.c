@@ -154,7 +154,7 @@ trf_status cli_job_parse(cli_syntax *syntax, int argc, char **argv, cli_job_spec
 
 /* ---- Jobs ---- */
 
-static trf_status check_report(cli_party *self, const cli_job_spec *spec, trf_job *job) {
+trf_status cli_check_report(cli_party *self, const cli_job_spec *spec, trf_job *job) {
     if (!self->speaks || !cli_report_is_file(spec->report) ||
         trf_job_may_write(job, spec->report, self->error) == TRF_OK)
         return TRF_OK;
@@ -173,14 +173,10 @@ trf_status cli_inference_job(cli_party *self, const cli_inference_spec *spec, tr
     cli_files_add(*job, TRF_ROLE_OUTPUT, spec->outputs);
     bool talks = self->speaks && !spec->job.quiet;
     cli_watch(*job, (cli_watching){.notes = talks, .progress = talks, .unit = "batch"});
-    return check_report(self, &spec->job, *job);
+    return cli_check_report(self, &spec->job, *job);
 }
 
-/* Of parties that share a terminal, one that learns a result shows it. */
-static bool shows(const cli_party *self, cli_files places) {
-    trf_parties knowing = 0;
-    for (size_t i = 0; i < places.count; i++)
-        knowing |= places.items[i].who;
+bool cli_shows(const cli_party *self, trf_parties knowing) {
     if (!knowing || self->mode == CLI_CLUSTER || self->mode == CLI_PLAIN)
         return self->speaks;
     return self->number == __builtin_ctz(knowing);
@@ -210,9 +206,10 @@ trf_status cli_training_job(cli_party *self, const cli_training_spec *spec, trf_
     cli_files_add(*job, TRF_ROLE_TRAINED_MODEL, spec->models);
     cli_files_add(*job, TRF_ROLE_TRAINED_WEIGHTS, spec->trained_weights);
     cli_watch(*job, (cli_watching){.notes = self->speaks && !spec->job.quiet,
-                                   .progress = shows(self, spec->losses) && !spec->job.quiet,
+                                   .progress = cli_shows(self, cli_recipients(spec->losses)) &&
+                                               !spec->job.quiet,
                                    .unit = "step"});
-    return check_report(self, &spec->job, *job);
+    return cli_check_report(self, &spec->job, *job);
 }
 
 trf_status cli_generation_job(cli_party *self, const cli_generation_spec *spec, trf_job **job) {
@@ -230,8 +227,9 @@ trf_status cli_generation_job(cli_party *self, const cli_generation_spec *spec, 
     cli_watch(*job, (cli_watching){.notes = talks,
                                    .progress = talks && !spec->stream,
                                    .unit = "token",
-                                   .tokens = spec->stream && shows(self, spec->outputs)});
-    return check_report(self, &spec->job, *job);
+                                   .tokens = spec->stream &&
+                                             cli_shows(self, cli_recipients(spec->outputs))});
+    return cli_check_report(self, &spec->job, *job);
 }
 
 trf_status cli_sample_job(cli_party *self, const cli_inference_spec *spec, trf_job **job) {
@@ -245,14 +243,24 @@ trf_status cli_sample_job(cli_party *self, const cli_inference_spec *spec, trf_j
     return cli_generation_job(self, &generation, job);
 }
 
-trf_status cli_job_run(cli_party *self, const cli_job_spec *spec, trf_job *job, json_t **report) {
-    *report = NULL;
+trf_status cli_job_finish(cli_party *self, trf_job *job) {
     CLI_TRY(trf_job_open(job, self->error)); /* a refusal need not wait for the peers */
     CLI_TRY(trf_job_run(job, self->error));
     CLI_TRY(cli_goodbye(self));
-    CLI_TRY(trf_job_commit(job, self->error));
+    return trf_job_commit(job, self->error);
+}
+
+trf_status cli_job_report(cli_party *self, const cli_job_spec *spec, trf_job *job,
+                          json_t **report) {
+    *report = NULL;
     if (!cli_reports_success(self))
         return TRF_OK;
     CLI_TRY(cli_report_write(trf_job_report(job), spec->report, self->error));
     return spec->quiet ? TRF_OK : cli_report_read(job, report, self->error);
+}
+
+trf_status cli_job_run(cli_party *self, const cli_job_spec *spec, trf_job *job, json_t **report) {
+    *report = NULL;
+    CLI_TRY(cli_job_finish(self, job));
+    return cli_job_report(self, spec, job, report);
 }

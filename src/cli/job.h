@@ -66,4 +66,14 @@ trf_status cli_sample_job(cli_party *self, const cli_inference_spec *spec, trf_j
  * report, and otherwise NULL. */
 trf_status cli_job_run(cli_party *self, const cli_job_spec *spec, trf_job *job, json_t **report);
 
+/* The two halves of that, for a command that prints a result between them. */
+trf_status cli_job_finish(cli_party *self, trf_job *job);
+trf_status cli_job_report(cli_party *self, const cli_job_spec *spec, trf_job *job, json_t **report);
+
+/* Fails unless --report can be written beside the job's own files. */
+trf_status cli_check_report(cli_party *self, const cli_job_spec *spec, trf_job *job);
+
+/* Of parties that share a terminal, one of those `knowing` a result shows it. */
+bool cli_shows(const cli_party *self, trf_parties knowing);
+
 #endif

@@ -16,6 +16,7 @@ static const struct {
 } commands[] = {
     {"infer", cli_infer, "run a model on secret shares"},
     {"train", cli_train, "train a model on secret shares"},
+    {"fit", cli_fit, "fit a regression or boosted trees to raw tables, on secret shares"},
     {"generate", cli_generate, "continue a prompt with a language model, on secret shares"},
     {"serve", cli_serve, "keep a model running for outside clients"},
     {"ask", cli_ask, "run a served model on data that no party learns"},
