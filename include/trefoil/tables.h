@@ -33,11 +33,11 @@ typedef enum trf_fit_method {
     TRF_FIT_BOOSTED = 6
 } trf_fit_method;
 
-typedef enum trf_task {
+typedef enum trf_fit_task {
     TRF_TASK_DETECT = 0, /* classify if the target has two values, and else regress */
     TRF_TASK_CLASSIFY = 1,
     TRF_TASK_REGRESS = 2
-} trf_task;
+} trf_fit_task;
 
 /* Start from TRF_FIT_OPTIONS(.method = ..., .target = ...). All of them are public. Every column
  * that they do not name is a feature. */
@@ -60,7 +60,7 @@ typedef struct trf_fit_options {
     int64_t steps; /* Newton's. All are taken, so that the parties do not learn when it settles. */
 
     /* Boosted trees. docs/boosting.md has the defaults. */
-    trf_task task;
+    trf_fit_task task;
     int64_t trees, depth, bins;
     double learning_rate, lambda, min_child_weight;
 } trf_fit_options;

@@ -125,6 +125,6 @@ trf_status cli_fit(int argc, char **argv, trf_error *error) {
     spec.options.method = (trf_fit_method)(TRF_FIT_LINEAR + method.index);
     spec.options.join = (trf_join)spec.table.job.join.index;
     if (spec.task.given)
-        spec.options.task = (trf_task)(TRF_TASK_CLASSIFY + spec.task.index);
+        spec.options.task = (trf_fit_task)(TRF_TASK_CLASSIFY + spec.task.index);
     return cli_launch(&where, fit, &spec, error);
 }

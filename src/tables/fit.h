@@ -6,7 +6,11 @@
 #include "tables/scaling.h"
 
 /* How the model's score, with its offset, becomes a prediction. */
-typedef enum trf_link { TRF_LINK_IDENTITY, TRF_LINK_LOGIT, TRF_LINK_LOG } trf_link;
+typedef enum trf_link_function {
+    TRF_LINK_IDENTITY,
+    TRF_LINK_LOGIT,
+    TRF_LINK_LOG
+} trf_link_function;
 
 /* A weight of the model's file, for a sharing. */
 typedef struct trf_fitted_weight {
@@ -27,7 +31,7 @@ typedef struct trf_fit {
     trf_public_key sealed_to;
 
     /* From the preparation on. */
-    trf_link link;
+    trf_link_function link;
     size_t *features; /* the table's columns that no option names */
     size_t feature_count;
     size_t weight_column, offset_column; /* if the options name them */

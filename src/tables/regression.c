@@ -9,7 +9,7 @@ enum { MOST_TERMS = 500, MOST_STEPS = 100, BATCH_CELLS = 1 << 23 };
 /* Scoring with the expected Hessian is safer far from the optimum, and slower near it. */
 enum { SCORING_STEPS = 3 };
 
-static int64_t usual_steps(trf_link link) {
+static int64_t usual_steps(trf_link_function link) {
     switch (link) {
     case TRF_LINK_IDENTITY: return 3;
     case TRF_LINK_LOGIT: return 14;

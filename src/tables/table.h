@@ -39,7 +39,7 @@ typedef struct trf_table_request {
     trf_join join;
     const char *target; /* may be NULL; it can have no gap */
     bool only_target;   /* the other columns are neither read nor told of */
-    trf_task task;      /* whether the target is two classes */
+    trf_fit_task task;  /* whether the target is two classes */
     const char *positive;
     double holdout;
     int64_t holdout_seed;
