@@ -86,8 +86,8 @@ static void add_options(cli_syntax *s, fit_spec *spec) {
                cli_parse_text, &o->exposure);
     cli_option(s, "power", "X", "for tweedie, between 1 and 2 (default 1.5)", cli_parse_positive,
                &o->power);
-    cli_option(s, "steps", "N", "Newton steps (default: linear 3, logistic 14, others 10)",
-               cli_parse_count, &o->steps);
+    cli_option(s, "steps", "N", "Newton steps (default 14; for linear 3)", cli_parse_count,
+               &o->steps);
 
     spec->task.words = "classify|regress";
     cli_heading(s, "Boosted trees");

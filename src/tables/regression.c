@@ -4,18 +4,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { MOST_TERMS = 500, MOST_STEPS = 100, BATCH_CELLS = 1 << 23 };
+enum { MOST_TERMS = 500, BATCH_CELLS = 1 << 23 };
+enum { LINEAR_STEPS = 3, USUAL_STEPS = 14, MOST_STEPS = 100 };
 
 /* Scoring with the expected Hessian is safer far from the optimum, and slower near it. */
 enum { SCORING_STEPS = 3 };
-
-static int64_t usual_steps(trf_link_function link) {
-    switch (link) {
-    case TRF_LINK_IDENTITY: return 3;
-    case TRF_LINK_LOGIT: return 14;
-    default: return 10;
-    }
-}
 
 /* The first category is the reference, and has no term. */
 static int64_t list_terms(const trf_fit *fit, trf_term *terms) {
@@ -68,7 +61,7 @@ static trf_status prepare(trf_job *job) {
         return trf_job_refuse(job,
                               "%" PRId64 " rows cannot determine %" PRId64 " terms: give --ridge",
                               rows, r->term_count);
-    r->steps = o->steps ? o->steps : usual_steps(fit->link);
+    r->steps = o->steps ? o->steps : fit->link == TRF_LINK_IDENTITY ? LINEAR_STEPS : USUAL_STEPS;
     if (r->steps < 2 || r->steps > MOST_STEPS)
         return trf_job_refuse(job, "--steps is from 2 to %d", MOST_STEPS);
     r->power = o->method == TRF_FIT_POISSON ? 1
@@ -88,20 +81,21 @@ static trf_status pass_over_rows(trf_job *job, trf_table_stage *pass) {
     return TRF_OK;
 }
 
-/* The last pass takes the expected Hessian, whose inverse gives the usual standard errors. */
+/* The first step starts from the guesses, and the first half keep near them. The last takes the
+ * expected Hessian, whose inverse gives the usual standard errors. */
+static void choose_caution(trf_regression_state *r, int64_t step) {
+    const double near = 3, far = 1e4;
+    r->reach_below = step == 0 ? 0 : far;
+    r->reach_above = step == 0 ? 0 : 2 * step < r->steps ? near : far;
+    r->observed = step >= SCORING_STEPS && step + 1 < r->steps;
+}
+
 static trf_status take_steps(trf_job *job) {
-    const trf_regression_state *r = trf_regression_of(job);
-    double *observed, started = trf_now();
-    TRF_JOB_ALLOCATE(job, observed, 1);
-    bool guesses = trf_fit_of(job)->link == TRF_LINK_LOG;
-    trf_table_stage *pass = trf_regression_pass(job, guesses, observed);
-    trf_table_stage *step = trf_regression_step(job);
+    trf_regression_state *r = trf_regression_of(job);
+    double started = trf_now();
+    trf_table_stage *pass = trf_regression_pass(job), *step = trf_regression_step(job);
     for (int64_t done = 0; done < r->steps; done++) {
-        if (guesses && done == 1) {
-            trf_stage_end(pass);
-            pass = trf_regression_pass(job, false, observed);
-        }
-        *observed = done >= SCORING_STEPS && done + 1 < r->steps;
+        choose_caution(r, done);
         TRF_TRY(pass_over_rows(job, pass));
         TRF_TRY(trf_stage_run(step, 0));
         trf_job_progress(job, (trf_progress){.done = done + 1, .total = r->steps, .loss = NAN}, 0,

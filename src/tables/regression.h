@@ -20,6 +20,10 @@ typedef struct trf_regression_state {
     trf_scaled_terms x;
     trf_stash coefficients, penalties; /* [terms, 1], of the scaled terms */
 
+    /* For the next pass with the log link: how far from a guess the loss is the true one, and 1 for
+     * the observed Hessian or 0 for its expectation. */
+    double reach_below, reach_above, observed;
+
     /* From the latest pass over the rows. */
     trf_stash sums;      /* [terms, terms + 1]: the Hessian, and the gradient beside it */
     trf_stash residuals; /* [rows, 1]: Pearson's */
@@ -52,9 +56,8 @@ static inline bool trf_has_dispersion(const trf_fit *fit) {
 trf_tensor *trf_regression_score(trf_table_stage *stage, const trf_regression_state *r,
                                  trf_tensor *x, trf_tensor *offsets);
 
-/* A stage that adds a batch to the sums. `observed` is read at each run: 1 for the observed
- * Hessian, and 0 for its expectation. With `starting`, the means are guessed from the target. */
-trf_table_stage *trf_regression_pass(trf_job *job, bool starting, const double *observed);
+/* A stage that adds a batch to the sums. */
+trf_table_stage *trf_regression_pass(trf_job *job);
 
 /* The logarithm of what the loss has been divided by, through the scales of weights and target. */
 trf_tensor *trf_regression_log_unit(trf_job *job, trf_table_stage *stage);

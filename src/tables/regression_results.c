@@ -204,9 +204,12 @@ trf_status trf_regression_summarize(trf_job *job, json_t *summary) {
     }
     json_object_set_new(summary, "coefficients", list_coefficients(job));
     add_note(job, summary, is_constant, "constant, so the coefficient is 0.");
-    add_note(job, summary, is_collinear,
-             "collinear, or nearly so. The predictions hold, but these coefficients are one choice "
-             "of many and have no standard errors. Leave one out, or give --ridge.");
+    add_note(
+        job, summary, is_collinear,
+        trf_job_text(job,
+                     "collinear%s. The predictions hold, but these coefficients are one choice "
+                     "of many and have no standard errors. Leave one out, or give --ridge.",
+                     fit->link == TRF_LINK_IDENTITY ? "" : ", or separating the outcomes"));
     add_note(job, summary, is_unbounded,
              "hardly determined, as when a term separates the outcomes. Group rare categories, or "
              "give --ridge.");

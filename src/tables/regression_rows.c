@@ -44,13 +44,19 @@ static derivatives of_tweedie(trf_tensor *y, trf_tensor *score, double p, trf_te
     return d;
 }
 
-/* As in R's glm, the first step is taken from means halfway between each target and their mean,
- * which the scaling has brought near 1. */
-static derivatives of_first_guess(trf_tensor *y, trf_tensor *score, double p,
-                                  trf_tensor *observed) {
-    trf_tensor *guess = trf_log(trf_scale(trf_offset(y, 1), 0.5));
-    derivatives d = of_tweedie(y, guess, p, observed);
-    d.slope = trf_add(d.slope, trf_mul(d.curvature, trf_sub(guess, score)));
+/* A score that overshoots would give a huge mean, which comes down by only one in a step. So beyond
+ * the reach of a guess, the loss goes on as a parabola. As in R's glm, that guess is halfway
+ * between the row's target and the mean target, which the scaling has brought near 1. */
+static derivatives with_log_link(trf_table_stage *stage, trf_tensor *y, trf_tensor *score,
+                                 const trf_regression_state *r) {
+    trf_tensor *below = trf_stage_input(stage, TRF_SHAPE(1), TRF_PUBLIC, TRF_REAL, &r->reach_below);
+    trf_tensor *above = trf_stage_input(stage, TRF_SHAPE(1), TRF_PUBLIC, TRF_REAL, &r->reach_above);
+    trf_tensor *observed = trf_stage_input(stage, TRF_SHAPE(1), TRF_PUBLIC, TRF_BIT, &r->observed);
+    trf_tensor *guess = trf_log(trf_scale(trf_offset(y, 1), 0.5)), *apart = trf_sub(score, guess);
+    trf_tensor *over = trf_relu(trf_sub(apart, above));
+    trf_tensor *beyond = trf_sub(over, trf_relu(trf_neg(trf_add(apart, below))));
+    derivatives d = of_tweedie(y, trf_sub(score, beyond), r->power, observed);
+    d.slope = trf_sub(d.slope, trf_mul(d.curvature, beyond));
     return d;
 }
 
@@ -60,7 +66,7 @@ trf_tensor *trf_regression_score(trf_table_stage *stage, const trf_regression_st
     return trf_add(trf_scale(product, 1 / TRF_COEFFICIENT_SCALE), offsets);
 }
 
-trf_table_stage *trf_regression_pass(trf_job *job, bool starting, const double *observed) {
+trf_table_stage *trf_regression_pass(trf_job *job) {
     const trf_fit *fit = trf_fit_of(job);
     trf_regression_state *r = trf_regression_of(job);
     trf_table_stage *stage = trf_stage_new(job, "sums over rows");
@@ -69,13 +75,9 @@ trf_table_stage *trf_regression_pass(trf_job *job, bool starting, const double *
     trf_tensor *weights = trf_stage_take_rows(stage, &fit->weights.values, r->batch_rows);
     trf_tensor *score =
         trf_regression_score(stage, r, x, trf_stage_take_rows(stage, &fit->offsets, r->batch_rows));
-    derivatives d;
-    if (fit->link == TRF_LINK_LOG)
-        d = (starting ? of_first_guess : of_tweedie)(
-            y, score, r->power,
-            trf_stage_input(stage, TRF_SHAPE(1), TRF_PUBLIC, TRF_BIT, observed));
-    else
-        d = (fit->link == TRF_LINK_LOGIT ? of_logistic : of_squares)(y, score);
+    derivatives d = fit->link == TRF_LINK_LOG     ? with_log_link(stage, y, score, r)
+                    : fit->link == TRF_LINK_LOGIT ? of_logistic(y, score)
+                                                  : of_squares(y, score);
     if (d.residual)
         trf_stage_keep_rows(stage, d.residual, &r->residuals);
 
