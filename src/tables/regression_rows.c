@@ -1,6 +1,7 @@
 /* A regression's work on the rows: each family's loss, and the sums of its derivatives. */
 #include <math.h>
 
+#include "mpc_ops/ops.h"
 #include "tables/regression.h"
 
 /* A curvature that has been rounded to below zero could make the Hessian indefinite. */
@@ -66,6 +67,15 @@ trf_tensor *trf_regression_score(trf_table_stage *stage, const trf_regression_st
     return trf_add(trf_scale(product, 1 / TRF_COEFFICIENT_SCALE), offsets);
 }
 
+/* The transpose of a, times b, without a copy of a. */
+static trf_tensor *over_rows(trf_tensor *a, trf_tensor *b) {
+    if (!TRF_USABLE(a, b))
+        return NULL;
+    int64_t rows = a->shape.dims[0], m = a->shape.dims[1], n = b->shape.dims[1];
+    const trf_contraction axes = {.rank = 3, .axes = {{m, 1, 0, n}, {rows, m, n, 0}, {n, 0, 1, 1}}};
+    return trf_contract_axes(a, b, &axes, TRF_SHAPE(m, n));
+}
+
 trf_table_stage *trf_regression_pass(trf_job *job) {
     const trf_fit *fit = trf_fit_of(job);
     trf_regression_state *r = trf_regression_of(job);
@@ -88,8 +98,7 @@ trf_table_stage *trf_regression_pass(trf_job *job) {
         weights = trf_mul(
             weights, trf_maximum(d.curvature, trf_number(trf_stage_graph(stage), LEAST_CURVATURE)));
     trf_tensor *weighted = trf_scale(trf_mul(x, trf_scale(weights, early)), late);
-    trf_tensor *across = trf_transpose(x, NULL);
-    trf_tensor *sums[] = {trf_matmul(across, weighted), trf_matmul(across, slopes)};
+    trf_tensor *sums[] = {over_rows(x, weighted), over_rows(x, slopes)};
     trf_stage_add(stage, trf_concat(sums, 2, 1), &r->sums);
     return stage;
 }
