@@ -2,7 +2,7 @@
 #ifndef TRF_TABLES_FIT_H
 #define TRF_TABLES_FIT_H
 
-#include "onnx/sketch.h"
+#include "onnx/new_model.h"
 #include "tables/scaling.h"
 
 /* How the model's score, with its offset, becomes a prediction. */

@@ -2,8 +2,8 @@
  *
  * Each call gives the name of the value that it adds, for later nodes to read. Failures go to the
  * arena, and are reported when the model is saved. Nothing is copied unless that is said. */
-#ifndef TRF_ONNX_SKETCH_H
-#define TRF_ONNX_SKETCH_H
+#ifndef TRF_ONNX_NEW_MODEL_H
+#define TRF_ONNX_NEW_MODEL_H
 
 #include "onnx/model.h"
 

@@ -1,4 +1,4 @@
-#include "onnx/sketch.h"
+#include "onnx/new_model.h"
 
 #include <stdlib.h>
 #include <string.h>
