@@ -42,6 +42,7 @@ typedef struct trf_model_value {
      * Its tensor must then be a constant. */
     trf_stored_reason reason;
     bool text; /* an input of strings. Its tensor holds integers: see trf_model_text_code. */
+    bool raw;  /* an input of text, or one that may have gaps or very large values in places */
 } trf_model_value;
 
 /* Each returns NULL past the last one. Stored tensors are initializers and Constant nodes; those in

@@ -1,6 +1,8 @@
-"""A pandas frame as an array with names and ids. The package never imports pandas itself."""
+"""A pandas frame or an array of strings as a table. The package never imports pandas itself."""
 
+import math
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,20 @@ import numpy as np
 from trefoil._convert import Array
 from trefoil.data import Data
 from trefoil.errors import InputError, RangeError
+
+Cells = list[bytes | None]  # a column of text, with None for a gap
+
+_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+
+
+@dataclass(frozen=True)
+class Table:
+    """What a trf_data holds of a table."""
+
+    values: Array  # NaN in gaps and in columns of text
+    names: list[str] | None = None
+    ids: list[str] | None = None
+    texts: tuple[Cells | None, ...] | None = None  # for each column, if any is text
 
 
 def is_pandas(source: object) -> bool:
@@ -62,17 +78,55 @@ def _check(features: Any) -> None:
         )
 
 
-def convert(data: Data) -> tuple[Array, list[str] | None, list[str] | None]:
-    """The values, the names of their columns, and the ids of their rows."""
+def _cells(items: Any, gaps: Any) -> Cells:
+    cells = [
+        None if gap else item if isinstance(item, bytes) else str(item).encode(errors="replace")
+        for item, gap in zip(items, gaps, strict=True)
+    ]
+    if any(cell and b"\0" in cell for cell in cells):
+        raise InputError("a cell of text holds a NUL character")
+    return cells
+
+
+def _raw_table(features: Any) -> tuple[Array, tuple[Cells | None, ...] | None]:
+    kind_of = sys.modules["pandas"].api.types.infer_dtype
+    values = np.full(features.shape, np.nan)
+    texts: list[Cells | None] = []
+    for place, (_, column) in enumerate(features.items()):
+        if column.dtype.kind in "fiub" or kind_of(column) in _NUMBERS:
+            values[:, place] = column.to_numpy(dtype=np.float64, na_value=np.nan)
+            texts.append(None)
+        else:
+            texts.append(_cells(column.tolist(), column.isna().tolist()))
+    return values, tuple(texts) if any(cells is not None for cells in texts) else None
+
+
+def convert(data: Data, raw: bool) -> Table:
+    """A frame or a series. Only with `raw` may it have gaps and text."""
     is_series = data.source.ndim == 1
     frame = data.source.to_frame() if is_series else data.source
     ids = None if data.id is None else _ids(frame, data.id)
     features = _features(frame, data)
-    _check(features)
-    values = features.to_numpy(dtype=np.float64)
+    if raw:
+        values, texts = _raw_table(features)
+    else:
+        _check(features)
+        values, texts = features.to_numpy(dtype=np.float64), None
     named = not is_series and list(frame.columns) != list(range(frame.shape[1]))
-    return (
-        values.reshape(-1) if is_series else values,
-        [str(label) for label in features.columns] if named else None,
-        ids,
+    names = [str(label) for label in features.columns] if named else None
+    return Table(values.reshape(-1) if is_series else values, names, ids, texts)
+
+
+def convert_strings(source: Any) -> Table | None:
+    """An array of strings, in which None and NaN are gaps. None if it holds no strings."""
+    given = np.asarray(source)
+    if given.dtype.kind not in "OSUT" or not given.size:
+        return None
+    if not isinstance(source, np.ndarray):  # NumPy would spell out a NaN among strings
+        given = np.array(source, dtype=object)
+    columns = given.reshape(len(given) if given.ndim else 1, -1).T.tolist()
+    texts = tuple(
+        _cells(items, [x is None or (isinstance(x, float) and math.isnan(x)) for x in items])
+        for items in columns
     )
+    return Table(np.full(given.shape, np.nan), texts=texts)

@@ -17,7 +17,8 @@ from trefoil.errors import Error
 from trefoil.progress import Progress
 
 Report = dict[str, Any]
-Declared = tuple[str, int, tuple[int | str | None, ...] | None]  # a name, a type and a shape
+# A name, a type, a shape, and whether it may have gaps or text.
+Declared = tuple[str, np.dtype[Any], tuple[int | str | None, ...] | None, bool]
 
 NUMPY_TYPES = {code: dtype for dtype, code in _convert.DTYPES.items()}
 _UNITS = {"infer": "batch", "train": "step", "generate": "token"}
@@ -55,7 +56,8 @@ def declared(owner: int | Handle, listed: Callable[[Any, int], int | None]) -> l
             for size, name in zip(value.shape.as_tuple(), value.dim_names, strict=False)
         )
         name = value.name.decode(errors="surrogateescape")
-        values.append((name, value.dtype, shape if value.shape.rank >= 0 else None))
+        dtype = np.dtype(object) if value.text else NUMPY_TYPES[value.dtype]
+        values.append((name, dtype, shape if value.shape.rank >= 0 else None, value.raw))
     return values
 
 

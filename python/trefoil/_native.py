@@ -199,6 +199,7 @@ class ModelValue(Struct):
         ("irregular", c_bool),
         ("reason", c_int),
         ("text", c_bool),
+        ("raw", c_bool),
     )
 
 

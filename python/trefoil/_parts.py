@@ -36,7 +36,7 @@ def c_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Part:
-    """One trf_data. All but `private`, `csv` and `values` is for every party."""
+    """One trf_data. All but `private`, `csv`, `values` and `cells` is for every party."""
 
     role: int
     name: bytes | None
@@ -46,6 +46,7 @@ class Part:
     csv: dict[str, Any] = field(default_factory=dict)
     values: Array | None = field(default=None, repr=False)
     shape: tuple[int, ...] = ()
+    cells: tuple[_frames.Cells | None, ...] | None = field(default=None, repr=False)  # its texts
 
     def seen_by(self, roles: int) -> Part:
         return self if self.who & roles else Part(self.role, self.name, self.who, self.path)
@@ -62,6 +63,9 @@ class Part:
         )
         if self.values is not None:
             data.dtype, data.values, _ = _convert.c_array(self.values)
+        if self.cells is not None:
+            columns: list[Any] = [(ctypes.c_char_p * len(c))(*c) if c else None for c in self.cells]
+            data.texts = (_native.Texts * len(columns))(*columns)
         return data
 
 
@@ -80,15 +84,16 @@ def _csv_fields(data: Data) -> dict[str, Any]:
     return fields
 
 
-def _with_values(part: Part, data: Data) -> Part:
-    source, private, csv = data.source, {}, {}
+def _with_values(part: Part, data: Data, raw: bool) -> Part:
+    source, private, csv, cells = data.source, {}, {}, None
     if source is None:
         raise InputError("data that this process owns cannot be None")
     options = replace(data, source=None, owner=None)
     if _frames.is_pandas(source):
         if replace(options, id=None, columns=None, exclude=None) != Data():
             raise InputError("a frame takes id, columns and exclude, and no options of a CSV file")
-        source, names, ids = _frames.convert(data)
+        table = _frames.convert(data, raw)
+        source, names, ids, cells = table.values, table.names, table.ids, table.texts
         private = {key: texts(items) for key, items in (("columns", names), ("ids", ids)) if items}
         if data.columns and names:
             csv = {"columns": texts(names), "column_count": len(names)}
@@ -96,12 +101,19 @@ def _with_values(part: Part, data: Data) -> Part:
         raise InputError("an array has no named columns: give a pandas frame or a CSV file")
     elif hasattr(source, "detach"):  # a PyTorch tensor
         source = source.detach().cpu().numpy()
+    elif raw and (strings := _frames.convert_strings(source)):
+        source, cells = strings.values, strings.texts
     values = _convert.array(source)
-    return replace(part, private=private, csv=csv, values=values, shape=values.shape)
+    return replace(part, private=private, csv=csv, values=values, shape=values.shape, cells=cells)
 
 
-def part(role: int, name: str | None, given: Any, usual: int, roles: int) -> Part:
-    """`usual` is the default owner, and `roles` the parties whose data this process has."""
+def part(
+    role: int, name: str | None, given: Any, usual: int, roles: int, raw: bool = False
+) -> Part:
+    """`usual` is the default owner, and `roles` the parties whose data this process has.
+
+    With `raw`, a frame or an array may have gaps and text.
+    """
     data = given if isinstance(given, Data) else Data(given)
     path = _convert.text(data.source) if isinstance(data.source, str | os.PathLike) else None
     if data.owner == "public":
@@ -113,7 +125,7 @@ def part(role: int, name: str | None, given: Any, usual: int, roles: int) -> Par
     public = Part(role, None if name is None else _convert.text(name), who, path)
     if path is not None:
         return replace(public, csv=_csv_fields(data))
-    return _with_values(public, data) if who & roles else public
+    return _with_values(public, data, raw) if who & roles else public
 
 
 def _is_part(given: Any) -> bool:
@@ -135,11 +147,11 @@ def named(feed: Any, join: str) -> list[tuple[str | None, Any]]:
     return parts
 
 
-def imagined(name: str | None, given: Any) -> Part:
+def imagined(name: str | None, given: Any, raw: bool) -> Part:
     """For a cost: any owner's data, in which a tuple of integers stands for a shape."""
     data = given if isinstance(given, Data) else Data(given)
     if not isinstance(data.source, tuple):
-        seen = part(_native.ROLE_INPUT, name, data, 1, _native.PUBLIC)
-        return seen if seen.who == _native.PUBLIC else replace(seen, values=None)
+        seen = part(_native.ROLE_INPUT, name, data, 1, _native.PUBLIC, raw)
+        return seen if seen.who == _native.PUBLIC else replace(seen, values=None, cells=None)
     unseen = part(_native.ROLE_INPUT, name, data, 1, 0)
     return replace(unseen, shape=_convert.dimensions(data.source))

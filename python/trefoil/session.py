@@ -49,7 +49,13 @@ class TensorInfo:
 
 
 def tensor_infos(values: list[_jobs.Declared]) -> list[TensorInfo]:
-    return [TensorInfo(name, _jobs.NUMPY_TYPES[code], shape) for name, code, shape in values]
+    return [TensorInfo(name, dtype, shape) for name, dtype, shape, _ in values]
+
+
+def _takes_tables(inputs: list[_jobs.Declared]) -> bool:
+    """Whether a frame may have gaps and text, in columns that the model takes or ignores."""
+    columns = all(shape and shape[1:] in ((), (1,)) for _, _, shape, _ in inputs)
+    return columns or any(raw for *_, raw in inputs)
 
 
 def _count(value: int | None, what: str) -> int:
@@ -168,7 +174,9 @@ class Session:
             )
             self._key = self.parties._team.new_key()
             stack.callback(weakref.finalize(self, self.parties._team.drop, self._key))
-            self._inputs, self._outputs = self._open(self.parties, self._key)
+            inputs, outputs = self._open(self.parties, self._key)
+            self._inputs, self._outputs = tensor_infos(inputs), tensor_infos(outputs)
+            self._raw = _takes_tables(inputs)
             self._resources = stack.pop_all()
 
     @staticmethod
@@ -181,7 +189,7 @@ class Session:
         found = [os.stat(f.path) for f in self._files if f.path and os.path.exists(f.path)]
         return [(info.st_ino, info.st_size, info.st_mtime_ns) for info in found]
 
-    def _open(self, parties: Parties, key: int, **changes: Any) -> list[list[TensorInfo]]:
+    def _open(self, parties: Parties, key: int, **changes: Any) -> list[list[_jobs.Declared]]:
         if self._file_versions() != self._versions:
             raise InputError("the model's file has changed since the session read it")
         options = self._options | {
@@ -190,7 +198,7 @@ class Session:
         }
         model, *weights = self._files
         declared = parties._team.run(_jobs.open_session, key, model, weights, options | changes)
-        return [tensor_infos(values) for values in next(iter(declared.values()))]
+        return list(next(iter(declared.values())))
 
     def get_inputs(self) -> list[TensorInfo]:
         return list(self._inputs)
@@ -210,7 +218,7 @@ class Session:
 
     def _data(self, feed: Feed, join: Join, roles: int) -> list[Part]:
         return [
-            _parts.part(_native.ROLE_INPUT, name, one, 1, roles)
+            _parts.part(_native.ROLE_INPUT, name, one, 1, roles, self._raw)
             for name, one in _parts.named(feed, join)
         ]
 
@@ -279,6 +287,7 @@ class Session:
 
         It returns an array for each of these outputs, or of all. Only the parties `to` learn them,
         and on a cluster any other gets None. The other options are those of `trefoil infer`.
+        A model with an input for each column takes a frame or a CSV file, and finds them by name.
         """
         with self._describing():
             names = self._names(output_names)
@@ -434,7 +443,7 @@ class Session:
             _refuse_inference(input_feed, output_names, argmax)
             feed = [] if prompt is None else [(None, prompt)]
             places = self._results(["tokens"], to)
-        parts = [_parts.imagined(name, one) for name, one in feed] + places
+        parts = [_parts.imagined(name, one, self._raw) for name, one in feed] + places
         links = {"bandwidth": bandwidth_mbit * 1e6 / 8, "latency": latency_ms / 1e3}
         return self._examine("cost", order, parts, links, without_weights=True)
 

@@ -1,3 +1,5 @@
+#include "formats/array_reader.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -15,28 +17,62 @@ struct trf_reader {
 };
 
 static trf_status start(trf_reader *reader, const char *path, const trf_reader_options *given,
-                        trf_error *error) {
+                        trf_column_type type, trf_error *error) {
     trf_reader_options options;
     TRF_TRY(trf_reader_options_copy(given, &options, error));
     TRF_TRY(trf_array_format_of(path, &reader->format, error));
     TRF_TRY(trf_input_file_open(&reader->source, path, error));
     if (reader->format.csv)
-        return trf_csv_array_open(&reader->csv, &reader->source, &options, error);
+        return trf_csv_array_open(&reader->csv, &reader->source, &options, type, error);
     if (options.column_count || options.id || options.text_column_count)
         return trf_fail(error, TRF_ERROR_INPUT, "%s: only CSV files have named columns", path);
     return trf_npy_open(&reader->npy, &reader->source, error);
 }
 
 trf_reader *trf_reader_open(const char *path, const trf_reader_options *options, trf_error *error) {
+    return trf_reader_open_as(path, options, TRF_COLUMNS_DETECTED, error);
+}
+
+trf_reader *trf_reader_open_as(const char *path, const trf_reader_options *options,
+                               trf_column_type type, trf_error *error) {
     trf_reader *reader = calloc(1, sizeof *reader);
     if (!reader) {
         (void)trf_fail_memory(error);
         return NULL;
     }
-    if (start(reader, path, options, error) == TRF_OK)
+    if (start(reader, path, options, type, error) == TRF_OK)
         return reader;
     trf_reader_free(reader);
     return NULL;
+}
+
+static trf_status read_names(trf_reader *reader, const char *path, const trf_reader_options *given,
+                             trf_arena *arena, trf_column_names *names, trf_error *error) {
+    trf_reader_options options;
+    TRF_TRY(trf_reader_options_copy(given, &options, error));
+    TRF_TRY(trf_array_format_of(path, &reader->format, error));
+    if (!reader->format.csv)
+        return TRF_OK;
+    TRF_TRY(trf_input_file_open(&reader->source, path, error));
+    TRF_TRY(trf_csv_table_open(&reader->csv.table, &reader->source, &options, error));
+    size_t count = reader->csv.table.layout.header ? reader->csv.table.columns.chosen.count : 0;
+    const char **items = trf_arena_alloc(arena, count + 1, sizeof *items);
+    for (size_t i = 0; items && i < count; i++)
+        items[i] = trf_arena_format(arena, "%s", trf_reader_column(reader, i));
+    if (!items || (count && !items[count - 1]))
+        return trf_fail_memory(error);
+    *names = (trf_column_names){items, count};
+    return TRF_OK;
+}
+
+trf_status trf_read_column_names(const char *path, const trf_reader_options *options,
+                                 trf_arena *arena, trf_column_names *names, trf_error *error) {
+    *names = (trf_column_names){0};
+    trf_reader *reader = calloc(1, sizeof *reader);
+    trf_status status =
+        reader ? read_names(reader, path, options, arena, names, error) : trf_fail_memory(error);
+    trf_reader_free(reader);
+    return status;
 }
 
 void trf_reader_free(trf_reader *reader) {
@@ -105,6 +141,15 @@ trf_status trf_reader_id(trf_reader *reader, int64_t row, const char **id, trf_e
                         reader->source.path);
     TRF_TRY(check_rows(reader, row, 1, error));
     return trf_csv_array_id(&reader->csv, row, id, error);
+}
+
+bool trf_reader_is_csv(const trf_reader *reader) {
+    return reader->format.csv;
+}
+
+trf_status trf_reader_refuse_cell(trf_reader *reader, int64_t row, size_t column,
+                                  const char *problem, trf_error *error) {
+    return trf_csv_array_refuse(&reader->csv, row, column, problem, error);
 }
 
 trf_status trf_reader_unchanged(const trf_reader *reader, trf_error *error) {

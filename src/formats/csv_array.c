@@ -140,11 +140,12 @@ static trf_status index_rows(trf_csv_array *array, trf_error *error) {
 }
 
 trf_status trf_csv_array_open(trf_csv_array *array, trf_input_file *source,
-                              const trf_reader_options *options, trf_error *error) {
+                              const trf_reader_options *options, trf_column_type type,
+                              trf_error *error) {
     TRF_TRY(trf_csv_table_open(&array->table, source, options, error));
     array->decimal = options->decimal;
     if (options->raw)
-        TRF_TRY(trf_csv_raw_start(&array->table, &array->raw, error));
+        TRF_TRY(trf_csv_raw_start(&array->table, type, &array->raw, error));
     return index_rows(array, error);
 }
 
@@ -201,6 +202,19 @@ trf_status trf_csv_array_texts(trf_csv_array *array, int64_t row, const char **c
     for (size_t i = 0; i < array->table.columns.chosen.count; i++)
         cells[i] = chosen_cell(array, i);
     return TRF_OK;
+}
+
+trf_status trf_csv_array_refuse(trf_csv_array *array, int64_t row, size_t column,
+                                const char *problem, trf_error *error) {
+    trf_csv_table *table = &array->table;
+    trf_csv_scanner *scanner = &table->scanner;
+    trf_csv_seek(scanner, table->layout.data, scanner->source->size, table->layout.delimiter);
+    for (int64_t at = 0; at < table->rows; at++) {
+        TRF_TRY(trf_csv_table_again(table, error));
+        if (at == row)
+            trf_csv_blame(table, table->columns.chosen.items[column], problem);
+    }
+    return trf_csv_refuse_cells(table, error);
 }
 
 trf_status trf_csv_array_id(trf_csv_array *array, int64_t row, const char **id, trf_error *error) {

@@ -14,7 +14,8 @@ typedef struct trf_csv_array {
 
 /* Reads the whole file once, so that a bad cell is found before a job starts. */
 trf_status trf_csv_array_open(trf_csv_array *array, trf_input_file *source,
-                              const trf_reader_options *options, trf_error *error);
+                              const trf_reader_options *options, trf_column_type type,
+                              trf_error *error);
 void trf_csv_array_close(trf_csv_array *array);
 trf_shape trf_csv_array_shape(const trf_csv_array *array);
 trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows, double *values,
@@ -22,6 +23,10 @@ trf_status trf_csv_array_read(trf_csv_array *array, int64_t first, int64_t rows,
 
 trf_status trf_csv_array_texts(trf_csv_array *array, int64_t row, const char **cells,
                                trf_error *error);
+
+/* See trf_reader_refuse_cell. */
+trf_status trf_csv_array_refuse(trf_csv_array *array, int64_t row, size_t column,
+                                const char *problem, trf_error *error);
 
 /* The table must have a column of ids. */
 trf_status trf_csv_array_id(trf_csv_array *array, int64_t row, const char **id, trf_error *error);

@@ -7,15 +7,15 @@
 #include "formats/csv_cell.h"
 #include "formats/encoding.h"
 
-trf_status trf_csv_raw_start(const trf_csv_table *table, trf_csv_raw_column **columns,
-                             trf_error *error) {
+trf_status trf_csv_raw_start(const trf_csv_table *table, trf_column_type type,
+                             trf_csv_raw_column **columns, trf_error *error) {
     const trf_csv_columns *all = &table->columns;
     bool *listed = calloc(table->room, sizeof *listed);
     *columns = listed ? calloc(all->chosen.count, sizeof **columns) : NULL;
     for (size_t i = 0; *columns && i < all->texts.count; i++)
         listed[all->texts.items[i]] = true;
     for (size_t i = 0; *columns && i < all->chosen.count; i++)
-        (*columns)[i].listed = listed[all->chosen.items[i]];
+        (*columns)[i].type = listed[all->chosen.items[i]] ? TRF_COLUMNS_TEXT : type;
     free(listed);
     return *columns ? TRF_OK : trf_fail_memory(error);
 }
@@ -44,11 +44,12 @@ static bool count_number(trf_csv_raw_column *column, const char *cell, trf_csv_t
 void trf_csv_raw_count(trf_csv_table *table, trf_csv_raw_column *column, size_t place) {
     const trf_csv_tally here = {1, table->scanner.place.row};
     const char *cell = trf_csv_trimmed_cell(&table->scanner, place);
-    if (!*cell || (!column->listed && count_number(column, cell, here)))
+    bool listed = column->type == TRF_COLUMNS_TEXT;
+    if (!*cell || (!listed && count_number(column, cell, here)))
         return;
     if (!trf_cell_is_utf8(cell))
         trf_csv_blame(table, place, "is not UTF-8 text; " TRF_ENCODING_ADVICE);
-    if (column->listed)
+    if (listed)
         return;
     if (trf_cell_is_gap_in_numbers(cell)) {
         if (strcmp(cell, "-") == 0)
@@ -69,7 +70,9 @@ void trf_csv_raw_count(trf_csv_table *table, trf_csv_raw_column *column, size_t 
 
 static bool is_text(const trf_csv_raw_column *column) {
     int64_t numeric = column->numbers.count + column->amounts;
-    return column->listed || (column->others.count && (!numeric || column->words > numeric));
+    if (column->type != TRF_COLUMNS_DETECTED)
+        return column->type == TRF_COLUMNS_TEXT;
+    return column->others.count && (!numeric || column->words > numeric);
 }
 
 const char *trf_csv_other_mark(char decimal) {
@@ -99,8 +102,10 @@ static void blame_column(trf_csv_table *table, const trf_csv_raw_column *column,
                          char decimal) {
     if (!column->text) {
         blame(table, column->others, place,
-              "is neither a finite number nor a gap, in a column of numbers; mend it or, if the "
-              "column holds categories, list it with --text");
+              column->type == TRF_COLUMNS_NUMBERS ? "is neither a finite number nor a gap"
+                                                  : "is neither a finite number nor a gap, in a "
+                                                    "column of numbers; mend it or, if the "
+                                                    "column holds categories, list it with --text");
         blame(table, decimal == '.' ? column->comma_only : column->point_only, place,
               trf_csv_other_mark(decimal));
     } else if (!table->layout.names_are_sure) {
@@ -143,7 +148,7 @@ trf_status trf_csv_raw_settle(trf_csv_table *table, trf_csv_raw_column *columns,
 }
 
 bool trf_csv_raw_is_gap(const trf_csv_raw_column *column, const char *cell) {
-    if (column->listed)
+    if (column->type == TRF_COLUMNS_TEXT)
         return !*cell;
     return column->text ? trf_cell_is_gap_in_text(cell) : trf_cell_is_gap_in_numbers(cell);
 }

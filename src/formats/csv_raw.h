@@ -2,11 +2,12 @@
 #ifndef TRF_FORMATS_CSV_RAW_H
 #define TRF_FORMATS_CSV_RAW_H
 
+#include "formats/array_reader.h"
 #include "formats/csv_table.h"
 
 typedef struct trf_csv_raw_column {
-    bool listed; /* as text, by the options */
-    bool text;   /* once it is settled */
+    trf_column_type type; /* as it was asked for */
+    bool text;            /* once it is settled */
 
     trf_csv_tally numbers;
     trf_csv_tally point_only, comma_only; /* numbers that can have only that decimal mark */
@@ -20,8 +21,8 @@ typedef struct trf_csv_raw_column {
 } trf_csv_raw_column;
 
 /* Makes one for each chosen column. End with free. */
-trf_status trf_csv_raw_start(const trf_csv_table *table, trf_csv_raw_column **columns,
-                             trf_error *error);
+trf_status trf_csv_raw_start(const trf_csv_table *table, trf_column_type type,
+                             trf_csv_raw_column **columns, trf_error *error);
 
 /* Counts the latest row's cell at `place`. */
 void trf_csv_raw_count(trf_csv_table *table, trf_csv_raw_column *column, size_t place);

@@ -9,6 +9,7 @@
 #include "graph/node.h"
 #include "job/overflow.h"
 #include "job/source.h"
+#include "mpc_ops/cells.h"
 #include "runtime/plan.h"
 #include "trefoil/ops.h"
 
@@ -31,23 +32,19 @@ trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int
     if (source->constant)
         return trf_cast(trf_constant(graph, source->shape, TRF_F64, source->constant),
                         source->wanted.kind);
+    trf_tensor **tables = trf_arena_alloc(&graph->arena, source->part_count, sizeof(trf_tensor *));
+    if (!tables)
+        return NULL;
     if (source->by_columns && source->part_count > 1) {
-        trf_tensor **tables =
-            trf_arena_alloc(&graph->arena, source->part_count, sizeof(trf_tensor *));
-        if (!tables)
-            return NULL;
         for (size_t i = 0; i < source->part_count; i++) {
             const trf_row_part *part = &source->parts[i];
             tables[i] = part_input(source, part, graph, TRF_SHAPE(rows, trf_row_size(part->shape)));
         }
         return trf_reshape(trf_concat(tables, source->part_count, 1), shape);
     }
-    trf_tensor *sum = part_input(source, &source->parts[0], graph, shape);
-    for (size_t i = 1; i < source->part_count; i++) {
-        trf_tensor *next = part_input(source, &source->parts[i], graph, shape);
-        sum = source->wanted.kind == TRF_BIT ? trf_xor(sum, next) : trf_add(sum, next);
-    }
-    return sum;
+    for (size_t i = 0; i < source->part_count; i++)
+        tables[i] = part_input(source, &source->parts[i], graph, shape);
+    return trf_join_rows(tables, source->part_count);
 }
 
 static trf_status feed_setup(trf_job *job, trf_plan *plan) {
@@ -159,7 +156,8 @@ trf_status trf_source_feed_from(trf_job *job, trf_row_source *source, trf_plan *
 
 bool trf_may_be_indices(const trf_job *job, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (job->sources[i].wanted.kind != TRF_REAL)
+        if (job->sources[i].wanted.kind != TRF_REAL && !job->sources[i].wanted.text &&
+            job->sources[i].part_count)
             return true;
     return false;
 }

@@ -30,7 +30,7 @@ static trf_status find_lists(trf_job *job, id_lists *lists) {
         for (size_t i = 0; i < s->part_count; i += step) {
             bool whole = true;
             for (size_t j = i; j < i + step; j++)
-                whole &= s->parts[j].has_ids;
+                whole &= s->parts[j].has_ids && !s->parts[j].repeats_rows;
             id_list list = {.parts = &s->parts[i], .count = step, .rows = trf_rows(s->shape)};
             if (whole && !TRF_PUSH(&job->error, *lists, list))
                 return TRF_ERROR_MEMORY;
@@ -47,7 +47,7 @@ static trf_status find_lists(trf_job *job, id_lists *lists) {
 
 static const trf_row_part *find_part(const trf_row_source *source, bool with_ids) {
     for (size_t i = 0; i < source->part_count; i++)
-        if (source->parts[i].has_ids == with_ids)
+        if (source->parts[i].has_ids == with_ids && !source->parts[i].repeats_rows)
             return &source->parts[i];
     return NULL;
 }

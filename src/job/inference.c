@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/integers.h"
+#include "job/cells.h"
 #include "job/forecast.h"
 #include "job/output.h"
 #include "job/overflow.h"
@@ -58,6 +59,7 @@ static trf_status propose_inference(trf_job *job) {
 static trf_status prepare_inference(trf_job *job) {
     TRF_TRY(trf_inference_compile(job, trf_party_latency(job->party)));
     const trf_compiled *compiled = job->compiled;
+    TRF_TRY(trf_cells_check(job, compiled->plan));
     if (!job->session->formats && !trf_may_be_indices(job, job->source_count))
         return TRF_OK;
     return trf_check_batches(job, compiled->plan, compiled->batches.count, feed_batch);
@@ -168,7 +170,8 @@ static trf_status open_sample(trf_job *job) {
     TRF_TRY(trf_sources_settle(job));
     TRF_TRY(trf_sources_pair(job));
     TRF_TRY(trf_sources_compare_ids(job, &(bool){false}));
-    return trf_inference_compile(job, 0);
+    TRF_TRY(trf_inference_compile(job, 0));
+    return trf_cells_check(job, job->compiled->plan);
 }
 
 const trf_job_kind trf_inference_kind = {.command = "infer",

@@ -74,6 +74,8 @@ struct trf_job {
     struct trf_row_source *sources; /* the model's inputs, and then any labels */
     struct trf_job_output *outputs; /* the model's, or the losses */
     size_t source_count, output_count;
+    struct trf_named_table *named_tables; /* whose columns are parts of the sources */
+    size_t named_table_count;
     TRF_LIST(trf_share_writer *) sharings; /* of a trained model, until their commit */
     struct trf_compiled *compiled;         /* unless it trains */
     trf_meter meter;

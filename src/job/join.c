@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/integers.h"
-#include "job/source.h"
+#include "job/named_table.h"
 
 /* ---- One source ---- */
 
@@ -45,6 +45,8 @@ static trf_status join_shapes(trf_job *job, trf_row_source *source, trf_shape *j
 }
 
 trf_status trf_source_join(trf_job *job, trf_row_source *source) {
+    if (source->undecided || !source->part_count)
+        return TRF_OK;
     trf_shape data;
     TRF_TRY(join_shapes(job, source, &data));
     const char *files =
@@ -150,6 +152,7 @@ static trf_status pair(trf_job *job, const trf_row_source *leader, trf_row_sourc
 }
 
 trf_status trf_sources_pair(trf_job *job) {
+    TRF_TRY(trf_named_tables_resolve(job));
     for (trf_row_source *source = job->sources; source < job->sources + job->source_count; source++)
         for (const trf_row_source *leader = job->sources; leader < source; leader++)
             if (is_stack(leader) && is_stack(source) &&

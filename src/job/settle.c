@@ -2,6 +2,8 @@
 #include "job/sharing.h"
 #include "job/source.h"
 
+enum { ABSENT = -1 };
+
 static trf_status propose_part(trf_job *job, const trf_row_part *part) {
     if (part->shares)
         return trf_sharing_propose(job->party, part->label, part->shares, &job->arena);
@@ -10,7 +12,7 @@ static trf_status propose_part(trf_job *job, const trf_row_part *part) {
     const char *label = part->data.path ? part->data.path : "array";
     TRF_TRY(trf_job_propose(job, trf_job_text(job, "the shape of the public %s", label),
                             trf_job_text(job, "%s %d %d", trf_shape_text(part->shape).text,
-                                         part->has_names, part->has_ids)));
+                                         part->absent ? ABSENT : part->has_names, part->has_ids)));
     return trf_party_propose(job->party, trf_job_text(job, "what the public %s holds", label),
                              part->digest, sizeof part->digest);
 }
@@ -31,12 +33,14 @@ static trf_status propose_source(trf_job *job, const trf_row_source *source) {
 /* What its owner tells of a part. */
 typedef struct outline {
     int64_t rank, dims[TRF_MAX_RANK];
-    int64_t has_names, has_ids;
+    int64_t has_names, has_ids; /* has_names is ABSENT for a column that its table lacks */
 } outline;
 
 static outline outline_of(const trf_row_source *source, const trf_row_part *part) {
     outline told = {.rank = part->shape.rank, .has_ids = part->has_ids};
     told.has_names = part->has_names && source->part_count > 1 && !source->by_columns;
+    if (part->absent)
+        told.has_names = ABSENT;
     for (int axis = 0; axis < part->shape.rank; axis++)
         told.dims[axis] = part->shape.dims[axis];
     return told;
@@ -46,7 +50,8 @@ static trf_status take_outline(trf_job *job, const outline *told, trf_row_part *
     part->shape.rank = (int)told->rank;
     for (int i = 0; i < TRF_MAX_RANK; i++)
         part->shape.dims[i] = told->dims[i];
-    part->has_names = told->has_names;
+    part->absent = told->has_names == ABSENT;
+    part->has_names = told->has_names && !part->absent;
     part->has_ids = told->has_ids;
     if (trf_array_count(part->shape) < 0)
         return trf_fail(&job->error, TRF_ERROR_PEER, "party %d gave an impossible shape for %s",

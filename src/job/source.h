@@ -4,6 +4,7 @@
 #ifndef TRF_JOB_SOURCE_H
 #define TRF_JOB_SOURCE_H
 
+#include "formats/array_reader.h"
 #include "job/job.h"
 
 /* One file, sharing or array. */
@@ -24,12 +25,21 @@ typedef struct trf_row_part {
     int64_t first_row;               /* where it starts in the source */
     bool warned;                     /* of the size of its values */
     struct trf_spelled_row *spelled; /* for trf_part_texts, unless it is a CSV file */
+
+    struct trf_column_use *uses; /* if it is open and raw for a model: see cells.h */
+    const char **cells;          /* and room for a row of its text */
+
+    struct trf_named_table *table; /* if it is a column of one, */
+    int64_t table_column;          /* and which, where that is open */
+    bool absent;                   /* the table has no such column */
+    bool repeats_rows;             /* an earlier source has a column of the table too */
 } trf_row_part;
 
 typedef struct trf_row_source {
     trf_model_value wanted; /* its name, its kind, and the shape that it must fit */
     trf_shape shape;        /* of all its rows, once it is settled */
     bool by_columns;
+    bool undecided; /* just one of its parts is not absent: see trf_named_tables_resolve */
     /* Its values, if it is public and the model needs them to be built. It is then a constant of
      * the graph, and is neither cut nor fed. */
     double *constant;
@@ -43,7 +53,7 @@ typedef struct trf_row_source {
 
 /* Makes the job's sources: one for each of the model's inputs and, in training, one for the labels.
  * It opens this party's parts, and checks their shapes and every value. An imagined job gets the
- * shapes of all parts instead. */
+ * shapes of all parts instead. Raw parts are left to trf_cells_check. */
 trf_status trf_sources_open(trf_job *job, trf_join join, bool with_labels);
 void trf_sources_close(trf_job *job);
 
@@ -52,18 +62,31 @@ void trf_sources_close(trf_job *job);
 trf_status trf_source_open(trf_job *job, const trf_model_value *wanted, const trf_data_list *given,
                            bool by_columns);
 
-/* Opens `part->data`, a file or an array, as a raw table: it may have gaps and text, and its values
+/* ---- part.c ---- */
+
+/* Opens `part->data`, a file or an array, with these options if it is this party's. */
+trf_status trf_part_open_values(trf_job *job, trf_row_part *part, const trf_reader_options *csv,
+                                trf_column_type type);
+
+/* The same as a raw table, with the data's own options: it may have gaps and text, and its values
  * are not checked. Only a part that turns out `held` has a shape. It keeps a `label` that is set.
  * The caller frees its `reader`, unless the part is in one of the job's sources. */
 trf_status trf_part_open_raw(trf_job *job, trf_row_part *part);
+const char *trf_table_label(trf_job *job, const trf_data *data);
 
-/* Reads rows of a part that is held, with its columns in the source's order. Gaps and text are NaN.
- */
+/* Checks a part that is held, so that a bad value in its last row stops the job before it starts,
+ * and makes its digest. */
+trf_status trf_part_check(trf_job *job, trf_row_part *part, trf_kind kind);
+
+/* Reads rows of a part that is held, with its columns in the source's order. Gaps are NaN, and so
+ * is text unless the part has `uses`. */
 trf_status trf_part_read(trf_job *job, const trf_row_part *part, int64_t first, int64_t rows,
                          double *values);
 
-/* The name of a stored column, or NULL; and the id of a row. */
+/* The name of a stored column, or NULL; for a message, that in quotes or else its number; and the
+ * id of a row. */
 const char *trf_part_column(const trf_row_part *part, size_t column);
+const char *trf_part_column_label(trf_job *job, const trf_row_part *part, size_t column);
 trf_status trf_part_id(trf_job *job, const trf_row_part *part, int64_t row, const char **id);
 
 /* Tells a part's owner something about it. On one host, a public part has one such owner. */

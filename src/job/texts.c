@@ -1,7 +1,6 @@
 /* A part's cells as text, from a file or from memory. */
 #include <math.h>
 
-#include "formats/array_format.h"
 #include "formats/csv_cell.h"
 #include "job/source.h"
 
@@ -40,9 +39,7 @@ static trf_status spell_row(trf_job *job, trf_row_part *part, int64_t row, const
 }
 
 trf_status trf_part_texts(trf_job *job, trf_row_part *part, int64_t row, const char **cells) {
-    trf_array_format format = {0};
-    if (part->reader)
-        TRF_TRY(trf_array_format_of(part->data.path, &format, &job->error));
-    return format.csv ? trf_reader_texts(part->reader, row, cells, &job->error)
-                      : spell_row(job, part, row, cells);
+    if (part->reader && trf_reader_is_csv(part->reader))
+        return trf_reader_texts(part->reader, row, cells, &job->error);
+    return spell_row(job, part, row, cells);
 }

@@ -43,7 +43,13 @@ static bool trace_node(const trf_onnx_node *node) {
 
 trf_status trf_onnx_trace_cells(trf_model *model, trf_error *error) {
     TRF_TRY(trf_onnx_trace(model, trace_node, true, error));
+    trf_onnx_port *inputs = model->inputs.items;
+    bool any = false;
     for (size_t i = 0; i < model->inputs.count; i++)
-        model->takes_cells |= model->inputs.items[i].value->raw;
+        any |= inputs[i].value->raw;
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        const trf_onnx_value *value = inputs[i].value;
+        inputs[i].declared.raw = value->raw || value->text || (any && !value->uses);
+    }
     return TRF_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "onnx/cells.h"
 #include "onnx/logarithm.h"
 
 enum { MOST_CASTS = 8, FORMULA_DEPTH = 9, ARGUMENT_DEPTH = 3 };
@@ -240,7 +241,7 @@ static trf_tensor *fuse_guard(const trf_call *call) {
     const trf_onnx_node *test = source(call, call->node, 0, "IsNaN");
     double value;
     if (!test || argument(call, test, 0) != call->in[2] || trf_tensor_constant(call->in[2]) ||
-        !trf_onnx_uniform(call->in[1], &value))
+        !trf_onnx_uniform(call->in[1], &value) || trf_cells_missing(call, 2))
         return NULL;
     return trf_mask_guard(trf_call_operand(call, 2), value);
 }

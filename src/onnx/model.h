@@ -76,7 +76,6 @@ struct trf_model {
     TRF_LIST(trf_onnx_stored *) listed;
     TRF_LIST(trf_onnx_port) inputs;
     TRF_LIST(trf_onnx_port) outputs;
-    bool takes_cells;                    /* one of its inputs is raw */
     TRF_LIST(ProtobufCBinaryData) texts; /* by code, from 1 */
 };
 

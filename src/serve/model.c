@@ -147,6 +147,11 @@ static trf_status list_inputs(trf_served_model *model, trf_arena *arena) {
     offer->inputs = trf_arena_alloc(arena, offer->input_count, sizeof *offer->inputs);
     for (size_t i = 0; offer->inputs && i < offer->input_count; i++) {
         const trf_model_value *value = trf_model_input(onnx, i);
+        if (value->text)
+            return trf_refuse_input(arena->error,
+                                    "the input '%s' is text, which only a party can encode: score "
+                                    "it with trefoil infer",
+                                    value->name);
         trf_halves_format format = trf_halves_format_of(value->kind, offer->precision);
         bool precise = needs_rest(model->session, value, format.fraction_bits);
         offer->inputs[i] = (trf_offered_input){*value, format.fraction_bits, format.range,

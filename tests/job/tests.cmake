@@ -1,5 +1,5 @@
 # These tests use the folders, models and arrays of the command's, and some start the command.
-foreach(name empty heads joins memory owners public_inputs resets sessions)
+foreach(name empty heads joins memory owners public_inputs raw_tables resets sessions)
   target_link_libraries(job_test_${name} PRIVATE cli_helpers onnx_helpers)
   add_dependencies(job_test_${name} trefoil_cli)
 endforeach()
