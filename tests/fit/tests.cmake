@@ -1,0 +1,5 @@
+foreach(name regressions refusals results)
+  add_dependencies(fit_test_${name} trefoil_cli)
+endforeach()
+target_link_libraries(fit_helpers PUBLIC cli_helpers)
+target_link_libraries(fit_test_results PRIVATE job_helpers)
