@@ -21,6 +21,16 @@ static int compare_texts(const void *one, const void *other) {
     return strcmp(*(const char *const *)one, *(const char *const *)other);
 }
 
+/* Whether its owner has said that it holds categories. */
+static bool is_listed(const trf_table_part *part, const char *name) {
+    trf_reader_options csv;
+    bool listed = false;
+    (void)trf_take_sized(&csv, sizeof csv, part->file->data.csv, NULL);
+    for (size_t i = 0; i < csv.text_column_count; i++)
+        listed |= trf_cell_is_like(csv.text_columns[i], name);
+    return listed;
+}
+
 static trf_status take_text(trf_job *job, const trf_table_part *part, trf_part_cells *column,
                             const char *text, double *cell) {
     size_t count = column->seen.count;
@@ -29,10 +39,10 @@ static trf_status take_text(trf_job *job, const trf_table_part *part, trf_part_c
     if (found)
         return TRF_OK;
     const char *label = part->file->label;
-    if (count >= FEW_CATEGORIES && 2 * (int64_t)count >= part->rows)
+    if (count >= FEW_CATEGORIES && 2 * (int64_t)count >= part->rows && !is_listed(part, column->name))
         return trf_job_refuse(job,
                               "%s: column '%s' has too many different texts for categories, whose "
-                              "names would be public. If it holds ids give --id, else --except",
+                              "names would be public. If it holds ids give --id or --except, and else --text",
                               label, column->name);
     if (count == TRF_MAX_CATEGORIES)
         return trf_job_refuse(job,
