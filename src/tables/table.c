@@ -39,11 +39,13 @@ static trf_status take_text(trf_job *job, const trf_table_part *part, trf_part_c
     if (found)
         return TRF_OK;
     const char *label = part->file->label;
-    if (count >= FEW_CATEGORIES && 2 * (int64_t)count >= part->rows && !is_listed(part, column->name))
-        return trf_job_refuse(job,
-                              "%s: column '%s' has too many different texts for categories, whose "
-                              "names would be public. If it holds ids give --id or --except, and else --text",
-                              label, column->name);
+    if (count >= FEW_CATEGORIES && 2 * (int64_t)count >= part->rows &&
+        !is_listed(part, column->name))
+        return trf_job_refuse(
+            job,
+            "%s: column '%s' has too many different texts for categories, whose "
+            "names would be public. If it holds ids give --id or --except, and else --text",
+            label, column->name);
     if (count == TRF_MAX_CATEGORIES)
         return trf_job_refuse(job,
                               "%s: column '%s' has more than %d different texts. If it holds ids "

@@ -78,7 +78,7 @@ static void options_must_suit_the_method_and_the_table(void **state) {
         {"linear", "--sample-weight w", "row 2 of the data, column 'w' must be a weight"},
         {"linear", "--sample-weight kind", "'kind' must be numbers"},
         {"poisson", "--offset w --except kind", "row 3 of the data, column 'w' must be an offset"},
-        {"poisson", "--exposure w", "must be an exposure above 0"},
+        {"poisson", "--exposure w --except kind", "must be an exposure above 0"},
         {"forest", "", "the method"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         fails(2, cases[i][2], FIT "--input a.csv %s", cases[i][0], cases[i][1]);
