@@ -218,6 +218,17 @@ static bool follow_last_axis(flow *f, const trf_tensor *node) {
     return true;
 }
 
+/* The same for the first operand alone. All lines meet all of the others. */
+static bool follow_weighted(flow *f, const trf_tensor *node) {
+    trf_lines lines = trf_lines_of(node->inputs[0]->shape, 1);
+    uint64_t hash = hash_with_attributes(f, node);
+    for (int i = 1; i < node->input_count; i++)
+        if (!use(f, node->inputs[i], 0, with_number(hash, i)))
+            return false;
+    reading r = {along_lines(lines, node->shape.dims[1]), .count = 1};
+    return use_operands(f, node, r, hash);
+}
+
 /* Each element of the result has an index of its own into its line. */
 static bool follow_gather_elements(flow *f, const trf_tensor *node) {
     const trf_lines *lines = node->attributes;
@@ -310,15 +321,16 @@ static bool follow_gather(flow *f, const trf_tensor *node) {
 static const struct rule {
     const char *op;
     bool (*follow)(flow *f, const trf_tensor *node);
-} RULES[] = {{"view", follow_view},          {"reshape", follow_view},
-             {"transpose", follow_view},     {"broadcast", follow_view},
-             {"slice", follow_view},         {"sum", follow_scatter},
-             {"concat", follow_scatter},     {"pad", follow_scatter},
-             {"matmul", follow_contraction}, {"contract", follow_contraction},
-             {"max", follow_extreme},        {"argmax", follow_extreme},
-             {"top_k", follow_extreme},      {"top_k_indices", follow_extreme},
-             {"div", follow_elementwise},    {"rms_divide", follow_last_axis},
-             {"one_hot", follow_last_axis},  {"gather", follow_gather}};
+} RULES[] = {{"view", follow_view},           {"reshape", follow_view},
+             {"transpose", follow_view},      {"broadcast", follow_view},
+             {"slice", follow_view},          {"sum", follow_scatter},
+             {"concat", follow_scatter},      {"pad", follow_scatter},
+             {"matmul", follow_contraction},  {"contract", follow_contraction},
+             {"max", follow_extreme},         {"argmax", follow_extreme},
+             {"top_k", follow_extreme},       {"top_k_indices", follow_extreme},
+             {"div", follow_elementwise},     {"rms_divide", follow_last_axis},
+             {"one_hot", follow_last_axis},   {"gather", follow_gather},
+             {"sums_reach", follow_weighted}, {"sum_chosen", follow_weighted}};
 
 static bool follow(flow *f, const trf_tensor *node) {
     const need *n = &f->needs[node->id];

@@ -78,6 +78,8 @@ trf_width_choice *trf_choose_widths(const trf_order *order, const trf_sink *sink
 int trf_range_of(const trf_tensor *x, const trf_width_choice *chosen, int precision) {
     if (x->calibrated.given)
         return x->calibrated.range;
+    if (x->kind == TRF_INTEGER && x->op->flags & TRF_EXACT)
+        return TRF_ROOM;
     if (chosen->width != TRF_LONG || chosen->must_be_short)
         return trf_format_of(x, precision).range;
     return chosen->is_output ? TRF_ROOM - precision : trf_high_format(precision).range;

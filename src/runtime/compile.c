@@ -58,7 +58,7 @@ static trf_usage *usage_of(const trf_compiler *k, const trf_tensor *x) {
     return &k->usage[trf_stand_in(x, TRF_TO_LOWER)->id];
 }
 
-/* A broadcast of constants is not kept: it is cheaper to redo. */
+/* A broadcast of constants is not kept: it is cheaper to redo. What an owner would share is. */
 static bool is_constant(const trf_compiler *k, const trf_tensor *x) {
     if (x->values || x->folded || x->source)
         return x->source ? x->source->once : !x->per_run;
@@ -68,7 +68,7 @@ static bool is_constant(const trf_compiler *k, const trf_tensor *x) {
             return false;
         elements += x->inputs[i]->count;
     }
-    return x->count <= elements;
+    return x->count <= elements || x->op->flags & TRF_OWNER_SIDE;
 }
 
 static void enter(trf_compiler *k, const trf_tensor *x, bool setup) {
