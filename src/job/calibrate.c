@@ -3,6 +3,7 @@
 
 #include "job/compiled.h"
 #include "job/report.h"
+#include "onnx/trees/packing.h"
 
 static trf_status feed_batch(trf_plan *plan, int64_t batch, void *user) {
     (void)plan; /* it is the job's */
@@ -39,6 +40,7 @@ static trf_status calibrate(trf_job *job, const trf_calibration_options *options
                             const char *path) {
     TRF_TRY(check_path(job, path));
     TRF_TRY(trf_job_open_sample(job, "calibrate"));
+    TRF_TRY(trf_trees_refuse_formats(job->session->model, &job->error));
     const trf_compiled *compiled = job->compiled;
     trf_calibration found = {.size = sizeof found};
     trf_formats *formats =
@@ -55,6 +57,8 @@ static trf_status calibrate(trf_job *job, const trf_calibration_options *options
 
 trf_status trf_job_calibrate(trf_job *job, const trf_calibration_options *options, const char *path,
                              trf_error *error) {
-    TRF_TRY(trf_job_enter(job, job && job->stage == TRF_JOB_NEW, error));
+    if (!job)
+        return trf_job_enter(job, false, error);
+    TRF_TRY(trf_job_enter(job, job->stage == TRF_JOB_NEW, error));
     return trf_job_leave(job, calibrate(job, options, path), error);
 }

@@ -7,6 +7,7 @@
 #include "job/compiled.h"
 #include "job/text.h"
 #include "onnx/quantized.h"
+#include "onnx/trees/packing.h"
 
 static const char *copy_text(trf_session *session, const char *text) {
     return text ? trf_text(&session->arena, "%s", text) : NULL;
@@ -84,6 +85,7 @@ static trf_status load_formats(trf_session *session) {
     const char *path = session->options.formats;
     if (!path)
         return TRF_OK;
+    TRF_TRY(trf_trees_refuse_formats(session->model, &session->error));
     session->formats = trf_formats_load(path, &session->error);
     if (!session->formats)
         return session->error.status;

@@ -9,6 +9,6 @@ if(${CMAKE_CURRENT_SOURCE_DIR}/onnx.proto IS_NEWER_THAN ${generated}/onnx.pb-c.c
                   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c operators/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c operators/*.c trees/*.c)
 target_sources(trefoil_internal PRIVATE ${sources} ${generated}/onnx.pb-c.c)
 target_include_directories(trefoil_internal SYSTEM PUBLIC ${generated})

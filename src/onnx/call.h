@@ -123,6 +123,9 @@ trf_tensor *trf_call_bits(const trf_call *call, bool value, trf_shape shape);
 /* x broadcast to a shape that may have no elements, as the call's first output. */
 trf_tensor *trf_call_expand(trf_call *call, trf_tensor *x, trf_shape shape);
 
+/* A classifier's labels at `positions`, or those themselves if it lacks that list of integers. */
+trf_tensor *trf_call_labels(const trf_call *call, const char *attribute, trf_tensor *positions);
+
 /* x at `count` positions along an axis. */
 trf_tensor *trf_onnx_take(trf_tensor *x, int axis, const int64_t *positions, int64_t count);
 

@@ -31,6 +31,7 @@ typedef struct trf_onnx_operator {
     trf_input_set empty_inputs;     /* they may have no elements, as public and shape inputs may */
     trf_input_set quantized_inputs; /* quantized numbers, scales and zero points: all secret */
     trf_input_set cell_inputs;      /* they take gaps and numbers of any size: see cells.h */
+    bool trees;                     /* it is an ensemble: see trees/packing.h */
     bool ml;                        /* its domain is ai.onnx.ml */
     bool microsoft;                 /* its domain is com.microsoft */
 } trf_onnx_operator;
@@ -41,7 +42,7 @@ extern const trf_onnx_operator trf_onnx_arithmetic[], trf_onnx_activations[], tr
     trf_onnx_layouts[], trf_onnx_indexing[], trf_onnx_windows[], trf_onnx_resizing[],
     trf_onnx_recurrent[], trf_onnx_classical[], trf_onnx_control_flow[], trf_onnx_quantizers[],
     trf_onnx_integer_products[];
-extern const trf_onnx_operator trf_onnx_encoders[];
+extern const trf_onnx_operator trf_onnx_encoders[], trf_onnx_trees[];
 
 /* Whether a node's output is made of that input's elements. */
 bool trf_onnx_selects(const trf_onnx_node *node, size_t input);

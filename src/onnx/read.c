@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "onnx/operator.h"
+#include "onnx/trees/packing.h"
 
 /* The graph that is being read: the main one, or a body. */
 typedef struct level {
@@ -107,10 +108,11 @@ static trf_status read_tensors(reader *r, trf_onnx_node *node, size_t index) {
         if (!name)
             return TRF_ERROR_MEMORY;
         TRF_TRY(store(r, name, place, NULL, attribute, &node->inputs[slot]));
+        node->inputs[slot]->stored->of_trees = node->op->trees;
         if (slot >= node->input_count)
             node->input_count = slot + 1;
     }
-    return TRF_OK;
+    return node->op->trees ? trf_trees_check(node, r->error) : TRF_OK;
 }
 
 static trf_status read_initializers(reader *r, Trf__Pb__Graph *graph) {
@@ -236,7 +238,7 @@ static trf_status read_outputs(reader *r, trf_onnx_node *node) {
     return TRF_OK;
 }
 
-static trf_status read_node(reader *r, const Trf__Pb__Node *proto, size_t index) {
+static trf_status read_node(reader *r, Trf__Pb__Node *proto, size_t index) {
     trf_onnx_node *node;
     if (!proto->n_output || proto->n_attribute > TRF_ONNX_MAX_ATTRIBUTES)
         return FAIL("node %zu has no output, or more than %d attributes", index,
@@ -254,8 +256,11 @@ static trf_status read_node(reader *r, const Trf__Pb__Node *proto, size_t index)
         return store(r, proto->output[0],
                      (trf_onnx_location){TRF_IN_ATTRIBUTE, index, 0, r->in.branch}, NULL,
                      proto->attribute[0], &constant);
-    /* The extra room is for two tensors in attributes, or for the results of its bodies. */
-    if (!NEW(node->inputs, proto->n_input + 2 * proto->n_output) ||
+    if (node->op && node->op->trees)
+        TRF_TRY(trf_trees_pack(node, proto, r->error));
+    /* The extra room is for tensors in attributes, or for the results of its bodies. */
+    size_t tensors = node->op && node->op->tensors ? TRF_TREE_TENSOR_COUNT : 0;
+    if (!NEW(node->inputs, proto->n_input + tensors + 2 * proto->n_output) ||
         !NEW(node->outputs, proto->n_output))
         return TRF_ERROR_MEMORY;
     TRF_TRY(read_inputs(r, node, index));

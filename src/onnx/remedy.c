@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "onnx/call.h"
+#include "onnx/trees/ensemble.h"
 
 #define MALFORMED "export the model again, and see that onnx.checker accepts it"
 #define SMALLER "give smaller inputs, or cut the model in two"
@@ -30,6 +31,7 @@ static const struct cause {
     {"`Indices`", "export the pooling without its indices"},
     {"neither the exponent", "make the exponent public (--public), or write exp(y * log(x))"},
     {"`post_transform`", "export the raw scores, and fit the model with an intercept"},
+    {"the transform is not", "export the raw scores, and transform them in the clear"},
     {"the elements are integers", "cast them to float32 first"},
     {"it crops", "crop with Slice, give the result's sizes, and export with opset 11 or newer"},
     {"`reduction`", "write it as a product with a matrix of 0 and 1"},
@@ -44,6 +46,8 @@ static const struct cause {
     {TRF_ONNX_NOT_PUBLIC, "make it a constant of the model or, if it is a weight, --public"},
     {TRF_ONNX_TRAINED_SCALE, "train the unquantized model, or --freeze the quantized layers"},
     {TRF_ONNX_NOT_SCALES, "quantize the model in the QDQ form, or use the unquantized file"},
+    {TRF_TREES_TOO_LARGE, "fit fewer or shallower trees"},
+    {TRF_TREES_MALFORMED, "export the model again, and see that onnxruntime runs it"},
     {"export it in training mode", ""},
     {"training needs more", "use a larger batch"},
     {"the limit is 2 GiB", ""},

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 #include "onnx/external.h"
+#include "onnx/operator.h"
+#include "onnx/trees/packing.h"
 
 enum { ATTRIBUTE_TENSOR = 4, ATTRIBUTE_FLOATS = 6, ATTRIBUTE_INTS = 7 };
 
@@ -11,6 +13,7 @@ typedef struct loan {
     trf_onnx_stored stored;
     Trf__Pb__Tensor **tensor_slot, *old_tensor, tensor;
     Trf__Pb__Attribute **attribute_slot, *old_attribute, attribute;
+    Trf__Pb__Node **node_slot, *old_node; /* of an ensemble whose first tensor this is */
 } loan;
 
 typedef struct writer {
@@ -91,6 +94,25 @@ static trf_status lend(writer *w, loan *l, const trf_onnx_stored *stored) {
     return fill_tensor(w, &l->tensor, stored, hidden);
 }
 
+/* Puts the ordinary node in the place of each packed ensemble. It follows all other loans. */
+static trf_status lend_ensembles(writer *w, const trf_model *model, loan *loans) {
+    for (size_t i = 0, at = 0; i < model->nodes.count; i++) {
+        const trf_onnx_node *node = model->nodes.items[i];
+        if (!node->op->trees)
+            continue;
+        const trf_onnx_stored *first = node->inputs[1]->stored;
+        while (model->listed.items[at] != first) /* both lists are in the file's order */
+            at++;
+        Trf__Pb__Node *plain = trf_trees_unpack(node, w->arena.error);
+        if (!plain)
+            return TRF_ERROR_INPUT;
+        loans[at].node_slot = &w->graphs[first->place.branch]->node[first->place.index];
+        loans[at].old_node = *loans[at].node_slot;
+        *loans[at].node_slot = plain;
+    }
+    return TRF_OK;
+}
+
 /* Packs each branch into the attribute that holds it, the inner ones first. */
 static trf_status pack_branches(writer *w, const trf_model *model) {
     for (size_t i = model->branches.count; i > 0; i--) {
@@ -120,6 +142,8 @@ static trf_status write_with_loans(writer *w, const trf_model *model, const Trf_
             stored->data = w->values[lent];
         status = lend(w, &loans[lent], stored);
     }
+    if (status == TRF_OK && !w->strip)
+        status = lend_ensembles(w, model, loans);
     if (status == TRF_OK)
         status = pack_branches(w, model);
     if (status == TRF_OK)
@@ -129,6 +153,10 @@ static trf_status write_with_loans(writer *w, const trf_model *model, const Trf_
             *loans[i].tensor_slot = loans[i].old_tensor;
         if (loans[i].attribute_slot)
             *loans[i].attribute_slot = loans[i].old_attribute;
+        if (loans[i].node_slot) {
+            trf_wire_release(*loans[i].node_slot);
+            *loans[i].node_slot = loans[i].old_node;
+        }
     }
     return status;
 }

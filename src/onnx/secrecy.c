@@ -160,7 +160,7 @@ static trf_stored_reason reason_by_values(const trf_onnx_stored *stored, unsigne
 static trf_status classify(trf_onnx_stored *stored, unsigned roles, int folder, trf_error *error) {
     trf_model_value *value = &stored->value;
     value->reason = stored->stripped ? TRF_STORED_WEIGHT : reason_by_use(stored, roles);
-    if (value->reason != TRF_STORED_WEIGHT || roles & QUANTIZED ||
+    if (value->reason != TRF_STORED_WEIGHT || roles & QUANTIZED || stored->of_trees ||
         (value->kind == TRF_REAL && !(roles & (LITERAL | MASK))))
         return TRF_OK;
     if (stored->external) {
@@ -181,7 +181,8 @@ static void settle(trf_onnx_stored *stored, unsigned roles, int format) {
     trf_model_value *value = &stored->value;
     if (value->reason == TRF_STORED_WEIGHT && !stored->stripped) {
         stored->left_in_format_1 =
-            format < 2 && (value->kind != TRF_REAL || stored->place.branch || roles & BESIDE_SHAPE);
+            format < 2 && !stored->of_trees &&
+            (value->kind != TRF_REAL || stored->place.branch || roles & BESIDE_SHAPE);
         if (format)
             value->reason = stored->left_in_format_1 ? TRF_STORED_EXPOSED : TRF_STORED_CHOSEN;
     }

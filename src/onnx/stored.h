@@ -27,6 +27,7 @@ typedef struct trf_onnx_stored {
     bool left_in_format_1;           /* secret by rules that such a stripped copy did not follow */
     bool text;                       /* class names, held as their positions */
     bool statistic;                  /* a batch norm's running mean or variance */
+    bool of_trees;                   /* an ensemble's, and so secret whatever its values */
     trf_onnx_location
         place; /* TRF_IN_PLACE: it stays in the parsed file, is public and is not listed */
 } trf_onnx_stored;

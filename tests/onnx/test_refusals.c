@@ -41,7 +41,7 @@ static const char *sketch_repeated(const char *first, const char *line, int coun
 static void one_message_names_every_unsupported_node(void **state) {
     (void)state;
     trf_error error = refusal_of(sketch("input x f32 1,1,4; a = NonZero x; b = Relu x; c = Det b;"
-                                        "d = ml:TreeEnsembleRegressor c; e = Det d;"
+                                        "d = ml:SVMRegressor c; e = Det d;"
                                         "f,at = MaxPool x kernel_shape=2,; g = Relu x slope=2;"
                                         "output at"));
     assert_string_equal(
@@ -55,7 +55,7 @@ static void one_message_names_every_unsupported_node(void **state) {
         "    To mend that, use a mask, since a result's size cannot be secret, or " CUT "\n"
         "  Relu 'node_g': unknown attribute slope\n"
         "    To mend that, export with an older opset.\n"
-        "  ai.onnx.ml.TreeEnsembleRegressor 'node_d': no such operator is supported\n"
+        "  ai.onnx.ml.SVMRegressor 'node_d': no such operator is supported\n"
         "    To mend that, write it with the operators in docs/onnx.md, or " CUT);
     error = refusal_of(sketch_repeated("input x f32 1;", "y%d = Odd%02d x;", 4000, "output x"));
     assert_refusal(&error, TRF_ERROR_INPUT, "4000 unsupported nodes");

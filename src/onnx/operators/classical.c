@@ -37,6 +37,14 @@ static trf_tensor *labels_at(trf_tensor *labels, trf_tensor *positions) {
     return counting ? positions : trf_gather(labels, positions, 0);
 }
 
+trf_tensor *trf_call_labels(const trf_call *call, const char *attribute, trf_tensor *positions) {
+    trf_ints labels = trf_call_ints(call, TRF_NO_INPUT, attribute);
+    if (!labels.count)
+        return positions;
+    return labels_at(trf_constant(call->graph, TRF_SHAPE(labels.count), TRF_I64, labels.items),
+                     positions);
+}
+
 static trf_tensor *build_classifier(trf_call *call) {
     trf_tensor *scores = linear(call, class_count(call->node));
     int transform = trf_onnx_choice(call->node, "post_transform", TRANSFORMS);
@@ -44,12 +52,7 @@ static trf_tensor *build_classifier(trf_call *call) {
                    !transform       ? scores
                    : transform == 1 ? trf_softmax(scores, 1)
                                     : trf_sigmoid(scores));
-    trf_tensor *best = trf_argmax(scores, 1, false);
-    trf_ints labels = trf_call_ints(call, TRF_NO_INPUT, "classlabels_ints");
-    if (!labels.count)
-        return best;
-    return labels_at(trf_constant(call->graph, TRF_SHAPE(labels.count), TRF_I64, labels.items),
-                     best);
+    return trf_call_labels(call, "classlabels_ints", trf_argmax(scores, 1, false));
 }
 
 static bool refuses_regressor(const trf_onnx_node *node) {
