@@ -88,8 +88,8 @@ struct trf_job {
         struct trf_inference *inference;
         struct trf_training *training;
         struct trf_generation *generation;
-        struct trf_table_job *table_job;
     };
+    struct trf_table_job *table_job; /* an evaluation has an `inference` too */
 };
 
 #define trf_job_refuse(job, ...) trf_refuse_input(&(job)->error, __VA_ARGS__)

@@ -69,6 +69,10 @@ const char *trf_outputs_text(trf_job *job) {
 
 /* ---- In a plan ---- */
 
+static bool has_shares(const trf_job_output *output) {
+    return output->sharing || output->is_kept;
+}
+
 static const char *shares_name(const trf_job_output *output, trf_arena *arena) {
     return output->recipients ? trf_text(arena, "%s#shared", output->name) : output->name;
 }
@@ -77,7 +81,7 @@ void trf_outputs_guard(trf_job *job) {
     bool guarded =
         !job->party->plain && (!job->party->options.no_guard || trf_job_reads_overflow(job));
     for (size_t i = 0; i < job->output_count; i++)
-        job->outputs[i].guarded = guarded && job->outputs[i].sharing;
+        job->outputs[i].guarded = guarded && has_shares(&job->outputs[i]);
 }
 
 void trf_output_attach(const trf_job_output *output, trf_tensor *x) {
@@ -86,7 +90,7 @@ void trf_output_attach(const trf_job_output *output, trf_tensor *x) {
     trf_graph_layer(x->graph, output->name);
     if (output->recipients)
         trf_output(x, output->name, output->recipients);
-    if (output->sharing)
+    if (has_shares(output))
         trf_output_shared(x, shares_name(output, &x->graph->arena));
 }
 
@@ -105,7 +109,7 @@ void trf_output_measure(trf_job_output *output, const trf_plan *plan, int64_t ro
 int64_t trf_outputs_batch_bytes(const trf_job *job) {
     int64_t words = 0;
     for (const trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++)
-        words += trf_array_count(o->batch) * ((o->recipients ? 1 : 0) + (o->sharing ? 2 : 0));
+        words += trf_array_count(o->batch) * ((o->recipients ? 1 : 0) + (has_shares(o) ? 2 : 0));
     return words * (int64_t)sizeof(uint64_t);
 }
 
@@ -118,8 +122,10 @@ static trf_status open_places(trf_job *job, trf_job_output *output) {
     size_t room = output->most_batches * (size_t)trf_array_count(output->batch);
     if (output->recipients & job->session->owns)
         TRF_JOB_ALLOCATE(job, output->held_values, room);
-    for (int i = 0; output->sharing && i < 2; i++)
+    for (int i = 0; has_shares(output) && i < 2; i++)
         TRF_JOB_ALLOCATE(job, output->held_shares[i], room);
+    for (int i = 0; output->is_kept && i < 2; i++)
+        TRF_JOB_ALLOCATE(job, output->kept_shares[i], trf_array_count(output->shape));
     output->writers = trf_arena_alloc(&job->arena, output->place_count, sizeof(trf_writer *));
     for (size_t i = 0; !job->error.status && i < output->place_count; i++) {
         const trf_data *place = &output->places[i];
@@ -137,14 +143,14 @@ static trf_status open_places(trf_job *job, trf_job_output *output) {
 }
 
 static trf_status hold_shares(trf_job *job, trf_job_output *output, trf_plan *plan, size_t count) {
-    trf_shared_tensor tensor = {output->name, output->shape, output->kind, 0};
     trf_arena scratch = {.error = &job->error};
     trf_status status =
         trf_read_shares(plan, shares_name(output, &scratch), output->held_shares[0] + output->held,
-                        output->held_shares[1] + output->held, count, &tensor.fraction_bits);
+                        output->held_shares[1] + output->held, count, &output->fraction_bits);
     trf_arena_free(&scratch);
-    if (status || output->share_writer)
+    if (status || output->share_writer || output->is_kept)
         return status;
+    trf_shared_tensor tensor = {output->name, output->shape, output->kind, output->fraction_bits};
     return trf_sharing_create(
         job->party, output->sharing, *TRF_SHARING(.tensors = &tensor, .tensor_count = 1),
         output->sealed_to, output->guarded, &job->arena, &output->share_writer);
@@ -159,7 +165,7 @@ trf_status trf_output_hold(trf_job *job, trf_job_output *output, trf_plan *plan,
     if (output->held_values &&
         trf_read(plan, output->name, TRF_F64, output->held_values + output->held, count))
         trf_pass_on(trf_party_error(job->party), &output->held_failure);
-    if (output->sharing)
+    if (has_shares(output))
         TRF_TRY(hold_shares(job, output, plan, count));
     output->held += rows ? (size_t)(rows * trf_row_size(output->batch)) : count;
     return TRF_OK;
@@ -187,6 +193,8 @@ trf_status trf_outputs_store(trf_job *job) {
         if (o->held && o->sharing)
             TRF_TRY(trf_share_writer_write(o->share_writer, o->held_shares[0], o->held_shares[1],
                                            o->held, &job->error));
+        for (int i = 0; o->held && o->is_kept && i < 2; i++)
+            memcpy(o->kept_shares[i] + o->stored, o->held_shares[i], o->held * sizeof(uint64_t));
         o->stored += o->held;
         o->held = 0;
         o->held_failure = (trf_error){0};
@@ -208,7 +216,7 @@ void trf_outputs_drop(trf_job *job) {
 
 trf_status trf_outputs_end(trf_job *job, trf_plan *plan) {
     for (size_t i = 0; i < job->output_count; i++)
-        if (job->outputs[i].guarded)
+        if (job->outputs[i].guarded && job->outputs[i].sharing)
             TRF_TRY(trf_overflow_write(plan, job->outputs[i].share_writer, &job->error));
     return TRF_OK;
 }

@@ -13,6 +13,7 @@ typedef struct trf_job_output {
     trf_parties recipients;
     const char *remedy;  /* for an overflow: what the user can do */
     const char *sharing; /* or NULL */
+    bool is_kept;        /* its shares stay in this party's memory, in place of a sharing */
     bool guarded;        /* the sharing carries the job's overflow bit */
 
     trf_shape batch, shape; /* of one run, and of all of them */
@@ -22,6 +23,8 @@ typedef struct trf_job_output {
     size_t stored;        /* elements so far */
     trf_public_key sealed_to;
     trf_share_writer *share_writer;
+    uint64_t *kept_shares[2];
+    int fraction_bits; /* of its shares */
 
     /* What the stretch under way has given. It is stored once that can no longer be undone. */
     size_t most_batches, held; /* the second counts elements */
