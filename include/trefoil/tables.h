@@ -72,4 +72,56 @@ typedef struct trf_fit_options {
 TRF_API trf_job *trf_job_fit(trf_session *session, const trf_fit_options *options,
                              trf_error *error);
 
+/* ---- Evaluating a model. docs/statistics.md is the guide to this and the next. ---- */
+
+typedef enum trf_metric {
+    TRF_METRIC_AUC = 1, /* this and the next two are for a target of two classes */
+    TRF_METRIC_LOG_LOSS = 2,
+    TRF_METRIC_ACCURACY = 4,
+    TRF_METRIC_RMSE = 8
+} trf_metric;
+
+/* Start from TRF_EVALUATION_OPTIONS(.target = ...). All of them are public. */
+typedef struct trf_evaluation_options {
+    size_t size;
+    trf_join join;
+    const char *target;
+    const char *positive;   /* the class whose probability the model gives; default as for a fit */
+    const char *prediction; /* the model's output, unless just one holds real numbers */
+    unsigned metrics; /* trf_metric joined by |; default: those for two classes, or else RMSE */
+    int64_t batch;    /* as for inference */
+} trf_evaluation_options;
+
+#define TRF_EVALUATION_OPTIONS(...)                                                                \
+    (&(trf_evaluation_options){.size = sizeof(trf_evaluation_options), __VA_ARGS__})
+
+/* Scores the inputs with the session's model, and reveals only the metrics: by default to party 1.
+ * The target is a column of the inputs or, if any has the target's `name`, of those alone. */
+TRF_API trf_job *trf_job_evaluate(trf_session *session, const trf_evaluation_options *options,
+                                  trf_error *error);
+
+/* ---- Describing a table ---- */
+
+#define TRF_MAX_QUANTILES 101
+#define TRF_MAX_CORRELATED 256 /* columns */
+
+/* Start from TRF_DESCRIPTION_OPTIONS(...). All of them are public. */
+typedef struct trf_description_options {
+    size_t size;
+    trf_join join;
+    /* Levels from 0 to 1, which are rounded to six decimals. NULL means the quartiles, and any
+     * other list may be empty. */
+    const double *quantiles;
+    size_t quantile_count;
+    bool correlations;    /* Pearson's, of each two columns of numbers */
+    const char *group_by; /* a column of categories, within which the others' are counted too */
+} trf_description_options;
+
+#define TRF_DESCRIPTION_OPTIONS(...)                                                               \
+    (&(trf_description_options){.size = sizeof(trf_description_options), __VA_ARGS__})
+
+/* Joint statistics of each column: by default for party 1. The session needs no model. */
+TRF_API trf_job *trf_job_describe(trf_session *session, const trf_description_options *options,
+                                  trf_error *error);
+
 #endif

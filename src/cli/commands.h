@@ -11,6 +11,8 @@ typedef trf_status cli_command(int argc, char **argv, trf_error *error);
 cli_command cli_infer;
 cli_command cli_train;
 cli_command cli_fit;
+cli_command cli_evaluate;
+cli_command cli_describe;
 cli_command cli_generate;
 cli_command cli_serve;
 cli_command cli_ask;

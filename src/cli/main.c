@@ -17,6 +17,8 @@ static const struct {
     {"infer", cli_infer, "run a model on secret shares"},
     {"train", cli_train, "train a model on secret shares"},
     {"fit", cli_fit, "fit a regression or boosted trees to raw tables, on secret shares"},
+    {"evaluate", cli_evaluate, "reveal how well a model predicts a column, and nothing else"},
+    {"describe", cli_describe, "reveal joint statistics of several owners' tables"},
     {"generate", cli_generate, "continue a prompt with a language model, on secret shares"},
     {"serve", cli_serve, "keep a model running for outside clients"},
     {"ask", cli_ask, "run a served model on data that no party learns"},

@@ -13,6 +13,14 @@ typedef struct cli_table_spec {
 /* Adds --input, --join, --output, --report and --quiet. */
 void cli_table_options(cli_syntax *syntax, cli_table_spec *spec);
 
+/* Who learns the summary of a command whose default for that is party 1. */
+static inline trf_parties cli_table_recipients(const cli_table_spec *spec) {
+    return spec->outputs.count ? cli_recipients(spec->outputs) : TRF_PARTY(1);
+}
+
+/* Prints the metrics that an object of a summary has, one a line. */
+void cli_print_metrics(const json_t *metrics);
+
 /* Opens and keeps a session without a model. */
 trf_status cli_table_session(cli_party *self, trf_session **session);
 
