@@ -10,7 +10,7 @@
 
 /* One of a stage's inputs or outputs. */
 typedef struct port {
-    enum { TAKE, TAKE_ROWS, INPUT, KEEP, ADD, KEEP_ROWS, REVEAL } use;
+    enum { TAKE, TAKE_ONCE, TAKE_ROWS, INPUT, KEEP, ADD, KEEP_ROWS, REVEAL } use;
     const char *name;
     int64_t count;
     trf_parties parties;
@@ -73,7 +73,7 @@ static trf_tensor *take(trf_table_stage *stage, port wanted, trf_shape shape) {
         return NULL;
     trf_kind kind = p->stash->kind;
     return trf_input_shared(stage->graph, p->name, shape, kind,
-                            kind == TRF_REAL ? TRF_DEFAULT_PRECISION : 0, false);
+                            kind == TRF_REAL ? TRF_DEFAULT_PRECISION : 0, p->use == TAKE_ONCE);
 }
 
 trf_tensor *trf_stage_take(trf_table_stage *stage, const trf_stash *stash) {
@@ -83,6 +83,10 @@ trf_tensor *trf_stage_take(trf_table_stage *stage, const trf_stash *stash) {
 trf_tensor *trf_stage_take_rows(trf_table_stage *stage, const trf_stash *stash, int64_t rows) {
     return take(stage, (port){TAKE_ROWS, .stash = (trf_stash *)stash},
                 trf_with_rows(stash->shape, rows));
+}
+
+trf_tensor *trf_stage_take_once(trf_table_stage *stage, const trf_stash *stash) {
+    return take(stage, (port){TAKE_ONCE, .stash = (trf_stash *)stash}, stash->shape);
 }
 
 trf_tensor *trf_stage_input(trf_table_stage *stage, trf_shape shape, trf_parties owner,
@@ -205,12 +209,22 @@ static void store(const trf_table_stage *stage, const port *p) {
             p->stash->words[i][at] += p->room.words[i][at];
 }
 
+static trf_status feed_setup(trf_job *job, trf_plan *plan) {
+    trf_table_stage **stage = job->table_job->stages.items;
+    while ((*stage)->plan != plan)
+        stage++;
+    for (size_t i = 0; i < (*stage)->ports.count; i++)
+        if ((*stage)->ports.items[i].use == TAKE_ONCE)
+            TRF_TRY(feed_shares(*stage, &(*stage)->ports.items[i]));
+    return TRF_OK;
+}
+
 static trf_status set_up(trf_table_stage *stage) {
     trf_graph *graph = stage->graph;
     stage->graph = NULL;
     trf_overflow_relay(graph);
     TRF_TRY(trf_job_compile(stage->job, graph, &stage->plan));
-    return trf_meter_setup(stage->job, stage->plan, NULL);
+    return trf_meter_setup(stage->job, stage->plan, feed_setup);
 }
 
 trf_status trf_stage_run(trf_table_stage *stage, int64_t first_row) {

@@ -48,6 +48,9 @@ void trf_stage_allow_wider_formats(trf_table_stage *stage);
 trf_tensor *trf_stage_take(trf_table_stage *stage, const trf_stash *stash);
 trf_tensor *trf_stage_take_rows(trf_table_stage *stage, const trf_stash *stash, int64_t rows);
 
+/* What it holds before the first run. Work on such tensors alone is done once, by the setup. */
+trf_tensor *trf_stage_take_once(trf_table_stage *stage, const trf_stash *stash);
+
 /* What `values` hold when a run starts. They are read only at their owner, who may be TRF_PUBLIC.
  * A value out of range would show the peers its run, so check them before the job starts. */
 trf_tensor *trf_stage_input(trf_table_stage *stage, trf_shape shape, trf_parties owner,
