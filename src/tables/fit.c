@@ -272,6 +272,6 @@ trf_job *trf_job_fit(trf_session *session, const trf_fit_options *options, trf_e
     trf_fit *fit = trf_fit_of(job);
     if (trf_take_sized(&fit->options, sizeof fit->options, options, &job->error) == TRF_OK)
         (void)check_options(job, &fit->options);
-    fit->learner = &trf_regression;
+    fit->learner = fit->options.method == TRF_FIT_BOOSTED ? &trf_boosting : &trf_regression;
     return trf_job_made(job, error);
 }
