@@ -7,7 +7,7 @@
 
 #define STEP (1.0 / (1 << TRF_DEFAULT_PRECISION))
 #define LARGEST_TARGET 0x1p24
-#define AUC_SCALE 0x1p20 /* it is revealed so much larger, to keep its digits */
+#define DIGITS_SCALE 0x1p20 /* a fraction is revealed so much larger, to keep its digits */
 
 static trf_tensor *total(trf_tensor *x) {
     return trf_sum(x, TRF_ALL_AXES, false);
@@ -68,7 +68,7 @@ static void reveal_auc(trf_table_stage *stage, trf_tensor *predictions, trf_tens
     trf_tensor *pairs = trf_mul(positives, negatives);
     trf_tensor *balance = right_less_wrong(predictions, positive, results->rows);
     balance = trf_div(balance, trf_maximum(pairs, trf_number(graph, STEP)));
-    results->auc = trf_stage_reveal(stage, trf_scale(trf_offset(balance, 1), AUC_SCALE / 2), to);
+    results->auc = trf_stage_reveal(stage, trf_scale(trf_offset(balance, 1), DIGITS_SCALE / 2), to);
     results->has_both_classes = trf_stage_reveal(stage, trf_positive(pairs), to);
 }
 
@@ -102,6 +102,14 @@ static trf_tensor *rmse_of(trf_tensor *errors, int64_t rows) {
     trf_tensor *sums = trf_sum(trf_mul(errors, errors), TRF_AXIS(1), false);
     trf_tensor *of_a_block = total(trf_scale(sums, 1 / (double)blocks));
     return trf_sqrt(trf_scale(of_a_block, (double)blocks / (double)rows));
+}
+
+/* An RMSE may fill the range, so its fraction is revealed apart. */
+static void reveal_rmse(trf_table_stage *stage, trf_tensor *errors, trf_parties to,
+                        trf_metric_results *results) {
+    trf_tensor *rmse = rmse_of(errors, results->rows), *whole = trf_floor(rmse);
+    results->whole_rmse = trf_stage_reveal(stage, whole, to);
+    results->rmse_rest = trf_stage_reveal(stage, trf_scale(trf_sub(rmse, whole), DIGITS_SCALE), to);
 }
 
 /* ---- The stage ---- */
@@ -162,8 +170,7 @@ trf_status trf_metrics_measure(trf_job *job, unsigned metrics, const trf_stash *
     if (metrics & TRF_CLASS_METRICS)
         reveal_class_metrics(stage, metrics, predicted, right, to, results);
     if (metrics & TRF_METRIC_RMSE)
-        results->rmse =
-            trf_stage_reveal(stage, rmse_of(trf_sub(predicted, right), results->rows), to);
+        reveal_rmse(stage, trf_sub(predicted, right), to, results);
     return trf_stage_finish(stage);
 }
 
@@ -172,18 +179,19 @@ trf_status trf_metrics_measure(trf_job *job, unsigned metrics, const trf_stash *
 static void add_metric(json_t *summary, const char *name, const double *value, double divisor,
                        const double *is_valid) {
     if (value)
-        json_object_set_new(summary, name,
-                            trf_summary_number(!is_valid || *is_valid ? *value / divisor : NAN));
+        json_object_set_new(summary, name, trf_summary_number(*is_valid ? *value / divisor : NAN));
 }
 
 void trf_metrics_summarize(trf_job *job, const trf_metric_results *r, json_t *summary,
                            json_t *metrics) {
     const trf_joint_table *table = &job->table_job->table;
     json_object_set_new(metrics, "rows", json_integer(r->rows));
-    add_metric(metrics, "auc", r->auc, AUC_SCALE, r->has_both_classes);
+    add_metric(metrics, "auc", r->auc, DIGITS_SCALE, r->has_both_classes);
     add_metric(metrics, "log_loss", r->log_loss, 1, r->are_probabilities);
     add_metric(metrics, "accuracy", r->correct_rows, (double)r->rows, r->are_probabilities);
-    add_metric(metrics, "rmse", r->rmse, 1, NULL);
+    if (r->whole_rmse)
+        json_object_set_new(metrics, "rmse",
+                            json_real(*r->whole_rmse + *r->rmse_rest / DIGITS_SCALE));
     if (r->has_both_classes && !*r->has_both_classes)
         trf_summary_note(
             summary, trf_job_text(job, "There is no AUC: the scored rows have one class of '%s'.",

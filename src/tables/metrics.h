@@ -11,7 +11,7 @@ typedef struct trf_metric_results {
     int64_t rows;
     const double *auc, *has_both_classes;
     const double *log_loss, *correct_rows, *are_probabilities;
-    const double *rmse;
+    const double *whole_rmse, *rmse_rest;
 } trf_metric_results;
 
 /* Alone, once the table is joined: refuses a target that is too large for the next. */

@@ -181,7 +181,7 @@ static void tables_joined_by_rows_are_described(void **state) {
     for (int plain = 0; plain < 2; plain++) {
         const process *p = succeeds(
             "trefoil describe --input a.csv@0 --input b.csv@1 --input c.csv@2 --mode %s " ASKED,
-            plain ? "plain" : "sim");
+            plain ? "plain" : "sim --seed 1");
         check_summary();
         assert_contains(p->out, "1234567");
         assert_contains(p->out, "group=c");
@@ -195,7 +195,7 @@ static void pairs_and_groups_span_two_owners(void **state) {
     put_part("b.csv", 0, ROWS, SKEWED, KIND);
     put_part("c.csv", 0, ROWS, KIND, COLUMNS);
     succeeds("trefoil describe --input a.csv@2 --input b.csv@0 --input c.csv@1 --join columns "
-             "--mode sim " ASKED);
+             "--mode sim --seed 1 " ASKED);
     check_summary();
 }
 

@@ -80,7 +80,8 @@ static void ties_count_half_on_shares(void **state) {
     sketch(PROBABILITY);
     put_part("a.csv", 0, 9, A | Y | B, YES_NO);
     put_part("b.csv", 9, ROWS, A | Y | B, YES_NO);
-    const process *p = succeeds(EVALUATE "--input a.csv@0 --input b.csv@1 --batch 10 --mode sim");
+    const process *p =
+        succeeds(EVALUATE "--input a.csv@0 --input b.csv@1 --batch 10 --mode sim --seed 1");
     assert_contains(p->out, "'y' = yes");
     assert_contains(p->out, text_of("%.6g", right_auc()));
     check_class_metrics();
@@ -122,8 +123,9 @@ static void errors_of_any_size_have_their_rmse(void **state) {
         for (int i = 0; i < ROWS; i++)
             squares += pow(score_of(i) - (rows[i][1] ? (large ? -1.6e7 : 0.5) : 2), 2);
         put_part("a.csv", 0, ROWS, A | Y | B, (const char *[]){"2", large ? "-16000000" : "0.5"});
-        succeeds(EVALUATE "--input a.csv --metrics rmse --mode %s", large ? "sim" : "plain");
-        check("rmse", sqrt(squares / ROWS), large ? 2 : 1e-5);
+        succeeds(EVALUATE "--input a.csv --metrics rmse --mode %s",
+                 large ? "sim --seed 1" : "plain");
+        check("rmse", sqrt(squares / ROWS), large ? 0.1 : 1e-5);
         assert_null(strstr(get_file("m.json", NULL), "auc"));
     }
 }
@@ -145,7 +147,7 @@ static void an_overflow_in_the_model_gives_no_metrics(void **state) {
     sketch("input x f32 n,2\ninit w f32 2,1 = 1000 1\nz = MatMul x w\np = Sigmoid z\noutput p");
     put_text("a.csv", "a,b,y\n1000000,1,0\n1,1,1\n2,1,0\n");
     fails(2, "there are no metrics",
-          EVALUATE "--input a.csv --metrics accuracy --batch 2 --mode sim");
+          EVALUATE "--input a.csv --metrics accuracy --batch 2 --mode sim --seed 1");
 }
 
 static void bad_requests_are_refused(void **state) {
