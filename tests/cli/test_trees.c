@@ -77,6 +77,12 @@ static void an_ensemble_is_stripped_shared_and_revealed(void **state) {
     succeeds("trefoil reveal m.shares back.onnx" TWO_KEYS);
     succeeds("trefoil infer back.onnx@public --mode sim" FILES);
     check_scores();
+
+    /* No party can see that a sharing reads a column which the rows lack, but the guard can. */
+    drawn.nodes[0].feature = FOREST_FEATURES;
+    sketch(keep(forest_text(&drawn, "", "x")));
+    succeeds("trefoil share model.onnx m.shares" CLUSTER);
+    fails(2, "is not a result", "trefoil infer m.shares --keys keys" FILES);
 }
 
 static void an_ensemble_is_checked_and_served_but_not_tuned(void **state) {

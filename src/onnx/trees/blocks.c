@@ -12,8 +12,8 @@ enum {
     MOST_DEPTH = 750, /* the conditions on a path, and the members of a set */
     MOST_TERMS = 4096,
     MOST_ELEMENTS = 1 << 28, /* of a tensor */
-    MOST_RULES = MOST_ELEMENTS / TRF_TREES_LEAST_WIDTH,
-    SIZE_BITS = 3 /* that the number of blocks keeps when it is rounded up */
+    MOST_TESTS = 1 << 23,    /* of all conditions, before equal ones share a slot */
+    SIZE_BITS = 3            /* that the number of blocks keeps when it is rounded up */
 };
 
 #define REFUSE(...) trf_fail(p->arena->error, TRF_ERROR_INPUT, __VA_ARGS__)
@@ -34,9 +34,9 @@ typedef struct condition {
     enum { UNSEEN, ENTERED, DONE } state;
     test *tests;
     size_t test_count, next[2];
-    int depth, terms; /* the most conditions and tests on a path */
-    double paths;
-    double largest; /* leaf, in size */
+    int depth, terms;      /* the most conditions and tests on a path */
+    double paths, weights; /* of all of those paths */
+    double largest;        /* leaf, in size */
 } condition;
 
 /* A test on the current path, with the sign that it has there. */
@@ -52,6 +52,8 @@ typedef struct packer {
     condition *conditions;   /* by node */
     term path[MOST_TERMS];
     int terms;
+    size_t tests_made;
+    double rules;
     double *leaf; /* for each output */
     /* The open block: */
     test *tests[TRF_TREES_MOST_WIDTH];
@@ -145,10 +147,15 @@ static trf_status survey(packer *p, size_t place, int depth) {
     c->state = ENTERED;
     if (node->mode == TRF_TREE_LEAF) {
         c->paths = 1;
-        for (const trf_tree_weight *weight = node->weights; weight; weight = weight->next)
+        for (const trf_tree_weight *weight = node->weights; weight; weight = weight->next) {
+            c->weights++;
             c->largest += fabs(weight->value);
+        }
     } else {
         TRF_TRY(describe(p, node, c));
+        p->tests_made += c->test_count;
+        if (p->tests_made > MOST_TESTS)
+            return REFUSE(TOO_MANY);
     }
     for (int side = 0; side < 2 && node->mode != TRF_TREE_LEAF; side++) {
         TRF_TRY(survey(p, c->next[side], depth + 1));
@@ -156,6 +163,7 @@ static trf_status survey(packer *p, size_t place, int depth) {
         c->depth = (int)trf_most(c->depth, below->depth + 1);
         c->terms = (int)trf_most(c->terms, below->terms + (int)c->test_count);
         c->paths += below->paths;
+        c->weights += below->weights;
         c->largest = fmax(c->largest, below->largest);
     }
     c->state = DONE;
@@ -169,15 +177,16 @@ static double leaf_factor(const trf_ensemble *e) {
 static trf_status survey_trees(packer *p) {
     const trf_ensemble *e = p->ensemble;
     const int range = trf_trees_sum_range(e->classifies);
-    double paths = 0, largest = 1; /* which leaves room for the 1/2 of two classes */
+    double weights = 0, largest = 1; /* which leaves room for the 1/2 of two classes */
     for (size_t i = 0; i < e->tree_count; i++) {
         TRF_TRY(survey(p, e->roots[i], 0));
-        paths += p->conditions[e->roots[i]].paths;
+        p->rules += p->conditions[e->roots[i]].paths;
+        weights += p->conditions[e->roots[i]].weights;
         largest += p->conditions[e->roots[i]].largest * leaf_factor(e);
     }
     for (int64_t k = 0; k < e->outputs; k++)
         largest += fabs(e->base[k]);
-    if (paths > MOST_RULES)
+    if (fmax(weights, p->rules * (double)e->outputs) * TRF_TREES_LEAF_DIGITS > MOST_ELEMENTS)
         return REFUSE(TOO_MANY);
     if (largest > ldexp(1, range))
         return REFUSE("its largest leaves add up to more than 2^%d. Scale the target down", range);
@@ -312,6 +321,8 @@ static trf_status walk(packer *p, size_t place, int need) {
     if (!c->test_count) {
         TRF_TRY(weigh_leaf(p, &p->ensemble->nodes[place]));
         add_rule(p, need);
+        if (place_in_tensors(p, 0) * p->blocks->width > MOST_ELEMENTS)
+            return REFUSE(TOO_MANY);
     }
     for (int side = 0; side < 2 && c->test_count && !p->too_narrow; side++) {
         for (test *t = c->tests; t < c->tests + c->test_count; t++)
@@ -353,6 +364,8 @@ static trf_status choose_sizes(packer *p, size_t source_bytes) {
     for (b->width = TRF_TREES_LEAST_WIDTH;; b->width *= 2) {
         if (b->width > TRF_TREES_MOST_WIDTH)
             return REFUSE(TOO_LONG);
+        if (p->rules * (double)b->width > MOST_ELEMENTS)
+            return REFUSE(TOO_MANY);
         TRF_TRY(fill_blocks(p, &count));
         if (!p->too_narrow)
             break;
