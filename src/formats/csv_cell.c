@@ -24,7 +24,8 @@ int trf_cell_compare(const char *cell, const char *text) {
 }
 
 bool trf_cell_is_like(const char *cell, const char *text) {
-    return trf_cell_compare(cell, text) == 0;
+    /* Most cells differ in their first byte by more than the bit that tells the case. */
+    return ((*cell ^ *text) & ~0x20) == 0 && trf_cell_compare(cell, text) == 0;
 }
 
 bool trf_cell_is_utf8(const char *cell) {

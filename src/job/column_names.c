@@ -1,7 +1,6 @@
 /* Which of a table's columns has the name of a model's input. */
 #include <string.h>
 
-#include "formats/csv_cell.h"
 #include "job/named_table.h"
 #include "job/session.h"
 
@@ -17,10 +16,14 @@ static bool is_filler(char c) {
     return c == '_' || c == ' ';
 }
 
-static bool is_respelled_from(const char *input, const char *column) {
+static char lowered(char c) {
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+static bool is_respelled_from(const char *input, const char *column, bool any_case) {
     for (; *column; input++) {
         bool replaced = *input == '_' && !is_plain(*column);
-        if (!replaced && *input != *column)
+        if (!replaced && (any_case ? lowered(*input) != lowered(*column) : *input != *column))
             return false;
         column++;
         while (replaced && (*column & 0xc0) == 0x80) /* the rest of a UTF-8 character */
@@ -33,10 +36,18 @@ static bool is_respelled_from(const char *input, const char *column) {
 
 /* skl2onnx puts an underscore before a leading digit, and in place of most signs and of spaces,
  * even those around a name, which a file's header has lost. */
-static bool is_respelled(const char *input, const char *column) {
-    while (is_filler(*input) && !is_respelled_from(input, column))
+static bool is_respelling(const char *input, const char *column, bool any_case) {
+    while (is_filler(*input) && !is_respelled_from(input, column, any_case))
         input++;
-    return *column && is_respelled_from(input, column);
+    return *column && is_respelled_from(input, column, any_case);
+}
+
+static bool is_respelled(const char *input, const char *column) {
+    return is_respelling(input, column, false);
+}
+
+static bool is_in_other_case(const char *input, const char *column) {
+    return is_respelling(input, column, true);
 }
 
 typedef bool likeness(const char *input, const char *column);
@@ -59,7 +70,7 @@ static trf_status match_one(trf_job *job, const char *label, trf_column_names na
 
 trf_status trf_match_column_names(trf_job *job, const char *label, trf_column_names names,
                                   int64_t *columns) {
-    static likeness *const LIKENESSES[] = {is_exact, is_respelled, trf_cell_is_like, NULL};
+    static likeness *const LIKENESSES[] = {is_exact, is_respelled, is_in_other_case, NULL};
     const trf_model *model = job->session->model;
     bool *taken;
     TRF_JOB_ALLOCATE(job, taken, names.count + 1);

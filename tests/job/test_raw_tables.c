@@ -21,7 +21,8 @@ static void pipelines_give_what_onnxruntime_gives(void **state) {
     for (const char *const *name = (const char *[]){"one_hot", "filled_text", "labels", NULL};
          *name; name++)
         assert_as_onnxruntime(*name, text_of(TABLES "%s.onnx", *name), "sim");
-    succeeds("trefoil check " TABLES "filled_text.onnx --input " TABLES "table.csv");
+    succeeds("sed '1s/.*/\\U&/' " TABLES "table.csv >capitals.csv");
+    succeeds("trefoil check " TABLES "filled_text.onnx --input capitals.csv");
 }
 
 static void fills_and_means_stay_secret(void **state) {
