@@ -85,6 +85,8 @@ void trf_client_add(trf_client *client, trf_role role, const trf_data *given) {
     else if (data.who == TRF_SHARED)
         (void)trf_refuse_input(&client->mistake, "a client takes no sharing, such as %s",
                                data.path);
+    else if (data.texts)
+        (void)trf_refuse_input(&client->mistake, "a client takes numbers, and no columns of text");
     else
         (void)TRF_PUSH(&client->mistake, *list, data);
 }
