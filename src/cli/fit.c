@@ -116,7 +116,7 @@ trf_status cli_fit(int argc, char **argv, trf_error *error) {
             "The model is an ordinary ONNX file that takes the same raw columns.",
         .operands = {.least = 1, .most = 1}};
     add_options(&syntax, &spec);
-    cli_csv_options(&syntax, &spec.table.job.latest);
+    cli_raw_csv_options(&syntax, &spec.table.job.latest);
     cli_where_options(&syntax, &where);
     CLI_TRY(cli_parse(&syntax, argc, argv, error));
     cli_choice method = {.words = METHODS};
