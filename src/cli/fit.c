@@ -30,7 +30,18 @@ static void print_coefficients(const json_t *list) {
         printf("%-*s %14.6g", width, cli_printable(cli_text_of(term, "name")), estimate);
         if (!isnan(error))
             printf(" %14.4g %9.2f", error, estimate / error);
-        putchar('\n');
+        const char *flag = cli_text_of(term, "flag");
+        printf("%s%s\n", *flag ? "  " : "", flag);
+    }
+}
+
+static void print_splits(const json_t *summary) {
+    printf("%" PRId64 " trees of depth %" PRId64 ", with these numbers of splits:\n",
+           cli_integer_of(summary, "trees"), cli_integer_of(summary, "depth"));
+    const char *name;
+    json_t *count;
+    json_object_foreach(json_object_get(summary, "splits"), name, count) {
+        printf("%8" PRId64 "  %s\n", (int64_t)json_integer_value(count), cli_printable(name));
     }
 }
 
@@ -45,6 +56,13 @@ static void print_fit(const json_t *summary) {
         print_coefficients(json_object_get(summary, "coefficients"));
     if (json_object_get(summary, "dispersion"))
         printf("Dispersion: %.5g\n", cli_real_of(summary, "dispersion"));
+    if (json_object_get(summary, "splits"))
+        print_splits(summary);
+    const json_t *holdout = json_object_get(summary, "holdout");
+    if (holdout) {
+        printf("On %" PRId64 " rows that were held out:\n", cli_integer_of(holdout, "rows"));
+        cli_print_metrics(holdout);
+    }
 }
 
 static trf_status fit(cli_party *self, const void *argument) {

@@ -57,17 +57,25 @@ static trf_status add_prediction(trf_job *job, const char *wanted) {
     return TRF_OK;
 }
 
+/* The class that the prediction is of, if its name says so, as that of a fitted model does. */
+static const char *predicted_class(const trf_job *job) {
+    const size_t length = strlen(TRF_PROBABILITY_OF);
+    const char *name = job->outputs->name;
+    return strncmp(name, TRF_PROBABILITY_OF, length) == 0 ? name + length : NULL;
+}
+
 static trf_status open_evaluation(trf_job *job) {
     evaluation *e = evaluation_of(job);
     const trf_evaluation_options *o = &e->options;
-    trf_table_request request = {o->join, o->target, .only_target = true, .positive = o->positive};
-    if (o->metrics & TRF_CLASS_METRICS || o->positive)
+    TRF_TRY(add_prediction(job, o->prediction));
+    trf_table_request request = {o->join, o->target, .only_target = true,
+                                 .positive = o->positive ? o->positive : predicted_class(job)};
+    if (o->metrics & TRF_CLASS_METRICS || request.positive)
         request.task = TRF_TASK_CLASSIFY;
     else if (o->metrics)
         request.task = TRF_TASK_REGRESS;
     if (!job->data[TRF_ROLE_OUTPUT].count)
         e->base.recipients = TRF_PARTY(1);
-    TRF_TRY(add_prediction(job, o->prediction));
     return trf_evaluation_open_inputs(job, request);
 }
 
@@ -101,6 +109,8 @@ static trf_status prepare_evaluation(trf_job *job) {
     trf_joint_table *table = &job->table_job->table;
     follow_pairing(job, table);
     TRF_TRY(trf_table_join(job, table));
+    if (predicted_class(job) && strcmp(predicted_class(job), target_of(job)->categories[0]) == 0)
+        return trf_job_refuse(job, "--positive: the model gives the %s", job->outputs->name);
     TRF_TRY(trf_targets_check(job));
     TRF_TRY(compile_exactly(job));
     const trf_job_output *output = job->outputs;

@@ -132,6 +132,22 @@ static trf_status prepare_offsets(trf_job *job, trf_fit *fit) {
                                          "an offset from -100 to 100; see --exposure");
 }
 
+static trf_status prepare_weights(trf_job *job, trf_fit *fit) {
+    const trf_joint_table *table = &fit->base.table;
+    const char *name = fit->options.sample_weight;
+    TRF_TRY(find_numbers(job, name, "--sample-weight", &fit->weight_column));
+    TRF_TRY(trf_table_require(job, table, fit->weight_column, is_negative, "a weight, 0 or more"));
+    for (const trf_table_part *p = table->parts; p < table->parts + table->part_count; p++) {
+        const double *weights = trf_part_cells_of(p, fit->weight_column);
+        double total = 0;
+        for (int64_t row = 0; weights && row < p->rows; row++)
+            total += weights[row];
+        if (weights && total == 0)
+            return trf_job_refuse(job, "%s: all weights in '%s' are 0", p->file->label, name);
+    }
+    return TRF_OK;
+}
+
 static trf_status prepare_columns(trf_job *job, trf_fit *fit) {
     const trf_joint_table *table = &fit->base.table;
     const trf_fit_options *o = &fit->options;
@@ -140,11 +156,8 @@ static trf_status prepare_columns(trf_job *job, trf_fit *fit) {
     else if (has_log_link(o))
         TRF_TRY(trf_table_require(job, table, table->target, is_negative, "0 or more"));
     fit->weight_column = fit->offset_column = table->target;
-    if (o->sample_weight) {
-        TRF_TRY(find_numbers(job, o->sample_weight, "--sample-weight", &fit->weight_column));
-        TRF_TRY(
-            trf_table_require(job, table, fit->weight_column, is_negative, "a weight, 0 or more"));
-    }
+    if (o->sample_weight)
+        TRF_TRY(prepare_weights(job, fit));
     if (o->sample_weight && o->exposure && strcmp(o->sample_weight, o->exposure) == 0)
         return trf_job_refuse(job, "'%s' cannot be both the weight and the exposure", o->exposure);
     return o->offset || o->exposure ? prepare_offsets(job, fit) : TRF_OK;
@@ -210,7 +223,8 @@ static trf_status run_fit(trf_job *job) {
     TRF_TRY(share_outcomes(job, fit));
     TRF_TRY(reveal_target_scale(job, fit));
     TRF_TRY(fit->learner->learn(job));
-    return trf_fitted_share(job);
+    TRF_TRY(trf_fitted_share(job));
+    return fit->base.table.held_out_count ? trf_holdout_measure(job) : TRF_OK;
 }
 
 static void release_fit(trf_job *job) {
@@ -233,6 +247,10 @@ static json_t *start_summary(const trf_fit *fit) {
     if (target->categories)
         json_object_set_new(summary, "classes",
                             json_pack("[s, s]", target->categories[0], target->categories[1]));
+    json_t *features = json_array();
+    for (size_t i = 0; i < fit->feature_count; i++)
+        json_array_append_new(features, json_string(table->columns[fit->features[i]].name));
+    json_object_set_new(summary, "features", features);
     return summary;
 }
 
@@ -247,7 +265,9 @@ static trf_status commit_fit(trf_job *job) {
                         "model. %s",
                         fit->learner->remedy);
     json_t *summary = start_summary(fit);
-    if (fit->learner->summarize(job, summary) == TRF_OK && trf_fitted_commit_files(job) == TRF_OK)
+    if (fit->learner->summarize(job, summary) == TRF_OK && fit->base.table.held_out_count)
+        trf_holdout_summarize(job, summary);
+    if (job->error.status == TRF_OK && trf_fitted_commit_files(job) == TRF_OK)
         return trf_summary_commit(job, summary);
     json_decref(summary);
     return job->error.status;

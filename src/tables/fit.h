@@ -3,6 +3,7 @@
 #define TRF_TABLES_FIT_H
 
 #include "onnx/new_model.h"
+#include "tables/metrics.h"
 #include "tables/scaling.h"
 
 /* How the model's score, with its offset, becomes a prediction. */
@@ -48,6 +49,9 @@ typedef struct trf_fit {
 
     /* At a recipient of the summary, unless the link is the logit. */
     const double *target_centre, *target_exponent;
+
+    trf_metric_results holdout;
+    bool holdout_overflowed;
 } trf_fit;
 
 static inline trf_fit *trf_fit_of(const trf_job *job) {
@@ -88,5 +92,11 @@ trf_status trf_fitted_share(trf_job *job);
 /* Alone. The first is for all parties, and the second for a recipient whose fit has succeeded. */
 trf_status trf_fitted_commit_sharing(trf_job *job);
 trf_status trf_fitted_commit_files(trf_job *job);
+
+/* ---- holdout.c ---- */
+
+/* Together, last of all; and alone, at a recipient. */
+trf_status trf_holdout_measure(trf_job *job);
+void trf_holdout_summarize(trf_job *job, json_t *summary);
 
 #endif

@@ -69,7 +69,10 @@ static const char *sketch_link(const trf_fit *fit, trf_sketch *sketch, const cha
 static const char *output_name(trf_job *job) {
     const trf_fit *fit = trf_fit_of(job);
     const trf_joint_table *table = &fit->base.table;
-    const char *name = fit->link == TRF_LINK_LOGIT ? "probability" : "mean";
+    const char *name = "mean";
+    if (fit->link == TRF_LINK_LOGIT)
+        name =
+            trf_job_text(job, TRF_PROBABILITY_OF "%s", table->columns[table->target].categories[1]);
     for (size_t i = 0; i < table->column_count; i++)
         if (strcmp(table->columns[i].name, name) == 0)
             return trf_job_text(job, "#predicted %s", name);

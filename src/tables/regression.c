@@ -106,22 +106,30 @@ static trf_status take_steps(trf_job *job) {
     return TRF_OK;
 }
 
-static trf_status score_held_out(trf_job *job) {
+/* Moves the held-out rows to a stash of their own. Even with no weight, an extreme one could make
+ * the fit overflow. */
+static trf_status set_aside(trf_job *job, trf_stash *all, trf_stash *held) {
+    const trf_joint_table *table = &job->table_job->table;
+    int64_t width = trf_row_size(all->shape);
+    TRF_TRY(trf_stash_choose(job, all, table->held_out, held));
+    for (int64_t row = 0; row < table->rows; row++)
+        if (table->held_out[row])
+            trf_stash_clear(all, row * width, width);
+    return TRF_OK;
+}
+
+static trf_status score_held_out(trf_job *job, const trf_stash *x, const trf_stash *offsets) {
     trf_fit *fit = trf_fit_of(job);
     const trf_regression_state *r = trf_regression_of(job);
-    const trf_joint_table *table = &fit->base.table;
-    trf_stash x, offsets;
-    TRF_TRY(trf_stash_choose(job, &r->x.values, table->held_out, &x));
-    TRF_TRY(trf_stash_choose(job, &fit->offsets, table->held_out, &offsets));
     trf_table_stage *stage = trf_stage_new(job, "--holdout");
-    trf_tensor *rows = trf_stage_take(stage, &x);
-    trf_stage_keep(stage, trf_regression_score(stage, r, rows, trf_stage_take(stage, &offsets)),
+    trf_tensor *rows = trf_stage_take(stage, x);
+    trf_stage_keep(stage, trf_regression_score(stage, r, rows, trf_stage_take(stage, offsets)),
                    &fit->held_out_scores);
     return trf_stage_finish(stage);
 }
 
 static trf_status learn(trf_job *job) {
-    const trf_fit *fit = trf_fit_of(job);
+    trf_fit *fit = trf_fit_of(job);
     trf_regression_state *r = trf_regression_of(job);
     int64_t terms = r->term_count;
     TRF_TRY(trf_scale_terms(job, r->terms, (size_t)terms, &r->x));
@@ -129,11 +137,16 @@ static trf_status learn(trf_job *job) {
     TRF_TRY(trf_stash_new(job, TRF_SHAPE(terms, 1), TRF_REAL, &r->penalties));
     TRF_TRY(trf_stash_new(job, TRF_SHAPE(terms, terms + 1), TRF_REAL, &r->sums));
     TRF_TRY(trf_stash_new(job, TRF_SHAPE(fit->base.table.rows, 1), TRF_REAL, &r->residuals));
+    trf_stash held_x, held_offsets;
+    if (fit->base.table.held_out_count) {
+        TRF_TRY(set_aside(job, &r->x.values, &held_x));
+        TRF_TRY(set_aside(job, &fit->offsets, &held_offsets));
+    }
     if (fit->options.ridge > 0)
         TRF_TRY(trf_regression_penalize(job));
     TRF_TRY(take_steps(job));
     if (fit->base.table.held_out_count)
-        TRF_TRY(score_held_out(job));
+        TRF_TRY(score_held_out(job, &held_x, &held_offsets));
     TRF_TRY(trf_regression_conclude(job));
     return fit->model_is_shared ? trf_regression_share(job) : TRF_OK;
 }

@@ -161,6 +161,14 @@ static void add_note(trf_job *job, json_t *summary, bool (*holds)(const trf_job 
         trf_summary_note(summary, trf_job_text(job, "%s: %s", list, text));
 }
 
+static const char *flag_of(const trf_job *job, int64_t term) {
+    if (is_constant(job, term))
+        return "constant";
+    if (is_collinear(job, term))
+        return "collinear";
+    return term && is_unbounded(job, term) ? "unbounded" : NULL;
+}
+
 /* In the columns' own units. */
 static json_t *list_coefficients(trf_job *job) {
     const trf_fit *fit = trf_fit_of(job);
@@ -177,10 +185,10 @@ static json_t *list_coefficients(trf_job *job) {
         double factor = unit * exp2(-seen->exponents[i]);
         double estimate = seen->coefficients[i] / TRF_COEFFICIENT_SCALE + (i ? 0 : intercept);
         double error = seen->determined[i] != 0 ? exp(seen->log_variances[i] / 2) : NAN;
-        json_array_append_new(list,
-                              json_pack("{s:s, s:o, s:o}", "name", name_of(job, i), "estimate",
-                                        trf_summary_number(estimate * factor), "standard_error",
-                                        trf_summary_number(error * factor)));
+        json_array_append_new(list, json_pack("{s:s, s:o, s:o, s:s*}", "name", name_of(job, i),
+                                              "estimate", trf_summary_number(estimate * factor),
+                                              "standard_error", trf_summary_number(error * factor),
+                                              "flag", flag_of(job, i)));
     }
     return list;
 }
@@ -212,6 +220,6 @@ trf_status trf_regression_summarize(trf_job *job, json_t *summary) {
                      fit->link == TRF_LINK_IDENTITY ? "" : ", or separating the outcomes"));
     add_note(job, summary, is_unbounded,
              "hardly determined, as when a term separates the outcomes. Group rare categories, or "
-             "give --ridge.");
+             "raise --ridge.");
     return TRF_OK;
 }

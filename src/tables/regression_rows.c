@@ -114,24 +114,15 @@ trf_tensor *trf_regression_log_unit(trf_job *job, trf_table_stage *stage) {
     return trf_scale(exponent, M_LN2);
 }
 
-/* Of each term and of its square, over the rows that are not held out. */
+/* Of each term and of its square. Rows that are held out are zeros. */
 static trf_status sum_moments(trf_job *job, trf_stash *moments) {
     const trf_regression_state *r = trf_regression_of(job);
-    const trf_joint_table *table = &job->table_job->table;
-    double *counts;
-    TRF_JOB_ALLOCATE(job, counts, r->batch_rows);
     trf_table_stage *stage = trf_stage_new(job, "--ridge");
     trf_tensor *x = trf_stage_take_rows(stage, &r->x.values, r->batch_rows);
-    trf_tensor *counted = trf_mul(
-        x, trf_stage_input(stage, TRF_SHAPE(r->batch_rows, 1), TRF_PUBLIC, TRF_BIT, counts));
-    trf_tensor *sums[] = {trf_sum(counted, TRF_AXIS(0), true),
-                          trf_sum(trf_mul(counted, x), TRF_AXIS(0), true)};
+    trf_tensor *sums[] = {trf_sum(x, TRF_AXIS(0), true), trf_sum(trf_mul(x, x), TRF_AXIS(0), true)};
     trf_stage_add(stage, trf_transpose(trf_concat(sums, 2, 0), NULL), moments);
-    for (int64_t first = 0; first < table->rows; first += r->batch_rows) {
-        for (int64_t row = 0; row < r->batch_rows; row++)
-            counts[row] = first + row < table->rows && !table->held_out[first + row];
+    for (int64_t first = 0; first < job->table_job->table.rows; first += r->batch_rows)
         TRF_TRY(trf_stage_run(stage, first));
-    }
     trf_stage_end(stage);
     return TRF_OK;
 }

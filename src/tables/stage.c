@@ -24,6 +24,7 @@ typedef struct port {
 struct trf_table_stage {
     trf_job *job;
     trf_graph *graph;
+    trf_rounding rounding;
     trf_plan *plan;
     trf_arena arena;
     TRF_LIST(port) ports;
@@ -40,6 +41,7 @@ trf_table_stage *trf_stage_new(trf_job *job, const char *name) {
         (void)trf_fail_memory(&job->error);
         return NULL;
     }
+    stage->rounding = job->party->options.rounding;
     stage->graph->ordinary_formats = true;
     trf_graph_layer(stage->graph, name);
     return stage;
@@ -52,6 +54,11 @@ trf_graph *trf_stage_graph(trf_table_stage *stage) {
 void trf_stage_allow_wider_formats(trf_table_stage *stage) {
     if (stage)
         stage->graph->ordinary_formats = false;
+}
+
+void trf_stage_round_exactly(trf_table_stage *stage) {
+    if (stage)
+        stage->rounding = TRF_ROUNDING_EXACT;
 }
 
 /* ---- Building ---- */
@@ -223,7 +230,12 @@ static trf_status set_up(trf_table_stage *stage) {
     trf_graph *graph = stage->graph;
     stage->graph = NULL;
     trf_overflow_relay(graph);
-    TRF_TRY(trf_job_compile(stage->job, graph, &stage->plan));
+    trf_options *options = &stage->job->party->options;
+    trf_rounding usual = options->rounding;
+    options->rounding = stage->rounding;
+    trf_status status = trf_job_compile(stage->job, graph, &stage->plan);
+    options->rounding = usual;
+    TRF_TRY(status);
     return trf_meter_setup(stage->job, stage->plan, feed_setup);
 }
 

@@ -43,6 +43,9 @@ trf_table_stage *trf_stage_new(trf_job *job, const char *name);
 trf_graph *trf_stage_graph(trf_table_stage *stage);
 void trf_stage_allow_wider_formats(trf_table_stage *stage);
 
+/* Whatever the party's rounding. */
+void trf_stage_round_exactly(trf_table_stage *stage);
+
 /* What the stash holds when a run starts: all of it, or `rows` rows from the run's first on. Rows
  * past the end are zeros. */
 trf_tensor *trf_stage_take(trf_table_stage *stage, const trf_stash *stash);

@@ -4,6 +4,9 @@
 
 #include "tables/table.h"
 
+/* A fitted classifier's output is named by this and its positive class. */
+#define TRF_PROBABILITY_OF "probability of "
+
 typedef struct trf_table_job {
     trf_joint_table table;
     trf_parties recipients; /* of the summary */

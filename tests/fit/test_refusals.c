@@ -82,6 +82,8 @@ static void options_must_suit_the_method_and_the_table(void **state) {
         {"forest", "", "the method"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         fails(2, cases[i][2], FIT "--input a.csv %s", cases[i][0], cases[i][1]);
+    put_text("b.csv", "x,w,y\n1,0,5\n2,0,7\n3,0,2\n");
+    fails(2, "b.csv: all weights in 'w' are 0", FIT "--input b.csv --sample-weight w", "linear");
     fails(2, "the model would be lost", "trefoil fit linear --target y --input a.csv");
     assert_int_equal(count_files("out"), 0);
 }

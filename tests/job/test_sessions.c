@@ -287,7 +287,11 @@ static void misuse_is_refused(void **state) {
     assert_null(trf_job_infer(NULL, NULL, NULL));
     assert_int_equal(trf_job_run(NULL, NULL), TRF_ERROR_INPUT);
     trf_party *party = trf_party_plain(NULL, NULL);
-    assert_null(trf_session_open(party, NULL, NULL, NULL));
+    trf_session *without_model = trf_session_open(party, NULL, NULL, NULL);
+    assert_null(trf_job_infer(without_model, NULL, &error));
+    assert_contains(error.message, "needs a session with a model");
+    trf_session_free(without_model);
+    error = (trf_error){0};
     trf_session *session = open_model(party);
     assert_null(trf_job_train(session, NULL, &error));
     assert_contains(error.message, "--loss");
