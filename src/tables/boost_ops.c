@@ -8,8 +8,15 @@
 
 /* ---- Bounds. The attribute is the bound. ---- */
 
+/* To save a round, a narrowing may open all 64 bits. Here that would also widen the messages of the
+ * many terms that x is a sum of, so the round is worth that much less. */
 static trf_value limit(trf_lowering *l, trf_value x, int bound) {
-    return trf_fx_narrow(l, trf_fx_limit(l, x, bound), l->format.frac);
+    enum { TERMS = 32 };
+    const int64_t round_bytes = l->c->round_bytes;
+    l->c->round_bytes /= TERMS;
+    x = trf_fx_narrow(l, trf_fx_limit(l, x, bound), l->format.frac);
+    l->c->round_bytes = round_bytes;
+    return x;
 }
 
 static trf_value limited_lower(trf_lowering *l, const trf_tensor *node) {
