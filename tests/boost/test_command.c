@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/system_memory.h"
 #include "cli/command.h"
 
 #define FIT "trefoil fit boosted --input t.csv --target y --quiet "
@@ -62,11 +63,28 @@ static void options_past_their_limits_are_refused(void **state) {
         fails(2, options[i][1], FIT "--save m.onnx --mode plain %s", options[i][0]);
 }
 
+/* Its 512,000 splits would be scored in 512 nodes at once, at each of three parties. */
+static void a_fit_that_needs_more_memory_than_there_is_does_not_start(void **state) {
+    (void)state;
+    if (trf_system_memory() > 200e9)
+        skip();
+    FILE *file = fopen("t.csv", "w");
+    assert_non_null(file);
+    for (int line = 0; line < 5; line++) {
+        for (int column = 1; column < 1000; column++)
+            (void)fprintf(file, line == 0 ? "x%d," : line == 1 ? "," : "%d,", column);
+        (void)fprintf(file, line ? "%d\n" : "y\n", line);
+    }
+    assert_int_equal(fclose(file), 0);
+    fails(1, "GB of memory for the three parties", FIT "--depth 10 --bins 256 --save m.onnx");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(a_sharing_that_nobody_has_seen_scores_the_raw_table),
         command_test(the_summary_counts_each_columns_splits),
         command_test(options_past_their_limits_are_refused),
+        command_test(a_fit_that_needs_more_memory_than_there_is_does_not_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
