@@ -8,15 +8,27 @@ from trefoil.errors import (
     BusyError,
     CancelledError,
     ClosedError,
+    ConvergenceError,
     DataWarning,
     DeviceError,
     Error,
+    FitWarning,
     InputError,
     InternalError,
+    NotFittedError,
     OperatingSystemError,
     OutOfMemoryError,
     PeerError,
     RangeError,
+)
+from trefoil.estimators import (
+    GammaRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    TweedieRegressor,
 )
 from trefoil.optimizers import SGD, Adam, Optimizer
 from trefoil.parameters import (
@@ -30,6 +42,7 @@ from trefoil.parameters import (
 from trefoil.parties import Cluster, Parties
 from trefoil.progress import Progress
 from trefoil.session import Session, TensorInfo
+from trefoil.summaries import describe, evaluate
 from trefoil.tensor import Tensor
 
 __version__: str = _native.lib.trf_version().decode()
@@ -43,27 +56,39 @@ __all__ = [
     "Client",
     "ClosedError",
     "Cluster",
+    "ConvergenceError",
     "Data",
     "DataWarning",
     "DeviceError",
     "Error",
+    "FitWarning",
+    "GammaRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "InputError",
     "InternalError",
+    "LinearRegression",
+    "LogisticRegression",
+    "NotFittedError",
     "OperatingSystemError",
     "Optimizer",
     "OutOfMemoryError",
     "Parameter",
     "Parties",
     "PeerError",
+    "PoissonRegressor",
     "Progress",
     "RangeError",
     "Session",
     "Tensor",
     "TensorInfo",
     "Traffic",
+    "TweedieRegressor",
     "Uniform",
     "copy_parameters",
     "decompose",
+    "describe",
+    "evaluate",
     "gradients",
     "list_ops",
     "nn",

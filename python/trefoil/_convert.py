@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping
@@ -33,6 +35,7 @@ DTYPE_OF_KIND: dict[int, np.dtype[Any]] = {
     _native.BIT: np.dtype(np.bool_),
 }
 DEVICES = {"cpu": _native.DEVICE_CPU, "cuda": _native.DEVICE_CUDA}
+JOINS = {"rows": _native.JOIN_ROWS, "columns": _native.JOIN_COLUMNS}
 
 
 def whole(value: Any, what: str, least: int = -(2**31), most: int = 2**31 - 1) -> int:
@@ -48,6 +51,13 @@ def whole(value: Any, what: str, least: int = -(2**31), most: int = 2**31 - 1) -
 
 def int64(value: Any, what: str) -> int:
     return whole(value, what, -(2**63), 2**63 - 1)
+
+
+def real(value: Any, what: str) -> float:
+    """A finite number, 0 or more."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{what} must be a number, 0 or more, not {value!r}")
+    return float(value)
 
 
 def timeout(seconds: float) -> float:
@@ -68,6 +78,10 @@ def text(value: PathLike) -> bytes:
     if b"\0" in encoded:
         raise InputError(f"{value!r} holds a NUL character")
     return encoded
+
+
+def text_or_none(value: PathLike | None) -> bytes | None:
+    return None if value is None else text(value)
 
 
 def party_number(value: Any) -> int:

@@ -78,7 +78,7 @@ def _check(features: Any) -> None:
         )
 
 
-def _cells(items: Any, gaps: Any) -> Cells:
+def as_cells(items: Any, gaps: Any) -> Cells:
     cells = [
         None if gap else item if isinstance(item, bytes) else str(item).encode(errors="replace")
         for item, gap in zip(items, gaps, strict=True)
@@ -88,16 +88,19 @@ def _cells(items: Any, gaps: Any) -> Cells:
     return cells
 
 
-def _raw_table(features: Any) -> tuple[Array, tuple[Cells | None, ...] | None]:
+def _raw_table(features: Any, listed: set[int]) -> tuple[Array, tuple[Cells | None, ...] | None]:
     kind_of = sys.modules["pandas"].api.types.infer_dtype
     values = np.full(features.shape, np.nan)
     texts: list[Cells | None] = []
     for place, (_, column) in enumerate(features.items()):
-        if column.dtype.kind in "fiub" or kind_of(column) in _NUMBERS:
+        if place in listed:  # gaps turn a column of whole codes into floats
+            codes = [int(x) if isinstance(x, float) and x.is_integer() else x for x in column]
+            texts.append(as_cells(codes, column.isna().tolist()))
+        elif column.dtype.kind in "fiub" or kind_of(column) in _NUMBERS:
             values[:, place] = column.to_numpy(dtype=np.float64, na_value=np.nan)
             texts.append(None)
         else:
-            texts.append(_cells(column.tolist(), column.isna().tolist()))
+            texts.append(as_cells(column.tolist(), column.isna().tolist()))
     return values, tuple(texts) if any(cells is not None for cells in texts) else None
 
 
@@ -108,7 +111,9 @@ def convert(data: Data, raw: bool) -> Table:
     ids = None if data.id is None else _ids(frame, data.id)
     features = _features(frame, data)
     if raw:
-        values, texts = _raw_table(features)
+        values, texts = _raw_table(
+            features, {_place_of(features, name) for name in data.text or ()}
+        )
     else:
         _check(features)
         values, texts = features.to_numpy(dtype=np.float64), None
@@ -126,7 +131,7 @@ def convert_strings(source: Any) -> Table | None:
         given = np.array(source, dtype=object)
     columns = given.reshape(len(given) if given.ndim else 1, -1).T.tolist()
     texts = tuple(
-        _cells(items, [x is None or (isinstance(x, float) and math.isnan(x)) for x in items])
+        as_cells(items, [x is None or (isinstance(x, float) and math.isnan(x)) for x in items])
         for items in columns
     )
     return Table(np.full(given.shape, np.nan), texts=texts)

@@ -21,7 +21,8 @@ Report = dict[str, Any]
 Declared = tuple[str, np.dtype[Any], tuple[int | str | None, ...] | None, bool]
 
 NUMPY_TYPES = {code: dtype for dtype, code in _convert.DTYPES.items()}
-_UNITS = {"infer": "batch", "train": "step", "generate": "token"}
+_UNITS = {"train": "step", "generate": "token"}
+_SUMMARIZED = ("fit", "describe", "evaluate")  # the jobs whose one result is a summary
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,18 @@ class Token:
 class Order:
     """A job. `options` are the fields of its command's struct of options."""
 
-    command: Literal["infer", "train", "generate"]
+    command: Literal["infer", "train", "generate", "fit", "describe", "evaluate"]
     options: dict[str, Any]
     results: Sequence[bytes] = field(default_factory=list)
     watched_by: int | None = None  # the party that tells of its progress
     tokens_told_by: int | None = None
+
+    @property
+    def unit(self) -> str:
+        """Of its progress."""
+        if self.command == "fit":
+            return "tree" if self.options["method"] == _native.FIT_BOOSTED else "step"
+        return _UNITS.get(self.command, "batch")
 
 
 def declared(owner: int | Handle, listed: Callable[[Any, int], int | None]) -> list[Declared]:
@@ -90,6 +98,14 @@ def open_session(
     return declared(loaded, lib.trf_model_input), declared(loaded, lib.trf_model_output)
 
 
+def open_tables(party: Party, key: int, one_host: bool) -> None:
+    """Opens a session that has no model."""
+    with party.in_step():
+        settings = ctypes.byref(_native.SessionOptions(one_host=one_host))
+        address = _native.call(lib.trf_session_open, party.handle, None, settings)
+    party.objects[key] = Handle(address, lib.trf_session_free)
+
+
 def strip(party: Party, session: int, path: bytes) -> None:
     with party.in_step():
         _native.call(lib.trf_file_writable, path)
@@ -106,6 +122,16 @@ def _maker(order: Order) -> tuple[Callable[..., Any], _native.Struct]:
         stop = fields.get("stop_tokens", ())
         fields |= {"stop_tokens": (ctypes.c_int64 * len(stop))(*stop), "stop_count": len(stop)}
         return lib.trf_job_generate, _native.GenerationOptions(**fields)
+    if order.command == "fit":
+        return lib.trf_job_fit, _native.FitOptions(**fields)
+    if order.command == "evaluate":
+        return lib.trf_job_evaluate, _native.EvaluationOptions(**fields)
+    if order.command == "describe":
+        levels = fields.get("quantiles", ())
+        fields["quantiles"] = (ctypes.c_double * len(levels))(*levels)
+        return lib.trf_job_describe, _native.DescriptionOptions(
+            **fields, quantile_count=len(levels)
+        )
     return lib.trf_job_infer, _native.InferenceOptions(**fields)
 
 
@@ -122,7 +148,7 @@ class Job(Handle):
             lib.trf_job_add(self, part.role, ctypes.byref(struct))
 
         def tell_progress(_: object, progress: Any) -> None:
-            party.emit(Progress.of(progress.contents, _UNITS[order.command]))
+            party.emit(Progress.of(progress.contents, order.unit))
 
         def tell_message(_: object, kind: int, text: bytes) -> None:
             party.emit(Message(kind, text.decode(errors="replace")))
@@ -141,6 +167,10 @@ class Job(Handle):
         text = lib.trf_job_report(self)
         return json.loads(text) if text else None
 
+    def summary(self) -> Report | None:
+        text = lib.trf_job_summary(self)
+        return json.loads(text) if text else None
+
     def result(self, name: bytes) -> Array | None:
         address = lib.trf_job_result(self, name)
         return array_at(address) if address else None
@@ -148,13 +178,14 @@ class Job(Handle):
 
 def refuse(party: Party, session: int) -> None:
     """Tells the peers that this party refuses their job, by running one that has no data."""
-    with Job(party, session, Order("infer", {}), []) as job:
+    has_model = lib.trf_session_model(party.objects[session])
+    with Job(party, session, Order("infer" if has_model else "describe", {}), []) as job:
         lib.trf_job_run(job, _native.Error())
 
 
 def run_job(
     party: Party, session: int, order: Order, parts: list[Part]
-) -> tuple[Report | None, list[Array | None]]:
+) -> tuple[Report | None, list[Any]]:
     try:
         made = Job(party, session, order, parts)
     except Error:
@@ -171,6 +202,8 @@ def run_job(
                 raise
         with party.in_step():
             _native.call(lib.trf_job_commit, job)
+        if order.command in _SUMMARIZED:
+            return job.report(), [job.summary()]
         return job.report(), [job.result(name) for name in order.results]
 
 

@@ -31,6 +31,9 @@ LOSS_CROSS_ENTROPY, LOSS_BCE, LOSS_MSE = range(1, 4)
 ROLE_INPUT, ROLE_OUTPUT, ROLE_LABELS, ROLE_LOSSES, ROLE_TRAINED_MODEL, ROLE_TRAINED_WEIGHTS = range(
     6
 )
+FIT_LINEAR, FIT_LOGISTIC, FIT_POISSON, FIT_GAMMA, FIT_TWEEDIE, FIT_BOOSTED = range(1, 7)
+TASK_DETECT, TASK_CLASSIFY, TASK_REGRESS = range(3)
+METRIC_AUC, METRIC_LOG_LOSS, METRIC_ACCURACY, METRIC_RMSE = 1, 2, 4, 8
 MESSAGE_NOTE, MESSAGE_WARNING = range(2)
 
 
@@ -265,6 +268,55 @@ class GenerationOptions(Struct):
     )
 
 
+class FitOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("method", c_int),
+        ("join", c_int),
+        ("target", c_char_p),
+        ("positive", c_char_p),
+        ("sample_weight", c_char_p),
+        ("offset", c_char_p),
+        ("exposure", c_char_p),
+        ("holdout", c_double),
+        ("holdout_seed", c_int64),
+        ("seal_to", c_char_p),
+        ("ridge", c_double),
+        ("power", c_double),
+        ("steps", c_int64),
+        ("task", c_int),
+        ("trees", c_int64),
+        ("depth", c_int64),
+        ("bins", c_int64),
+        ("learning_rate", c_double),
+        ("lambda", c_double),
+        ("min_child_weight", c_double),
+    )
+
+
+class EvaluationOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("join", c_int),
+        ("target", c_char_p),
+        ("positive", c_char_p),
+        ("prediction", c_char_p),
+        ("metrics", c_uint),
+        ("batch", c_int64),
+    )
+
+
+class DescriptionOptions(Struct):
+    _fields_ = (
+        ("size", c_size_t),
+        ("join", c_int),
+        ("quantiles", ctypes.POINTER(c_double)),
+        ("quantile_count", c_size_t),
+        ("correlations", c_bool),
+        ("group_by", c_char_p),
+    )
+
+
 class EstimateOptions(Struct):
     _fields_ = (
         ("size", c_size_t),
@@ -365,7 +417,7 @@ SIGNATURES = (
     ("int: ptr str bool error", "model_save"),
     ("int: str error", "file_writable"),
     ("bool: str str", "file_same"),
-    ("ptr: ptr ptr error", "job_infer job_train job_generate"),
+    ("ptr: ptr ptr error", "job_infer job_train job_generate job_fit job_evaluate job_describe"),
     ("void: ptr", "session_free job_free"),
     ("void: ptr int ptr", "job_add"),
     ("void: ptr ptr", "job_watch"),
@@ -374,7 +426,7 @@ SIGNATURES = (
     ("int: ptr double error", "job_check"),
     ("int: ptr ptr str error", "job_calibrate"),
     ("ptr: ptr str", "job_result"),
-    ("str: ptr", "job_report"),
+    ("str: ptr", "job_report job_summary"),
     # Clients
     ("ptr: ptr ptr ptr error", "client_open"),
     ("void: ptr", "client_free"),

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trefoil import _convert, _frames, _native
-from trefoil._convert import Array
+from trefoil._convert import Array, Who
 from trefoil.data import Data
 from trefoil.errors import InputError
 
@@ -69,6 +69,11 @@ class Part:
         return data
 
 
+def _text_fields(data: Data) -> dict[str, Any]:
+    listed = texts(data.text or ())
+    return {"text_columns": listed, "text_column_count": len(listed)} if listed else {}
+
+
 def _csv_fields(data: Data) -> dict[str, Any]:
     fields: dict[str, Any] = {"skip_rows": _convert.int64(data.skip_rows, "skip_rows")}
     if names := data.columns or data.exclude:
@@ -81,7 +86,7 @@ def _csv_fields(data: Data) -> dict[str, Any]:
             fields[name] = _convert.text(text)
     if any(len(fields.get(name, b",")) != 1 for name in ("delimiter", "decimal")):
         raise InputError("a delimiter or a decimal mark is one character")
-    return fields
+    return fields | _text_fields(data)
 
 
 def _with_values(part: Part, data: Data, raw: bool) -> Part:
@@ -90,13 +95,16 @@ def _with_values(part: Part, data: Data, raw: bool) -> Part:
         raise InputError("data that this process owns cannot be None")
     options = replace(data, source=None, owner=None)
     if _frames.is_pandas(source):
-        if replace(options, id=None, columns=None, exclude=None) != Data():
-            raise InputError("a frame takes id, columns and exclude, and no options of a CSV file")
+        if replace(options, id=None, columns=None, exclude=None, text=None) != Data():
+            raise InputError(
+                "a frame takes id, columns, exclude and text, and no options of a CSV file"
+            )
         table = _frames.convert(data, raw)
         source, names, ids, cells = table.values, table.names, table.ids, table.texts
         private = {key: texts(items) for key, items in (("columns", names), ("ids", ids)) if items}
         if data.columns and names:
             csv = {"columns": texts(names), "column_count": len(names)}
+        csv |= _text_fields(data)
     elif options != Data():
         raise InputError("an array has no named columns: give a pandas frame or a CSV file")
     elif hasattr(source, "detach"):  # a PyTorch tensor
@@ -126,6 +134,12 @@ def part(
     if path is not None:
         return replace(public, csv=_csv_fields(data))
     return _with_values(public, data, raw) if who & roles else public
+
+
+def places(role: int, name: str | None, to: Who) -> list[Part]:
+    """A result in memory, at each recipient."""
+    members = _convert.party_set(to)
+    return [Part(role, _convert.text_or_none(name), 1 << n) for n in range(3) if members >> n & 1]
 
 
 def _is_part(given: Any) -> bool:

@@ -63,6 +63,18 @@ def announce(party: Party, owner: int, given: Array | None) -> tuple[Type, Array
     return Type(tuple(shape[:rank]), kind), values
 
 
+def publish(party: Party, owner: int, items: list[bytes]) -> list[bytes]:
+    """The owner's items, at every party. The others give as many, which are not looked at."""
+    sizes = (ctypes.c_int64 * len(items))(*map(len, items))
+    party.check(lib.trf_party_announce(party.handle, owner, sizes, ctypes.sizeof(sizes)))
+    told = []
+    for item, size in zip(items, sizes, strict=True):
+        buffer = ctypes.create_string_buffer(item if party.roles >> owner & 1 else b"", size)
+        party.check(lib.trf_party_announce(party.handle, owner, buffer, size))
+        told.append(buffer.raw)
+    return told
+
+
 def take_secret(party: Party, key: int, owner: int, given: Array | None) -> Type:
     type_, values = announce(party, owner, given)
     if values is not None:

@@ -1,6 +1,7 @@
 """What becomes of a job's messages, progress and tokens in the caller's process."""
 
 import contextlib
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
@@ -13,6 +14,16 @@ from trefoil.progress import Display, Progress
 
 Watching: TypeAlias = bool | Callable[[Progress], object]
 OnToken: TypeAlias = Callable[[int], object] | None
+
+
+def _level_of_caller() -> int:
+    """How many calls up the user's own code is."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("trefoil.", "contextlib")
+    ):
+        level, frame = level + 1, frame.f_back
+    return level
 
 
 @contextlib.contextmanager
@@ -38,4 +49,4 @@ def listening(progress: Watching, speaker: int, on_token: OnToken = None) -> Ite
     with display if progress is True and on_token is None else contextlib.nullcontext():
         yield listen
     for text in warned:
-        warnings.warn(text, DataWarning, stacklevel=5)
+        warnings.warn(text, DataWarning, stacklevel=_level_of_caller())

@@ -18,6 +18,7 @@ class Data:
     owner: 0, 1, 2 or "public". The default is party 0 for a model, and party 1 for all else.
     id: the column of a frame or a CSV file that names its rows. It is no feature.
     columns, exclude: the columns to take, in that order, or those to leave out.
+    text: columns that hold categories, even if those are numbers, or are many.
     header, delimiter, decimal, skip_rows, encoding: for a CSV file, as the command's options.
     """
 
@@ -27,6 +28,7 @@ class Data:
     id: str | None = None
     columns: Collection[str] | None = None
     exclude: Collection[str] | None = None
+    text: Collection[str] | None = None
     header: bool | None = None
     delimiter: str | None = None
     decimal: str | None = None
@@ -38,7 +40,9 @@ class Data:
             raise InputError("give columns or exclude, not both")
         if isinstance(self.columns, str | Set) or isinstance(self.exclude, str):
             raise InputError("columns and exclude are lists of names")
-        for option in "columns", "exclude":
+        if isinstance(self.text, str):
+            raise InputError("text is a list of names")
+        for option in "columns", "exclude", "text":
             if (names := getattr(self, option)) is not None:
                 object.__setattr__(self, option, tuple(names))
         if self.columns == ():

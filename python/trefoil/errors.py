@@ -5,6 +5,10 @@ class DataWarning(UserWarning):
     """Something that an owner should know of its data, though the job goes on."""
 
 
+class FitWarning(UserWarning):
+    """A model has been fitted, but some of its terms are constant, collinear or ill determined."""
+
+
 class Error(Exception):
     """Any failure that Trefoil reports."""
 
@@ -15,6 +19,14 @@ class InputError(Error, ValueError):
 
 class RangeError(Error, ArithmeticError):
     """A value is not a number, or does not fit its fixed-point range."""
+
+
+class ConvergenceError(RangeError):
+    """A fit did not converge, so there is no model."""
+
+
+class NotFittedError(Error, ValueError, AttributeError):
+    """An estimator has not been fitted, or its model is another party's."""
 
 
 class PeerError(Error):

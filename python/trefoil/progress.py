@@ -22,7 +22,7 @@ class Progress:
     epochs: int | None
     loss: float | None  # the mean of this epoch so far, for a recipient of the losses
     seconds_left: float
-    unit: str = "batch"  # or "step" of training, or "token"
+    unit: str = "batch"  # or "step" of training, "token" or "tree"
 
     @staticmethod
     def of(told: _native.Progress, unit: str) -> Progress:

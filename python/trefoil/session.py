@@ -5,8 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
-import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -17,9 +16,10 @@ from trefoil import _convert, _export, _jobs, _native, _parts, _watch
 from trefoil._convert import Array, PathLike, Who
 from trefoil._jobs import Order, Report
 from trefoil._parts import Part
+from trefoil._runs_jobs import RunsJobs
 from trefoil._watch import OnToken, Watching
 from trefoil.data import Data
-from trefoil.errors import ClosedError, InputError
+from trefoil.errors import InputError
 from trefoil.optimizers import Optimizer
 from trefoil.parties import Cluster, Mode, Parties, PartyOptions
 
@@ -31,7 +31,6 @@ Join: TypeAlias = Literal["rows", "columns"]
 Recipients: TypeAlias = Who | Mapping[str, Who]
 Saved: TypeAlias = PathLike | Data | Sequence[Data] | None
 
-_JOINS = {"rows": _native.JOIN_ROWS, "columns": _native.JOIN_COLUMNS}
 _LOSSES = {
     "cross-entropy": _native.LOSS_CROSS_ENTROPY,
     "bce": _native.LOSS_BCE,
@@ -63,19 +62,9 @@ def _count(value: int | None, what: str) -> int:
     return 0 if value is None else _convert.whole(value, what, 1, 2**62)
 
 
-def _path(path: PathLike | None) -> bytes | None:
-    return None if path is None else _convert.text(path)
-
-
-def _places(role: int, name: str | None, to: Who) -> list[Part]:
-    """A result in memory, at each recipient."""
-    members = _convert.party_set(to)
-    return [Part(role, _path(name), 1 << n) for n in range(3) if members >> n & 1]
-
-
 def _inference(join: Join, batch: int | None, argmax: bool, in_flight: int | None = None) -> Order:
     options = {
-        "join": _convert.choice(join, "join", _JOINS),
+        "join": _convert.choice(join, "join", _convert.JOINS),
         "batch": _count(batch, "batch"),
         "argmax": bool(argmax),
         "in_flight": _count(in_flight, "in_flight"),
@@ -110,7 +99,7 @@ def _refuse_inference(input_feed: Feed, output_names: Sequence[str] | None, argm
         raise InputError("a generation takes a prompt, and no input_feed, output_names or argmax")
 
 
-class Session:
+class Session(RunsJobs):
     """A model whose weights are shared between three parties. Use it in a `with` block.
 
     model: an ONNX file, a sharing NAME.shares, or a PyTorch module. On a cluster, a party that
@@ -140,14 +129,10 @@ class Session:
         progress: Watching = True,
         **options: Unpack[PartyOptions],
     ) -> None:
-        if isinstance(mode, Parties) and options:
-            raise InputError("Parties that exist have their options already")
-        self.report: Report = {}  # the latest job's figures
-        self._progress = progress
-        self._is_closed = False
+        super().__init__(progress)
         public, secret = _parts.texts(make_public), _parts.texts(make_secret)
         self._options = {
-            "formats": _path(formats and os.path.abspath(formats)),
+            "formats": _convert.text_or_none(formats and os.path.abspath(formats)),
             "make_public": public,
             "public_count": len(public),
             "make_secret": secret,
@@ -169,11 +154,7 @@ class Session:
                 for name, given in [(None, Data(model, owner)), *(weights or {}).items()]
             ]
             self._versions = self._file_versions()
-            self.parties = (
-                mode if isinstance(mode, Parties) else stack.enter_context(Parties(mode, **options))
-            )
-            self._key = self.parties._team.new_key()
-            stack.callback(weakref.finalize(self, self.parties._team.drop, self._key))
+            self._start(stack, mode, options)
             inputs, outputs = self._open(self.parties, self._key)
             self._inputs, self._outputs = tensor_infos(inputs), tensor_infos(outputs)
             self._raw = _takes_tables(inputs)
@@ -212,51 +193,11 @@ class Session:
 
     # ---- Jobs ----
 
-    def _check_open(self) -> None:
-        if self._is_closed:
-            raise ClosedError("the session is closed")
-
     def _data(self, feed: Feed, join: Join, roles: int) -> list[Part]:
         return [
             _parts.part(_native.ROLE_INPUT, name, one, 1, roles, self._raw)
             for name, one in _parts.named(feed, join)
         ]
-
-    @contextlib.contextmanager
-    def _describing(self) -> Iterator[None]:
-        """On a cluster the peers must hear of a refusal, or they take the next job for it."""
-        self._check_open()
-        self.report = {}
-        try:
-            yield
-        except Exception:
-            if isinstance(self.parties.mode, Cluster) and not self.parties.closed:
-                self.parties._team.run(_jobs.refuse, self._key)
-            raise
-
-    def _run(
-        self, order: Order, parts: list[Part], watchers: int = 0, on_token: OnToken = None
-    ) -> list[Array | None]:
-        """One of the `watchers` tells of the progress and the tokens, if this process plays any."""
-        team = self.parties._team
-        numbers = [member.number for member in team.members]
-        watcher = next((n for n in numbers if watchers >> n & 1), numbers[0])
-        order = replace(
-            order,
-            watched_by=watcher if self._progress else None,
-            tokens_told_by=None if on_token is None else watcher,
-        )
-        with _watch.listening(self._progress, numbers[0], on_token) as listen:
-            outcomes = team.run(
-                _jobs.run_job,
-                self._key,
-                order,
-                each=lambda roles: ([part.seen_by(roles) for part in parts],),
-                on_event=listen,
-            )
-            reports, results = zip(*outcomes.values(), strict=True)
-            self.report = reports[0]
-        return [next((x for x in got if x is not None), None) for got in zip(*results, strict=True)]
 
     def _names(self, output_names: Sequence[str] | None) -> list[str]:
         return _parts.chosen(output_names) or [output.name for output in self._outputs]
@@ -267,7 +208,7 @@ class Session:
         return [
             place
             for name in names
-            for place in _places(
+            for place in _parts.places(
                 _native.ROLE_OUTPUT, name, to[name] if isinstance(to, Mapping) else to
             )
         ]
@@ -320,7 +261,7 @@ class Session:
                 raise InputError("on_token must be a function")
             order = _generation(max_tokens, prompt_length, temperature, top_k, stop)
             given = _parts.part(_native.ROLE_INPUT, None, prompt, 1, self.parties._team.roles)
-            places = _places(_native.ROLE_OUTPUT, None, to)
+            places = _parts.places(_native.ROLE_OUTPUT, None, to)
         return self._run(order, [given, *places], sum(place.who for place in places), on_token)[0]
 
     def train(
@@ -363,19 +304,19 @@ class Session:
             options = {
                 "loss": _convert.choice(loss, "the loss", _LOSSES),
                 "optimizer": optimizer._fields(),
-                "prediction": _path(prediction),
+                "prediction": _convert.text_or_none(prediction),
                 "freeze": frozen,
                 "freeze_count": len(frozen),
                 "train_only": only,
                 "train_only_count": len(only),
-                "join": _convert.choice(join, "join", _JOINS),
+                "join": _convert.choice(join, "join", _convert.JOINS),
                 "epochs": _count(epochs, "epochs"),
                 "batch": _count(batch, "batch"),
                 "no_shuffle": not shuffle,
                 "shuffle_seed": _count(shuffle_seed, "shuffle_seed"),
-                "checkpoint": _path(checkpoint),
+                "checkpoint": _convert.text_or_none(checkpoint),
                 "checkpoint_every": _count(checkpoint_every, "checkpoint_every"),
-                "seal_to": _path(seal_to),
+                "seal_to": _convert.text_or_none(seal_to),
             }
             parts = self._data(input_feed, join, roles)
             for one in _parts.each_of(labels):
@@ -386,7 +327,9 @@ class Session:
             ):
                 for one in [] if files is None else _parts.each_of(files):
                     parts.append(_parts.part(role, None, one, 0, 0))
-            losses = [] if losses_to is None else _places(_native.ROLE_LOSSES, None, losses_to)
+            losses = (
+                [] if losses_to is None else _parts.places(_native.ROLE_LOSSES, None, losses_to)
+            )
             order = Order("train", options, [b"loss"])
         return self._run(order, parts + losses, sum(place.who for place in losses))[0]
 
@@ -493,7 +436,11 @@ class Session:
         weights, and sample data or a prompt. It returns its figures."""
         run = _inference(join, batch, argmax)
         order, parts = self._sample(input_feed, prompt, output_names, join, run)
-        settings = {"path": _path(save), "tolerance": float(tolerance), "headroom": float(headroom)}
+        settings = {
+            "path": _convert.text_or_none(save),
+            "tolerance": float(tolerance),
+            "headroom": float(headroom),
+        }
         return self._examine("calibrate", order, parts, settings, formats=None)
 
     def strip(self, path: PathLike) -> None:
@@ -507,15 +454,5 @@ class Session:
             self._open(alone, key, without_weights=True)
             alone._team.run(_jobs.strip, key, target)
 
-    # ---- The end ----
-
-    def close(self) -> None:
-        """Ends the session and, if it made them, its parties."""
-        self.__exit__(None, None, None)
-
     def __enter__(self) -> Session:
         return self
-
-    def __exit__(self, *failure: Any) -> None:
-        self._is_closed = True
-        self._resources.__exit__(*failure)

@@ -37,6 +37,16 @@ def check_computation(trefoil):
         np.testing.assert_allclose(result, np.tanh(left @ right + 1).mean(axis=0), atol=1e-4)
 
 
+def check_estimator(trefoil):
+    x = [[1, "a"], [2, "b"], [3, "a"], [5, "b"], [4, "b"]]
+    y = [2, 15, 6, 19, 18]
+    terms = [[1, number, text == "b"] for number, text in x]
+    right = terms @ np.linalg.lstsq(terms, y, rcond=None)[0]
+    with trefoil.Parties("local") as parties:
+        predicted = trefoil.LinearRegression(mode=parties).fit(x, y).predict(x)
+    np.testing.assert_allclose(predicted, right, atol=1e-3)
+
+
 def check_bundle(trefoil, newly_loaded):
     bundled = set((Path(trefoil.__file__).resolve().parents[1] / "trefoil_mpc.libs").iterdir())
     stems = set(map(stem, bundled))
@@ -51,6 +61,7 @@ def main():
     trefoil = importlib.import_module("trefoil")
     check_files(trefoil)
     check_computation(trefoil)
+    check_estimator(trefoil)
     if sys.argv[1] == "wheel":
         check_bundle(trefoil, loaded_libraries() - before)
     print(f"Trefoil works on Python {platform.python_version()} with NumPy {np.__version__}")
