@@ -49,6 +49,6 @@ set(long_tests generate_test_settings generate_test_tokens_on_emulated
                job_test_resets mpc_ops_test_planted mpc_ops_test_table_on_opaque
                protocols_test_primitives runtime_test_memory serve_test_soak)
 if(NOT TREFOIL_SANITIZE)
-  list(APPEND long_tests install_fetch_content python_test_scikit_learn)
+  list(APPEND long_tests install_fetch_content python_test_scikit_learn python_test_walkthrough)
 endif()
 set_tests_properties(${long_tests} PROPERTIES LABELS long)
