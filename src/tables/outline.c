@@ -79,7 +79,8 @@ static trf_status read_outlines(trf_job *job, trf_joint_table *table, const char
         lists[party] = json_loadb(texts + party * MOST_OUTLINE_BYTES, bytes[party], 0, NULL);
     for (size_t i = 0; i < table->part_count; i++) {
         trf_table_part *part = &table->parts[i];
-        int teller = job->party->plain ? 0 : __builtin_ctz(part->file->data.who);
+        /* The cells of a part that is held here must never be read by another's outline. */
+        int teller = part->file->held ? job->party->number : __builtin_ctz(part->file->data.who);
         json_decref(part->outline);
         part->outline = json_incref(json_array_get(lists[teller], i));
         part->rows = json_integer_value(json_object_get(part->outline, "rows"));

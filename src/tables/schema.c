@@ -109,6 +109,9 @@ static trf_status add_part(trf_job *job, trf_joint_table *table, trf_table_part 
                            findings *found) {
     const json_t *columns = json_object_get(part->outline, "columns");
     bool stacks = table->request.join == TRF_JOIN_ROWS && part != table->parts;
+    if (!trf_shape_equal(part->file->shape, TRF_SHAPE(part->rows)))
+        return trf_fail(&job->error, TRF_ERROR_PEER, "the owner of %s gave two sizes for it",
+                        part->file->label);
     TRF_JOB_ALLOCATE(job, part->joined, TRF_MAX_TABLE_COLUMNS);
     if (!part->file->held)
         TRF_JOB_ALLOCATE(job, part->own, json_array_size(columns));

@@ -147,6 +147,16 @@ static trf_status check_target(trf_job *job, const trf_joint_table *table,
     return require(job, part, column, NULL, "filled in, since it is the target");
 }
 
+/* All that the parties must have alike of a public table's column. */
+static void hash_column(crypto_generichash_state *hash, const trf_part_cells *c, int64_t rows) {
+    crypto_generichash_update(hash, (const void *)c->name, strlen(c->name) + 1);
+    crypto_generichash_update(hash, (const void *)c->cells, (size_t)rows * sizeof *c->cells);
+    for (size_t i = 0; i < c->seen.count; i++)
+        crypto_generichash_update(hash, (const void *)c->seen.items[i],
+                                  strlen(c->seen.items[i]) + 1);
+    crypto_generichash_update(hash, (const void *)"", 1);
+}
+
 static trf_status open_part(trf_job *job, const trf_joint_table *table, trf_table_part *part) {
     trf_row_part *file = part->file;
     if (file->data.who == TRF_SHARED)
@@ -162,8 +172,7 @@ static trf_status open_part(trf_job *job, const trf_joint_table *table, trf_tabl
         if (is_target(table, c->name))
             TRF_TRY(check_target(job, table, part, c));
         if (file->data.who == TRF_PUBLIC)
-            crypto_generichash_update(&hash, (const void *)c->cells,
-                                      (size_t)part->rows * sizeof *c->cells);
+            hash_column(&hash, c, part->rows);
     }
     crypto_generichash_final(&hash, file->digest, sizeof file->digest);
     /* As a source, it is only its rows and their ids. */

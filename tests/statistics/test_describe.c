@@ -212,6 +212,21 @@ static void only_the_recipient_learns_and_only_what_it_asked(void **state) {
     assert_null(strstr(usual, "4321"));
 }
 
+static void a_public_table_must_have_the_same_names_everywhere(void **state) {
+    (void)state;
+    static const char *const others[] = {"sort,x\na,1\nb,2\n", "kind,x\nq,1\nr,2\n"};
+    succeeds("trefoil keygen --local keys");
+    put_text("a.csv", "kind,x\na,1\nb,2\n");
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
+        put_text("b.csv", others[i]);
+        process *three[3];
+        for (int p = 0; p < 3; p++)
+            three[p] = start_party(p, "trefoil describe --input %s.csv@public", p == 1 ? "b" : "a");
+        for (int p = 0; p < 3; p++)
+            ends(three[p], 3, ".csv holds");
+    }
+}
+
 static void bad_requests_are_refused(void **state) {
     (void)state;
     put_text("a.csv", "x,kind\n1,a\n2,b\n1,a\n");
@@ -228,6 +243,7 @@ int main(void) {
         command_test(tables_joined_by_rows_are_described),
         command_test(pairs_and_groups_span_two_owners),
         command_test(only_the_recipient_learns_and_only_what_it_asked),
+        command_test(a_public_table_must_have_the_same_names_everywhere),
         command_test(bad_requests_are_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
