@@ -153,6 +153,22 @@ void trf_sketch_set_texts(trf_sketch *sketch, const char *name, const char *cons
     set(sketch, name, STRINGS, (Trf__Pb__Attribute){.n_strings = count, .strings = strings});
 }
 
+static bool defines(const trf_sketch *sketch, const char *name) {
+    bool found = false;
+    for (size_t i = 0; i < sketch->nodes.count; i++)
+        found |= strcmp(sketch->nodes.items[i]->output[0], name) == 0;
+    for (size_t i = 0; i < sketch->tensors.count; i++)
+        found |= strcmp(sketch->tensors.items[i]->name, name) == 0;
+    return found;
+}
+
+const char *trf_sketch_clash(const trf_sketch *sketch) {
+    for (size_t i = 0; i < sketch->inputs.count; i++)
+        if (defines(sketch, sketch->inputs.items[i]->name))
+            return sketch->inputs.items[i]->name;
+    return NULL;
+}
+
 /* The caller releases it. */
 static Trf__Pb__Model *as_model(const trf_sketch *sketch) {
     trf_error *error = sketch->arena->error;

@@ -42,6 +42,9 @@ void trf_sketch_set_floats(trf_sketch *sketch, const char *name, const double *v
 void trf_sketch_set_texts(trf_sketch *sketch, const char *name, const char *const *texts,
                           size_t count);
 
+/* The name of an input that is a node's or a tensor's too, or NULL. */
+const char *trf_sketch_clash(const trf_sketch *sketch);
+
 /* The model's one output is the latest node's, of shape [rows, 1]. The first call writes it, and
  * the second gives what trf_model_load would give for that file. */
 trf_status trf_sketch_save(const trf_sketch *sketch, const char *path);

@@ -55,7 +55,8 @@ const char *trf_boost_sketch(trf_job *job, trf_sketch *sketch, const char *const
                              bool with_weights) {
     const trf_fit *fit = trf_fit_of(job);
     const trf_perfect_trees *trees = &((const trf_booster *)fit->state)->revealed;
-    const trf_perfect_trees stripped = {.trees = trees->trees, .depth = trees->depth};
+    const trf_perfect_trees stripped = {.trees = fit->options.trees,
+                                        .depth = (int)fit->options.depth};
     const char *x = trf_sketch_node(sketch, "Concat", "#features", values, fit->feature_count);
     trf_sketch_set_int(sketch, "axis", 1);
     x = trf_sketch_node(sketch, "ai.onnx.ml.TreeEnsembleRegressor", TREES, TRF_NAMES(x));

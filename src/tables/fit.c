@@ -7,6 +7,9 @@
 #include <string.h>
 
 #define LARGEST_OFFSET 100.0
+#define SHARING_LIMITS                                                                             \
+    " A sharing also needs a target's scale below about 1e7, and in a regression each "            \
+    "feature's below about 1e11."
 
 static const char *const method_names[] = {"",      "linear",  "logistic", "poisson",
                                            "gamma", "tweedie", "boosted"};
@@ -30,6 +33,9 @@ static trf_status check_options(trf_job *job, const trf_fit_options *o) {
         return trf_job_refuse(job, "fit needs a method, such as logistic or boosted");
     if (!o->target)
         return trf_job_refuse(job, "fit needs --target COLUMN");
+    if (job->party->options.no_guard)
+        return trf_job_refuse(job, "--no-guard does not go with fit: it is the guard that tells "
+                                   "whether a fit has failed");
     if (!are_sizes(o) || (unsigned)o->task > TRF_TASK_REGRESS)
         return trf_job_refuse(job, "an option of fit is negative, or is none of its choices");
     if (!(o->holdout >= 0 && o->holdout < 1))
@@ -178,7 +184,8 @@ static trf_status prepare_fit(trf_job *job) {
     if (!fit->feature_count)
         return trf_job_refuse(job, "there is no column from which to predict '%s'",
                               fit->options.target);
-    return fit->learner->prepare(job);
+    TRF_TRY(fit->learner->prepare(job));
+    return trf_fitted_check_names(job);
 }
 
 /* ---- Running ---- */
@@ -207,12 +214,14 @@ static trf_status share_outcomes(trf_job *job, trf_fit *fit) {
     return TRF_OK;
 }
 
+/* It follows the learner, and with any link, so that every recipient hears of an overflow. */
 static trf_status reveal_target_scale(trf_job *job, trf_fit *fit) {
-    if (fit->link == TRF_LINK_LOGIT || !fit->base.recipients)
+    if (!fit->base.recipients)
         return TRF_OK;
     trf_table_stage *stage = trf_stage_new(job, "--save");
-    fit->target_centre =
-        trf_stage_reveal(stage, trf_stage_take(stage, &fit->target.centres), fit->base.recipients);
+    fit->target_centre = trf_stage_reveal(stage, trf_stage_take(stage, &fit->target.centres),
+                                          fit->learner == &trf_boosting ? fit->model_recipients
+                                                                        : fit->base.recipients);
     fit->target_exponent =
         trf_stage_reveal(stage, trf_stage_exponents(stage, &fit->target), fit->base.recipients);
     return trf_stage_finish(stage);
@@ -221,8 +230,9 @@ static trf_status reveal_target_scale(trf_job *job, trf_fit *fit) {
 static trf_status run_fit(trf_job *job) {
     trf_fit *fit = trf_fit_of(job);
     TRF_TRY(share_outcomes(job, fit));
-    TRF_TRY(reveal_target_scale(job, fit));
+    TRF_TRY(trf_fitted_share_target(job));
     TRF_TRY(fit->learner->learn(job));
+    TRF_TRY(reveal_target_scale(job, fit));
     TRF_TRY(trf_fitted_share(job));
     return fit->base.table.held_out_count ? trf_holdout_measure(job) : TRF_OK;
 }
@@ -259,11 +269,13 @@ static trf_status commit_fit(trf_job *job) {
     TRF_TRY(trf_fitted_commit_sharing(job));
     if (!trf_is_recipient(job))
         return TRF_OK;
+    if (fit->learner->check)
+        TRF_TRY(fit->learner->check(job));
     if (fit->base.overflowed)
         return trf_fail(&job->error, TRF_ERROR_RANGE,
                         "the fit did not converge: values left their range, and there is no "
-                        "model. %s",
-                        fit->learner->remedy);
+                        "model. %s%s",
+                        fit->learner->remedy, fit->model_is_shared ? SHARING_LIMITS : "");
     json_t *summary = start_summary(fit);
     if (fit->learner->summarize(job, summary) == TRF_OK && fit->base.table.held_out_count)
         trf_holdout_summarize(job, summary);

@@ -47,7 +47,7 @@ typedef struct trf_fit {
     trf_stash held_out_scores; /* [held-out rows, 1], if any: with offsets, and before the link */
     TRF_LIST(trf_fitted_weight) shared_weights; /* if the model is shared */
 
-    /* At a recipient of the summary, unless the link is the logit. */
+    /* At a recipient of the summary. Of boosted trees, the centre is only for one of the model. */
     const double *target_centre, *target_exponent;
 
     trf_metric_results holdout;
@@ -70,7 +70,9 @@ typedef struct trf_learner {
      * are a sharing's architecture. The names of new values start with '#'. */
     const char *(*sketch)(trf_job *job, trf_sketch *sketch, const char *const *values,
                           bool with_weights);
-    /* Alone, at a recipient: adds its findings to the summary, or says why there is no model. */
+    /* Alone, at a recipient: fails if it knows why there is no model. It may be NULL. */
+    trf_status (*check)(trf_job *job);
+    /* Alone, at a recipient of a fit that has succeeded: adds its findings to the summary. */
     trf_status (*summarize)(trf_job *job, json_t *summary);
     const char *remedy; /* for an overflow */
 } trf_learner;
@@ -85,6 +87,13 @@ trf_status trf_fit_share(trf_job *job, const char *name, const trf_stash *shares
 
 /* Alone, before the job: finds the model's recipients, and checks that it can be written. */
 trf_status trf_fitted_open(trf_job *job);
+
+/* Alone, once the learner is prepared: refuses a column that has the name of one of its values. */
+trf_status trf_fitted_check_names(trf_job *job);
+
+/* Together, before the learner reveals anything: the job overflows unless any sharing can hold the
+ * target's scale. */
+trf_status trf_fitted_share_target(trf_job *job);
 
 /* Together, after all stages: writes any sharing, which the commit then gives its name. */
 trf_status trf_fitted_share(trf_job *job);

@@ -117,6 +117,15 @@ trf_status trf_fitted_open(trf_job *job) {
     return TRF_OK;
 }
 
+trf_status trf_fitted_check_names(trf_job *job) {
+    trf_sketch sketch = {.arena = &job->arena};
+    const char *name = sketch_model(job, &sketch, false) ? NULL : trf_sketch_clash(&sketch);
+    trf_sketch_free(&sketch);
+    if (name)
+        return trf_job_refuse(job, "rename the column '%s': the model needs that name", name);
+    return job->error.status;
+}
+
 /* ---- A sharing ---- */
 
 trf_status trf_fit_share(trf_job *job, const char *name, const trf_stash *shares,
@@ -128,9 +137,9 @@ trf_status trf_fit_share(trf_job *job, const char *name, const trf_stash *shares
     return TRF_ERROR_MEMORY;
 }
 
-static trf_status share_target_scale(trf_job *job) {
+trf_status trf_fitted_share_target(trf_job *job) {
     trf_fit *fit = trf_fit_of(job);
-    if (fit->link == TRF_LINK_LOGIT)
+    if (!fit->model_is_shared || fit->link == TRF_LINK_LOGIT)
         return TRF_OK;
     trf_stash scale;
     TRF_TRY(trf_stash_scales(job, &fit->target, 1, &scale));
@@ -201,7 +210,6 @@ static trf_model *load_architecture(trf_job *job) {
 trf_status trf_fitted_share(trf_job *job) {
     if (!trf_fit_of(job)->model_is_shared)
         return TRF_OK;
-    TRF_TRY(share_target_scale(job));
     trf_model *architecture = load_architecture(job);
     if (!architecture)
         return job->error.status;

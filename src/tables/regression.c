@@ -155,5 +155,6 @@ const trf_learner trf_regression = {
     .prepare = prepare,
     .learn = learn,
     .sketch = trf_regression_sketch,
+    .check = trf_regression_check,
     .summarize = trf_regression_summarize,
-    .remedy = "Look for extreme values in the features, weights and offsets, or give --ridge"};
+    .remedy = "Look for extreme values in the features, weights and offsets, or give --ridge."};

@@ -37,7 +37,7 @@ typedef struct trf_regression_state {
         const double *coefficients, *centres, *exponents;
         const double *log_variances; /* 0 unless the term is `determined` */
         const double *determined, *constant, *moving;
-        const double *converged, *log_dispersion; /* one of each; the second may be NULL */
+        const double *unsettled, *log_dispersion; /* one of each; the second may be NULL */
     } revealed;
 } trf_regression_state;
 
@@ -70,7 +70,7 @@ trf_status trf_regression_penalize(trf_job *job);
 /* A stage that moves the coefficients by one step, from the sums. */
 trf_table_stage *trf_regression_step(trf_job *job);
 
-/* Together, after the last step: finds the standard errors, and reveals the fit. */
+/* Together, after the last step: reveals whether it has converged and, if so, the fit. */
 trf_status trf_regression_conclude(trf_job *job);
 
 /* ---- regression_results.c: as in trf_learner ---- */
@@ -78,6 +78,7 @@ trf_status trf_regression_conclude(trf_job *job);
 trf_status trf_regression_share(trf_job *job);
 const char *trf_regression_sketch(trf_job *job, trf_sketch *sketch, const char *const *values,
                                   bool with_weights);
+trf_status trf_regression_check(trf_job *job);
 trf_status trf_regression_summarize(trf_job *job, json_t *summary);
 
 #endif

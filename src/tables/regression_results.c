@@ -193,17 +193,21 @@ static json_t *list_coefficients(trf_job *job) {
     return list;
 }
 
+trf_status trf_regression_check(trf_job *job) {
+    const trf_regression_state *r = trf_regression_of(job);
+    if (*r->revealed.unsettled == 0)
+        return TRF_OK;
+    const char *moving = list_terms(job, is_moving);
+    return trf_fail(&job->error, TRF_ERROR_RANGE,
+                    "the fit of '%s' did not converge in %" PRId64 " steps, and there is no "
+                    "model: %s moved most. If they separate the outcomes, give --ridge 1 or "
+                    "leave them out; else give more --steps",
+                    trf_fit_of(job)->options.target, r->steps, moving ? moving : "the intercept");
+}
+
 trf_status trf_regression_summarize(trf_job *job, json_t *summary) {
     const trf_fit *fit = trf_fit_of(job);
     const trf_regression_state *r = trf_regression_of(job);
-    if (*r->revealed.converged == 0) {
-        const char *moving = list_terms(job, is_moving);
-        return trf_fail(&job->error, TRF_ERROR_RANGE,
-                        "the fit of '%s' did not converge in %" PRId64 " steps, and there is no "
-                        "model: %s moved most. If they separate the outcomes, give --ridge 1 or "
-                        "leave them out; else give more --steps",
-                        fit->options.target, r->steps, moving ? moving : "the intercept");
-    }
     json_object_set_new(summary, "steps", json_integer(r->steps));
     if (r->revealed.log_dispersion) {
         double units = fit->link == TRF_LINK_IDENTITY ? exp2(2 * *fit->target_exponent) : 1;

@@ -161,21 +161,42 @@ static variances find_variances(trf_table_stage *stage, const trf_regression_sta
     return v;
 }
 
-static trf_tensor *has_converged(trf_table_stage *stage, const trf_regression_state *r) {
+static trf_tensor *is_unsettled(trf_table_stage *stage, const trf_regression_state *r) {
     const double scale = 0x1p14;
     trf_tensor *gradient =
         trf_scale(trf_stage_take(stage, &r->gradient), scale / TRF_GRADIENT_SCALE);
     trf_tensor *change = trf_scale(trf_stage_take(stage, &r->change), 1 / TRF_COEFFICIENT_SCALE);
     trf_tensor *decrement = trf_sum(trf_mul(gradient, change), TRF_AXIS(0), false);
-    return trf_not(is_above(decrement, scale * LARGEST_LAST_STEP / (double)r->term_count));
+    return is_above(decrement, scale * LARGEST_LAST_STEP / (double)r->term_count);
 }
 
 /* The terms that moved most. They are shown only if the fit has not converged. */
 static trf_tensor *find_moving(trf_table_stage *stage, const trf_regression_state *r,
-                               trf_tensor *converged) {
+                               trf_tensor *unsettled) {
     trf_tensor *sizes = trf_abs(trf_stage_take(stage, &r->change));
     trf_tensor *largest = trf_max(trf_slice(sizes, 0, 1, INT64_MAX, 1), TRF_AXIS(0), false);
-    return trf_and(trf_not(converged), trf_greater(sizes, trf_scale(largest, 0.5)));
+    return trf_and(unsettled, trf_greater(sizes, trf_scale(largest, 0.5)));
+}
+
+/* Once its recipients have the verdict, a fit that has not converged counts as overflowed. So they
+ * learn nothing more of it, and a sharing is marked. In plaintext mode that would end the job. */
+static trf_status judge(trf_job *job) {
+    trf_regression_state *r = trf_regression_of(job);
+    trf_parties to = job->table_job->recipients;
+    trf_stash verdict = {0};
+    trf_table_stage *stage = trf_stage_new(job, "convergence");
+    trf_tensor *unsettled = is_unsettled(stage, r);
+    trf_stage_keep(stage, unsettled, &verdict);
+    r->revealed.unsettled = trf_stage_reveal(stage, unsettled, to);
+    r->revealed.moving = trf_stage_reveal(stage, find_moving(stage, r, unsettled), to);
+    TRF_TRY(trf_stage_finish(stage));
+    if (job->party->plain)
+        return TRF_OK;
+    stage = trf_stage_new(job, "convergence");
+    trf_overflow_if(trf_stage_take(stage, &verdict));
+    if (trf_fit_of(job)->model_is_shared)
+        trf_stage_check_scales(stage, &r->x, -1);
+    return trf_stage_finish(stage);
 }
 
 static trf_status reveal(trf_job *job) {
@@ -197,28 +218,17 @@ static trf_status reveal(trf_job *job) {
     log_factor = trf_add(log_factor, trf_log(trf_stage_take(stage, &r->normalizer)));
     log_factor = trf_offset(log_factor, log(r->sum_scale / PRODUCT_SCALE));
     trf_tensor *log_variances = trf_add(trf_add(trf_log(v.values), v.log_factors), log_factor);
-    trf_tensor *converged = has_converged(stage, r);
 
     seen->log_variances = trf_stage_reveal(stage, trf_mul(v.determined, log_variances), to);
     seen->determined = trf_stage_reveal(stage, v.determined, to);
     seen->constant = trf_stage_reveal(stage, v.constant, to);
-    seen->converged = trf_stage_reveal(stage, converged, to);
-    seen->moving = trf_stage_reveal(stage, find_moving(stage, r, converged), to);
     seen->coefficients = trf_stage_reveal(stage, trf_stage_take(stage, &r->coefficients), to);
     seen->centres = trf_stage_reveal(stage, trf_stage_take(stage, &r->x.centres), to);
     seen->exponents = trf_stage_reveal(stage, trf_stage_exponents(stage, &r->x), to);
     return trf_stage_finish(stage);
 }
 
-/* A sharing of a fit that has not converged is marked like one that has overflowed. */
 trf_status trf_regression_conclude(trf_job *job) {
-    const trf_fit *fit = trf_fit_of(job);
-    if (fit->base.recipients)
-        TRF_TRY(reveal(job));
-    if (!fit->model_is_shared)
-        return TRF_OK;
-    trf_table_stage *stage = trf_stage_new(job, "--save");
-    trf_overflow_if(trf_not(has_converged(stage, trf_regression_of(job))));
-    trf_stage_check_scales(stage, &trf_regression_of(job)->x, -1);
-    return trf_stage_finish(stage);
+    TRF_TRY(judge(job));
+    return job->table_job->recipients ? reveal(job) : TRF_OK;
 }

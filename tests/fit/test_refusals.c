@@ -72,10 +72,11 @@ static void options_must_suit_the_method_and_the_table(void **state) {
         {"linear", "--holdout 1", "--holdout is a fraction"},
         {"linear", "--holdout 0.01", "leaves none of the 3 rows"},
         {"linear", "--precision 20", "takes no --precision"},
+        {"boosted", "--no-guard", "--no-guard does not go with fit"},
         {"linear", "--ridge 1 --steps 101", "--steps is from 2 to 100"},
         {"linear", "--output fit.csv", "is a .json file"},
         {"linear", "--save a.csv", "would overwrite an input"},
-        {"linear", "--sample-weight w", "row 2 of the data, column 'w' must be a weight"},
+        {"linear", "--sample-weight w --ridge 1", "row 2 of the data, column 'w' must be a weight"},
         {"linear", "--sample-weight kind", "'kind' must be numbers"},
         {"poisson", "--offset w --except kind", "row 3 of the data, column 'w' must be an offset"},
         {"poisson", "--exposure w --except kind", "must be an exposure above 0"},
@@ -84,6 +85,8 @@ static void options_must_suit_the_method_and_the_table(void **state) {
         fails(2, cases[i][2], FIT "--input a.csv %s", cases[i][0], cases[i][1]);
     put_text("b.csv", "x,w,y\n1,0,5\n2,0,7\n3,0,2\n");
     fails(2, "b.csv: all weights in 'w' are 0", FIT "--input b.csv --sample-weight w", "linear");
+    put_text("b.csv", "#rooms,#score,y\n1,0,5\n2,3,7\n3,0,2\n4,1,1\n");
+    fails(2, "rename the column '#score'", FIT "--input b.csv", "linear");
     fails(2, "the model would be lost", "trefoil fit linear --target y --input a.csv");
     assert_int_equal(count_files("out"), 0);
 }
