@@ -172,6 +172,8 @@ static trf_status write_sharing(trf_job *job, void *user) {
     uint8_t digest[TRF_DIGEST_BYTES];
     trf_model_digest(architecture, digest);
     trf_shared_tensor *tensors;
+    trf_stash *shares;
+    TRF_JOB_ALLOCATE(job, shares, architecture->listed.count);
     TRF_JOB_ALLOCATE(job, tensors, architecture->listed.count);
     trf_sharing sharing =
         *TRF_SHARING(.tensors = tensors, .note = digest, .note_bytes = sizeof digest);
@@ -181,6 +183,7 @@ static trf_status write_sharing(trf_job *job, void *user) {
         if (!weight)
             return trf_fail(&job->error, TRF_ERROR_INTERNAL, "the fit gave no shares of '%s'",
                             stored->value.name);
+        shares[sharing.tensor_count] = weight->shares;
         tensors[sharing.tensor_count++] = (trf_shared_tensor){
             stored->value.name, stored->value.shape, stored->value.kind, weight->fraction_bits};
     }
@@ -189,10 +192,9 @@ static trf_status write_sharing(trf_job *job, void *user) {
     trf_share_writer **writer = job->sharings.items;
     TRF_TRY(trf_sharing_create(job->party, fit->sharing, sharing, fit->sealed_to, true, &job->arena,
                                writer));
-    for (size_t index = 0; (stored = trf_next_weight(architecture, &index));) {
-        uint64_t *const *words = find_weight(fit, stored)->shares.words;
-        TRF_TRY(trf_share_writer_write(*writer, words[0], words[1], stored->count, &job->error));
-    }
+    for (const trf_stash *s = shares; s < shares + sharing.tensor_count; s++)
+        TRF_TRY(trf_share_writer_write(*writer, s->words[0], s->words[1],
+                                       (size_t)trf_shape_count(s->shape), &job->error));
     const uint64_t *overflow = fit->base.overflow;
     return trf_share_writer_write(*writer, &overflow[0], &overflow[1], 1, &job->error);
 }
