@@ -199,14 +199,24 @@ static trf_status write_sharing(trf_job *job, void *user) {
     return trf_share_writer_write(*writer, &overflow[0], &overflow[1], 1, &job->error);
 }
 
-/* NULL on failure. */
+/* NULL on failure. Every tensor of reals is a weight. Beside stripped trees, the importer would
+ * take the zeros that stand for one as its public values. */
 static trf_model *load_architecture(trf_job *job) {
+    const trf_fit *fit = trf_fit_of(job);
     trf_sketch sketch = {.arena = &job->arena};
-    trf_model *model = sketch_model(job, &sketch, false) == TRF_OK
-                           ? trf_sketch_load(&sketch, trf_fit_of(job)->sharing)
-                           : NULL;
+    trf_model *model =
+        sketch_model(job, &sketch, false) == TRF_OK ? trf_sketch_load(&sketch, fit->sharing) : NULL;
     trf_sketch_free(&sketch);
-    return model;
+    trf_status status = job->error.status;
+    for (size_t i = 0; model && status == TRF_OK && i < model->listed.count; i++) {
+        const trf_model_value *stored = &model->listed.items[i]->value;
+        if (stored->kind == TRF_REAL)
+            status = trf_model_set_secret(model, stored->name, true, &job->error);
+    }
+    if (status == TRF_OK)
+        return model;
+    trf_model_free(model);
+    return NULL;
 }
 
 trf_status trf_fitted_share(trf_job *job) {
