@@ -153,10 +153,17 @@ void trf_sketch_set_texts(trf_sketch *sketch, const char *name, const char *cons
     set(sketch, name, STRINGS, (Trf__Pb__Attribute){.n_strings = count, .strings = strings});
 }
 
+/* The importer calls an attribute that holds weights OUTPUT.NAME. */
+static bool node_defines(const Trf__Pb__Node *node, const char *name) {
+    size_t length = strlen(node->output[0]);
+    return strncmp(node->output[0], name, length) == 0 &&
+           (!name[length] || (name[length] == '.' && node->n_attribute));
+}
+
 static bool defines(const trf_sketch *sketch, const char *name) {
     bool found = false;
     for (size_t i = 0; i < sketch->nodes.count; i++)
-        found |= strcmp(sketch->nodes.items[i]->output[0], name) == 0;
+        found |= node_defines(sketch->nodes.items[i], name);
     for (size_t i = 0; i < sketch->tensors.count; i++)
         found |= strcmp(sketch->tensors.items[i]->name, name) == 0;
     return found;
