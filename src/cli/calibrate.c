@@ -59,7 +59,7 @@ trf_status cli_calibrate(int argc, char **argv, trf_error *error) {
                cli_parse_positive, &spec.options.headroom);
     cli_sample_options(&syntax, &spec.inference);
     cli_compute_options(&syntax, &where.options);
-    cli_csv_options(&syntax, &spec.inference.job.latest);
+    cli_raw_csv_options(&syntax, &spec.inference.job.latest);
     CLI_TRY(cli_job_parse(&syntax, argc, argv, &spec.inference.job, error));
     CLI_TRY(cli_model_refuse_shares(&spec.inference.job.model, "calibrate", error));
     if (cli_report_is_printed(spec.save))

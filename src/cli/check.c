@@ -105,7 +105,7 @@ trf_status cli_check(int argc, char **argv, trf_error *error) {
                cli_parse_positive, &spec.tolerance);
     cli_compute_options(&syntax, &where.options);
     cli_report_option(&syntax, &job->report);
-    cli_csv_options(&syntax, &job->latest);
+    cli_raw_csv_options(&syntax, &job->latest);
     CLI_TRY(cli_job_parse(&syntax, argc, argv, job, error));
     CLI_TRY(cli_model_refuse_shares(&job->model, "check", error));
     return cli_launch(&where, check, &spec, error);

@@ -107,7 +107,7 @@ static trf_status cost(cli_party *self, const void *argument) {
 static trf_status parse_and_tell(cli_syntax *syntax, int argc, char **argv, cost_spec *spec,
                                  const cli_where *where, trf_error *error) {
     setting_options(syntax, spec);
-    cli_csv_options(syntax, &spec->job->latest);
+    cli_raw_csv_options(syntax, &spec->job->latest);
     CLI_TRY(cli_job_parse(syntax, argc, argv, spec->job, error));
     spec->job->model.without_weights = true;
     prefer_shapes(&spec->job->inputs, spec->shapes);

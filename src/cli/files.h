@@ -38,7 +38,7 @@ cli_parser cli_parse_models;    /* FILE[@WHO], by default party 0's */
 void cli_csv_layout_options(cli_syntax *syntax, cli_file **latest);
 void cli_csv_options(cli_syntax *syntax, cli_file **latest);
 
-/* The second and --text, for a command that finds out by itself which columns hold text. */
+/* The second and --text, for a command that takes raw tables. */
 void cli_raw_csv_options(cli_syntax *syntax, cli_file **latest);
 
 /* The file as the library takes it. It is kept. */

@@ -39,7 +39,7 @@ trf_status cli_infer(int argc, char **argv, trf_error *error) {
                cli_parse_text, &spec.options.seal_to);
     cli_report_option(&syntax, &spec.job.report);
     cli_option(&syntax, "quiet", NULL, "print nothing but errors", cli_parse_flag, &spec.job.quiet);
-    cli_csv_options(&syntax, &spec.job.latest);
+    cli_raw_csv_options(&syntax, &spec.job.latest);
     cli_where_options(&syntax, &where);
     CLI_TRY(cli_job_parse(&syntax, argc, argv, &spec.job, error));
     if (!spec.outputs.count)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/shape.h"
 #include "formats/array_format.h"
 #include "formats/csv_array.h"
 #include "formats/npy.h"
@@ -46,22 +47,39 @@ trf_reader *trf_reader_open_as(const char *path, const trf_reader_options *optio
     return NULL;
 }
 
+trf_status trf_number_columns(trf_shape shape, trf_arena *arena, trf_column_names *names) {
+    enum { MOST_NUMBERED = 1 << 16 };
+    int64_t width = shape.rank == 2 ? shape.dims[1] : shape.rank == 1;
+    size_t count = width > MOST_NUMBERED ? 0 : (size_t)width;
+    const char **items = trf_arena_alloc(arena, count + 1, sizeof *items);
+    for (size_t i = 0; items && i < count; i++)
+        items[i] = trf_arena_format(arena, "%zu", i + 1);
+    *names = (trf_column_names){items, count, .numbered = true};
+    return !items || (count && !items[count - 1]) ? TRF_ERROR_MEMORY : TRF_OK;
+}
+
 static trf_status read_names(trf_reader *reader, const char *path, const trf_reader_options *given,
                              trf_arena *arena, trf_column_names *names, trf_error *error) {
     trf_reader_options options;
     TRF_TRY(trf_reader_options_copy(given, &options, error));
     TRF_TRY(trf_array_format_of(path, &reader->format, error));
-    if (!reader->format.csv)
-        return TRF_OK;
     TRF_TRY(trf_input_file_open(&reader->source, path, error));
+    if (!reader->format.csv) {
+        TRF_TRY(trf_npy_open(&reader->npy, &reader->source, error));
+        return trf_number_columns(trf_reader_shape(reader), arena, names);
+    }
     TRF_TRY(trf_csv_table_open(&reader->csv.table, &reader->source, &options, error));
-    size_t count = reader->csv.table.layout.header ? reader->csv.table.columns.chosen.count : 0;
-    const char **items = trf_arena_alloc(arena, count + 1, sizeof *items);
+    size_t count = reader->csv.table.columns.chosen.count;
+    bool numbered = !reader->csv.table.layout.header;
+    const char **items = trf_arena_alloc(arena, count, sizeof *items);
     for (size_t i = 0; items && i < count; i++)
-        items[i] = trf_arena_format(arena, "%s", trf_reader_column(reader, i));
-    if (!items || (count && !items[count - 1]))
+        items[i] = numbered ? trf_arena_format(arena, "%zu", trf_reader_column_number(reader, i))
+                            : trf_arena_format(arena, "%s", trf_reader_column(reader, i));
+    if (!items || !items[count - 1])
         return trf_fail_memory(error);
-    *names = (trf_column_names){items, count};
+    const char *note = trf_reader_note(reader, 0);
+    *names = (trf_column_names){items, count, numbered,
+                                note ? trf_arena_format(arena, "%s", note) : NULL};
     return TRF_OK;
 }
 
@@ -97,6 +115,10 @@ const char *trf_reader_column(const trf_reader *reader, size_t index) {
     if (index >= columns->chosen.count)
         return NULL;
     return trf_csv_column_name(columns, columns->chosen.items[index]);
+}
+
+size_t trf_reader_column_number(const trf_reader *reader, size_t index) {
+    return 1 + (reader->format.csv ? reader->csv.table.columns.chosen.items[index] : index);
 }
 
 bool trf_reader_is_text(const trf_reader *reader, size_t column) {

@@ -18,12 +18,20 @@ trf_reader *trf_reader_open_as(const char *path, const trf_reader_options *optio
 typedef struct trf_column_names {
     const char *const *items;
     size_t count;
+    bool numbered;    /* for want of a header, they are "1", "2" and so on */
+    const char *note; /* NULL, or the reader's doubt of where the header is */
 } trf_column_names;
 
-/* The names of the columns that would be read, from the first rows alone. They lie in `arena`, and
- * there are none unless the file is a CSV file with a header. */
+/* The names of the columns that would be read, from the first rows alone. They lie in `arena`. An
+ * array that is no table has none. */
 trf_status trf_read_column_names(const char *path, const trf_reader_options *options,
                                  trf_arena *arena, trf_column_names *names, trf_error *error);
+
+/* Those of an array of this shape. */
+trf_status trf_number_columns(trf_shape shape, trf_arena *arena, trf_column_names *names);
+
+/* The place in the file of a column that is read, counted from 1. */
+size_t trf_reader_column_number(const trf_reader *reader, size_t index);
 
 bool trf_reader_is_csv(const trf_reader *reader);
 

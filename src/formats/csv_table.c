@@ -93,6 +93,7 @@ trf_status trf_csv_table_open(trf_csv_table *table, trf_input_file *source,
     TRF_TRY(trf_csv_find_layout(scanner, options, layout, error));
     trf_csv_seek(scanner, layout->top, source->size, layout->delimiter);
     TRF_TRY(trf_csv_scan(scanner, error));
+    table->raw = options->raw;
     table->width = scanner->end;
     table->room = scanner->count;
     TRF_TRY(trf_csv_choose_columns(&table->columns, scanner, layout->header, options, error));
@@ -145,7 +146,8 @@ static trf_status check_width(const trf_csv_table *table, trf_error *error) {
 }
 
 /* A column whose first cell is empty is a margin, unless it turns out to hold something. Then it is
- * blamed once, and without a header its other cells are checked like any. */
+ * blamed once, and without a header its other cells are checked like any. A raw table
+ * may start with row numbers. */
 static trf_status check_margins(trf_csv_table *table, trf_error *error) {
     trf_csv_columns *columns = &table->columns;
     size_t *unnamed = columns->unnamed.items, kept = 0, i = 0;
@@ -153,6 +155,11 @@ static trf_status check_margins(trf_csv_table *table, trf_error *error) {
     for (; i < columns->unnamed.count && unnamed[i] < table->scanner.end; i++) {
         if (!*trf_csv_cell(&table->scanner, unnamed[i])) {
             unnamed[kept++] = unnamed[i];
+        } else if (table->layout.header && table->raw && unnamed[i] == 0) {
+            TRF_TRY(trf_csv_add_note(table, top,
+                                     "has no name for its first column, which is left out as the "
+                                     "row numbers of pandas or R; name it if it is data",
+                                     error));
         } else if (table->layout.header) {
             trf_csv_blame_cells(
                 table, (trf_csv_tally){1, top}, unnamed[i],

@@ -19,6 +19,7 @@ typedef struct trf_csv_table {
     size_t width; /* of the first row, up to its last cell that is not empty */
     size_t room;  /* the same with its empty cells */
     int64_t rows; /* of data, so far */
+    bool raw;
 
     trf_csv_tally blank_rows, bad_cells;
     size_t bad_column;       /* of the first bad cell */

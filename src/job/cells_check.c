@@ -100,7 +100,8 @@ static const char *problem_with(trf_column_use *use, double value, double limit)
     if (use->needs & TRF_CELL_IN_RANGE && fabs(value) > limit)
         return isinf(value) ? "is infinite"
                             : "is out of range: the limit is 2^(60 - 2 * --precision), and by "
-                              "default 2^24";
+                              "default 2^24. Lower --precision, or make the model from that "
+                              "column in larger units";
     trf_unseen unseen = unseen_of(use, value);
     use->has_unseen |= unseen == TRF_UNSEEN_WARNED;
     return unseen == TRF_UNSEEN_REFUSED ? "is a category that the model has not seen, and refuses"

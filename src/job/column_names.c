@@ -70,14 +70,16 @@ static trf_status match_one(trf_job *job, const char *label, trf_column_names na
 
 trf_status trf_match_column_names(trf_job *job, const char *label, trf_column_names names,
                                   int64_t *columns) {
-    static likeness *const LIKENESSES[] = {is_exact, is_respelled, is_in_other_case, NULL};
+    static likeness *const LIKENESSES[] = {is_exact, is_respelled, is_in_other_case};
     const trf_model *model = job->session->model;
     bool *taken;
     TRF_JOB_ALLOCATE(job, taken, names.count + 1);
     for (size_t i = 0; i < model->inputs.count; i++)
         columns[i] = -1;
+    likeness *const *end =
+        LIKENESSES + (names.numbered ? 1 : sizeof LIKENESSES / sizeof *LIKENESSES);
     /* An input that is not wanted still takes its own column, so that no other can. */
-    for (likeness *const *is_like = LIKENESSES; *is_like; is_like++)
+    for (likeness *const *is_like = LIKENESSES; is_like < end; is_like++)
         for (size_t i = 0; i < model->inputs.count; i++)
             if (columns[i] < 0 && (is_like == LIKENESSES || trf_is_wanted_from_tables(job, i)))
                 TRF_TRY(match_one(job, label, names, trf_model_input(model, i)->name, *is_like,

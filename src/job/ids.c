@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/source.h"
+#include "job/named_table.h"
 #include "runtime/plan.h"
 #include "trefoil/ops.h"
 
@@ -35,6 +35,14 @@ static trf_status find_lists(trf_job *job, id_lists *lists) {
             if (whole && !TRF_PUSH(&job->error, *lists, list))
                 return TRF_ERROR_MEMORY;
         }
+    }
+    for (size_t i = 0; i < job->named_table_count; i++) {
+        const trf_row_part *spare = job->named_tables[i].spare;
+        if (!spare || !spare->has_ids || job->named_tables[i].has_part)
+            continue;
+        id_list list = {.parts = spare, .count = 1, .rows = trf_rows(spare->shape)};
+        if (!TRF_PUSH(&job->error, *lists, list))
+            return TRF_ERROR_MEMORY;
     }
     for (id_list *list = lists->items; list && list < lists->items + lists->count; list++)
         for (id_list *other = lists->items; !list->first && other < list; other++)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formats/array_format.h"
 #include "job/cells.h"
 #include "job/session.h"
 
@@ -38,6 +39,16 @@ static bool takes_tables(const trf_job *job) {
     return any;
 }
 
+static bool are_side_by_side(const trf_job *job, bool by_columns) {
+    return by_columns && job->data[TRF_ROLE_INPUT].count > 1;
+}
+
+bool trf_tables_go_by_name(const trf_job *job, bool by_columns) {
+    const trf_model *model = job->session->model;
+    return takes_tables(job) && (model->inputs.count > 1 || (are_side_by_side(job, by_columns) &&
+                                                             trf_model_input(model, 0)->raw));
+}
+
 /* ---- Opening ---- */
 
 static size_t count_found(const trf_job *job, const int64_t *columns) {
@@ -53,33 +64,39 @@ static trf_status match_file(trf_job *job, trf_named_table *table, trf_reader_op
                              trf_column_names *names) {
     enum { ROWS_TRIED = 16 };
     const char *path = table->whole.data.path;
-    bool several = job->session->model->inputs.count > 1;
-    bool searches = several && csv.header == TRF_HEADER_DETECT && !csv.id && !csv.column_count;
+    bool searches = job->session->model->inputs.count > 1 && csv.header == TRF_HEADER_DETECT &&
+                    !csv.id && !csv.column_count;
     trf_error first = {0};
     for (int tried = 0; tried <= (searches ? ROWS_TRIED : 0); tried++) {
         trf_error ignored = {0};
+        trf_column_names read;
         trf_status status =
-            trf_read_column_names(path, &csv, &job->arena, names, tried ? &ignored : &first);
+            trf_read_column_names(path, &csv, &job->arena, &read, tried ? &ignored : &first);
         if (status == TRF_ERROR_MEMORY)
             return trf_fail_memory(&job->error);
-        TRF_TRY(trf_match_column_names(job, path, *names, table->columns));
-        if (count_found(job, table->columns))
+        TRF_TRY(trf_match_column_names(job, path, read, table->columns));
+        bool found = count_found(job, table->columns);
+        if (found || !tried)
+            *names = read;
+        if (found)
             return TRF_OK;
         csv.header = TRF_HEADER_PRESENT;
         csv.skip_rows += tried > 0;
     }
-    return several ? trf_pass_on(&first, &job->error) : TRF_OK;
+    return table->by_name ? trf_pass_on(&first, &job->error) : TRF_OK;
 }
 
 static trf_status match_array(trf_job *job, trf_named_table *table, trf_column_names *names) {
     const trf_data *data = &table->whole.data;
     TRF_TRY(trf_data_check_shape(data, table->whole.label, &job->error));
-    *names =
-        (trf_column_names){data->columns, data->columns ? (size_t)trf_row_size(data->shape) : 0};
+    if (data->columns)
+        *names = (trf_column_names){data->columns, .count = (size_t)trf_row_size(data->shape)};
+    else
+        TRF_TRY(trf_number_columns(data->shape, &job->arena, names));
     return trf_match_column_names(job, table->whole.label, *names, table->columns);
 }
 
-static trf_status check_found(trf_job *job, const trf_named_table *table, bool needs_all) {
+static trf_status check_found(trf_job *job, const trf_named_table *table) {
     const trf_model *model = job->session->model;
     size_t found = count_found(job, table->columns), lacking = 0;
     const char *first = NULL;
@@ -94,7 +111,7 @@ static trf_status check_found(trf_job *job, const trf_named_table *table, bool n
                               "%s has no column named as one of the model's inputs, such as '%s': "
                               "give a table with a header, or write NAME=FILE for each input",
                               table->whole.label, first);
-    if (!lacking || !needs_all)
+    if (!lacking)
         return TRF_OK;
     return trf_job_refuse(job, "%s has no column named '%s', which the model takes%s%s",
                           table->whole.label, first,
@@ -104,7 +121,8 @@ static trf_status check_found(trf_job *job, const trf_named_table *table, bool n
                                                      : "");
 }
 
-/* Has the reader take just the columns that were found, which are then in the inputs' order. */
+/* Has the reader take just the columns that were found, which are then in the inputs' order. Of a
+ * table that has none it takes one as text, to count the rows. */
 static trf_status choose_columns(trf_job *job, trf_named_table *table, trf_column_names names,
                                  trf_reader_options *csv) {
     const trf_model *model = job->session->model;
@@ -124,7 +142,27 @@ static trf_status choose_columns(trf_job *job, trf_named_table *table, trf_colum
         if (trf_model_input(model, i)->text)
             texts[csv->text_column_count++] = name;
     }
+    if (!csv->column_count)
+        chosen[csv->column_count++] = texts[csv->text_column_count++] = names.items[0];
+    if (names.numbered) /* else a first row that has those numbers would become the header */
+        csv->header = TRF_HEADER_ABSENT;
+    if (names.numbered && names.note)
+        trf_part_warn(job, &table->whole, names.note);
     return TRF_OK;
+}
+
+static void warn_of_other_name(trf_job *job, const trf_named_table *table, trf_column_names names) {
+    const trf_model_value *input = trf_model_input(job->session->model, 0);
+    if (input->raw && names.count == 1 && !names.numbered && names.items[0] &&
+        table->columns[0] < 0)
+        trf_part_warn(job, &table->whole,
+                      trf_job_text(job, "%s: its only column, '%s', is taken for the model's '%s'",
+                                   table->whole.label, names.items[0], input->name));
+}
+
+static bool is_csv(const char *path) {
+    trf_array_format format;
+    return path && trf_array_format_of(path, &format, &(trf_error){0}) == TRF_OK && format.csv;
 }
 
 static trf_status open_table(trf_job *job, trf_named_table *table, bool needs_all) {
@@ -137,12 +175,14 @@ static trf_status open_table(trf_job *job, trf_named_table *table, bool needs_al
     TRF_JOB_ALLOCATE(job, table->columns, model->inputs.count);
     TRF_TRY(whole->data.path ? match_file(job, table, csv, &names)
                              : match_array(job, table, &names));
-    if (model->inputs.count == 1 && (names.count < 2 || table->columns[0] < 0)) {
+    if (!table->by_name && (names.count < 2 || table->columns[0] < 0)) {
+        warn_of_other_name(job, table, names);
         table->columns = NULL;
         return TRF_OK;
     }
-    TRF_TRY(check_found(job, table, needs_all));
-    if (whole->data.path)
+    if (needs_all)
+        TRF_TRY(check_found(job, table));
+    if (is_csv(whole->data.path))
         TRF_TRY(choose_columns(job, table, names, &csv));
     TRF_TRY(trf_part_open_values(job, whole, &csv, TRF_COLUMNS_NUMBERS));
     TRF_TRY(trf_cells_start(job, whole, NULL));
@@ -154,18 +194,20 @@ static trf_status open_table(trf_job *job, trf_named_table *table, bool needs_al
 
 trf_status trf_named_tables_open(trf_job *job, bool by_columns) {
     const trf_data_list *given = &job->data[TRF_ROLE_INPUT];
-    bool only_input = job->session->model->inputs.count == 1;
-    if (!takes_tables(job) || (only_input && by_columns && given->count > 1))
+    bool by_name = trf_tables_go_by_name(job, by_columns);
+    if (!takes_tables(job) || (!by_name && are_side_by_side(job, by_columns)))
         return TRF_OK;
     TRF_JOB_ALLOCATE(job, job->named_tables, given->count + 1);
     for (const trf_data *data = given->items; data && data < given->items + given->count; data++) {
-        if (data->name || (only_input && data->who == TRF_SHARED))
+        if (data->name || (!by_name && data->who == TRF_SHARED))
             continue;
         if (data->who == TRF_SHARED)
             return trf_job_refuse(job, "write NAME=%s for each input: a sharing is no table",
                                   data->path);
-        job->named_tables[job->named_table_count++] = (trf_named_table){
-            .whole = {.data = *data, .label = trf_table_label(job, data)}, .given = data};
+        job->named_tables[job->named_table_count++] =
+            (trf_named_table){.whole = {.data = *data, .label = trf_table_label(job, data)},
+                              .given = data,
+                              .by_name = by_name};
     }
     for (size_t i = 0; i < job->named_table_count; i++) {
         trf_named_table *table = &job->named_tables[i];
@@ -225,6 +267,8 @@ static trf_status keep_only_holder(trf_job *job, trf_row_source *source) {
                 job, "%s and %s both have the column '%s': leave one out with --except",
                 found->label, part->label, source->wanted.name);
         found = part->absent ? found : part;
+        if (part->absent)
+            part->table->spare = part;
     }
     if (!found)
         return trf_job_refuse(job,

@@ -14,7 +14,10 @@ typedef struct trf_named_table {
     /* Where it is open: for each of the model's inputs, its column or -1. It is NULL for data that
      * is just the column of a model's only input. */
     int64_t *columns;
+    bool by_name;  /* see trf_tables_go_by_name */
     bool has_part; /* see trf_row_part's `repeats_rows` */
+    /* Joined by columns, it may have none of the inputs. This part then stands for its ids. */
+    const trf_row_part *spare;
 
     /* The rows that were read last. */
     double *values;
@@ -25,6 +28,10 @@ typedef struct trf_named_table {
 
 /* Opens the job's inputs that have no name as tables, if each of the model's inputs is a column. */
 trf_status trf_named_tables_open(trf_job *job, bool by_columns);
+
+/* Whether those are tables whose columns count by their names alone. Otherwise a model's only input
+ * also takes a file of one column, whatever that is called. */
+bool trf_tables_go_by_name(const trf_job *job, bool by_columns);
 
 /* Whether an input is left to the tables, and whether they must have it. */
 bool trf_is_left_to_tables(const trf_job *job, size_t input);

@@ -45,11 +45,18 @@ const char *trf_part_column(const trf_row_part *part, size_t column) {
     return part->held && part->data.columns ? part->data.columns[column] : NULL;
 }
 
+const char *trf_part_column_name(trf_job *job, const trf_row_part *part, size_t column) {
+    const char *name = trf_part_column(part, column);
+    size_t number = part->reader ? trf_reader_column_number(part->reader, column) : column + 1;
+    return name ? name : trf_job_text(job, "%zu", number);
+}
+
 const char *trf_part_column_label(trf_job *job, const trf_row_part *part, size_t column) {
     const char *name = trf_part_column(part, column);
-    return name ? trf_job_text(job, "'%.200s'", name)
-                : trf_job_text(job, "%zu",
-                               column + (part->reader && trf_reader_is_csv(part->reader)));
+    if (name)
+        return trf_job_text(job, "'%.200s'", name);
+    return part->reader && trf_reader_is_csv(part->reader) ? trf_part_column_name(job, part, column)
+                                                           : trf_job_text(job, "%zu", column);
 }
 
 trf_status trf_part_id(trf_job *job, const trf_row_part *part, int64_t row, const char **id) {

@@ -75,7 +75,7 @@ static trf_named_table *table_of(const trf_job *job, const trf_data *data) {
     for (size_t i = 0; i < job->named_table_count; i++) {
         trf_named_table *table = &job->named_tables[i];
         if (table->given == data)
-            return table->columns || job->session->model->inputs.count > 1 ? table : NULL;
+            return table->columns || table->by_name ? table : NULL;
     }
     return NULL;
 }
@@ -87,15 +87,15 @@ static trf_status list_parts(trf_job *job, trf_row_source *source, const trf_dat
     for (size_t i = 0; i < given->count; i++) {
         const trf_data *data = &given->items[i];
         trf_named_table *table = table_of(job, data);
-        bool among_several = table && job->session->model->inputs.count > 1;
-        if (among_several ? !trf_is_wanted_from_tables(job, input)
-                          : !takes_all && !trf_data_is_for(data, source->wanted.name))
+        bool by_name = table && table->by_name;
+        if (by_name ? !trf_is_wanted_from_tables(job, input)
+                    : !takes_all && !trf_data_is_for(data, source->wanted.name))
             continue;
         trf_row_part *part = &source->parts[source->part_count++];
         part->data = *data;
         if (table)
             trf_named_table_lend(table, input, part);
-        source->undecided = among_several && source->by_columns;
+        source->undecided = by_name && source->by_columns;
     }
     return TRF_OK;
 }

@@ -89,6 +89,9 @@ const char *trf_part_column(const trf_row_part *part, size_t column);
 const char *trf_part_column_label(trf_job *job, const trf_row_part *part, size_t column);
 trf_status trf_part_id(trf_job *job, const trf_row_part *part, int64_t row, const char **id);
 
+/* What a table job calls a stored column: its name, or else its place in the file from "1" on. */
+const char *trf_part_column_name(trf_job *job, const trf_row_part *part, size_t column);
+
 /* Tells a part's owner something about it. On one host, a public part has one such owner. */
 void trf_part_warn(trf_job *job, const trf_row_part *part, const char *text);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "job/named_table.h"
 #include "tables/evaluate.h"
 
 /* ---- A table without its target, for a model that takes all its columns as one input ---- */
@@ -54,15 +55,27 @@ static trf_status leave_out_of_array(trf_job *job, const char *target, trf_data 
     return TRF_OK;
 }
 
+static bool finds_own_column(trf_job *job, const trf_row_part *file, trf_shape shape) {
+    const trf_model_value *input = trf_model_input(job->session->model, 0);
+    bool found = false;
+    for (size_t i = 0; i < (size_t)trf_row_size(shape); i++)
+        found |= strcmp(trf_part_column_name(job, file, i), input->name) == 0;
+    return found && input->shape.rank == 2 && input->shape.dims[1] == 1;
+}
+
 /* `part` is the data as the table has read it, and has the target. */
 static trf_status leave_out_target(trf_job *job, const trf_table_part *part, trf_data *data) {
-    const char *target = job->table_job->table.request.target;
+    const trf_table_request *request = &job->table_job->table.request;
+    const char *target = request->target;
+    const trf_model *model = job->session->model;
+    if (trf_tables_go_by_name(job, request->join == TRF_JOIN_COLUMNS))
+        return TRF_OK;
     const trf_shape shape = data->path ? trf_reader_shape(part->file->reader) : data->shape;
     if (trf_row_size(shape) == 1)
         return trf_job_refuse(
             job, "%s has only the target, so all parties must name it: --input %s=FILE",
             part->file->label, target);
-    if (job->session->model->inputs.count > 1)
+    if (model->inputs.count != 1 || finds_own_column(job, part->file, shape))
         return TRF_OK;
     return data->path ? leave_out_of_file(job, target, data)
                       : leave_out_of_array(job, target, data);

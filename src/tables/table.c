@@ -44,7 +44,8 @@ static trf_status take_text(trf_job *job, const trf_table_part *part, trf_part_c
         return trf_job_refuse(
             job,
             "%s: column '%s' has too many different texts for categories, whose "
-            "names would be public. If it holds ids give --id or --except, and else --text",
+            "names would be public. If it holds ids give --id or --except; make dates and "
+            "amounts into plain numbers; and else give --text",
             label, column->name);
     if (count == TRF_MAX_CATEGORIES)
         return trf_job_refuse(job,
@@ -89,7 +90,6 @@ static trf_status read_cells(trf_job *job, trf_table_part *part, const size_t *s
     return TRF_OK;
 }
 
-/* Columns without a name are called "1", "2" and so on. */
 static trf_status read_part(trf_job *job, const trf_joint_table *table, trf_table_part *part) {
     trf_row_part *file = part->file;
     int64_t width = trf_row_size(file->shape);
@@ -104,8 +104,7 @@ static trf_status read_part(trf_job *job, const trf_joint_table *table, trf_tabl
     TRF_JOB_ALLOCATE(job, stored, width);
     TRF_JOB_ALLOCATE(job, part->own, width);
     for (size_t i = 0; i < (size_t)width; i++) {
-        const char *name = trf_part_column(file, i);
-        name = name ? name : trf_job_text(job, "%zu", i + 1);
+        const char *name = trf_part_column_name(job, file, i);
         if (!trf_cell_is_utf8(name))
             return trf_job_refuse(job, "%s: the header is not UTF-8: give --encoding", file->label);
         if (table->request.only_target && !is_target(table, name))
