@@ -185,6 +185,7 @@ static trf_status prepare_fit(trf_job *job) {
         return trf_job_refuse(job, "there is no column from which to predict '%s'",
                               fit->options.target);
     TRF_TRY(fit->learner->prepare(job));
+    trf_fit_warn_owners(job);
     return trf_fitted_check_names(job);
 }
 

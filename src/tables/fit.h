@@ -102,6 +102,11 @@ trf_status trf_fitted_share(trf_job *job);
 trf_status trf_fitted_commit_sharing(trf_job *job);
 trf_status trf_fitted_commit_files(trf_job *job);
 
+/* ---- fit_warnings.c ---- */
+
+/* Tells each owner of its columns that look like ids, or that `infer` could not take. */
+void trf_fit_warn_owners(trf_job *job);
+
 /* ---- holdout.c ---- */
 
 /* Together, last of all; and alone, at a recipient. */

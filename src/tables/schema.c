@@ -14,6 +14,7 @@ typedef struct findings {
     double values[2]; /* its different numbers, in order, unless it has `more` */
     int value_count;
     bool more;
+    const trf_table_part *stranger; /* has two texts or more, and none of the earlier parts' */
 } findings;
 
 static size_t position_of(const trf_joint_table *table, const char *name) {
@@ -78,10 +79,13 @@ static trf_status add_contents(trf_job *job, const trf_table_part *part, const j
                                trf_column *column, findings *found) {
     const json_t *texts = json_object_get(told, "texts"), *values = json_object_get(told, "values");
     column->has_gaps |= json_is_true(json_object_get(told, "gaps"));
-    for (size_t i = 0; i < json_array_size(texts); i++) {
+    size_t earlier = (size_t)column->category_count, own = json_array_size(texts);
+    for (size_t i = 0; i < own; i++) {
         found->with_texts = part;
         TRF_TRY(add_category(job, column, text_of(json_array_get(texts, i))));
     }
+    if (earlier > 1 && own > 1 && (size_t)column->category_count == earlier + own)
+        found->stranger = part;
     if (json_is_true(json_object_get(told, "numbers"))) {
         found->with_numbers = part;
         found->more |= !values;
@@ -151,6 +155,43 @@ static void count_categories_alike(const trf_table_part *part, const trf_part_ce
             own->cells[row] = joint[(size_t)own->cells[row]];
 }
 
+/* Past any spaces, tabs, line breaks and no-break spaces. */
+static const char *past_spaces(const char *text) {
+    for (;;) {
+        text += strspn(text, " \t\r\n");
+        if (strncmp(text, "\xc2\xa0", 2) != 0)
+            return text;
+        text += 2;
+    }
+}
+
+/* Whether they differ only in spaces and in the case of ASCII letters. */
+static bool look_alike(const char *one, const char *other) {
+    for (;; one++, other++) {
+        one = past_spaces(one);
+        other = past_spaces(other);
+        if (!*one || !trf_cell_is_like((char[]){*one, 0}, (char[]){*other, 0}))
+            return !*one && !*other;
+    }
+}
+
+/* Owners often write one category in two ways, such as Yes and yes, or Y and yes. */
+static void note_spellings(trf_job *job, const trf_column *column, const findings *found) {
+    const char *const *texts = column->categories, *note = NULL;
+    if (found->stranger)
+        note =
+            trf_job_text(job, "%s has none of the categories of '%s' that the files before it have",
+                         found->stranger->file->label, column->name);
+    for (int i = 0; i < column->category_count; i++)
+        for (int j = 0; j < i; j++)
+            if (look_alike(texts[j], texts[i]))
+                note = trf_job_text(job, "'%s' has both '%s' and '%s' as categories", column->name,
+                                    texts[j], texts[i]);
+    if (note)
+        trf_job_tell(job, TRF_MESSAGE_NOTE,
+                     trf_job_text(job, "%s. What means the same must be written the same.", note));
+}
+
 /* ---- The target ---- */
 
 static bool names_class(const char *given, const trf_column *target, const findings *found, int i) {
@@ -179,8 +220,9 @@ static trf_status settle_classes(trf_job *job, trf_joint_table *table, const fin
         return trf_job_refuse(job, "the target '%s' has one class only", target->name);
     int positive = request->positive && names_class(request->positive, target, found, 0) ? 0 : 1;
     if (request->positive && !names_class(request->positive, target, found, positive))
-        return trf_job_refuse(job, "--positive: the classes of '%s' are '%s' and '%s'",
-                              target->name, target->categories[0], target->categories[1]);
+        return trf_job_refuse(
+            job, "--positive: the classes of '%s' are '%s' and '%s', and not '%s'", target->name,
+            target->categories[0], target->categories[1], request->positive);
     double cell_of_positive = found->with_numbers ? found->values[positive] : positive;
     const char *classes[2] = {target->categories[!positive], target->categories[positive]};
     memcpy((void *)target->categories, (const void *)classes, sizeof classes);
@@ -229,6 +271,8 @@ trf_status trf_table_join(trf_job *job, trf_joint_table *table) {
         for (size_t at = 0; at < table->column_count; at++)
             if (trf_part_cells_of(p, at))
                 count_categories_alike(p, p->joined[at], &table->columns[at]);
+    for (size_t at = 0; at < table->column_count; at++)
+        note_spellings(job, &table->columns[at], &found[at]);
     if (table->request.target) {
         TRF_TRY(trf_table_find(job, table, table->request.target, "--target", &table->target));
         TRF_TRY(settle_classes(job, table, &found[table->target]));

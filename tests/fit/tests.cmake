@@ -1,4 +1,4 @@
-foreach(name failures holdout refusals regressions results)
+foreach(name failures holdout refusals regressions results scoring)
   add_dependencies(fit_test_${name} trefoil_cli)
 endforeach()
 target_link_libraries(fit_helpers PUBLIC cli_helpers)
