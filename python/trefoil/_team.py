@@ -1,14 +1,16 @@
 """The caller's side of a call: running a step at each party that this process stands for."""
 
+import contextlib
 import itertools
 import os
+import queue
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from trefoil import _members, _party
 from trefoil._members import Inbox, Member
-from trefoil._party import Call, Event, Outcome, RollCall
+from trefoil._party import Call, Event, Message, Outcome, RollCall
 from trefoil.errors import CancelledError, ClosedError, InputError, PeerError
 
 Result = TypeVar("Result")
@@ -23,6 +25,13 @@ def _root_cause(outcomes: Iterable[Outcome]) -> BaseException | None:
         key=lambda error: (isinstance(error, CancelledError), isinstance(error, PeerError)),
         default=None,
     )
+
+
+def _next_message(inbox: Inbox) -> tuple[int, Message]:
+    """A signal that comes just before a wait, or to another thread, is handled only after it."""
+    while True:
+        with contextlib.suppress(queue.Empty):
+            return inbox.get(timeout=0.1)
 
 
 class Team:
@@ -89,7 +98,7 @@ class Team:
         outcomes: dict[int, Outcome] = {}
         in_roll_call: set[int] = set()
         while len(outcomes) < len(self.members):
-            number, message = self.inbox.get()
+            number, message = _next_message(self.inbox)
             if isinstance(message, Outcome):
                 outcomes[number] = message
             elif isinstance(message, RollCall):
