@@ -80,7 +80,9 @@ trf_table_stage *trf_regression_pass(trf_job *job) {
     const trf_fit *fit = trf_fit_of(job);
     trf_regression_state *r = trf_regression_of(job);
     trf_table_stage *stage = trf_stage_new(job, "sums over rows");
-    trf_tensor *x = trf_stage_take_rows(stage, &r->x.values, r->batch_rows);
+    trf_tensor *x = r->batch_rows == fit->base.table.rows
+                        ? trf_stage_take_once(stage, &r->x.values)
+                        : trf_stage_take_rows(stage, &r->x.values, r->batch_rows);
     trf_tensor *y = trf_stage_take_rows(stage, &fit->target.values, r->batch_rows);
     trf_tensor *weights = trf_stage_take_rows(stage, &fit->weights.values, r->batch_rows);
     trf_tensor *score =
