@@ -28,7 +28,7 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:C>:-ffp-contract=off>")
 if(TREFOIL_SANITIZE)
   add_compile_options(
-    "$<$<COMPILE_LANGUAGE:C>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g>")
+    "$<$<COMPILE_LANGUAGE:C>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-g1>")
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -52,3 +52,7 @@ if(NOT TREFOIL_SANITIZE)
   list(APPEND long_tests install_fetch_content python_test_scikit_learn python_test_walkthrough)
 endif()
 set_tests_properties(${long_tests} PROPERTIES LABELS long)
+
+# These start first, so that none of them is left to run alone at the end.
+set_tests_properties(${long_tests} mpc_ops_test_table device_test_kernels formats_test_reader
+                     cli_test_parties serve_test_clients PROPERTIES COST 100)
