@@ -5,15 +5,15 @@
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "onnx/attributes.h"
 #include "onnx/wire.h"
 
 #define ML_DOMAIN "ai.onnx.ml"
 
 enum { IR_VERSION = 7, OPSET = 13, ML_OPSET = 1 };
 
-/* ONNX's numbers for the types of elements, and for those of attributes. */
+/* ONNX's numbers for the types of elements. */
 enum { FLOAT = 1, INT64 = 7, STRING = 8 };
-enum { ONE_FLOAT = 1, ONE_INT = 2, FLOATS = 6, STRINGS = 8 };
 
 void trf_sketch_free(trf_sketch *sketch) {
     free((void *)sketch->nodes.items);
@@ -58,11 +58,9 @@ const char *trf_sketch_input(trf_sketch *sketch, const char *name, bool is_text)
     return name;
 }
 
-static float *as_floats(trf_arena *arena, const double *values, size_t count) {
-    float *floats = trf_arena_alloc(arena, count, sizeof *floats);
+static void fill_floats(float *floats, const double *values, size_t count) {
     for (size_t i = 0; floats && values && i < count; i++)
         floats[i] = (float)values[i];
-    return floats;
 }
 
 static const char *add_tensor(trf_sketch *sketch, const char *name, trf_shape shape, int element,
@@ -82,8 +80,9 @@ static const char *add_tensor(trf_sketch *sketch, const char *name, trf_shape sh
 const char *trf_sketch_floats(trf_sketch *sketch, const char *name, trf_shape shape,
                               const double *values) {
     size_t count = (size_t)trf_shape_count(shape);
-    return add_tensor(sketch, name, shape, FLOAT, as_floats(sketch->arena, values, count),
-                      count * sizeof(float));
+    float *floats = trf_arena_alloc(sketch->arena, count, sizeof *floats);
+    fill_floats(floats, values, count);
+    return add_tensor(sketch, name, shape, FLOAT, floats, count * sizeof *floats);
 }
 
 const char *trf_sketch_integers(trf_sketch *sketch, const char *name, trf_shape shape,
@@ -111,46 +110,31 @@ const char *trf_sketch_node(trf_sketch *sketch, const char *type, const char *ou
 }
 
 Trf__Pb__Node *trf_sketch_latest(trf_sketch *sketch) {
+    sketch->spare.n_attribute = 0;
     return sketch->arena->error->status ? &sketch->spare
                                         : sketch->nodes.items[sketch->nodes.count - 1];
 }
 
-static void set(trf_sketch *sketch, const char *name, int type, Trf__Pb__Attribute attribute) {
-    Trf__Pb__Node *node = trf_sketch_latest(sketch);
-    Trf__Pb__Attribute **list =
-        trf_arena_alloc(sketch->arena, node->n_attribute + 1, sizeof(Trf__Pb__Attribute *));
-    if (!list)
-        return;
-    for (size_t i = 0; i < node->n_attribute; i++)
-        list[i] = node->attribute[i];
-    attribute.base = ((Trf__Pb__Attribute)TRF__PB__ATTRIBUTE__INIT).base;
-    attribute.name = (char *)name;
-    attribute.has_type = true;
-    attribute.type = type;
-    list[node->n_attribute++] = trf_arena_copy(sketch->arena, &attribute, 1, sizeof attribute);
-    node->attribute = list;
-}
+#define LATEST(sketch) (&(trf_attribute_writer){trf_sketch_latest(sketch), (sketch)->arena})
 
 void trf_sketch_set_int(trf_sketch *sketch, const char *name, int64_t value) {
-    set(sketch, name, ONE_INT, (Trf__Pb__Attribute){.has_i = true, .i = value});
+    trf_attribute_int(LATEST(sketch), name, value);
 }
 
 void trf_sketch_set_float(trf_sketch *sketch, const char *name, double value) {
-    set(sketch, name, ONE_FLOAT, (Trf__Pb__Attribute){.has_f = true, .f = (float)value});
+    trf_attribute_float(LATEST(sketch), name, (float)value);
 }
 
 void trf_sketch_set_floats(trf_sketch *sketch, const char *name, const double *values,
                            size_t count) {
-    set(sketch, name, FLOATS,
-        (Trf__Pb__Attribute){.n_floats = count, .floats = as_floats(sketch->arena, values, count)});
+    fill_floats(trf_attribute_floats(LATEST(sketch), name, count), values, count);
 }
 
 void trf_sketch_set_texts(trf_sketch *sketch, const char *name, const char *const *texts,
                           size_t count) {
-    ProtobufCBinaryData *strings = trf_arena_alloc(sketch->arena, count, sizeof *strings);
+    ProtobufCBinaryData *strings = trf_attribute_words(LATEST(sketch), name, count);
     for (size_t i = 0; strings && i < count; i++)
         strings[i] = (ProtobufCBinaryData){strlen(texts[i]), (uint8_t *)texts[i]};
-    set(sketch, name, STRINGS, (Trf__Pb__Attribute){.n_strings = count, .strings = strings});
 }
 
 /* The importer calls an attribute that holds weights OUTPUT.NAME. */

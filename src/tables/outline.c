@@ -8,20 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/texts.h"
 #include "tables/table.h"
 
 enum { MOST_OUTLINE_BYTES = 4 << 20 }; /* of one party's */
-
-static int compare_texts(const void *one, const void *other) {
-    return strcmp(*(const char *const *)one, *(const char *const *)other);
-}
 
 /* Their order in the file would tell of its rows. */
 static json_t *sorted_texts(const trf_part_cells *column) {
     const char *texts[TRF_MAX_CATEGORIES];
     for (size_t i = 0; i < column->seen.count; i++)
         texts[i] = column->seen.items[i];
-    qsort((void *)texts, column->seen.count, sizeof *texts, compare_texts);
+    qsort((void *)texts, column->seen.count, sizeof *texts, trf_compare_texts);
     json_t *list = json_array();
     for (size_t i = 0; i < column->seen.count; i++)
         json_array_append_new(list, json_string(texts[i]));

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/texts.h"
 #include "formats/csv_cell.h"
 
 /* The names of categories become public. A column with more than this many of them, and fewer than
@@ -15,10 +16,6 @@ enum { FEW_CATEGORIES = 12 };
 
 static bool is_target(const trf_joint_table *table, const char *name) {
     return table->request.target && strcmp(name, table->request.target) == 0;
-}
-
-static int compare_texts(const void *one, const void *other) {
-    return strcmp(*(const char *const *)one, *(const char *const *)other);
 }
 
 /* Whether its owner has said that it holds categories. */
@@ -34,7 +31,7 @@ static bool is_listed(const trf_table_part *part, const char *name) {
 static trf_status take_text(trf_job *job, const trf_table_part *part, trf_part_cells *column,
                             const char *text, double *cell) {
     size_t count = column->seen.count;
-    const char **found = lfind(&text, column->seen.items, &count, sizeof text, compare_texts);
+    const char **found = lfind(&text, column->seen.items, &count, sizeof text, trf_compare_texts);
     *cell = (double)(found ? (size_t)(found - column->seen.items) : count);
     if (found)
         return TRF_OK;

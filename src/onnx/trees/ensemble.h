@@ -6,6 +6,12 @@
 
 #include "onnx/model.h"
 
+/* The attribute that marks a node whose trees are held as tensors, and its values. A layout that
+ * changes needs a new number. */
+#define TRF_TREES_LAYOUT "trefoil_layout"
+#define TRF_TREES_BLOCKS "blocks.1"
+#define TRF_TREES_PERFECT "perfect.1"
+
 /* How refusals start. remedy.c knows them by these words. */
 #define TRF_TREES_MALFORMED "its trees are malformed: "
 #define TRF_TREES_TOO_LARGE "its trees are too large: "

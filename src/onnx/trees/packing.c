@@ -4,8 +4,8 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "onnx/attributes.h"
 #include "onnx/operator.h"
-#include "onnx/trees/attributes.h"
 #include "onnx/trees/perfect.h"
 
 /* Those that list the trees, in any of the three operators. */

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "mpc_ops/rules.h"
-#include "onnx/trees/attributes.h"
+#include "onnx/attributes.h"
 #include "onnx/trees/blocks.h"
 #include "trefoil/ops.h"
 

@@ -1,10 +1,10 @@
-#include "onnx/trees/attributes.h"
+#include "onnx/attributes.h"
 
 #include <string.h>
 
 #include "onnx/external.h"
 
-enum { INT = 2, STRING = 3, TENSOR = 4, FLOATS = 6, INTS = 7, STRINGS = 8 };
+enum { FLOAT = 1, INT = 2, STRING = 3, TENSOR = 4, FLOATS = 6, INTS = 7, STRINGS = 8 };
 
 #define COPY(value) trf_arena_copy(w->arena, &(value), 1, sizeof(value))
 
@@ -30,6 +30,13 @@ void trf_attribute_int(const trf_attribute_writer *w, const char *name, int64_t 
     Trf__Pb__Attribute a = named(name, INT);
     a.has_i = true;
     a.i = value;
+    trf_attribute_append(w, &a);
+}
+
+void trf_attribute_float(const trf_attribute_writer *w, const char *name, float value) {
+    Trf__Pb__Attribute a = named(name, FLOAT);
+    a.has_f = true;
+    a.f = value;
     trf_attribute_append(w, &a);
 }
 

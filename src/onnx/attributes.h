@@ -1,14 +1,8 @@
 /* Giving a node new attributes. All memory is the arena's, and a failure is recorded there. */
-#ifndef TRF_ONNX_TREES_ATTRIBUTES_H
-#define TRF_ONNX_TREES_ATTRIBUTES_H
+#ifndef TRF_ONNX_ATTRIBUTES_H
+#define TRF_ONNX_ATTRIBUTES_H
 
 #include "onnx/model.h"
-
-/* The attribute that marks a node whose trees are held as tensors, and its values. A layout that
- * changes needs a new number. */
-#define TRF_TREES_LAYOUT "trefoil_layout"
-#define TRF_TREES_BLOCKS "blocks.1"
-#define TRF_TREES_PERFECT "perfect.1"
 
 typedef struct trf_attribute_writer {
     Trf__Pb__Node *node; /* it must start with none */
@@ -17,6 +11,7 @@ typedef struct trf_attribute_writer {
 
 void trf_attribute_append(const trf_attribute_writer *w, const Trf__Pb__Attribute *attribute);
 void trf_attribute_int(const trf_attribute_writer *w, const char *name, int64_t value);
+void trf_attribute_float(const trf_attribute_writer *w, const char *name, float value);
 void trf_attribute_word(const trf_attribute_writer *w, const char *name, const char *word);
 
 /* Each returns the list, for the caller to fill in. */
