@@ -24,6 +24,12 @@ trf_tensor *trf_join_rows(trf_tensor *const *parts, size_t count);
 /* Reals rounded toward zero by their owners. NULL, without an error, if x is no selection. */
 trf_tensor *trf_truncate_cells(trf_tensor *x);
 
+/* A cell is its high part times this, plus its low part. Those two fit the ring where it may not.
+ * The first is NULL, without an error, if x has no owner's cells. */
+#define TRF_HIGH_UNIT 0x1p16
+trf_tensor *trf_high_part(trf_tensor *x);
+trf_tensor *trf_low_part(trf_tensor *x);
+
 /* ---- Keys: small numbers that compare as the float32 values do that they stand for ---- */
 
 #define TRF_KEY_STEP 0x1p-11 /* between the keys of neighbouring floats */

@@ -13,7 +13,7 @@
 static bool is_on_cells(const trf_tensor *x) {
     const trf_op *op = x->op;
     return op == &trf_missing_op || op == &trf_present_op || op == &trf_truncate_op ||
-           op == &trf_key_op || op == &trf_category_op;
+           op == &trf_part_op || op == &trf_key_op || op == &trf_category_op;
 }
 
 /* Whether an element of x that nothing reads does no harm if its operands are zeros instead. */
@@ -45,6 +45,8 @@ static uint8_t need_of_operand(const trf_tensor *x, uint8_t mask) {
         return TRF_CELL_READ;
     if (x->op == &trf_present_op)
         return mask & ~TRF_CELL_NO_GAP;
+    if (x->op == &trf_part_op)
+        return mask & ~TRF_CELL_IN_RANGE;
     if (x->op == &trf_truncate_op)
         return mask | TRF_CELL_NO_GAP;
     if (x->op == &trf_category_op)

@@ -9,7 +9,8 @@ enum {
     TRF_CELL_READ = 1,
     TRF_CELL_IN_RANGE = 2, /* unless it is a gap */
     TRF_CELL_NO_GAP = 4,
-    TRF_CELL_SHARED = 7 /* all three: it may be computed with on shares */
+    TRF_CELL_PARTS_IN_RANGE = 8, /* see trf_high_part */
+    TRF_CELL_SHARED = 15         /* all of them: it may be computed with on shares */
 };
 
 /* Start one as {0}, and end with trf_arena_free. */

@@ -1,4 +1,4 @@
-/* What owners make of cells that hold numbers: gaps, whole numbers and keys. */
+/* What owners make of cells that hold numbers: gaps, whole numbers, parts and keys. */
 #include <math.h>
 #include <string.h>
 
@@ -34,13 +34,13 @@ static trf_tensor *missing_past_gaps(trf_tensor *x, trf_tensor *of_source) {
     return trf_broadcast_to(of_source, x->shape);
 }
 
-static trf_tensor *none_missing(trf_tensor *x) {
+static trf_tensor *zeros_like(trf_tensor *x) {
     return trf_broadcast_to(trf_constant(x->graph, TRF_SCALAR, TRF_BOOL, &(uint8_t){0}), x->shape);
 }
 
 trf_tensor *trf_missing(trf_tensor *x) {
     return trf_map_cells(
-        x, &(trf_cell_function){missing_at_start, missing_past_gaps, .blank = none_missing});
+        x, &(trf_cell_function){missing_at_start, missing_past_gaps, .blank = zeros_like});
 }
 
 static trf_tensor *present_at_start(const trf_cell_function *f, trf_tensor *x) {
@@ -83,6 +83,35 @@ static trf_tensor *truncate_at_start(const trf_cell_function *f, trf_tensor *x) 
 
 trf_tensor *trf_truncate_cells(trf_tensor *x) {
     return trf_map_cells(x, &(trf_cell_function){.at_start = truncate_at_start});
+}
+
+/* ---- Large numbers ---- */
+
+static double part_each(const trf_tensor *node, const double *x) {
+    bool high = *(const bool *)node->attributes;
+    return high ? trunc(x[0] / TRF_HIGH_UNIT) : fmod(x[0], TRF_HIGH_UNIT);
+}
+
+const trf_op trf_part_op = {"part", TRF_OWNER_SIDE, part_each, NULL, trf_no_gradient, NULL};
+
+static trf_tensor *part_at_start(const trf_cell_function *f, trf_tensor *x) {
+    if (!may_have_gaps(x) && x->op != &trf_present_op)
+        return NULL;
+    trf_kind kind = *(const bool *)f->attributes ? TRF_INTEGER : x->kind;
+    return trf_elementwise(&trf_part_op, &x, 1, kind, f->attributes, f->attribute_bytes);
+}
+
+trf_tensor *trf_high_part(trf_tensor *x) {
+    return trf_map_cells(x, &(trf_cell_function){part_at_start, .blank = zeros_like,
+                                                 .attributes = &(bool){true},
+                                                 .attribute_bytes = sizeof(bool)});
+}
+
+trf_tensor *trf_low_part(trf_tensor *x) {
+    trf_tensor *low = trf_map_cells(x, &(trf_cell_function){part_at_start, .blank = itself,
+                                                            .attributes = &(bool){false},
+                                                            .attribute_bytes = sizeof(bool)});
+    return low ? low : x;
 }
 
 /* ---- Keys. The bits of a positive float, as an integer, rise with its value. ---- */

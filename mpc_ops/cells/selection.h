@@ -37,7 +37,8 @@ trf_tensor *trf_map_cells(trf_tensor *x, const trf_cell_function *f);
 bool trf_is_in_clear(const trf_tensor *x);
 
 /* The ops that owners do on cells. */
-extern const trf_op trf_missing_op, trf_present_op, trf_truncate_op, trf_key_op, trf_category_op;
+extern const trf_op trf_missing_op, trf_present_op, trf_truncate_op, trf_part_op, trf_key_op,
+    trf_category_op;
 
 /* For a node of trf_category_op. */
 trf_unseen trf_unseen_of(const trf_tensor *node);

@@ -102,6 +102,10 @@ static const char *problem_with(trf_column_use *use, double value, double limit)
                             : "is out of range: the limit is 2^(60 - 2 * --precision), and by "
                               "default 2^24. Lower --precision, or make the model from that "
                               "column in larger units";
+    double wide_limit = limit < TRF_HIGH_UNIT ? limit : limit * TRF_HIGH_UNIT;
+    if (use->needs & TRF_CELL_PARTS_IN_RANGE && fabs(value) > wide_limit)
+        return isinf(value) ? "is infinite"
+                            : "is out of range: at the default --precision, the limit is 2^40";
     trf_unseen unseen = unseen_of(use, value);
     use->has_unseen |= unseen == TRF_UNSEEN_WARNED;
     return unseen == TRF_UNSEEN_REFUSED ? "is a category that the model has not seen, and refuses"

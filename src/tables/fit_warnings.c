@@ -3,7 +3,8 @@
 
 #include "tables/fit.h"
 
-#define LARGEST_SCORED 0x1p24
+#define LARGEST_PREDICTED 0x1p24
+#define LARGEST_SCORED 0x1p40
 #define SMALLEST_TARGET 0x1p-8 /* a thousand of a prediction's steps */
 
 enum { FEWEST_IDS = 30 };
@@ -25,7 +26,7 @@ static bool counts_rows(const double *cells, int64_t rows) {
 static const char *doubt_of(const trf_fit *fit, size_t column, const double *cells, int64_t rows) {
     double largest = largest_of(cells, rows);
     if (column == fit->base.table.target) {
-        if (largest > LARGEST_SCORED)
+        if (largest > LARGEST_PREDICTED)
             return "passes 16777216, and `infer` and `evaluate` give no such prediction. For "
                    "those, fit it in larger units, such as thousands";
         return largest > 0 && largest < SMALLEST_TARGET
@@ -37,7 +38,7 @@ static const char *doubt_of(const trf_fit *fit, size_t column, const double *cel
         return "goes up by one in each row, and is a feature. If it holds ids, give --id or "
                "--except";
     return fit->options.method != TRF_FIT_BOOSTED && largest > LARGEST_SCORED
-               ? "passes 16777216, which `infer` and `evaluate` refuse in a regression. For "
+               ? "passes 2^40, which `infer` and `evaluate` refuse in a regression. For "
                  "those, fit it in larger units, such as thousands"
                : NULL;
 }

@@ -34,10 +34,30 @@ static void the_file_scores_raw_rows(void **state) {
     }
 }
 
+static void amounts_beyond_the_range_are_scored(void **state) {
+    (void)state;
+    static const double units[] = {100, -2e5};
+    for (size_t u = 0; u < sizeof units / sizeof *units; u++) {
+        people *p = draw_people(LOGISTIC, 25);
+        for (int i = 0; i < PEOPLE; i++)
+            p->x[i][1] *= units[u];
+        put_people("a.csv", p, "IYrdy", 0, PEOPLE / 2);
+        put_people("b.csv", p, "IYrdy", PEOPLE / 2, PEOPLE);
+        regression right = {0};
+        fit_reference(p, &right);
+        const char *inputs = "--input a.csv@0 --input b.csv@2";
+        succeeds("trefoil fit logistic %s --target y --save m.onnx --mode plain", inputs);
+        succeeds("trefoil infer m.onnx %s --output means.npy --mode sim --seed 1", inputs);
+        assert_means("means.npy", &right);
+    }
+}
+
 #define FIT "fit linear --input a.csv@0 --input b.csv@1 --target y "
 
 static const people *put_halves(family kind, uint64_t seed) {
-    const people *p = draw_people(kind, seed);
+    people *p = draw_people(kind, seed);
+    for (int i = 0; i < PEOPLE; i++)
+        p->x[i][1] *= 1000;
     put_people("a.csv", p, "IYrdy", 0, PEOPLE / 2);
     put_people("b.csv", p, "IYrdy", PEOPLE / 2, PEOPLE);
     put_people("new.csv", p, "IYrd", 0, PEOPLE);
@@ -96,6 +116,7 @@ static void only_the_recipient_learns_that_a_fit_did_not_converge(void **state) 
 int main(void) {
     const struct CMUnitTest tests[] = {
         command_test(the_file_scores_raw_rows),
+        command_test(amounts_beyond_the_range_are_scored),
         proxied_test(a_sharing_scores_rows_and_outlasts_resets),
         proxied_test(only_the_recipient_learns_that_a_fit_did_not_converge),
     };

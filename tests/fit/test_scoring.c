@@ -74,10 +74,10 @@ static void a_lone_column_of_another_name_gets_a_warning(void **state) {
 static void owners_are_warned_of_ids_and_of_sizes(void **state) {
     (void)state;
     succeeds("seq 30 | awk 'BEGIN { print \"n,turnover,fine,y\" } "
-             "{ print $1 \",\" $1 %% 7 \"e7,\" $1 %% 4 \"e6,\" $1 %% 5 \"e8\" }' >a.csv");
+             "{ print $1 \",\" $1 %% 7 \"e12,\" $1 %% 4 \"e6,\" $1 %% 5 \"e8\" }' >a.csv");
     const process *job = succeeds(FIT " --input a.csv --target y");
     assert_contains(job->err, "'n' goes up by one");
-    assert_contains(job->err, "'turnover' passes 16777216");
+    assert_contains(job->err, "'turnover' passes 2^40");
     assert_contains(job->err, "'y' passes 16777216");
     assert_null(strstr(job->err, "'fine'"));
     succeeds(FIT " --input a.csv --except y --target fine");

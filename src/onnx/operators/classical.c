@@ -68,10 +68,20 @@ static trf_tensor *scaled(const trf_call *call, trf_tensor *x) {
     return trf_onnx_times(call->in[1] ? trf_sub(x, call->in[1]) : x, call->in[2]);
 }
 
+/* Cells that are scaled before they are filled may be far beyond the range, and their results not.
+ */
+static trf_tensor *scaled_in_parts(const trf_call *call, trf_tensor *x) {
+    trf_tensor *high = call->in[2] ? trf_high_part(x) : NULL;
+    if (!high)
+        return scaled(call, x);
+    trf_tensor *of_high = trf_scale(trf_mul(trf_cast(high, TRF_REAL), call->in[2]), TRF_HIGH_UNIT);
+    return trf_add(scaled(call, trf_low_part(x)), of_high);
+}
+
 static trf_tensor *build_scaler(trf_call *call) {
     trf_tensor *x = call->in[0], *y = scaled(call, x);
     trf_tensor *present = trf_cells_wanted(call) ? trf_cells_present(call, 0) : x;
-    return present == x ? y : trf_with_gaps_of(x, y, scaled(call, present));
+    return present == x ? y : trf_with_gaps_of(x, y, scaled_in_parts(call, present));
 }
 
 static bool refuses_normalizer(const trf_onnx_node *node) {
