@@ -17,6 +17,7 @@ typedef struct cpu_device {
     int threads;
     trf_worker *workers; /* they hold keys, so they live in pages for shares */
     trf_pool *pool;
+    bool has_huge_scratch;
 } cpu_device;
 
 struct trf_kernel_list {
@@ -97,6 +98,16 @@ static void discard(trf_device *device, trf_kernel_list *batch) {
     free(batch);
 }
 
+/* Zeroing and wiping a huge page takes longer than all the work of a small plan. */
+static void suit_scratch(cpu_device *cpu, const trf_cpu_job *job) {
+    const double long_job = 1e6; /* cycles */
+    if (cpu->has_huge_scratch || job->cycles < long_job)
+        return;
+    for (int i = 0; i < cpu->threads; i++)
+        trf_pages_make_huge(cpu->workers[i].scratch, TRF_SCRATCH_BYTES);
+    cpu->has_huge_scratch = true;
+}
+
 static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t count,
                           trf_kernel_list **batch, trf_error *error) {
     cpu_device *cpu = (cpu_device *)device;
@@ -112,6 +123,8 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
             discard(device, made);
             return TRF_ERROR_MEMORY;
         }
+    for (size_t i = 0; i < count; i++)
+        suit_scratch(cpu, &made->jobs[i]);
     *batch = made;
     return TRF_OK;
 }
@@ -180,7 +193,7 @@ static trf_status start_workers(cpu_device *cpu, trf_error *error) {
     cpu->workers = workers;
     for (int i = 0; i < cpu->threads; i++) {
         cpu->workers[i].codecs = cpu->level.codecs;
-        TRF_TRY(trf_pages_allocate(TRF_SCRATCH_BYTES, &cpu->workers[i].scratch, error));
+        TRF_TRY(trf_pages_allocate_small(TRF_SCRATCH_BYTES, &cpu->workers[i].scratch, error));
     }
     TRF_TRY(set_key(cpu, TRF_POINT_CIPHER, (const uint8_t *)TRF_POINT_KEY, error));
     return trf_pool_open(cpu->workers, cpu->threads, &cpu->pool, error);

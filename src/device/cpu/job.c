@@ -14,6 +14,7 @@ enum { LONE_SLICE = 1 << 14, SHARED_SLICE_A_THREAD = 1 << 15 };
 
 static void share_out(trf_cpu_job *job, int threads, int64_t items, double cycles) {
     job->items = job->grain = items;
+    job->cycles = cycles;
     double shares = cycles / LEAST_SHARE;
     if (threads > 1 && shares >= 2)
         job->grain =

@@ -61,6 +61,7 @@ struct trf_cpu_job {
     trf_task *task;
     int64_t first, items; /* the items to do */
     int64_t grain;        /* a thread takes `grain` items at a time */
+    double cycles;        /* roughly, of all items */
     union {
         const struct trf_chain_code *program;
         const struct trf_walk *walks; /* one for each part of a scatter */

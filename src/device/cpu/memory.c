@@ -2,8 +2,10 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "base/integers.h"
 
 #define HUGE_PAGE ((size_t)2 << 20)
 
@@ -20,7 +22,7 @@ static char *map(size_t size) {
 }
 
 /* Only aligned ranges get huge pages, so map more and trim both ends. */
-static char *map_huge(size_t size) {
+static char *map_aligned(size_t size) {
     char *start = map(size + HUGE_PAGE);
     if (!start)
         return NULL;
@@ -28,13 +30,12 @@ static char *map_huge(size_t size) {
     if (lead)
         munmap(start, lead);
     munmap(start + lead + size, HUGE_PAGE - lead);
-    madvise(start + lead, size, MADV_HUGEPAGE); /* a refusal costs only speed */
     return start + lead;
 }
 
-trf_status trf_pages_allocate(size_t bytes, void **memory, trf_error *error) {
+trf_status trf_pages_allocate_small(size_t bytes, void **memory, trf_error *error) {
     size_t size = mapped_size(bytes);
-    *memory = bytes > SIZE_MAX / 2 ? NULL : bytes < HUGE_PAGE ? map(size) : map_huge(size);
+    *memory = bytes > SIZE_MAX / 2 ? NULL : bytes < HUGE_PAGE ? map(size) : map_aligned(size);
     if (*memory && madvise(*memory, size, MADV_DONTDUMP)) {
         munmap(*memory, size);
         *memory = NULL;
@@ -44,9 +45,36 @@ trf_status trf_pages_allocate(size_t bytes, void **memory, trf_error *error) {
     return TRF_OK;
 }
 
+trf_status trf_pages_allocate(size_t bytes, void **memory, trf_error *error) {
+    TRF_TRY(trf_pages_allocate_small(bytes, memory, error));
+    if (bytes >= HUGE_PAGE)
+        madvise(*memory, mapped_size(bytes), MADV_HUGEPAGE); /* a refusal costs only speed */
+    return TRF_OK;
+}
+
+/* A page that is not in memory holds nothing there, and wiping it would only bring it in. */
+static void wipe(char *memory, size_t bytes) {
+    enum { LEAST_PAGE = 4096 };
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (char *end = memory + bytes; memory < end; memory += HUGE_PAGE) {
+        size_t length = (size_t)trf_least(end - memory, (int64_t)HUGE_PAGE);
+        unsigned char present[HUGE_PAGE / LEAST_PAGE];
+        bool known = mincore(memory, length, present) == 0;
+        for (size_t at = 0; at < length; at += page)
+            if (!known || present[at / page] & 1)
+                explicit_bzero(memory + at, page);
+    }
+}
+
+void trf_pages_make_huge(void *memory, size_t bytes) {
+    wipe(memory, bytes);
+    madvise(memory, bytes, MADV_DONTNEED);
+    madvise(memory, bytes, MADV_HUGEPAGE);
+}
+
 void trf_pages_release(void *memory, size_t bytes) {
     if (!memory)
         return;
-    explicit_bzero(memory, bytes);
+    wipe(memory, bytes);
     munmap(memory, mapped_size(bytes));
 }
