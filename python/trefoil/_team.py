@@ -1,6 +1,5 @@
 """The caller's side of a call: running a step at each party that this process stands for."""
 
-import contextlib
 import itertools
 import os
 import queue
@@ -30,8 +29,10 @@ def _root_cause(outcomes: Iterable[Outcome]) -> BaseException | None:
 def _next_message(inbox: Inbox) -> tuple[int, Message]:
     """A signal that comes just before a wait, or to another thread, is handled only after it."""
     while True:
-        with contextlib.suppress(queue.Empty):
+        try:
             return inbox.get(timeout=0.1)
+        except queue.Empty:  # a call here would let the interrupt come with this as its context
+            continue
 
 
 class Team:
