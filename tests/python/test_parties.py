@@ -239,6 +239,20 @@ def test_ctrl_c_ends_the_wait_for_peers(tmp_path):
         interrupt(process)
 
 
+def test_ctrl_c_is_heeded_whichever_thread_gets_it(tmp_path):
+    source = """
+        import pathlib, signal, sys, threading, support, trefoil
+        def interrupt():
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        threading.Timer(0.3, interrupt).start()
+        trefoil.Parties(support.cluster_member(pathlib.Path(sys.argv[1]), 0), timeout=3600)
+    """
+    with script(source, make_keys(tmp_path)) as process:
+        _, complaints = process.communicate(timeout=PATIENCE)
+    assert complaints.count("Traceback") == 1
+    assert complaints.endswith("KeyboardInterrupt\n")
+
+
 def test_workers_die_with_their_parent():
     with script(BUSY, "local") as process:
         pids = [int(process.stdout.readline()) for _ in range(3)]
