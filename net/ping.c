@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/compare.h"
 #include "base/cursor.h"
 #include "base/error.h"
 #include "net/network.h"
@@ -39,10 +40,6 @@ static trf_status get(trial *t, void *data, size_t bytes) {
     return trf_channel_exchange(t->channel, NULL, 0, &piece, 1, false, &t->error);
 }
 
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static trf_status lead_trips(trial *t) {
     double trips[MAX_TRIPS], end = trf_now() + SHORTEST_TEST;
     size_t count = 0;
@@ -53,7 +50,7 @@ static trf_status lead_trips(trial *t) {
         TRF_TRY(get(t, t->block, 1));
         trips[count] = trf_now() - start;
     }
-    qsort(trips, count, sizeof *trips, by_value);
+    qsort(trips, count, sizeof *trips, trf_compare_doubles);
     t->result->round_trip = trips[count / 2];
     return TRF_OK;
 }

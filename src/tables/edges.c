@@ -3,10 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/compare.h"
 #include "base/integers.h"
 #include "mpc_ops/ops.h"
 #include "onnx/trees/ensemble.h"
 #include "tables/boost_ops.h"
+#include "tables/lines.h"
 
 enum { DIFFERENCE_BOUND = 16 }; /* of two keys */
 
@@ -17,14 +19,9 @@ double trf_bin_key(double number) {
 
 /* ---- By one owner ---- */
 
-static int compare_keys(const void *a, const void *b) {
-    const double *x = a, *y = b;
-    return (*x > *y) - (*x < *y);
-}
-
 void trf_cut_column(double *keys, int64_t count, int64_t bins, double *least, double *sizes) {
     const double infinite = trf_bin_key(INFINITY);
-    qsort(keys, (size_t)count, sizeof *keys, compare_keys);
+    qsort(keys, (size_t)count, sizeof *keys, trf_compare_doubles);
     while (count && keys[count - 1] > infinite)
         count--;
     int64_t distinct = count > 0, second = 0, last = 0; /* where those two values start */
@@ -56,14 +53,9 @@ int64_t trf_bin_of(double key, const double *edges, int64_t count) {
 
 /* ---- On shares. Each row of a tensor is a column of the table. ---- */
 
-/* x moved `places` to the right, with zeros coming in. */
-static trf_tensor *shifted(trf_tensor *x, int64_t places) {
-    return trf_pad(trf_slice(x, 1, 0, -places, 1), (int64_t[]){0, places}, (int64_t[]){0, 0});
-}
-
 static trf_tensor *running_sums(trf_tensor *x) {
     for (int64_t places = 1; places < trf_tensor_shape(x).dims[1]; places *= 2)
-        x = trf_add(x, shifted(x, places));
+        x = trf_add(x, trf_shift_right(x, places));
     return x;
 }
 
@@ -99,7 +91,7 @@ trf_tensor *trf_joint_edges(trf_tensor *least, trf_tensor *sizes, int64_t bins) 
     sizes = trf_sort_by(sizes, least, 1, false);
     trf_tensor *next = followed_by(trf_slice(keys, 1, 1, INT64_MAX, 1), trf_bin_key(INFINITY), 1);
     trf_tensor *rises = trf_and(trf_less(keys, next), trf_less(next, infinite));
-    trf_tensor *ranks = shifted(running_sums(trf_cast(rises, TRF_INTEGER)), 1);
+    trf_tensor *ranks = trf_shift_right(running_sums(trf_cast(rises, TRF_INTEGER)), 1);
     trf_tensor *top_rank = trf_slice(ranks, 1, -1, INT64_MAX, 1);
 
     trf_tensor *second = sum_where(trf_less(ranks, trf_integer(graph, 1)), sizes);

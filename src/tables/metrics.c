@@ -4,6 +4,7 @@
 
 #include "base/integers.h"
 #include "mpc_ops/ops.h"
+#include "tables/lines.h"
 
 #define STEP (1.0 / (1 << TRF_DEFAULT_PRECISION))
 #define LARGEST_TARGET 0x1p24
@@ -15,11 +16,6 @@ static trf_tensor *total(trf_tensor *x) {
 
 /* ---- AUC, from the ranks of the positive rows ---- */
 
-/* x along its last axis, `distance` places later, with zeros in front. */
-static trf_tensor *delayed(trf_tensor *x, int64_t distance) {
-    return trf_pad(trf_slice(x, 1, 0, -distance, 1), (int64_t[]){0, distance}, (int64_t[]){0, 0});
-}
-
 static trf_tensor *reversed(trf_tensor *x) {
     return trf_slice(x, 1, -1, INT64_MIN, -1);
 }
@@ -28,9 +24,9 @@ static trf_tensor *reversed(trf_tensor *x) {
 static trf_tensor *run_lengths(trf_tensor *bits, int64_t size) {
     trf_tensor *lengths = trf_cast(bits, TRF_INTEGER);
     for (int64_t counted = 1; counted < size; counted *= 2) {
-        trf_tensor *more = delayed(lengths, counted);
+        trf_tensor *more = trf_shift_right(lengths, counted);
         lengths = trf_add(lengths, trf_where(bits, more, trf_integer(trf_tensor_graph(bits), 0)));
-        bits = trf_and(bits, delayed(bits, counted));
+        bits = trf_and(bits, trf_shift_right(bits, counted));
     }
     return lengths;
 }

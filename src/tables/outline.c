@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/texts.h"
+#include "base/compare.h"
 #include "tables/table.h"
 
 enum { MOST_OUTLINE_BYTES = 4 << 20 }; /* of one party's */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/compare.h"
 #include "base/integers.h"
 #include "mpc_ops/ops.h"
 #include "tables/describe.h"
@@ -30,10 +31,6 @@ static double key_of(double value) {
     return value == 0 || exponent < 1 ? 0 : copysign((exponent - 1) * UNIT + mantissa, value);
 }
 
-static int compare_keys(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* Gives the number of values that are no gaps. */
 static int64_t sort_keys(const double *cells, int64_t rows, double *keys) {
     int64_t count = 0;
@@ -41,7 +38,7 @@ static int64_t sort_keys(const double *cells, int64_t rows, double *keys) {
         keys[i] = key_of(cells[i]);
         count += !isnan(cells[i]);
     }
-    qsort(keys, (size_t)rows, sizeof *keys, compare_keys);
+    qsort(keys, (size_t)rows, sizeof *keys, trf_compare_doubles);
     return count;
 }
 

@@ -9,6 +9,7 @@
 #include <math.h>
 
 #include "base/integers.h"
+#include "tables/lines.h"
 
 /* In the units of the chosen exponent. */
 #define MOST_VARIANCE 2.0
@@ -140,9 +141,7 @@ static trf_status choose_scales(scaler *s) {
     variance = trf_add(variance, trf_scale(over_parts(figure(all, TOO_LARGE)), 2 * MOST_VARIANCE));
     trf_tensor *fits =
         trf_cast(trf_less_equal(variance, trf_number(graph, MOST_VARIANCE)), TRF_INTEGER);
-    trf_tensor *fits_below =
-        trf_pad(trf_slice(fits, 1, 0, -1, 1), (int64_t[]){0, 1}, (int64_t[]){0, 0});
-    trf_tensor *chosen = trf_sub(fits, fits_below);
+    trf_tensor *chosen = trf_sub(fits, trf_shift_right(fits, 1));
     trf_stage_keep(stage, chosen, &s->scaled->exponents);
     trf_stage_keep(stage, at_exponent(chosen, centre), &s->scaled->centres);
     trf_stage_keep(stage, at_exponent(chosen, figure(all, OWN_UNIT)), &s->factors);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/texts.h"
+#include "base/compare.h"
 #include "formats/csv_cell.h"
 
 /* The names of categories become public. A column with more than this many of them, and fewer than

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/compare.h"
 #include "base/error.h"
 #include "base/integers.h"
 #include "mpc_ops/rules.h"
@@ -79,11 +80,6 @@ trf_shape trf_blocks_shape(const trf_tree_blocks *blocks, enum trf_tree_tensor t
 
 /* ---- Branches as conditions ---- */
 
-static int compare_members(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* LightGBM's exporter writes a set as a chain of equalities whose true branches join. */
 static bool continues_set(const trf_tree_node *first, const trf_tree_node *node) {
     return first->mode == TRF_TREE_EQ && node->mode == TRF_TREE_EQ &&
@@ -106,7 +102,7 @@ static trf_status describe_set(packer *p, const trf_tree_node *first, condition 
         if (!continues_set(first, &p->ensemble->nodes[c->next[0]]))
             break;
     }
-    qsort(members, count, sizeof *members, compare_members);
+    qsort(members, count, sizeof *members, trf_compare_doubles);
     c->tests = trf_arena_alloc(p->arena, 2 * count, sizeof *c->tests);
     for (size_t i = 0; c->tests && i < count; i++) {
         if (i && members[i] == members[i - 1])
