@@ -60,29 +60,28 @@ static int64_t code_of(const trf_model *model, const trf_column_use *use, const 
     return code ? code : known_code(model, use, "nan", false);
 }
 
-static double convert_cell(const trf_model *model, const trf_row_part *part, int64_t row,
-                           size_t column, double value) {
+static double convert_cell(const trf_model *model, const trf_row_part *part, size_t column,
+                           double value) {
     const trf_column_use *use = &part->uses[column];
     if (!use->wanted->text)
         return use->wanted->raw && use->wanted->dtype == TRF_F32 ? (float)value : value;
     if (!trf_part_is_text(part, column))
         return (double)code_of(model, use, isnan(value) ? NULL : trf_cell_spell(value).text, false);
-    const char *text = part->reader ? part->cells[column] : part->data.texts[column][row];
-    return (double)code_of(model, use, text, part->reader != NULL);
+    return (double)code_of(model, use, part->cells[column], part->reader != NULL);
 }
 
 trf_status trf_cells_convert(trf_job *job, const trf_row_part *part, int64_t first, int64_t rows,
                              double *values) {
     size_t count = (size_t)trf_row_size(part->shape);
     bool reads_text = false;
-    for (size_t i = 0; part->reader && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         reads_text |= trf_part_is_text(part, i);
     for (int64_t row = first; row < first + rows; row++, values += count) {
         if (reads_text)
-            TRF_TRY(trf_reader_texts(part->reader, row, part->cells, &job->error));
+            TRF_TRY(trf_part_texts(job, part, row, part->cells));
         for (size_t i = 0; i < count; i++)
             if (part->uses[i].wanted)
-                values[i] = convert_cell(job->session->model, part, row, i, values[i]);
+                values[i] = convert_cell(job->session->model, part, i, values[i]);
     }
     return TRF_OK;
 }

@@ -39,6 +39,21 @@ trf_status trf_part_read(trf_job *job, const trf_row_part *part, int64_t first, 
     return TRF_OK;
 }
 
+bool trf_part_is_text(const trf_row_part *part, size_t column) {
+    if (part->reader)
+        return trf_reader_is_text(part->reader, column);
+    return part->held && part->data.texts && part->data.texts[column];
+}
+
+trf_status trf_part_texts(trf_job *job, const trf_row_part *part, int64_t row, const char **cells) {
+    if (part->reader)
+        return trf_reader_texts(part->reader, row, cells, &job->error);
+    for (int64_t column = 0; column < trf_row_size(part->shape); column++)
+        if (part->data.texts[column])
+            cells[column] = part->data.texts[column][row];
+    return TRF_OK;
+}
+
 const char *trf_part_column(const trf_row_part *part, size_t column) {
     if (part->reader)
         return trf_reader_column(part->reader, column);
@@ -169,10 +184,7 @@ const char *trf_table_label(trf_job *job, const trf_data *data) {
 
 trf_status trf_part_open_raw(trf_job *job, trf_row_part *part) {
     const trf_data *data = &part->data;
-    if (data->who == TRF_SHARED)
-        return trf_job_refuse(job, "%s is a sharing, but a raw table needs an owner", data->path);
-    if (!part->label)
-        part->label = trf_table_label(job, data);
+    part->label = trf_table_label(job, data);
     trf_reader_options csv;
     TRF_TRY(trf_take_sized(&csv, sizeof csv, data->csv, &job->error));
     csv.raw = true;

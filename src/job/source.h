@@ -24,7 +24,6 @@ typedef struct trf_row_part {
     double *row;                     /* and room for a row */
     int64_t first_row;               /* where it starts in the source */
     bool warned;                     /* of the size of its values */
-    struct trf_spelled_row *spelled; /* for trf_part_texts, unless it is a CSV file */
 
     struct trf_column_use *uses; /* if it is open and raw for a model: see cells.h */
     const char **cells;          /* and room for a row of its text */
@@ -69,8 +68,7 @@ trf_status trf_part_open_values(trf_job *job, trf_row_part *part, const trf_read
                                 trf_column_type type);
 
 /* The same as a raw table, with the data's own options: it may have gaps and text, and its values
- * are not checked. Only a part that turns out `held` has a shape. It keeps a `label` that is set.
- * The caller frees its `reader`, unless the part is in one of the job's sources. */
+ * are not checked. Only a part that turns out `held` has a shape. */
 trf_status trf_part_open_raw(trf_job *job, trf_row_part *part);
 const char *trf_table_label(trf_job *job, const trf_data *data);
 
@@ -95,14 +93,12 @@ const char *trf_part_column_name(trf_job *job, const trf_row_part *part, size_t 
 /* Tells a part's owner something about it. On one host, a public part has one such owner. */
 void trf_part_warn(trf_job *job, const trf_row_part *part, const char *text);
 
-/* ---- texts.c ---- */
-
 /* Whether a stored column of a part that is held is text. */
 bool trf_part_is_text(const trf_row_part *part, size_t column);
 
-/* Gives a row's cell in each stored column as text, numbers too, and NULL for a gap. The texts last
- * until the part is next read. */
-trf_status trf_part_texts(trf_job *job, trf_row_part *part, int64_t row, const char **cells);
+/* Gives a row's cell in each stored column of text, or NULL or "" for a gap. The part must have
+ * such a column. The texts last until it is next read. */
+trf_status trf_part_texts(trf_job *job, const trf_row_part *part, int64_t row, const char **cells);
 
 /* ---- join.c ---- */
 

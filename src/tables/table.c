@@ -58,7 +58,7 @@ static trf_status take_text(trf_job *job, const trf_table_part *part, trf_part_c
 
 /* `stored` is where each column that is kept lies in the file. */
 static trf_status read_cells(trf_job *job, trf_table_part *part, const size_t *stored) {
-    trf_row_part *file = part->file;
+    const trf_row_part *file = part->file;
     bool has_text = false;
     for (size_t i = 0; i < part->own_count; i++)
         has_text |= trf_part_is_text(file, stored[i]);
