@@ -11,7 +11,7 @@
 static const double *hand_over(trf_job *job, trf_table_stage *stage, trf_tensor *x,
                                trf_stash *shares) {
     const trf_fit *fit = trf_fit_of(job);
-    if (fit->model_is_shared)
+    if (fit->sharing)
         trf_stage_keep(stage, x, shares);
     return trf_stage_reveal(stage, x, fit->model_recipients);
 }

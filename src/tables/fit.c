@@ -86,7 +86,7 @@ static trf_status propose_fit(trf_job *job) {
                                          o->trees, o->depth, o->bins, o->learning_rate, o->lambda,
                                          o->min_child_weight)));
     TRF_TRY(trf_job_propose(
-        job, "--save", trf_job_text(job, "%u %d", fit->model_recipients, fit->model_is_shared)));
+        job, "--save", trf_job_text(job, "%u %d", fit->model_recipients, fit->sharing != NULL)));
     return trf_table_job_settle(job);
 }
 
@@ -276,7 +276,7 @@ static trf_status commit_fit(trf_job *job) {
         return trf_fail(&job->error, TRF_ERROR_RANGE,
                         "the fit did not converge: values left their range, and there is no "
                         "model. %s%s",
-                        fit->learner->remedy, fit->model_is_shared ? SHARING_LIMITS : "");
+                        fit->learner->remedy, fit->sharing ? SHARING_LIMITS : "");
     json_t *summary = start_summary(fit);
     if (fit->learner->summarize(job, summary) == TRF_OK && fit->base.table.held_out_count)
         trf_holdout_summarize(job, summary);

@@ -27,8 +27,7 @@ typedef struct trf_fit {
     void *state; /* the learner's own */
 
     trf_parties model_recipients;
-    bool model_is_shared;
-    const char *sharing; /* its name, if so */
+    const char *sharing; /* the name of the model's, or NULL */
     trf_public_key sealed_to;
 
     /* From the preparation on. */

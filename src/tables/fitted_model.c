@@ -107,7 +107,6 @@ trf_status trf_fitted_open(trf_job *job) {
         if (fit->sharing)
             return trf_job_refuse(job, "a fitted model can go to only one sharing");
         fit->sharing = save->path;
-        fit->model_is_shared = true;
         TRF_TRY(trf_sharing_prepare(job->session, save->path, fit->options.seal_to, &job->arena,
                                     &fit->sealed_to));
     }
@@ -131,15 +130,15 @@ trf_status trf_fitted_check_names(trf_job *job) {
 trf_status trf_fit_share(trf_job *job, const char *name, const trf_stash *shares,
                          int fraction_bits) {
     trf_fit *fit = trf_fit_of(job);
-    if (!fit->model_is_shared || TRF_PUSH(&job->error, fit->shared_weights,
-                                          (trf_fitted_weight){name, *shares, fraction_bits}))
+    if (!fit->sharing || TRF_PUSH(&job->error, fit->shared_weights,
+                                  (trf_fitted_weight){name, *shares, fraction_bits}))
         return TRF_OK;
     return TRF_ERROR_MEMORY;
 }
 
 trf_status trf_fitted_share_target(trf_job *job) {
     trf_fit *fit = trf_fit_of(job);
-    if (!fit->model_is_shared || fit->link == TRF_LINK_LOGIT)
+    if (!fit->sharing || fit->link == TRF_LINK_LOGIT)
         return TRF_OK;
     trf_stash scale;
     TRF_TRY(trf_stash_scales(job, &fit->target, 1, &scale));
@@ -220,7 +219,7 @@ static trf_model *load_architecture(trf_job *job) {
 }
 
 trf_status trf_fitted_share(trf_job *job) {
-    if (!trf_fit_of(job)->model_is_shared)
+    if (!trf_fit_of(job)->sharing)
         return TRF_OK;
     trf_model *architecture = load_architecture(job);
     if (!architecture)
@@ -235,7 +234,7 @@ trf_status trf_fitted_share(trf_job *job) {
 
 trf_status trf_fitted_commit_sharing(trf_job *job) {
     const trf_fit *fit = trf_fit_of(job);
-    if (!fit->model_is_shared)
+    if (!fit->sharing)
         return TRF_OK;
     TRF_TRY(trf_share_writer_commit(job->sharings.items[0], &job->error));
     if (!job->session->writes_public)

@@ -148,7 +148,7 @@ static trf_status learn(trf_job *job) {
     if (fit->base.table.held_out_count)
         TRF_TRY(score_held_out(job, &held_x, &held_offsets));
     TRF_TRY(trf_regression_conclude(job));
-    return fit->model_is_shared ? trf_regression_share(job) : TRF_OK;
+    return fit->sharing ? trf_regression_share(job) : TRF_OK;
 }
 
 const trf_learner trf_regression = {

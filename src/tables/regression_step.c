@@ -194,7 +194,7 @@ static trf_status judge(trf_job *job) {
         return TRF_OK;
     stage = trf_stage_new(job, "convergence");
     trf_overflow_if(trf_stage_take(stage, &verdict));
-    if (trf_fit_of(job)->model_is_shared)
+    if (trf_fit_of(job)->sharing)
         trf_stage_check_scales(stage, &r->x, -1);
     return trf_stage_finish(stage);
 }
