@@ -221,8 +221,12 @@ class Estimator:
     def save(self, path: PathLike) -> None:
         """Writes the model as an ONNX file, which takes the raw columns by name."""
         model = self._own()[0].model
-        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(model)
+        target = Path(os.fsdecode(path))
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            draft.touch(0o600)
+            draft.write_bytes(model)
+            draft.replace(target)
 
     # ---- Predicting ----
 

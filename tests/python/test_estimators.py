@@ -1,6 +1,7 @@
 """The estimators, `describe` and `evaluate`, beside NumPy on the same rows."""
 
 import pickle
+import resource
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,22 @@ def test_columns_are_found_by_name_and_a_model_lasts(linear, tmp_path):
         linear.predict(NUMBERS)
     with pytest.raises(trefoil.InputError, match="has no offset"):
         linear.predict(TABLE, offset=WEIGHTS)
+
+
+def test_a_model_is_saved_whole_or_not_at_all(linear, tmp_path):
+    path = tmp_path / "model.onnx"
+    path.write_text("older")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            linear.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == b"older"
+    linear.save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_file_of_numbers(plain, tmp_path):
