@@ -6,7 +6,9 @@
 #include "cli/samples.h"
 
 #define INFER "trefoil infer m.onnx --input x.npy --output out/y.npy"
-#define ENDLESS INFER " --batch 20" /* given this many rows: */
+/* A run for each of so many rows far outlasts a test. Left to choose, parties that measure a slow
+ * link put so many batches in flight that their first output is their last. */
+#define ENDLESS INFER " --batch 1 --in-flight 1"
 enum { MANY = 500000 };
 
 static void prepare(size_t rows) {
