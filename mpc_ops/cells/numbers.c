@@ -1,7 +1,7 @@
 /* What owners make of cells that hold numbers: gaps, whole numbers, parts and keys. */
 #include <math.h>
-#include <string.h>
 
+#include "base/float_order.h"
 #include "mpc_ops/cells/selection.h"
 
 /* ---- Gaps ---- */
@@ -114,17 +114,10 @@ trf_tensor *trf_low_part(trf_tensor *x) {
     return low ? low : x;
 }
 
-/* ---- Keys. The bits of a positive float, as an integer, rise with its value. ---- */
+/* ---- Keys ---- */
 
 double trf_float_key_of(double value) {
-    if (isnan(value))
-        return 0;
-    double size = fabs(value);
-    float nearest = (float)size;
-    uint32_t bits;
-    memcpy(&bits, &nearest, sizeof bits);
-    double steps = bits + (size > nearest ? 0.5 : size < nearest ? -0.5 : 0);
-    return (value < 0 ? -steps : steps) * TRF_KEY_STEP;
+    return isnan(value) ? 0 : (double)trf_doubled_rank(value) * TRF_KEY_STEP / 2;
 }
 
 static double key_each(const trf_tensor *node, const double *x) {

@@ -4,16 +4,16 @@
 #include <stdlib.h>
 
 #include "base/compare.h"
+#include "base/float_order.h"
 #include "base/integers.h"
 #include "mpc_ops/ops.h"
-#include "onnx/trees/ensemble.h"
 #include "tables/boost_ops.h"
 #include "tables/lines.h"
 
 enum { DIFFERENCE_BOUND = 16 }; /* of two keys */
 
 double trf_bin_key(double number) {
-    int64_t key = isnan(number) ? trf_tree_key(INFINITY) + 1 : trf_tree_key((float)number);
+    int64_t key = isnan(number) ? trf_float_rank(INFINITY) + 1 : trf_float_rank((float)number);
     return ldexp((double)key, -TRF_KEY_SHIFT);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/compare.h"
 #include "base/error.h"
+#include "base/float_order.h"
 #include "base/integers.h"
 #include "mpc_ops/rules.h"
 
@@ -204,12 +205,6 @@ static int32_t *element(const packer *p, enum trf_tree_tensor tensor, int64_t at
     return (int32_t *)p->blocks->tensors[tensor] + at;
 }
 
-/* A double that is no float32 gets the odd key between those of its neighbours. */
-static int64_t key_of(const test *t) {
-    const float nearest = (float)t->value;
-    return 2 * trf_tree_key(nearest) + (t->value > nearest) - (t->value < nearest) + t->strict;
-}
-
 /* A computed feature is off by up to a step, and float32 would have rounded it too. So whatever is
  * that near to the threshold counts as equal to it. */
 static int64_t cut_of(const test *t) {
@@ -228,7 +223,7 @@ static void write_test(const packer *p, const test *t) {
     const int64_t at = place_in_tensors(p, t->slot);
     *element(p, TRF_TREES_FEATURES, at) = t->feature;
     *element(p, TRF_TREES_MISSING_RIGHT, at) = t->missing;
-    put_digits(p, TRF_TREES_KEYS, at, key_of(t));
+    put_digits(p, TRF_TREES_KEYS, at, trf_doubled_rank(t->value) + t->strict);
     put_digits(p, TRF_TREES_CUTS, at, cut_of(t));
 }
 

@@ -12,7 +12,7 @@
 #define TRF_TREE_TENSORS "features keys missing_right leaves cuts paths needs halved source"
 enum trf_tree_tensor {
     TRF_TREES_FEATURES,      /* [M, B] */
-    TRF_TREES_KEYS,          /* [2, M, B]: the thresholds, as twice trf_tree_key */
+    TRF_TREES_KEYS,          /* [2, M, B]: the thresholds, as trf_doubled_rank */
     TRF_TREES_MISSING_RIGHT, /* [M, B]: 1 if a gap passes the test */
     TRF_TREES_LEAVES,        /* [4, M, B, K]: what each rule adds, in steps of 2^-LEAF_BITS */
     TRF_TREES_CUTS,          /* [3, M, B]: the thresholds in steps of 2^-CUT_BITS */

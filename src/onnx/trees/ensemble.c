@@ -2,26 +2,12 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "onnx/operator.h"
 
 #define MODES "BRANCH_LEQ BRANCH_LT BRANCH_GTE BRANCH_GT BRANCH_EQ BRANCH_NEQ BRANCH_MEMBER LEAF"
-
-int64_t trf_tree_key(float x) {
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return signbit(x) ? -(int64_t)(bits & INT32_MAX) : (int64_t)bits;
-}
-
-float trf_tree_threshold(int64_t key) {
-    uint32_t bits = (uint32_t)llabs(key);
-    float size;
-    memcpy(&size, &bits, sizeof size);
-    return key < 0 ? -size : size;
-}
 
 int trf_tree_aggregate(const trf_onnx_node *node) {
     const Trf__Pb__Attribute *given = trf_onnx_attribute(node, "aggregate_function");

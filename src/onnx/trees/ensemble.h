@@ -76,8 +76,4 @@ int64_t trf_tree_outputs(const trf_onnx_node *node);
 /* All of it lies in the arena, which also gets the error. */
 trf_status trf_ensemble_read(const trf_onnx_node *node, trf_arena *arena, trf_ensemble *ensemble);
 
-/* An integer in the order of the float32 values, which is 0 for both zeros; and its inverse. */
-int64_t trf_tree_key(float x);
-float trf_tree_threshold(int64_t key);
-
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/float_order.h"
 #include "mpc_ops/rules.h"
 #include "onnx/attributes.h"
 #include "onnx/trees/blocks.h"
@@ -26,9 +27,9 @@ static ProtobufCBinaryData word(const char *text) {
 
 /* A key past that of an infinity would be a NaN's. */
 static float threshold_of(const trf_perfect_trees *t, size_t split, size_t splits) {
-    const double most = (double)trf_tree_key(INFINITY);
+    const double most = (double)trf_float_rank(INFINITY);
     const double key = ldexp(t->keys[split], TRF_DIGIT_BITS) + t->keys[splits + split];
-    return trf_tree_threshold((int64_t)fmax(-most, fmin(key, most)));
+    return trf_float_of_rank((int64_t)fmax(-most, fmin(key, most)));
 }
 
 /* The leaves are numbered on from the splits, as the next level would be. */

@@ -15,7 +15,7 @@ typedef struct trf_perfect_trees {
     int64_t trees;
     int depth;
     const double *features;      /* [trees, S] integers */
-    const double *keys;          /* [2, trees, S] integers: trf_tree_key is 65536 a + b */
+    const double *keys;          /* [2, trees, S] integers: trf_float_rank is 65536 a + b */
     const double *missing_right; /* [trees, S] integers: 1 if a gap goes right, else 0 */
     const double *leaves;        /* [trees, L] reals */
 } trf_perfect_trees;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/float_order.h"
 #include "graph/node.h"
 #include "mpc_ops/rules.h"
 #include "onnx/trees/blocks.h"
@@ -22,10 +23,10 @@ static float scaled(float x, const double *coefficients) {
 
 /* The least key of an input whose result reaches `bound`. Both are as TRF_TREES_KEYS has them. */
 static double least_passing(double bound, const double *coefficients) {
-    int64_t low = trf_tree_key(-INFINITY), high = trf_tree_key(INFINITY) + 1;
+    int64_t low = trf_float_rank(-INFINITY), high = trf_float_rank(INFINITY) + 1;
     while (low < high) {
         const int64_t middle = low + (high - low) / 2;
-        if (2 * (double)trf_tree_key(scaled(trf_tree_threshold(middle), coefficients)) >= bound)
+        if (2 * (double)trf_float_rank(scaled(trf_float_of_rank(middle), coefficients)) >= bound)
             high = middle;
         else
             low = middle + 1;
