@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/integers.h"
 #include "formats/array_reader.h"
 #include "graph/ports.h"
 #include "job/cells.h"
@@ -120,27 +119,19 @@ typedef struct fault {
     size_t column;
 } fault;
 
-static trf_status find_fault(trf_job *job, const trf_row_part *part, fault *first,
-                             trf_arena *scratch) {
-    enum { CHUNK = 1 << 14 };
-    trf_row_part stored = *part;
-    stored.column_order = NULL;
-    int64_t rows = trf_rows(part->shape), columns = trf_row_size(part->shape);
-    int64_t step = columns < CHUNK ? CHUNK / columns : 1;
-    double limit = ldexp(1, 60 - 2 * job->party->options.precision);
-    double *values = trf_arena_alloc(scratch, (size_t)(step * columns), sizeof *values);
-    if (!values)
-        return TRF_ERROR_MEMORY;
-    for (int64_t row = 0; row < rows; row += step) {
-        int64_t taken = trf_least(rows - row, step);
-        if (job->party->cancelled)
-            return trf_fail_cancelled(&job->error);
-        TRF_TRY(trf_part_read(job, &stored, row, taken, values));
-        for (int64_t at = 0; at < taken * columns; at++) {
-            const char *problem = problem_with(&part->uses[at % columns], values[at], limit);
-            if (problem && !first->problem)
-                *first = (fault){problem, row + at / columns, (size_t)(at % columns)};
-        }
+typedef struct fault_search {
+    trf_column_use *uses;
+    int64_t columns;
+    double limit;
+    fault earliest;
+} fault_search;
+
+static trf_status find_fault(void *user, const double *values, int64_t first, int64_t count) {
+    fault_search *s = user;
+    for (int64_t at = 0; at < count; at++) {
+        const char *problem = problem_with(&s->uses[at % s->columns], values[at], s->limit);
+        if (problem && !s->earliest.problem)
+            s->earliest = (fault){problem, (first + at) / s->columns, (size_t)(at % s->columns)};
     }
     return TRF_OK;
 }
@@ -156,13 +147,13 @@ static trf_status refuse(trf_job *job, const trf_row_part *part, fault found) {
 static trf_status check_part(trf_job *job, const trf_row_part *part) {
     if (!part->held || !part->uses || trf_shape_is_empty(part->shape))
         return TRF_OK;
-    fault first = {0};
-    trf_arena scratch = {.error = &job->error};
-    trf_status status = find_fault(job, part, &first, &scratch);
-    trf_arena_free(&scratch);
-    TRF_TRY(status);
-    if (first.problem)
-        return refuse(job, part, first);
+    trf_row_part stored = *part;
+    stored.column_order = NULL;
+    fault_search search = {part->uses, trf_row_size(part->shape),
+                           .limit = ldexp(1, 60 - 2 * job->party->options.precision)};
+    TRF_TRY(trf_part_scan(job, &stored, find_fault, &search));
+    if (search.earliest.problem)
+        return refuse(job, part, search.earliest);
     for (size_t i = 0; i < (size_t)trf_row_size(part->shape); i++)
         if (part->uses[i].has_unseen)
             trf_part_warn(job, part,

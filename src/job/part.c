@@ -91,31 +91,50 @@ void trf_part_warn(trf_job *job, const trf_row_part *part, const char *text) {
 
 /* ---- Checking ---- */
 
-/* A raw part is read only for its digest. */
-static trf_status check_values(trf_job *job, trf_row_part *part, trf_kind kind,
-                               trf_arena *scratch) {
+trf_status trf_part_scan(trf_job *job, const trf_row_part *part, trf_values_visitor *visit,
+                         void *user) {
     enum { CHUNK = 1 << 14 };
-    if (trf_shape_is_empty(part->shape) || (part->uses && part->data.who != TRF_PUBLIC))
-        return TRF_OK;
     int64_t rows = trf_rows(part->shape), columns = trf_row_size(part->shape);
     int64_t step = columns < CHUNK ? CHUNK / columns : 1;
-    double *values = trf_arena_alloc(scratch, (size_t)(step * columns), sizeof *values);
-    if (!values)
-        return TRF_ERROR_MEMORY;
+    trf_arena scratch = {.error = &job->error};
+    double *values = trf_arena_alloc(&scratch, (size_t)(step * columns), sizeof *values);
+    trf_status status = values ? TRF_OK : TRF_ERROR_MEMORY;
+    for (int64_t row = 0; status == TRF_OK && row < rows; row += step) {
+        int64_t taken = trf_least(rows - row, step);
+        status = job->party->cancelled ? trf_fail_cancelled(&job->error)
+                                       : trf_part_read(job, part, row, taken, values);
+        if (status == TRF_OK)
+            status = visit(user, values, row * columns, taken * columns);
+    }
+    trf_arena_free(&scratch);
+    return status;
+}
+
+typedef struct value_check {
+    trf_job *job;
+    const trf_row_part *part;
+    trf_data_limits limits;
+    crypto_generichash_state *hash;
+} value_check;
+
+static trf_status check_chunk(void *user, const double *values, int64_t first, int64_t count) {
+    const value_check *c = user;
+    if (!c->part->uses)
+        TRF_TRY(trf_data_check_values(&c->limits, values, first, count, &c->job->error));
+    if (c->part->data.who == TRF_PUBLIC)
+        crypto_generichash_update(c->hash, (const void *)values, (size_t)count * sizeof *values);
+    return TRF_OK;
+}
+
+/* A raw part is read only for its digest. */
+static trf_status check_values(trf_job *job, trf_row_part *part, trf_kind kind) {
+    if (trf_shape_is_empty(part->shape) || (part->uses && part->data.who != TRF_PUBLIC))
+        return TRF_OK;
     int precision = job->party->options.precision;
     const trf_data_limits limits = {part->label, part->shape, kind, precision, 60 - 2 * precision};
     crypto_generichash_state hash;
     crypto_generichash_init(&hash, NULL, 0, sizeof part->digest);
-    for (int64_t row = 0; row < rows; row += step) {
-        int64_t taken = trf_least(rows - row, step), count = taken * columns;
-        if (job->party->cancelled)
-            return trf_fail_cancelled(&job->error);
-        TRF_TRY(trf_part_read(job, part, row, taken, values));
-        if (!part->uses)
-            TRF_TRY(trf_data_check_values(&limits, values, row * columns, count, &job->error));
-        if (part->data.who == TRF_PUBLIC)
-            crypto_generichash_update(&hash, (const void *)values, (size_t)count * sizeof *values);
-    }
+    TRF_TRY(trf_part_scan(job, part, check_chunk, &(value_check){job, part, limits, &hash}));
     crypto_generichash_final(&hash, part->digest, sizeof part->digest);
     return TRF_OK;
 }
@@ -123,13 +142,11 @@ static trf_status check_values(trf_job *job, trf_row_part *part, trf_kind kind,
 trf_status trf_part_check(trf_job *job, trf_row_part *part, trf_kind kind) {
     if (part->uses)
         TRF_TRY(trf_cells_check_types(job, part));
-    trf_arena scratch = {.error = &job->error};
-    trf_status status = check_values(job, part, kind, &scratch);
-    trf_arena_free(&scratch);
+    TRF_TRY(check_values(job, part, kind));
     bool has_ids = !part->reader && part->has_ids && !trf_shape_is_empty(part->shape);
-    for (int64_t row = 0; status == TRF_OK && has_ids && row < trf_rows(part->shape); row++)
-        status = trf_part_id(job, part, row, &(const char *){NULL});
-    return status;
+    for (int64_t row = 0; has_ids && row < trf_rows(part->shape); row++)
+        TRF_TRY(trf_part_id(job, part, row, &(const char *){NULL}));
+    return TRF_OK;
 }
 
 /* ---- Opening ---- */

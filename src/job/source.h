@@ -81,6 +81,13 @@ trf_status trf_part_check(trf_job *job, trf_row_part *part, trf_kind kind);
 trf_status trf_part_read(trf_job *job, const trf_row_part *part, int64_t first, int64_t rows,
                          double *values);
 
+/* Reads all of such a part, which is not empty, and visits its values some rows at a time. `first`
+ * counts elements. */
+typedef trf_status trf_values_visitor(void *user, const double *values, int64_t first,
+                                      int64_t count);
+trf_status trf_part_scan(trf_job *job, const trf_row_part *part, trf_values_visitor *visit,
+                         void *user);
+
 /* The name of a stored column, or NULL; for a message, that in quotes or else its number; and the
  * id of a row. */
 const char *trf_part_column(const trf_row_part *part, size_t column);
