@@ -4,8 +4,8 @@
  * has made. So the caller vouches for each size, and the guard has nothing to test. Ops that
  * move elements would hold them to that range, so shapes are settled beforehand.
  *
- * A large integer
- * weight comes as digits: its first axis runs over the powers of 2^TRF_DIGIT_BITS, from the top. */
+ * A large integer weight comes as digits: its first axis runs over the powers of 2^TRF_DIGIT_BITS,
+ * from the top. */
 #ifndef TRF_MPC_OPS_RULES_H
 #define TRF_MPC_OPS_RULES_H
 

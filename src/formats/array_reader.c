@@ -17,12 +17,17 @@ struct trf_reader {
     trf_csv_array csv;
 };
 
+static trf_status open_source(trf_reader *reader, const char *path, const trf_reader_options *given,
+                              trf_reader_options *options, trf_error *error) {
+    TRF_TRY(trf_reader_options_copy(given, options, error));
+    TRF_TRY(trf_array_format_of(path, &reader->format, error));
+    return trf_input_file_open(&reader->source, path, error);
+}
+
 static trf_status start(trf_reader *reader, const char *path, const trf_reader_options *given,
                         trf_column_type type, trf_error *error) {
     trf_reader_options options;
-    TRF_TRY(trf_reader_options_copy(given, &options, error));
-    TRF_TRY(trf_array_format_of(path, &reader->format, error));
-    TRF_TRY(trf_input_file_open(&reader->source, path, error));
+    TRF_TRY(open_source(reader, path, given, &options, error));
     if (reader->format.csv)
         return trf_csv_array_open(&reader->csv, &reader->source, &options, type, error);
     if (options.column_count || options.id || options.text_column_count)
@@ -61,9 +66,7 @@ trf_status trf_number_columns(trf_shape shape, trf_arena *arena, trf_column_name
 static trf_status read_names(trf_reader *reader, const char *path, const trf_reader_options *given,
                              trf_arena *arena, trf_column_names *names, trf_error *error) {
     trf_reader_options options;
-    TRF_TRY(trf_reader_options_copy(given, &options, error));
-    TRF_TRY(trf_array_format_of(path, &reader->format, error));
-    TRF_TRY(trf_input_file_open(&reader->source, path, error));
+    TRF_TRY(open_source(reader, path, given, &options, error));
     if (!reader->format.csv) {
         TRF_TRY(trf_npy_open(&reader->npy, &reader->source, error));
         return trf_number_columns(trf_reader_shape(reader), arena, names);

@@ -1,10 +1,6 @@
 #include "onnx/attributes.h"
 
-#include <string.h>
-
 #include "onnx/external.h"
-
-enum { FLOAT = 1, INT = 2, STRING = 3, TENSOR = 4, FLOATS = 6, INTS = 7, STRINGS = 8 };
 
 #define COPY(value) trf_arena_copy(w->arena, &(value), 1, sizeof(value))
 
@@ -27,35 +23,35 @@ static Trf__Pb__Attribute named(const char *name, int type) {
 }
 
 void trf_attribute_int(const trf_attribute_writer *w, const char *name, int64_t value) {
-    Trf__Pb__Attribute a = named(name, INT);
+    Trf__Pb__Attribute a = named(name, TRF_ATTRIBUTE_INT);
     a.has_i = true;
     a.i = value;
     trf_attribute_append(w, &a);
 }
 
 void trf_attribute_float(const trf_attribute_writer *w, const char *name, float value) {
-    Trf__Pb__Attribute a = named(name, FLOAT);
+    Trf__Pb__Attribute a = named(name, TRF_ATTRIBUTE_FLOAT);
     a.has_f = true;
     a.f = value;
     trf_attribute_append(w, &a);
 }
 
 void trf_attribute_word(const trf_attribute_writer *w, const char *name, const char *word) {
-    Trf__Pb__Attribute a = named(name, STRING);
+    Trf__Pb__Attribute a = named(name, TRF_ATTRIBUTE_STRING);
     a.has_s = true;
-    a.s = (ProtobufCBinaryData){strlen(word), (uint8_t *)word};
+    a.s = trf_wire_bytes(word);
     trf_attribute_append(w, &a);
 }
 
 int64_t *trf_attribute_ints(const trf_attribute_writer *w, const char *name, size_t count) {
-    Trf__Pb__Attribute a = named(name, INTS);
+    Trf__Pb__Attribute a = named(name, TRF_ATTRIBUTE_INTS);
     a.ints = trf_arena_alloc(w->arena, a.n_ints = count, sizeof *a.ints);
     trf_attribute_append(w, &a);
     return a.ints;
 }
 
 float *trf_attribute_floats(const trf_attribute_writer *w, const char *name, size_t count) {
-    Trf__Pb__Attribute a = named(name, FLOATS);
+    Trf__Pb__Attribute a = named(name, TRF_ATTRIBUTE_FLOATS);
     a.floats = trf_arena_alloc(w->arena, a.n_floats = count, sizeof *a.floats);
     trf_attribute_append(w, &a);
     return a.floats;
@@ -63,7 +59,7 @@ float *trf_attribute_floats(const trf_attribute_writer *w, const char *name, siz
 
 ProtobufCBinaryData *trf_attribute_words(const trf_attribute_writer *w, const char *name,
                                          size_t count) {
-    Trf__Pb__Attribute a = named(name, STRINGS);
+    Trf__Pb__Attribute a = named(name, TRF_ATTRIBUTE_STRINGS);
     a.strings = trf_arena_alloc(w->arena, a.n_strings = count, sizeof *a.strings);
     trf_attribute_append(w, &a);
     return a.strings;
@@ -86,7 +82,7 @@ void trf_attribute_tensor(const trf_attribute_writer *w, const char *name, int t
         tensor.has_data_location = true;
         tensor.data_location = TRF_ONNX_EXTERNAL;
     }
-    Trf__Pb__Attribute a = named(name, TENSOR);
+    Trf__Pb__Attribute a = named(name, TRF_ATTRIBUTE_TENSOR);
     a.t = COPY(tensor);
     trf_attribute_append(w, &a);
 }

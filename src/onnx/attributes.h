@@ -4,6 +4,17 @@
 
 #include "onnx/model.h"
 
+/* ONNX's numbers for the types of attributes. */
+enum {
+    TRF_ATTRIBUTE_FLOAT = 1,
+    TRF_ATTRIBUTE_INT = 2,
+    TRF_ATTRIBUTE_STRING = 3,
+    TRF_ATTRIBUTE_TENSOR = 4,
+    TRF_ATTRIBUTE_FLOATS = 6,
+    TRF_ATTRIBUTE_INTS = 7,
+    TRF_ATTRIBUTE_STRINGS = 8
+};
+
 typedef struct trf_attribute_writer {
     Trf__Pb__Node *node; /* it must start with none */
     trf_arena *arena;

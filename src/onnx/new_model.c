@@ -12,9 +12,6 @@
 
 enum { IR_VERSION = 7, OPSET = 13, ML_OPSET = 1 };
 
-/* ONNX's numbers for the types of elements. */
-enum { FLOAT = 1, INT64 = 7, STRING = 8 };
-
 void trf_sketch_free(trf_sketch *sketch) {
     free((void *)sketch->nodes.items);
     free((void *)sketch->tensors.items);
@@ -54,7 +51,7 @@ static Trf__Pb__ValueInfo *declare(trf_arena *arena, const char *name, int eleme
 
 const char *trf_sketch_input(trf_sketch *sketch, const char *name, bool is_text) {
     (void)TRF_PUSH(sketch->arena->error, sketch->inputs,
-                   declare(sketch->arena, name, is_text ? STRING : FLOAT));
+                   declare(sketch->arena, name, is_text ? TRF_ONNX_STRING : TRF_ONNX_FLOAT));
     return name;
 }
 
@@ -82,13 +79,13 @@ const char *trf_sketch_floats(trf_sketch *sketch, const char *name, trf_shape sh
     size_t count = (size_t)trf_shape_count(shape);
     float *floats = trf_arena_alloc(sketch->arena, count, sizeof *floats);
     fill_floats(floats, values, count);
-    return add_tensor(sketch, name, shape, FLOAT, floats, count * sizeof *floats);
+    return add_tensor(sketch, name, shape, TRF_ONNX_FLOAT, floats, count * sizeof *floats);
 }
 
 const char *trf_sketch_integers(trf_sketch *sketch, const char *name, trf_shape shape,
                                 const int64_t *values) {
     size_t count = (size_t)trf_shape_count(shape);
-    return add_tensor(sketch, name, shape, INT64,
+    return add_tensor(sketch, name, shape, TRF_ONNX_INT64,
                       trf_arena_copy(sketch->arena, values, count, sizeof *values),
                       count * sizeof *values);
 }
@@ -134,7 +131,7 @@ void trf_sketch_set_texts(trf_sketch *sketch, const char *name, const char *cons
                           size_t count) {
     ProtobufCBinaryData *strings = trf_attribute_words(LATEST(sketch), name, count);
     for (size_t i = 0; strings && i < count; i++)
-        strings[i] = (ProtobufCBinaryData){strlen(texts[i]), (uint8_t *)texts[i]};
+        strings[i] = trf_wire_bytes(texts[i]);
 }
 
 /* The importer calls an attribute that holds weights OUTPUT.NAME. */
@@ -164,9 +161,10 @@ const char *trf_sketch_clash(const trf_sketch *sketch) {
 static Trf__Pb__Model *as_model(const trf_sketch *sketch) {
     trf_error *error = sketch->arena->error;
     Trf__Pb__ValueInfo *output =
-        error->status ? NULL
-                      : declare(sketch->arena,
-                                sketch->nodes.items[sketch->nodes.count - 1]->output[0], FLOAT);
+        error->status
+            ? NULL
+            : declare(sketch->arena, sketch->nodes.items[sketch->nodes.count - 1]->output[0],
+                      TRF_ONNX_FLOAT);
     if (!output)
         return NULL;
     Trf__Pb__Graph graph = TRF__PB__GRAPH__INIT;

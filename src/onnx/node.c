@@ -31,8 +31,7 @@ int trf_onnx_word(ProtobufCBinaryData word, const char *choices) {
 }
 
 int trf_onnx_name(const char *name, const char *choices) {
-    name = trf_wire_text(name);
-    return trf_onnx_word((ProtobufCBinaryData){strlen(name), (uint8_t *)name}, choices);
+    return trf_onnx_word(trf_wire_bytes(trf_wire_text(name)), choices);
 }
 
 int trf_onnx_choice(const trf_onnx_node *node, const char *name, const char *choices) {

@@ -2,11 +2,10 @@
 #include "onnx/save.h"
 
 #include "base/error.h"
+#include "onnx/attributes.h"
 #include "onnx/external.h"
 #include "onnx/operator.h"
 #include "onnx/trees/packing.h"
-
-enum { ATTRIBUTE_TENSOR = 4, ATTRIBUTE_FLOATS = 6, ATTRIBUTE_INTS = 7 };
 
 /* What is put in a tensor's place while the copy is packed, and what was there before. */
 typedef struct loan {
@@ -76,20 +75,20 @@ static trf_status lend(writer *w, loan *l, const trf_onnx_stored *stored) {
     /* A list has no room for the mark, so it is a tensor for as long as it is stripped. */
     if (!hidden && stored->type->code == TRF_ONNX_INT64 &&
         trf_onnx_name(l->attribute.name, TRF_ONNX_SECRET_INTS) >= 0) {
-        l->attribute.type = ATTRIBUTE_INTS;
+        l->attribute.type = TRF_ATTRIBUTE_INTS;
         l->attribute.ints = stored->data;
         l->attribute.n_ints = stored->count;
         return TRF_OK;
     }
     if (!hidden && stored->type->code == TRF_ONNX_FLOAT &&
         trf_onnx_name(l->attribute.name, "value") < 0) {
-        l->attribute.type = ATTRIBUTE_FLOATS;
+        l->attribute.type = TRF_ATTRIBUTE_FLOATS;
         l->attribute.floats = stored->data;
         l->attribute.n_floats = stored->count;
         return TRF_OK;
     }
     l->tensor = l->old_attribute->t ? *l->old_attribute->t : (Trf__Pb__Tensor)TRF__PB__TENSOR__INIT;
-    l->attribute.type = ATTRIBUTE_TENSOR;
+    l->attribute.type = TRF_ATTRIBUTE_TENSOR;
     l->attribute.t = &l->tensor;
     return fill_tensor(w, &l->tensor, stored, hidden);
 }

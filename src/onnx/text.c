@@ -47,20 +47,16 @@ static int64_t search(const trf_model *model, ProtobufCBinaryData text,
     return found ? found - all + 1 : 0;
 }
 
-static ProtobufCBinaryData bytes_of(const char *text) {
-    return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
-}
-
 int64_t trf_onnx_code(const trf_model *model, ProtobufCBinaryData text) {
     return search(model, text, compare_texts);
 }
 
 int64_t trf_model_text_code(const trf_model *model, const char *text) {
-    return model && text ? trf_onnx_code(model, bytes_of(text)) : 0;
+    return model && text ? trf_onnx_code(model, trf_wire_bytes(text)) : 0;
 }
 
 int64_t trf_onnx_codes_like(const trf_model *model, const char *text, int64_t *first) {
-    const ProtobufCBinaryData *all = model->texts.items, wanted = bytes_of(text);
+    const ProtobufCBinaryData *all = model->texts.items, wanted = trf_wire_bytes(text);
     int64_t last = *first = search(model, wanted, compare_trimmed);
     if (!last)
         return 0;

@@ -3,6 +3,7 @@
 #define TRF_ONNX_WIRE_H
 
 #include <onnx.pb-c.h>
+#include <string.h>
 
 #include "trefoil/types.h"
 
@@ -30,6 +31,11 @@ trf_status trf_wire_write(const void *message, const char *path, unsigned mode, 
 /* The text of an optional string field. */
 static inline const char *trf_wire_text(const char *field) {
     return field ? field : "";
+}
+
+/* A text as a field of bytes. It is not copied. */
+static inline ProtobufCBinaryData trf_wire_bytes(const char *text) {
+    return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
 }
 
 #endif

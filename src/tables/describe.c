@@ -35,7 +35,7 @@ static trf_status propose_description(trf_job *job) {
     TRF_TRY(trf_party_propose(job->party, "--quantiles", d->levels,
                               d->level_count * sizeof *d->levels));
     TRF_TRY(trf_job_propose(job, "--correlations", d->options.correlations ? "on" : "off"));
-    TRF_TRY(trf_job_propose(job, "--group-by", d->options.group_by ? d->options.group_by : ""));
+    TRF_TRY(trf_job_propose(job, "--group-by", trf_text_or_empty(d->options.group_by)));
     return trf_table_job_settle(job);
 }
 

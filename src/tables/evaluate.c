@@ -167,9 +167,7 @@ static trf_status commit_evaluation(trf_job *job) {
                         "errors. On like data, trefoil check names a node of the model");
     const trf_column *target = target_of(job);
     json_t *summary = json_pack("{s:s}", "target", target->name);
-    if (target->categories)
-        json_object_set_new(summary, "classes",
-                            json_pack("[s, s]", target->categories[0], target->categories[1]));
+    trf_summary_classes(summary, target);
     trf_metrics_summarize(job, &evaluation_of(job)->results, summary, summary);
     return trf_summary_commit(job, summary);
 }

@@ -6,8 +6,7 @@
 #include "tables/table_job.h"
 
 /* evaluate_inputs.c. Alone: opens the job's inputs as the model's sources and, last, as the
- * table's.
- */
+ * table's. */
 trf_status trf_evaluation_open_inputs(trf_job *job, trf_table_request request);
 
 #endif

@@ -255,9 +255,7 @@ static json_t *start_summary(const trf_fit *fit) {
     json_t *summary =
         json_pack("{s:s, s:s, s:I}", "method", method_names[fit->options.method], "target",
                   target->name, "rows", (json_int_t)(table->rows - table->held_out_count));
-    if (target->categories)
-        json_object_set_new(summary, "classes",
-                            json_pack("[s, s]", target->categories[0], target->categories[1]));
+    trf_summary_classes(summary, target);
     json_t *features = json_array();
     for (size_t i = 0; i < fit->feature_count; i++)
         json_array_append_new(features, json_string(table->columns[fit->features[i]].name));

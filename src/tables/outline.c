@@ -112,8 +112,8 @@ static trf_status propose(trf_job *job, const trf_joint_table *table) {
         owners = trf_job_text(job, "%s%u", owners, table->parts[i].file->data.who);
     TRF_TRY(trf_job_propose(job, "the owners of the tables or their join",
                             trf_job_text(job, "%s %d", owners, (int)r->join)));
-    TRF_TRY(trf_job_propose(job, "--target", r->target ? r->target : ""));
-    TRF_TRY(trf_job_propose(job, "--positive", r->positive ? r->positive : ""));
+    TRF_TRY(trf_job_propose(job, "--target", trf_text_or_empty(r->target)));
+    TRF_TRY(trf_job_propose(job, "--positive", trf_text_or_empty(r->positive)));
     return trf_job_propose(
         job, "--task, --holdout or --holdout-seed",
         trf_job_text(job, "%d %a %" PRId64, (int)r->task, r->holdout, r->holdout_seed));

@@ -41,7 +41,7 @@ static size_t sketch_terms(trf_job *job, trf_sketch *sketch, const trf_column *c
     const char *gaps = trf_sketch_node(sketch, "IsNaN", trf_job_text(job, "#gaps %s", column->name),
                                        TRF_NAMES(value));
     terms[1] = trf_sketch_node(sketch, "Cast", name, TRF_NAMES(gaps));
-    trf_sketch_set_int(sketch, "to", 1);
+    trf_sketch_set_int(sketch, "to", TRF_ONNX_FLOAT);
     return 2;
 }
 

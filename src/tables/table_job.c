@@ -77,6 +77,12 @@ void trf_summary_note(json_t *summary, const char *text) {
     json_array_append_new(json_object_get(summary, "notes"), json_string(text));
 }
 
+void trf_summary_classes(json_t *summary, const trf_column *target) {
+    if (target->categories)
+        json_object_set_new(summary, "classes",
+                            json_pack("[s, s]", target->categories[0], target->categories[1]));
+}
+
 json_t *trf_summary_number(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }

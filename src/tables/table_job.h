@@ -43,6 +43,9 @@ trf_status trf_summary_commit(trf_job *job, json_t *summary);
 /* Adds a sentence to its "notes". */
 void trf_summary_note(json_t *summary, const char *text);
 
+/* Adds the target's "classes", if it has any. */
+void trf_summary_classes(json_t *summary, const trf_column *target);
+
 /* A number for a summary: null unless it is finite. */
 json_t *trf_summary_number(double value);
 

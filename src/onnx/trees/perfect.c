@@ -1,7 +1,6 @@
 #include "onnx/trees/perfect.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/float_order.h"
@@ -19,10 +18,6 @@ static void write_stripped(const trf_perfect_trees *t, const trf_attribute_write
                          TRF_SHAPE(TRF_TREES_KEY_DIGITS, t->trees, leaves - 1), true);
     trf_attribute_tensor(w, "missing_right", TRF_ONNX_INT32, splits, true);
     trf_attribute_tensor(w, "leaves", TRF_ONNX_FLOAT, TRF_SHAPE(t->trees, leaves), true);
-}
-
-static ProtobufCBinaryData word(const char *text) {
-    return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
 }
 
 /* A key past that of an infinity would be a NaN's. */
@@ -48,7 +43,7 @@ static void write_nodes(const trf_perfect_trees *t, const trf_attribute_writer *
         const size_t node = i % each, split = i / each * splits + node;
         trees[i] = (int64_t)(i / each);
         nodes[i] = (int64_t)node;
-        modes[i] = word(node < splits ? "BRANCH_LT" : "LEAF");
+        modes[i] = trf_wire_bytes(node < splits ? "BRANCH_LT" : "LEAF");
         if (node >= splits)
             continue;
         features[i] = (int64_t)t->features[split];
