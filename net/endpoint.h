@@ -10,6 +10,7 @@ typedef struct trf_endpoint_options {
     int self;
     const trf_key *key;
     double timeout;
+    int threads; /* the party's, over which its links may be spread; 0 is as 1 */
     trf_parties peers;
     bool ping;
     const atomic_bool *cancelled; /* may be NULL */

@@ -65,6 +65,7 @@ static trf_status open_links(trf_party *party, double reconnect_until, bool same
                                     .self = party->number,
                                     .key = party->key,
                                     .timeout = party->options.timeout,
+                                    .threads = party->options.threads,
                                     .peers = TRF_PUBLIC,
                                     .cancelled = &party->cancelled,
                                     .reconnect_until = reconnect_until};
