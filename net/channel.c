@@ -324,6 +324,17 @@ trf_status trf_channel_exchange(trf_channel *channel, const trf_piece *sends, si
                     error);
 }
 
+static trf_status check(trf_channel *c) {
+    TRF_TRY(c->transport->error.status);
+    TRF_TRY(check_cancelled(c));
+    share(c, false);
+    return check_peers(c);
+}
+
+trf_status trf_channel_check(trf_channel *channel, trf_error *error) {
+    return conclude(channel, check(channel), error);
+}
+
 static trf_status goodbye(trf_channel *c) {
     TRF_TRY(c->transport->error.status);
     TRF_TRY(check_cancelled(c));

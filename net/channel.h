@@ -54,6 +54,10 @@ trf_status trf_channel_exchange(trf_channel *channel, const trf_piece *sends, si
                                 const trf_piece *receives, size_t receive_count, bool more,
                                 trf_error *error);
 
+/* Fails if an exchange that began now would, because of a peer, a link or the cancel flag. It does
+ * not wait. It is for a party that is kept waiting by something else. */
+trf_status trf_channel_check(trf_channel *channel, trf_error *error);
+
 /* Says that each peer sends at least so many bytes in this stretch. While an exchange waits, it
  * sets those aside for later exchanges, so that the window does not hold their sender up. Two
  * parties that expect each other's bytes can thus both send any amount before they receive. */
