@@ -11,9 +11,11 @@ rerun_on(cuda cuda_test_batches)
 rerun_on(cuda cuda_test_mixed)
 
 add_executable(cuda_bench cuda/programs/bench.c cuda/programs/gemm_bench.c
-                          cuda/programs/kernel_bench.c cuda/programs/layer_bench.c)
-target_link_libraries(cuda_bench PRIVATE cuda_helpers)
+                          cuda/programs/host_bench.c cuda/programs/kernel_bench.c
+                          cuda/programs/layer_bench.c cuda/programs/timeless_gpu.c)
+target_link_libraries(cuda_bench PRIVATE cuda_helpers trefoil_commands)
 add_test(NAME cuda_bench_gemm COMMAND cuda_bench gemm 40)
+add_test(NAME cuda_bench_host COMMAND cuda_bench host softmax)
 add_test(NAME cuda_bench_kernels COMMAND cuda_bench kernels)
 add_test(NAME cuda_bench_layer COMMAND cuda_bench layer cpu 2 1)
 

@@ -30,7 +30,10 @@ int main(int count, char **arguments) {
     static const struct {
         const char *name;
         void (*run)(int, char **);
-    } benchmarks[] = {{"gemm", bench_gemm}, {"kernels", bench_kernels}, {"layer", bench_layer}};
+    } benchmarks[] = {{"gemm", bench_gemm},
+                      {"host", bench_host},
+                      {"kernels", bench_kernels},
+                      {"layer", bench_layer}};
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t i = 0; count > 1 && i < sizeof benchmarks / sizeof *benchmarks; i++) {
         if (!strcmp(arguments[1], benchmarks[i].name)) {
@@ -39,6 +42,7 @@ int main(int count, char **arguments) {
         }
     }
     (void)fputs("Usage: cuda_bench gemm [SIZE]\n"
+                "       cuda_bench host [CASE]...\n"
                 "       cuda_bench kernels [BATCHES,ROWS,DEPTH,COLUMNS]...\n"
                 "       cuda_bench layer cpu|cuda [TOKENS [HEADS]]\n",
                 stderr);

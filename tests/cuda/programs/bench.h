@@ -4,6 +4,7 @@
 
 /* Each takes the arguments that follow its name, and ends the program if anything fails. */
 void bench_gemm(int count, char **arguments);
+void bench_host(int count, char **arguments);
 void bench_kernels(int count, char **arguments);
 void bench_layer(int count, char **arguments);
 
