@@ -36,6 +36,12 @@ typedef struct trf_options {
     trf_rounding rounding;
     /* Leaves out the guard, so that a value that leaves its range on shares can pass unnoticed. */
     bool no_guard;
+    /* The file of the cuBLAS library that a GPU uses; by default the dynamic loader finds it. */
+    const char *cublas;
+    /* Told once, in the party's thread, if cuBLAS is absent or refuses a product, which a slower
+     * kernel on the GPU then does. Without `warn`, that is a TRF_ERROR_DEVICE. */
+    void (*warn)(void *user, const char *text);
+    void *user;
 } trf_options;
 
 #define TRF_OPTIONS(...) (&(trf_options){.size = sizeof(trf_options), __VA_ARGS__})

@@ -23,13 +23,13 @@ def _add_thread(team: Team, number: int, roles: int, address: int | None) -> Non
 
 
 def plain(team: Team, options: dict[str, Any]) -> None:
-    address = _native.call(lib.trf_party_plain, ctypes.byref(_native.Options(**options)))
+    address = _native.call(lib.trf_party_plain, ctypes.byref(_party.native_options(options)))
     _add_thread(team, 0, _native.PUBLIC, address)
 
 
 def simulated(team: Team, options: dict[str, Any]) -> None:
     addresses = (ctypes.c_void_p * 3)()
-    _native.call(lib.trf_party_simulated, ctypes.byref(_native.Options(**options)), addresses)
+    _native.call(lib.trf_party_simulated, ctypes.byref(_party.native_options(options)), addresses)
     for number in NUMBERS:
         _add_thread(team, number, 1 << number, addresses[number])
 

@@ -64,6 +64,9 @@ class Shape(Struct):
         return tuple(self.dims[: self.rank])
 
 
+WarnCallback = ctypes.CFUNCTYPE(None, c_pointer, c_char_p)
+
+
 class Options(Struct):
     _fields_ = (
         ("size", c_size_t),
@@ -75,6 +78,9 @@ class Options(Struct):
         ("seed", c_uint64),
         ("rounding", c_int),
         ("no_guard", c_bool),
+        ("cublas", c_char_p),
+        ("warn", WarnCallback),
+        ("user", c_pointer),
     )
 
 
@@ -366,7 +372,6 @@ class JobCallbacks(Struct):
 
 
 CancelCallback = ctypes.CFUNCTYPE(c_bool, c_pointer)
-WarnCallback = ctypes.CFUNCTYPE(None, c_pointer, c_char_p)
 
 
 class ClientOptions(Struct):

@@ -6,6 +6,7 @@ thread or worker process, so its other arguments, its events and its result must
 
 import ctypes
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -129,6 +130,17 @@ class Party:
             self.key.close()
 
 
+def _warn(_: int | None, text: bytes) -> None:
+    warnings.warn(text.decode(errors="replace"), RuntimeWarning, stacklevel=1)
+
+
+_WARN = _native.WarnCallback(_warn)  # it must outlive every party
+
+
+def native_options(options: dict[str, Any]) -> _native.Options:
+    return _native.Options(warn=_WARN, **options)
+
+
 def join(party: Party, cluster_path: bytes, key_path: bytes, options: dict[str, Any]) -> None:
     """The step that makes a real party."""
     with (
@@ -136,7 +148,7 @@ def join(party: Party, cluster_path: bytes, key_path: bytes, options: dict[str, 
         Handle(_native.call(lib.trf_cluster_load, cluster_path), lib.trf_cluster_free) as cluster,
     ):
         party.key = Handle(_native.call(lib.trf_key_load, key_path), lib.trf_key_free)
-        settings = ctypes.byref(_native.Options(**options))
+        settings = ctypes.byref(native_options(options))
         party.adopt(_native.call(lib.trf_party_join, cluster, party.number, party.key, settings))
 
 

@@ -38,6 +38,7 @@ class PartyOptions(TypedDict, total=False):
     rounding: Literal["random", "exact"]
     guard: bool
     device: Literal["cpu", "cuda"]
+    cublas: PathLike | None
     threads: int | None
     timeout: float | None
     seed: int | None
@@ -81,6 +82,7 @@ class Parties:
     precision: fraction bits, 10 to 24; 18 by default.
     rounding: with "exact", no result depends on a mask, for about twice the traffic.
     guard: whether an overflow on shares is noticed.
+    cublas: the file of the cuBLAS library for the device "cuda".
     threads: for each party; by default its share of the processor.
     timeout: the seconds that a peer may be absent or silent; 60 by default.
     seed: makes the modes "sim" and "plain" repeatable, and so not secret.
@@ -96,6 +98,7 @@ class Parties:
         rounding: Literal["random", "exact"] = "random",
         guard: bool = True,
         device: Literal["cpu", "cuda"] = "cpu",
+        cublas: PathLike | None = None,
         threads: int | None = None,
         timeout: float | None = None,
         seed: int | None = None,
@@ -104,6 +107,7 @@ class Parties:
         options: dict[str, Any] = {
             "rounding": _convert.choice(rounding, "the rounding", _ROUNDINGS),
             "device": _convert.choice(device, "the device", _convert.DEVICES),
+            "cublas": _convert.text_or_none(cublas),
             "no_guard": not guard,
             "no_buffer_reuse": not buffer_reuse,
         }

@@ -48,18 +48,14 @@ static void print_model(const trf_client *client) {
         print_value("output", value);
 }
 
-static void print_warning(void *user, const char *text) {
-    (void)user;
-    (void)fprintf(stderr, "Warning: %s\n", text);
-}
-
 static trf_status open_client(const ask_spec *spec, trf_client **client, trf_error *error) {
     trf_cluster *cluster;
     trf_key *key;
     CLI_TRY(CLI_KEEP(cluster = trf_cluster_load(spec->cluster, error), trf_cluster_free, error));
     CLI_TRY(CLI_KEEP(key = trf_key_load(spec->key, error), trf_key_free, error));
     *client = trf_client_open(
-        cluster, key, TRF_CLIENT_OPTIONS(.timeout = spec->timeout, .warn = print_warning), error);
+        cluster, key, TRF_CLIENT_OPTIONS(.timeout = spec->timeout, .warn = cli_print_warning),
+        error);
     return CLI_KEEP(*client, trf_client_free, error);
 }
 

@@ -104,6 +104,11 @@ char *cli_printable(const char *name) {
     return copy;
 }
 
+void cli_print_warning(void *user, const char *text) {
+    (void)user;
+    (void)fprintf(stderr, "Warning: %s\n", text);
+}
+
 char *cli_bytes_text(double bytes) {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
     size_t unit = 0;

@@ -54,6 +54,9 @@ char *cli_vformat(const char *format, va_list arguments) __attribute__((returns_
  * The library's errors, messages and reports have had it. */
 char *cli_printable(const char *name);
 
+/* The `warn` of the library's options: a line on standard error. */
+void cli_print_warning(void *user, const char *text);
+
 /* "12.3 MB". */
 char *cli_bytes_text(double bytes);
 

@@ -56,8 +56,11 @@ void cli_number_options(cli_syntax *syntax, trf_options *options) {
 
 void cli_compute_options(cli_syntax *syntax, trf_options *options) {
     cli_number_options(syntax, options);
+    options->warn = cli_print_warning;
     cli_option(syntax, "device", "cpu|cuda", "where a party computes (default cpu)", parse_device,
                &options->device);
+    cli_option(syntax, "cublas", "PATH", "the cuBLAS library for --device cuda", cli_parse_text,
+               &options->cublas);
     cli_option(syntax, "threads", "N", "for each party (default: its share of the processor)",
                parse_threads, &options->threads);
 }

@@ -29,8 +29,8 @@ void cli_where_options(cli_syntax *syntax, cli_where *where);
 /* The same for a service, whose parties are processes. It has no --seed. */
 void cli_service_options(cli_syntax *syntax, cli_where *where);
 
-/* Parts of that, for commands that take less. The first adds --device, --threads and the second's
- * --precision, --rounding and --no-guard. */
+/* Parts of that, for commands that take less. The first adds --device, --cublas, --threads and the
+ * second's --precision, --rounding and --no-guard. */
 void cli_compute_options(cli_syntax *syntax, trf_options *options);
 void cli_number_options(cli_syntax *syntax, trf_options *options);
 void cli_precision_option(cli_syntax *syntax, trf_options *options);

@@ -54,6 +54,9 @@ struct trf_device {
     int64_t slice;
     /* NULL, or a flag that fails a launch between two kernels, if the device can do that. */
     const atomic_bool *cancelled;
+    /* As in trf_options: a device may take a slower way only if it can say so. */
+    void (*warn)(void *user, const char *text);
+    void *user;
 };
 
 typedef enum trf_cpu_level {
@@ -67,7 +70,8 @@ typedef enum trf_cpu_level {
 /* `threads` counts the caller's. A level that this processor lacks is TRF_ERROR_DEVICE. */
 trf_status trf_cpu_open(trf_cpu_level level, int threads, trf_device **device, trf_error *error);
 
-/* TRF_ERROR_DEVICE, with the reason, if this build has no CUDA or this machine no GPU. */
-trf_status trf_cuda_open(trf_device **device, trf_error *error);
+/* TRF_ERROR_DEVICE, with the reason, if this build has no CUDA or this machine no GPU. `cublas`
+ * is as in trf_options, and must outlive the device. */
+trf_status trf_cuda_open(const char *cublas, trf_device **device, trf_error *error);
 
 #endif

@@ -35,10 +35,34 @@ static trf_status read_options(const trf_options *given, int neighbours, trf_opt
                         "the timeout must be above 0 and at most %d seconds", MAX_TIMEOUT);
     if (options->device != TRF_DEVICE_CPU && options->device != TRF_DEVICE_CUDA)
         return trf_fail(error, TRF_ERROR_INPUT, "%d is not a device", (int)options->device);
+    if (options->cublas && !*options->cublas)
+        return trf_fail(error, TRF_ERROR_INPUT, "the path of cuBLAS is empty");
     if (options->rounding != TRF_ROUNDING_RANDOM && options->rounding != TRF_ROUNDING_EXACT)
         return trf_fail(error, TRF_ERROR_INPUT, "%d is not a way of rounding",
                         (int)options->rounding);
     return TRF_OK;
+}
+
+static void adopt_device(trf_party *party, trf_device *device) {
+    party->device = device;
+    device->cancelled = &party->cancelled;
+    device->warn = party->options.warn;
+    device->user = party->options.user;
+}
+
+static trf_status open_device(trf_party *party, trf_error *error) {
+    trf_options *options = &party->options;
+    if (options->cublas && !(options->cublas = strdup(options->cublas)))
+        return trf_fail_memory(error);
+    trf_device *device;
+    trf_status status = options->device == TRF_DEVICE_CUDA
+                            ? trf_cuda_open(options->cublas, &device, error)
+                            : trf_cpu_open(TRF_CPU_BEST, options->threads, &device, error);
+    if (status)
+        free((char *)options->cublas);
+    else
+        adopt_device(party, device);
+    return status;
 }
 
 /* One of `neighbours` parties in this process. */
@@ -54,16 +78,10 @@ static trf_party *new_party(const trf_options *given, int number, int neighbours
         return NULL;
     }
     party->number = number;
-    trf_status status = read_options(given, neighbours, &party->options, error);
-    if (!status)
-        status = party->options.device == TRF_DEVICE_CUDA
-                     ? trf_cuda_open(&party->device, error)
-                     : trf_cpu_open(TRF_CPU_BEST, party->options.threads, &party->device, error);
-    if (status) {
+    if (read_options(given, neighbours, &party->options, error) || open_device(party, error)) {
         free(party);
         return NULL;
     }
-    party->device->cancelled = &party->cancelled;
     return party;
 }
 
@@ -138,8 +156,7 @@ trf_status trf_party_simulated(const trf_options *options, trf_party *parties[3]
 
 void trf_party_use_device(trf_party *party, trf_device *device) {
     party->device->ops->close(party->device);
-    party->device = device;
-    device->cancelled = &party->cancelled;
+    adopt_device(party, device);
     party->keyed = false;
 }
 
@@ -152,6 +169,7 @@ void trf_party_free(trf_party *party) {
     free(party->plans.items);
     trf_store_free(&party->store, party->device);
     party->device->ops->close(party->device);
+    free((char *)party->options.cublas);
     free(party->proposals.items);
     trf_cluster_free(party->cluster);
     trf_key_free(party->key);

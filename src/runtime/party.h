@@ -38,7 +38,7 @@ typedef struct trf_sync_point {
 } trf_sync_point;
 
 struct trf_party {
-    trf_options options; /* with the defaults filled in */
+    trf_options options; /* with the defaults filled in, and its own copy of `cublas` */
     int number;
     bool plain;
     atomic_bool cancelled;

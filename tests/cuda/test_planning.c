@@ -93,8 +93,12 @@ static void shapes_get_the_kernel_that_suits_them(void **state) {
         trf_error error = {0};
         trf_gpu_program program = new_program(&error);
         add_product(&program, cases[i].batches, cases[i].m, cases[i].k, cases[i].n);
-        assert_int_equal(program.steps.count, cases[i].steps);
-        assert_int_equal(program.steps.items[cases[i].steps - 1].launch.kernel, cases[i].last);
+        const trf_gpu_step *first = program.steps.items;
+        size_t steps = program.steps.count;
+        if (first->kind == TRF_GPU_CHOICE)
+            steps = first++->choice.by_limbs;
+        assert_int_equal(steps, cases[i].steps);
+        assert_int_equal(first[steps - 1].launch.kernel, cases[i].last);
         free_program(&program);
     }
 }
@@ -118,7 +122,7 @@ static void huge_products_stay_within_every_limit(void **state) {
         int64_t products = 0, least = 36 * s[0] * s[1] * s[2] * s[3];
         for (size_t j = 0; j < program.steps.count; j++) {
             const trf_gpu_gemm *g = &program.steps.items[j].gemm;
-            if (!program.steps.items[j].is_gemm)
+            if (program.steps.items[j].kind != TRF_GPU_GEMM)
                 continue;
             assert_in_range(g->count, 1, 65535);
             assert_in_range(g->n, 1, 65536);
@@ -149,7 +153,8 @@ static void narrow_products_take_fewer_byte_products(void **state) {
                              &(trf_contract){.contraction = &shape, .bits = cases[i].bits});
         int64_t depth = 0;
         for (size_t j = 0; j < program.steps.count; j++)
-            depth += program.steps.items[j].is_gemm ? program.steps.items[j].gemm.k : 0;
+            if (program.steps.items[j].kind == TRF_GPU_GEMM)
+                depth += program.steps.items[j].gemm.k;
         assert_int_equal(depth, cases[i].products * SIDE);
         free_program(&program);
     }

@@ -30,7 +30,7 @@ if(cuda_include)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT TREFOIL_TEST_DEVICE=cuda)
   endfunction()
   add_mocked(cuda_mock_runtime cuda/test_batches.c)
-  add_mocked(cuda_mock_without_cublas cuda/programs/without_cublas.c)
+  add_mocked(cuda_mock_cublas cuda/programs/cublas_cases.c)
 endif()
 
 # The op table, the founding cases and generation run again behind opaque memory, and on a GPU.

@@ -23,6 +23,7 @@ from support import (
 )
 
 import trefoil
+from trefoil import _party
 
 three = pytest.mark.parametrize("mode", ["sim", "local"])
 
@@ -158,6 +159,7 @@ def test_parties_that_are_forgotten_end():
         ({"mode": "sim", "seed": 0}, "the seed must be from 1"),
         ({"mode": "sim", "timeout": 0}, "the timeout must be above 0"),
         ({"mode": "plain", "rounding": "up"}, "'random' or 'exact'"),
+        ({"mode": "local", "cublas": ""}, "the path of cuBLAS is empty"),
         ({"mode": "local", "seed": 1}, "a seed would make"),
         ({"mode": trefoil.Cluster("none.ini", party=3, key="k")}, "from 0 to 2"),
         ({"mode": trefoil.Cluster("none.ini", party=0, key="k")}, "cannot read none.ini"),
@@ -167,6 +169,11 @@ def test_bad_options(arguments, message):
     with pytest.raises(ValueError, match=message) as caught:
         trefoil.Parties(**arguments)
     assert isinstance(caught.value, trefoil.InputError)
+
+
+def test_a_warning_of_the_device_is_a_runtime_warning():
+    with pytest.warns(RuntimeWarning, match="^no cuBLAS$"):
+        _party.native_options({}).warn(None, b"no cuBLAS")
 
 
 def test_a_cluster_goes_on_after_a_common_refusal(tmp_path):

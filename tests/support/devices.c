@@ -15,7 +15,7 @@
 static trf_gpu_driver *real_driver(void) {
     trf_gpu_driver *driver;
     trf_error error = {0};
-    if (trf_nvidia_open(&driver, &error) == TRF_ERROR_DEVICE) {
+    if (trf_nvidia_open(NULL, &driver, &error) == TRF_ERROR_DEVICE) {
         printf("Skipped: %s\n", error.message);
         (void)fflush(stdout);
         _exit(TEST_SKIPPED); /* a leak check at exit would turn the skip into a failure */

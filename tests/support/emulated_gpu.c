@@ -89,8 +89,9 @@ static trf_status launch(trf_gpu_driver *driver, const trf_gpu_launch *argument,
     return queue(e, (command){LAUNCH, .launch = *argument}, error);
 }
 
-static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scratch,
+static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scratch, bool *refused,
                        trf_error *error) {
+    (void)refused;
     emulator *e = (emulator *)driver;
     int64_t end = g->c.at + g->count * g->c.stride * (int64_t)sizeof(int32_t);
     require(ledger_holds(&e->memory[TRF_GPU_ON_DEVICE], scratch, (size_t)end),
@@ -140,7 +141,7 @@ static trf_status replay(trf_gpu_driver *driver, void *graph, trf_error *error) 
     const commands *list = graph;
     for (size_t i = 0; i < list->count; i++) {
         const command *work = &list->items[i];
-        TRF_TRY(work->kind == GEMM ? gemm(driver, &work->gemm, work->to, error)
+        TRF_TRY(work->kind == GEMM ? gemm(driver, &work->gemm, work->to, NULL, error)
                                    : launch(driver, &work->launch, error));
     }
     return TRF_OK;

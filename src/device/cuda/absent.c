@@ -2,7 +2,8 @@
 #include "base/error.h"
 #include "device/cuda/driver.h"
 
-trf_status trf_nvidia_open(trf_gpu_driver **driver, trf_error *error) {
+trf_status trf_nvidia_open(const char *cublas, trf_gpu_driver **driver, trf_error *error) {
+    (void)cublas;
     *driver = NULL;
     return trf_fail(error, TRF_ERROR_DEVICE,
                     "no GPU can be used: this build of Trefoil has no CUDA; install the CUDA "

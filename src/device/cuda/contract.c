@@ -152,6 +152,17 @@ static void add_tiles(trf_gpu_program *program, trf_gpu_product product) {
     trf_gpu_add_launch(program, launch, tiles * product.cuts);
 }
 
+static void add_limbs_or_tiles(trf_gpu_program *program, trf_gpu_product product) {
+    if (!TRF_PUSH(program->error, program->steps, (trf_gpu_step){.kind = TRF_GPU_CHOICE}))
+        return;
+    size_t limbs = program->steps.count;
+    trf_gpu_add_limb_product(program, &product);
+    size_t tiles = program->steps.count;
+    add_tiles(program, product);
+    program->steps.items[limbs - 1].choice =
+        (trf_gpu_choice){tiles - limbs, .by_tiles = program->steps.count - tiles};
+}
+
 /* The limits are estimates from counts of bytes and launches, not measurements. Limbs cost eleven
  * launches and 64 bytes of traffic an element; a tile does the work of 64 by 64 elements. */
 static trf_gpu_method method_for(const group g[ROLES]) {
@@ -176,7 +187,7 @@ void trf_gpu_add_contract(trf_gpu_program *program, const trf_contract *contract
     if (method == TRF_GPU_BY_TILES)
         add_tiles(program, product);
     else
-        trf_gpu_add_limb_product(program, &product);
+        add_limbs_or_tiles(program, product);
 }
 
 /* A part is a contraction with no a, whose axes of stride 0 are its depth. Its other

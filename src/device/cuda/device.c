@@ -4,6 +4,7 @@
 #include "device/cuda/keys.h"
 #include "device/cuda/program.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +25,7 @@ typedef struct gpu {
     size_t scratch_bytes;
     TRF_LIST(pinned) pinned;
     trf_gpu_launch copies; /* those held back, which are queued before any other work */
+    bool has_warned;
 } gpu;
 
 struct trf_kernel_list {
@@ -243,17 +245,57 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
     return status;
 }
 
-static trf_status queue_steps(gpu *g, const trf_kernel_list *batch, trf_error *error) {
-    for (size_t i = 0; i < batch->count; i++) {
-        trf_gpu_step step = batch->steps[i];
-        if (step.is_gemm) {
-            TRF_TRY(g->driver->ops->gemm(g->driver, &step.gemm, g->scratch, error));
+/* Queues launches and GEMMs. */
+static trf_status queue_run(gpu *g, const trf_kernel_list *batch, const trf_gpu_step *step,
+                            size_t count, bool *refused, trf_error *error) {
+    for (; count--; step++) {
+        if (step->kind == TRF_GPU_GEMM) {
+            TRF_TRY(g->driver->ops->gemm(g->driver, &step->gemm, g->scratch, refused, error));
             continue;
         }
-        step.launch.state = g->state;
-        step.launch.tables = batch->tables;
-        step.launch.scratch = g->scratch;
-        TRF_TRY(g->driver->ops->launch(g->driver, &step.launch, error));
+        trf_gpu_launch launch = step->launch;
+        launch.state = g->state;
+        launch.tables = batch->tables;
+        launch.scratch = g->scratch;
+        TRF_TRY(g->driver->ops->launch(g->driver, &launch, error));
+    }
+    return TRF_OK;
+}
+
+static void warn_of_refusal(gpu *g, const char *reason) {
+    char text[sizeof((trf_error){0}.message) + 80];
+    (void)snprintf(text, sizeof text,
+                   "the GPU multiplies with its slower 64-bit kernel, not its tensor cores: %s",
+                   reason);
+    if (!g->has_warned)
+        g->base.warn(g->base.user, text);
+    g->has_warned = true;
+}
+
+static trf_status queue_choice(gpu *g, const trf_kernel_list *batch, trf_gpu_step *step,
+                               trf_error *error) {
+    trf_gpu_choice *choice = &step->choice;
+    if (!choice->refused) {
+        trf_error failure = {0};
+        bool refused = false;
+        trf_status status = queue_run(g, batch, step + 1, choice->by_limbs, &refused, &failure);
+        if (!status || !refused || !g->base.warn)
+            return trf_pass_on(&failure, error);
+        warn_of_refusal(g, failure.message);
+        choice->refused = true;
+    }
+    return queue_run(g, batch, step + 1 + choice->by_limbs, choice->by_tiles, NULL, error);
+}
+
+static trf_status queue_steps(gpu *g, const trf_kernel_list *batch, trf_error *error) {
+    for (size_t i = 0; i < batch->count; i++) {
+        trf_gpu_step *step = &batch->steps[i];
+        if (step->kind == TRF_GPU_CHOICE) {
+            TRF_TRY(queue_choice(g, batch, step, error));
+            i += step->choice.by_limbs + step->choice.by_tiles;
+        } else {
+            TRF_TRY(queue_run(g, batch, step, 1, NULL, error));
+        }
     }
     return TRF_OK;
 }
@@ -336,9 +378,9 @@ trf_status trf_gpu_open(trf_gpu_driver *driver, trf_gpu_tuning tuning, trf_devic
     return status;
 }
 
-trf_status trf_cuda_open(trf_device **device, trf_error *error) {
+trf_status trf_cuda_open(const char *cublas, trf_device **device, trf_error *error) {
     trf_gpu_driver *driver;
     *device = NULL;
-    TRF_TRY(trf_nvidia_open(&driver, error));
+    TRF_TRY(trf_nvidia_open(cublas, &driver, error));
     return trf_gpu_open(driver, (trf_gpu_tuning){0}, device, error);
 }

@@ -35,7 +35,9 @@ typedef struct trf_gpu_driver_ops {
     trf_status (*copy)(trf_gpu_driver *, trf_gpu_direction, void *to, const void *from,
                        size_t bytes, trf_error *);
     trf_status (*launch)(trf_gpu_driver *, const trf_gpu_launch *, trf_error *);
-    trf_status (*gemm)(trf_gpu_driver *, const trf_gpu_gemm *, char *scratch, trf_error *);
+    /* A failure sets `refused` if it is only that cuBLAS is absent, or does not take this GEMM. */
+    trf_status (*gemm)(trf_gpu_driver *, const trf_gpu_gemm *, char *scratch, bool *refused,
+                       trf_error *);
     trf_status (*wait)(trf_gpu_driver *, trf_error *);
 
     /* Between these two, launches and GEMMs are recorded and not run, and no other call is allowed.
@@ -68,8 +70,8 @@ typedef struct trf_gpu_tuning {
     int64_t scratch_bytes; /* the most that limbs may take, if one tile of one cut fits in it */
 } trf_gpu_tuning;
 
-/* The driver of the first GPU that CUDA shows. */
-trf_status trf_nvidia_open(trf_gpu_driver **driver, trf_error *error);
+/* The driver of the first GPU that CUDA shows. `cublas` is as for trf_cuda_open. */
+trf_status trf_nvidia_open(const char *cublas, trf_gpu_driver **driver, trf_error *error);
 
 /* Makes a device of a driver, which it then owns, after a failure too. */
 trf_status trf_gpu_open(trf_gpu_driver *driver, trf_gpu_tuning tuning, trf_device **device,

@@ -95,7 +95,7 @@ static void add_diagonals(trf_gpu_program *program, const trf_gpu_product *produ
                              .a = {at.b + line - (d + 1) * cut, columns * line, (int)line},
                              .b = {at.a, rows * line, (int)line},
                              .c = {at.sums + d * diagonal_bytes, rows * columns, (int)columns}};
-        (void)TRF_PUSH(program->error, program->steps, (trf_gpu_step){true, .gemm = gemm});
+        (void)TRF_PUSH(program->error, program->steps, (trf_gpu_step){TRF_GPU_GEMM, .gemm = gemm});
     }
 }
 

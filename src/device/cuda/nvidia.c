@@ -29,6 +29,7 @@ enum { FIRST_GPU = 0, WORKSPACE_BYTES = 32 << 20 };
 typedef struct nvidia {
     trf_gpu_driver base;
     cudaStream_t stream;
+    const char *named_library; /* NULL, or the user's choice */
     void *library, *workspace;
     cublasHandle_t cublas;
 #define DECLARE(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
@@ -100,23 +101,25 @@ static trf_status launch(trf_gpu_driver *driver, const trf_gpu_launch *argument,
                  "launch a kernel", error);
 }
 
-/* The library stays mapped: it is slow to load, and its own runtime ends with the process. */
-static trf_status load_cublas(nvidia *n, trf_error *error) {
+/* The library stays mapped: it is slow to load, and its own runtime ends with the process. One that
+ * the user has named must load. */
+static trf_status load_cublas(nvidia *n, bool *absent, trf_error *error) {
     if (!n->library)
-        n->library = dlopen(CUBLAS_LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+        n->library = dlopen(n->named_library ? n->named_library : CUBLAS_LIBRARY,
+                            RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     bool loaded = n->library;
 #define LOAD(name) loaded = loaded && (n->name = (__typeof__(n->name))dlsym(n->library, #name));
     CUBLAS_FUNCTIONS(LOAD)
-    if (!loaded)
-        return trf_fail(error, TRF_ERROR_DEVICE,
-                        "cannot load cuBLAS: %s; install it, or name its folder in LD_LIBRARY_PATH",
-                        dlerror());
-    return TRF_OK;
+    if (loaded)
+        return TRF_OK;
+    *absent = !n->named_library;
+    return trf_fail(error, TRF_ERROR_DEVICE, "cannot load cuBLAS: %s%s", dlerror(),
+                    *absent ? "; install it, or name it with --cublas" : "");
 }
 
 /* Left to the first GEMM, since small plans have none. It can be tried again after a failure. */
-static trf_status start_cublas(nvidia *n, trf_error *error) {
-    TRF_TRY(load_cublas(n, error));
+static trf_status start_cublas(nvidia *n, bool *absent, trf_error *error) {
+    TRF_TRY(load_cublas(n, absent, error));
     if (!n->workspace)
         TRF_TRY(allocate(&n->base, TRF_GPU_ON_DEVICE, WORKSPACE_BYTES, &n->workspace, error));
     cublasHandle_t cublas;
@@ -145,11 +148,11 @@ static cublasStatus_t multiply(const nvidia *n, const trf_gpu_gemm *g, char *scr
         g->c.stride, count, CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT);
 }
 
-static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scratch,
+static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scratch, bool *refused,
                        trf_error *error) {
     nvidia *n = enter(driver);
     if (!n->cublas)
-        TRF_TRY(start_cublas(n, error));
+        TRF_TRY(start_cublas(n, refused, error));
     cublasStatus_t result = multiply(n, g, scratch, 0, g->count);
     /* CUDA 13.0's release notes say that cuBLAS may refuse a batch of int8 products. */
     if (result == CUBLAS_STATUS_NOT_SUPPORTED && g->count > 1) {
@@ -157,7 +160,13 @@ static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scra
         for (int i = 0; i < g->count && result == CUBLAS_STATUS_SUCCESS; i++)
             result = multiply(n, g, scratch, i, 1);
     }
-    return check_cublas(n, result, "multiply int8 matrices", error);
+    if (result == CUBLAS_STATUS_SUCCESS)
+        return TRF_OK;
+    *refused = result == CUBLAS_STATUS_NOT_SUPPORTED || result == CUBLAS_STATUS_ARCH_MISMATCH;
+    char action[96];
+    (void)snprintf(action, sizeof action, "multiply int8 matrices with M = %d, N = %d and K = %d",
+                   g->m, g->n, g->k);
+    return check_cublas(n, result, action, error);
 }
 
 static trf_status wait(trf_gpu_driver *driver, trf_error *error) {
@@ -265,13 +274,14 @@ static trf_status start(nvidia *n, trf_error *error) {
     return TRF_OK;
 }
 
-trf_status trf_nvidia_open(trf_gpu_driver **driver, trf_error *error) {
+trf_status trf_nvidia_open(const char *cublas, trf_gpu_driver **driver, trf_error *error) {
     *driver = NULL;
     TRF_TRY(find_gpu(error));
     nvidia *n = calloc(1, sizeof *n);
     if (!n)
         return trf_fail_memory(error);
     n->base.ops = &ops;
+    n->named_library = cublas;
     trf_status status = start(n, error);
     if (status)
         close_driver(&n->base);

@@ -63,7 +63,7 @@ trf_gpu_launch trf_gpu_fill_launch(uint64_t *out, int64_t count, uint64_t value)
 void trf_gpu_add_zeros(trf_gpu_program *program, uint64_t *out, int64_t count) {
     size_t bytes = (size_t)count * sizeof *out, steps = program->steps.count;
     trf_gpu_step *last = steps ? &program->steps.items[steps - 1] : NULL;
-    if (last && !last->is_gemm && last->launch.kernel == trf_gpu_kernel_copies &&
+    if (last && last->kind == TRF_GPU_LAUNCH && last->launch.kernel == trf_gpu_kernel_copies &&
         trf_gpu_join_copy(&last->launch, out, NULL, bytes))
         return;
     trf_gpu_launch launch = {0};

@@ -5,12 +5,20 @@
 #include "base/arena.h"
 #include "device/cuda/driver.h"
 
+/* A product on the tensor cores is the `by_limbs` steps that follow. The `by_tiles` steps after
+ * those do it again from the start, and are left out unless cuBLAS refuses. */
+typedef struct trf_gpu_choice {
+    size_t by_limbs, by_tiles;
+    bool refused;
+} trf_gpu_choice;
+
 /* A launch lacks its state, tables and scratch memory until it is queued. */
 typedef struct trf_gpu_step {
-    bool is_gemm;
+    enum { TRF_GPU_LAUNCH, TRF_GPU_GEMM, TRF_GPU_CHOICE } kind;
     union {
         trf_gpu_launch launch;
         trf_gpu_gemm gemm;
+        trf_gpu_choice choice;
     };
 } trf_gpu_step;
 

@@ -1,6 +1,8 @@
 /* The calls of the CUDA runtime and cuBLAS that nvidia.c makes, compiled against their headers and
  * carried out on the host. Linked in their place, it lets every line of the real driver run without
  * a GPU. It shows that the driver says what was meant, not that CUDA hears it so. */
+#include "cuda/programs/mock_runtime.h"
+
 #include "device/cuda/kernels.h"
 #include "support/emulated_gpu.h"
 #include "support/ledger.h"
@@ -31,6 +33,9 @@ struct cublasContext {
 };
 
 #define TOTAL_BYTES ((size_t)8 << 30)
+
+mock_settings mock_cublas = {.refuses = MOCK_BATCHES};
+atomic_int mock_gemms;
 
 static _Thread_local bool has_device, is_recording;
 
@@ -204,8 +209,10 @@ void *__real_dlopen(const char *name, int flags);
 void *__wrap_dlopen(const char *name, int flags);
 
 void *__wrap_dlopen(const char *name, int flags) {
-    if (strstr(name, "libcublas.so."))
-        name = getenv("MOCK_CUBLAS"); /* unless a test names a file, the program itself */
+    if (!strcmp(name, MOCK_CUBLAS_PATH))
+        name = NULL;
+    else if (strstr(name, "libcublas.so.") == name)
+        name = mock_cublas.not_installed ? "/missing/libcublas.so" : NULL;
     return __real_dlopen(name, flags);
 }
 
@@ -248,8 +255,12 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
         algo != CUBLAS_GEMM_DEFAULT || *(const int32_t *)alpha != 1 || *(const int32_t *)beta ||
         !handle->workspace)
         return CUBLAS_STATUS_NOT_SUPPORTED;
-    if (n > 65536 || batchCount > 1) /* as CUDA 13.0's release notes say that it may */
+    if ((mock_cublas.refuses >= MOCK_BATCHES && (n > 65536 || batchCount > 1)) ||
+        (mock_cublas.refuses == MOCK_DEEP_PRODUCTS && k > MOCK_DEPTH))
         return CUBLAS_STATUS_NOT_SUPPORTED;
+    if (mock_cublas.fails)
+        return CUBLAS_STATUS_EXECUTION_FAILED;
+    mock_gemms++;
     node work = {true, .launch.scratch = C,
                  .gemm = {m, n, k, batchCount, .a = {(const char *)A - (char *)C, strideA, lda},
                           .b = {(const char *)B - (char *)C, strideB, ldb},

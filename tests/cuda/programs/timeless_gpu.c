@@ -50,8 +50,8 @@ static trf_status launch(trf_gpu_driver *driver, const trf_gpu_launch *argument,
 }
 
 static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *product, char *scratch,
-                       trf_error *error) {
-    (void)product, (void)scratch, (void)error;
+                       bool *refused, trf_error *error) {
+    (void)product, (void)refused, (void)scratch, (void)error;
     calls_of(driver)->launches++;
     return TRF_OK;
 }
