@@ -18,10 +18,37 @@ static bool find_ends(const uint8_t *bytes, size_t size, wire_ends *ends) {
     if (ip.version != 4 || ip.protocol != IPPROTO_TCP || size < tcp_start + sizeof tcp)
         return false;
     memcpy(&tcp, bytes + tcp_start, sizeof tcp);
-    memcpy(ends->addresses, bytes + offsetof(struct iphdr, saddr), sizeof ends->addresses);
-    memcpy(ends->ports, bytes + tcp_start, sizeof ends->ports);
+    memcpy(ends->from.address, &ip.saddr, sizeof ip.saddr);
+    memcpy(ends->to.address, &ip.daddr, sizeof ip.daddr);
+    memcpy(ends->from.port, &tcp.source, sizeof tcp.source);
+    memcpy(ends->to.port, &tcp.dest, sizeof tcp.dest);
     bool has_data = size > tcp_start + 4 * (size_t)tcp.doff;
     return has_data || tcp.fin || tcp.rst;
+}
+
+static bool is_bulk_port(const wire *w, const wire_end *end) {
+    for (size_t i = 0; i < w->bulk_ports_found && i < WIRE_BULK_PORTS; i++)
+        if (!memcmp(&w->bulk_ports[i], end, sizeof *end))
+            return true;
+    return false;
+}
+
+/* All callers on loopback have one address, and other systems take both peers on one port. So only
+ * a port that is known to serve one peer is shared, and its callers' ZeroMQ login shows that. */
+static void note_bulk_port(wire *w, const wire_end *to, const uint8_t *ip, size_t size) {
+    static const char login[] = "\5HELLO\7trefoil";
+    enum { LONGEST_LOGIN_PACKET = 256 };
+    if (size <= LONGEST_LOGIN_PACKET && memmem(ip, size, login, strlen(login)) &&
+        !is_bulk_port(w, to))
+        w->bulk_ports[w->bulk_ports_found++ % WIRE_BULK_PORTS] = *to;
+}
+
+/* Leaves out the caller's end of a connection to a bulk port, so that all of them look alike. */
+static void join_bulk_connections(const wire *w, wire_ends *ends) {
+    if (is_bulk_port(w, &ends->to))
+        ends->from = (wire_end){0};
+    else if (is_bulk_port(w, &ends->from))
+        ends->to = (wire_end){0};
 }
 
 /* An idle lane remembers nothing, so any connection may take it over. */
@@ -62,6 +89,8 @@ bool wire_send(wire *w, void *packet, const uint8_t *ip, size_t size, int64_t no
     int64_t left = now;
     wire_ends ends;
     if (find_ends(ip, size, &ends)) {
+        note_bulk_port(w, &ends.to, ip, size);
+        join_bulk_connections(w, &ends);
         wire_lane *lane = find_lane(w, &ends, now);
         if (!lane)
             return false;

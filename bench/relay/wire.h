@@ -1,7 +1,8 @@
 /* When each packet reaches the far end of a slow link. Nothing here reads a clock or a device.
  *
- * A lane is one direction of one TCP connection. It sends its packets one after the other at the
- * rate, and each arrives a delay after its last bit has left. No packet is lost. */
+ * A lane is one direction of one TCP connection, or of all those to one bulk port, where a party of
+ * Trefoil takes one peer's frames. It sends its packets one after the other at the rate, and each
+ * arrives a delay after its last bit has left. No packet is lost. */
 #ifndef BENCH_RELAY_WIRE_H
 #define BENCH_RELAY_WIRE_H
 
@@ -9,10 +10,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { WIRE_LANES = 256 };
+enum { WIRE_LANES = 256, WIRE_BULK_PORTS = 256 };
 
 typedef struct {
-    uint8_t addresses[8], ports[4]; /* the sender's, then the receiver's */
+    uint8_t address[4], port[2];
+} wire_end;
+
+typedef struct {
+    wire_end from, to;
 } wire_ends;
 
 typedef struct {
@@ -31,6 +36,8 @@ typedef struct {
     double megabits; /* a second */
     int64_t delay;
     wire_lane lanes[WIRE_LANES];
+    wire_end bulk_ports[WIRE_BULK_PORTS]; /* the latest of those that were found */
+    size_t bulk_ports_found;
     wire_entry *heap; /* the packets under way, the earliest first */
     size_t count, capacity;
     uint64_t sent;

@@ -3,10 +3,11 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include <cmocka.h>
 
-enum { MICROSECOND = 1000, DELAY = 20000, HEADERS = 40, FIN = 1 };
+enum { MICROSECOND = 1000, DELAY = 20000, HEADERS = 40, FIN = 1, LOGIN = 256 };
 
 /* A TCP packet between two ports of 127.0.0.1. It is known by its `name`. Times are microseconds.
  */
@@ -14,7 +15,9 @@ static bool send_packet(wire *w, int *name, int from, int to, size_t size, int f
     uint8_t ip[2000] = {[0] = 0x45, [9] = 6, [12] = 127, [15] = 1, [16] = 127, [19] = 1};
     uint8_t *tcp = ip + 20;
     tcp[0] = from >> 8, tcp[1] = from & 255, tcp[2] = to >> 8, tcp[3] = to & 255;
-    tcp[12] = 5 << 4, tcp[13] = flags;
+    tcp[12] = 5 << 4, tcp[13] = flags & 255;
+    if (flags & LOGIN)
+        strcpy((char *)ip + HEADERS, "\4\37\5HELLO\7trefoil\20");
     return wire_send(w, name, ip, size, now * MICROSECOND);
 }
 
@@ -57,6 +60,31 @@ static void only_data_and_its_end_wait_and_only_in_their_own_lane(void **state) 
     wire_free(&w);
 }
 
+/* Ports 2 and 3 are bulk ports, and port 4 is another system's. */
+static void the_connections_to_one_bulk_port_share_a_lane_each_way(void **state) {
+    (void)state;
+    wire w = {.megabits = 8, .delay = DELAY * MICROSECOND};
+    int logins[2], to[2], back[2], other_link, unshared[2];
+    for (int n = 0; n < 2; n++) {
+        assert_true(send_packet(&w, &logins[n], 10 + n, 2 + n, 80, LOGIN, 0));
+        expect_arrival(&w, &logins[n], DELAY + 80);
+    }
+    for (int n = 0; n < 2; n++) {
+        assert_true(send_packet(&w, &unshared[n], 30 + n, 4, 100, 0, 1000));
+        assert_true(send_packet(&w, &back[n], 2, 20 + n, 300, 0, 1000));
+        assert_true(send_packet(&w, &to[n], 20 + n, 2, 1000, 0, 1000));
+    }
+    assert_true(send_packet(&w, &other_link, 11, 3, 200, 0, 1000));
+    expect_arrival(&w, &unshared[0], DELAY + 1100);
+    expect_arrival(&w, &unshared[1], DELAY + 1100);
+    expect_arrival(&w, &other_link, DELAY + 1200);
+    expect_arrival(&w, &back[0], DELAY + 1300);
+    expect_arrival(&w, &back[1], DELAY + 1600);
+    expect_arrival(&w, &to[0], DELAY + 2000);
+    expect_arrival(&w, &to[1], DELAY + 3000);
+    wire_free(&w);
+}
+
 static void a_connection_is_refused_only_while_all_lanes_are_busy(void **state) {
     (void)state;
     wire w = {.megabits = 8, .delay = DELAY * MICROSECOND};
@@ -77,6 +105,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lane_sends_in_turn_and_saves_up_no_idle_time),
         cmocka_unit_test(only_data_and_its_end_wait_and_only_in_their_own_lane),
+        cmocka_unit_test(the_connections_to_one_bulk_port_share_a_lane_each_way),
         cmocka_unit_test(a_connection_is_refused_only_while_all_lanes_are_busy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
