@@ -1,137 +1,121 @@
 #include "net/bulk.h"
 
 #include <errno.h>
+#include <sodium.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 
-/* ZeroMQ copies a frame below this size, so that the buffer is free for the next. */
-#define COPY_BELOW ((size_t)16 << 10)
+/* A connection's routing id is one byte at both ends: this for the first, and so on. */
+#define FIRST_ID '0'
 
-#define WARM_BYTES ((size_t)16 << 20)
-
-/* ZeroMQ allocates every frame that it receives. Whenever a few are freed together, glibc would
- * return their pages to the kernel, and faulting them in again is a large part of a transfer's
- * cost. It keeps twice the largest block that has ever been freed: see mallopt(3). */
-static void keep_heap_warm(void) {
-    void *volatile block = malloc(WARM_BYTES);
-    free(block);
+void trf_sealed_add(trf_sealed_queue *queue, trf_sealed *frame) {
+    frame->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = frame;
+    queue->last = frame;
 }
 
-typedef struct trf_frame_aside {
-    zmq_msg_t message;
-    struct trf_frame_aside *next;
-} frame_aside;
+trf_sealed *trf_sealed_take(trf_sealed_queue *queue) {
+    trf_sealed *frame = queue->first;
+    if (frame)
+        queue->first = frame->next;
+    return frame;
+}
 
-/* Makes the next frame the received one, if there is one. */
-static bool take_aside(trf_bulk *bulk) {
-    frame_aside *first = bulk->first_aside;
-    if (!first)
+void trf_sealed_free(trf_sealed *frame) {
+    if (frame)
+        zmq_msg_close(&frame->message);
+    free(frame);
+}
+
+void trf_sealed_free_all(trf_sealed_queue *queue) {
+    while (queue->first)
+        trf_sealed_free(trf_sealed_take(queue));
+}
+
+trf_status trf_bulk_open(trf_bulk *bulk, void *context, uint64_t affinity, trf_error *error) {
+    TRF_TRY(trf_socket_open(&bulk->socket, context, ZMQ_ROUTER, TRF_MAX_SEALED, error));
+    return trf_socket_set_affinity(&bulk->socket, affinity, error);
+}
+
+/* A connection keeps the options that it was dialled with. The ticket travels in the clear. It only
+ * keeps strangers off the socket, and works once. */
+trf_status trf_bulk_dial(trf_bulk *bulk, const trf_address *numeric, uint64_t affinity,
+                         trf_error *error) {
+    void *socket = bulk->socket.data;
+    const trf_bulk_connection *c = &bulk->connections[bulk->dialled];
+    char id = (char)(FIRST_ID + bulk->dialled++);
+    TRF_TRY(trf_socket_set_affinity(&bulk->socket, affinity, error));
+    TRF_TRY(trf_socket_set(socket, ZMQ_ROUTING_ID, &id, 1, error));
+    TRF_TRY(trf_socket_set(socket, ZMQ_CONNECT_ROUTING_ID, &id, 1, error));
+    TRF_TRY(trf_socket_set(socket, ZMQ_PLAIN_USERNAME, "trefoil", strlen("trefoil"), error));
+    TRF_TRY(trf_socket_set(socket, ZMQ_PLAIN_PASSWORD, c->ticket, sizeof c->ticket, error));
+    return trf_socket_dial(&bulk->socket, numeric, error);
+}
+
+void trf_bulk_close(trf_bulk *bulk) {
+    trf_socket_close(&bulk->socket);
+    for (int i = 0; i < bulk->count; i++)
+        trf_sealed_free_all(&bulk->connections[i].arrived);
+    sodium_memzero(bulk, sizeof *bulk);
+}
+
+static bool send_message(void *socket, int connection, zmq_msg_t *message) {
+    char id = (char)(FIRST_ID + connection);
+    if (!trf_socket_send(socket, &id, 1, ZMQ_SNDMORE))
         return false;
-    bulk->first_aside = first->next;
-    zmq_msg_move(&bulk->received, &first->message);
-    free(first);
-    return true;
-}
-
-void trf_bulk_init(trf_bulk *bulk) {
-    keep_heap_warm();
-    bulk->window = TRF_FIRST_WINDOW;
-    zmq_msg_init(&bulk->received);
-}
-
-void trf_bulk_widen(trf_bulk *bulk, uint64_t window) {
-    if (window > bulk->window)
-        bulk->window = window;
-}
-
-void trf_bulk_free(trf_bulk *bulk) {
-    while (take_aside(bulk))
-        continue;
-    zmq_msg_close(&bulk->received);
-    trf_seal_free(&bulk->out);
-    trf_seal_free(&bulk->in);
-    for (size_t i = 0; i < TRF_BUFFERS_FOR(TRF_LARGEST_WINDOW); i++)
-        free(bulk->pool[i].data);
-}
-
-static trf_frame_buffer *last_buffer(trf_bulk *bulk) {
-    return &bulk->pool[TRF_BUFFERS_FOR(bulk->window) - 1];
-}
-
-/* The first free buffer is the likeliest to be in cache. The last is never lent: a window holds
- * many more short frames than full ones, and those that find no other buffer are copied. */
-trf_status trf_bulk_start(trf_bulk *bulk, trf_label label, trf_error *error) {
-    trf_frame_buffer *buffer = bulk->pool;
-    while (atomic_load_explicit(&buffer->lent, memory_order_acquire))
-        buffer++;
-    if (!buffer->data)
-        buffer->data = malloc(TRF_MAX_SEALED);
-    if (!buffer->data)
-        return trf_fail_memory(error);
-    bulk->writing = buffer;
-    trf_seal_start(&bulk->out, buffer->data, label);
-    return TRF_OK;
-}
-
-static void give_back(void *data, void *buffer) {
-    (void)data;
-    atomic_store_explicit(&((trf_frame_buffer *)buffer)->lent, false, memory_order_release);
-}
-
-static bool lend(trf_bulk *bulk, size_t bytes) {
-    zmq_msg_t message;
-    if (zmq_msg_init_data(&message, bulk->writing->data, bytes, give_back, bulk->writing))
-        return false;
-    atomic_store_explicit(&bulk->writing->lent, true, memory_order_relaxed);
-    while (zmq_msg_send(&message, bulk->socket.data, ZMQ_DONTWAIT) < 0) {
-        int problem = errno;
-        if (problem != EINTR) {
-            zmq_msg_close(&message);
-            errno = problem;
+    while (zmq_msg_send(message, socket, ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR)
             return false;
-        }
-    }
     return true;
 }
 
-/* EAGAIN means that the connection has closed, which its monitor reports with the cause. */
-trf_status trf_bulk_send(trf_bulk *bulk, trf_error *error) {
-    size_t bytes = trf_seal_finish(&bulk->out);
-    if (!bytes)
-        return trf_fail(error, TRF_ERROR_SYSTEM, "OpenSSL could not seal a frame");
-    bool sent = bytes < COPY_BELOW || bulk->writing == last_buffer(bulk)
-                    ? trf_socket_send(bulk->socket.data, bulk->writing->data, bytes, 0)
-                    : lend(bulk, bytes);
-    return sent || errno == EAGAIN ? TRF_OK : trf_fail_zmq(error, "send a frame");
+trf_status trf_bulk_send(trf_bulk *bulk, int connection, void *frame, size_t bytes,
+                         zmq_free_fn *give_back, void *user, trf_error *error) {
+    zmq_msg_t message;
+    if (give_back ? zmq_msg_init_data(&message, frame, bytes, give_back, user)
+                  : zmq_msg_init_size(&message, bytes))
+        return trf_fail_memory(error);
+    if (!give_back)
+        memcpy(zmq_msg_data(&message), frame, bytes);
+    if (send_message(bulk->socket.data, connection, &message))
+        return TRF_OK;
+    trf_status status = trf_fail_zmq(error, "send a frame");
+    zmq_msg_close(&message);
+    return status;
 }
 
-bool trf_bulk_receive(trf_bulk *bulk, trf_label *label, size_t *bytes, trf_cause *cause) {
-    *bytes = 0;
-    if (!take_aside(bulk) && !trf_socket_receive(bulk->socket.data, &bulk->received))
-        return true;
-    size_t sealed = zmq_msg_size(&bulk->received);
-    if (!trf_unseal_start(&bulk->in, zmq_msg_data(&bulk->received), sealed, label, cause))
-        return false;
-    *bytes = sealed - TRF_SEAL_OVERHEAD;
-    return true;
+/* `message` holds a routing id, and is replaced by the part after it. That has come too, since
+ * ZeroMQ delivers a message whole. Returns the connection, or -1 unless the part can be a frame. */
+static int take_body(const trf_bulk *bulk, zmq_msg_t *message) {
+    int connection = zmq_msg_size(message) == 1 ? *(uint8_t *)zmq_msg_data(message) - FIRST_ID : -1;
+    bool is_frame = trf_socket_receive(bulk->socket.data, message) && !zmq_msg_more(message) &&
+                    zmq_msg_size(message) > TRF_SEAL_OVERHEAD;
+    return is_frame && connection >= 0 && connection < bulk->count ? connection : -1;
 }
 
-trf_status trf_bulk_set_aside(trf_bulk *bulk, size_t *bytes, trf_error *error) {
-    *bytes = 0;
-    frame_aside *frame = calloc(1, sizeof *frame);
+static trf_status enqueue(trf_bulk *bulk, zmq_msg_t *message, trf_error *error) {
+    int connection = take_body(bulk, message);
+    if (connection < 0)
+        return TRF_ERROR_PEER;
+    trf_sealed *frame = malloc(sizeof *frame);
     if (!frame)
         return trf_fail_memory(error);
     zmq_msg_init(&frame->message);
-    if (!trf_socket_receive(bulk->socket.data, &frame->message)) {
-        free(frame);
-        return TRF_OK;
-    }
-    *(bulk->first_aside ? &bulk->last_aside->next : &bulk->first_aside) = frame;
-    bulk->last_aside = frame;
-    size_t sealed = zmq_msg_size(&frame->message);
-    if (sealed <= TRF_SEAL_OVERHEAD)
-        return TRF_ERROR_PEER;
-    *bytes = sealed - TRF_SEAL_OVERHEAD;
+    zmq_msg_move(&frame->message, message);
+    frame->connection = connection;
+    trf_sealed_add(&bulk->connections[connection].arrived, frame);
     return TRF_OK;
+}
+
+trf_status trf_bulk_collect(trf_bulk *bulk, const trf_sealed_queue *wanted, trf_error *error) {
+    trf_status status = TRF_OK;
+    zmq_msg_t message;
+    zmq_msg_init(&message);
+    while (status == TRF_OK && !(wanted && wanted->first) &&
+           trf_socket_receive(bulk->socket.data, &message))
+        status = enqueue(bulk, &message, error);
+    zmq_msg_close(&message);
+    return status;
 }

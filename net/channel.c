@@ -1,7 +1,6 @@
 /* Byte streams cut into frames, with flow control and counters, over either transport. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "net/transport.h"
@@ -40,31 +39,6 @@ struct trf_channel {
     void *tap_user;
 };
 
-/* A position in those of an exchange's pieces that belong to one peer. */
-typedef struct walk {
-    const trf_piece *pieces;
-    size_t count, offset;
-    int peer;
-} walk;
-
-/* The bytes left in the current piece; 0 at the end. */
-static size_t walk_left(walk *w) {
-    for (; w->count; w->pieces++, w->count--, w->offset = 0)
-        if (w->pieces->peer == w->peer && w->offset < w->pieces->bytes)
-            return w->pieces->bytes - w->offset;
-    return 0;
-}
-
-/* Steps over at most `limit` bytes that lie together, and returns how many. */
-static size_t walk_take(walk *w, size_t limit, uint8_t **data) {
-    size_t left = walk_left(w), bytes = left < limit ? left : limit;
-    if (bytes) {
-        *data = (uint8_t *)w->pieces->data + w->offset;
-        w->offset += bytes;
-    }
-    return bytes;
-}
-
 static trf_peer_status *own(trf_channel *c) {
     return &c->statuses[c->self];
 }
@@ -83,37 +57,48 @@ static trf_status check_cancelled(trf_channel *c) {
     return trf_is_cancelled(t->cancelled) ? trf_fail_cancelled(&t->error) : TRF_OK;
 }
 
-static trf_status flush(trf_channel *c, int peer) {
-    stream *s = &c->streams[peer];
-    if (!s->filled)
-        return TRF_OK;
-    size_t charge = s->filled + TRF_FRAME_CHARGE;
-    s->filled = 0;
-    TRF_TRY(c->transport->calls->send(c->transport, peer));
-    own(c)->sent[peer] += charge;
-    return TRF_OK;
+static void count_frame(trf_channel *c, int peer) {
+    own(c)->sent[peer] += c->streams[peer].filled + TRF_FRAME_CHARGE;
+    c->streams[peer].filled = 0;
 }
 
-/* Writes at most one frame, so that the four streams take turns. */
-static trf_status push(trf_channel *c, walk *w, trf_label label, bool hold, bool *moved) {
-    trf_transport *t = c->transport;
+static trf_status flush(trf_channel *c, int peer) {
+    if (!c->streams[peer].filled)
+        return TRF_OK;
+    count_frame(c, peer);
+    return c->transport->calls->flush(c->transport, peer);
+}
+
+/* Counts as many of `wanted` bytes as one batch of frames has room and credit for. */
+static size_t claim_room(trf_channel *c, int peer, size_t wanted) {
+    stream *s = &c->streams[peer];
+    size_t bytes = 0;
+    for (size_t frames = 0; frames < c->transport->batch && bytes < wanted; frames++) {
+        if (!s->filled && !trf_has_credit(c->statuses, c->self, peer))
+            break;
+        size_t room = TRF_FRAME_BYTES - s->filled;
+        size_t part = wanted - bytes < room ? wanted - bytes : room;
+        bytes += part;
+        s->filled += part;
+        if (s->filled == TRF_FRAME_BYTES)
+            count_frame(c, peer);
+    }
+    return bytes;
+}
+
+/* Writes at most one batch, so that the four streams take turns. */
+static trf_status push(trf_channel *c, trf_walk *w, trf_label label, bool hold, bool *moved) {
     stream *s = &c->streams[w->peer];
     if (s->writing.tag != label.tag || s->writing.round != label.round)
         TRF_TRY(flush(c, w->peer));
-    if (!s->filled) {
-        if (!walk_left(w) || !trf_has_credit(c->statuses, c->self, w->peer))
-            return TRF_OK;
-        s->writing = label;
-        TRF_TRY(t->calls->start(t, w->peer, label));
-    }
-    uint8_t *data = NULL;
-    for (size_t bytes; (bytes = walk_take(w, TRF_FRAME_BYTES - s->filled, &data));) {
-        t->calls->write(t, w->peer, data, bytes);
-        s->filled += bytes;
+    s->writing = label;
+    size_t bytes = claim_room(c, w->peer, w->left);
+    if (bytes) {
+        TRF_TRY(c->transport->calls->write(c->transport, label, trf_walk_split(w, bytes)));
         c->counters.sent += bytes;
         *moved = true;
     }
-    return s->filled == TRF_FRAME_BYTES || !hold ? flush(c, w->peer) : TRF_OK;
+    return hold ? TRF_OK : flush(c, w->peer);
 }
 
 static void count_arrival(trf_channel *c, int peer, size_t frame_bytes) {
@@ -126,46 +111,48 @@ static void count_arrival(trf_channel *c, int peer, size_t frame_bytes) {
         share(c, !own(c)->hidden);
 }
 
-/* Reads the frame that has just come straight into the pieces, as far as they reach. */
-static trf_status open_frame(trf_channel *c, walk *w, size_t frame_bytes) {
-    trf_transport *t = c->transport;
-    stream *s = &c->streams[w->peer];
-    s->rest_bytes = frame_bytes;
-    uint8_t *data = NULL;
-    for (size_t bytes; (bytes = walk_take(w, s->rest_bytes, &data)); s->rest_bytes -= bytes)
-        t->calls->read(t, w->peer, data, bytes);
-    TRF_TRY(t->calls->verify(t, w->peer, &s->rest));
-    if (s->frames_aside)
-        s->frames_aside--;
-    else
-        count_arrival(c, w->peer, frame_bytes);
+static trf_status check_label(trf_channel *c, int peer) {
+    trf_label label = c->streams[peer].reading;
+    if (label.tag != c->tag)
+        return blame(c, TRF_CAUSE_OTHER_TAG, peer);
+    if (c->counters.rounds < label.round)
+        c->counters.rounds = label.round;
     return TRF_OK;
 }
 
-/* Takes bytes from at most one frame. */
-static trf_status pull(trf_channel *c, walk *w, bool *moved) {
+static trf_status read_rest(trf_channel *c, trf_walk *w) {
     stream *s = &c->streams[w->peer];
-    if (!walk_left(w))
-        return TRF_OK;
-    size_t available = s->rest_bytes;
-    if (available) {
-        uint8_t *data = NULL;
-        for (size_t bytes; (bytes = walk_take(w, s->rest_bytes, &data)); s->rest_bytes -= bytes) {
-            memcpy(data, s->rest, bytes);
-            s->rest += bytes;
-        }
-    } else {
-        TRF_TRY(c->transport->calls->receive(c->transport, w->peer, &s->reading, &available));
-        if (!available)
-            return TRF_OK;
-        TRF_TRY(open_frame(c, w, available));
+    size_t bytes = trf_walk_fill(w, s->rest, s->rest_bytes);
+    s->rest += bytes;
+    s->rest_bytes -= bytes;
+    return check_label(c, w->peer);
+}
+
+static trf_status read_frames(trf_channel *c, trf_walk *w) {
+    stream *s = &c->streams[w->peer];
+    trf_delivery delivery = {0};
+    TRF_TRY(c->transport->calls->read(c->transport, w, &delivery));
+    s->rest = delivery.rest;
+    s->rest_bytes = delivery.rest_bytes;
+    for (size_t i = 0; i < delivery.count; i++) {
+        if (s->frames_aside)
+            s->frames_aside--;
+        else
+            count_arrival(c, w->peer, delivery.frames[i].bytes);
+        s->reading = delivery.frames[i].label;
+        TRF_TRY(check_label(c, w->peer));
     }
-    if (s->reading.tag != c->tag)
-        return blame(c, TRF_CAUSE_OTHER_TAG, w->peer);
-    if (c->counters.rounds < s->reading.round)
-        c->counters.rounds = s->reading.round;
-    c->counters.received += available - s->rest_bytes;
-    *moved = true;
+    return TRF_OK;
+}
+
+/* Takes bytes from at most one batch. */
+static trf_status pull(trf_channel *c, trf_walk *w, bool *moved) {
+    size_t wanted = w->left;
+    if (!wanted)
+        return TRF_OK;
+    TRF_TRY(c->streams[w->peer].rest_bytes ? read_rest(c, w) : read_frames(c, w));
+    c->counters.received += wanted - w->left;
+    *moved |= w->left < wanted;
     return TRF_OK;
 }
 
@@ -243,12 +230,12 @@ static trf_status block(trf_channel *c, trf_parties frames, trf_parties credit) 
     return TRF_OK;
 }
 
-static trf_parties unfinished(walk walks[2]) {
-    return (walk_left(&walks[0]) ? TRF_PARTY(walks[0].peer) : 0) |
-           (walk_left(&walks[1]) ? TRF_PARTY(walks[1].peer) : 0);
+static trf_parties unfinished(const trf_walk walks[2]) {
+    return (walks[0].left ? TRF_PARTY(walks[0].peer) : 0) |
+           (walks[1].left ? TRF_PARTY(walks[1].peer) : 0);
 }
 
-static trf_status transfer(trf_channel *c, walk out[2], walk in[2], bool hold) {
+static trf_status transfer(trf_channel *c, trf_walk out[2], trf_walk in[2], bool hold) {
     trf_label label = {c->tag, c->counters.rounds + 1};
     share(c, false);
     TRF_TRY(check_peers(c));
@@ -307,9 +294,12 @@ static trf_status exchange(trf_channel *c, const trf_piece *sends, size_t send_c
         return trf_fail(&c->transport->error, TRF_ERROR_INPUT, "this party has already finished");
     TRF_TRY(check_pieces(c, sends, send_count));
     TRF_TRY(check_pieces(c, receives, receive_count));
-    int next = (c->self + 1) % 3, previous = (c->self + 2) % 3;
-    walk out[2] = {{sends, send_count, 0, next}, {sends, send_count, 0, previous}};
-    walk in[2] = {{receives, receive_count, 0, next}, {receives, receive_count, 0, previous}};
+    trf_walk out[2], in[2];
+    for (int i = 0; i < 2; i++) {
+        int peer = (c->self + 1 + i) % 3;
+        out[i] = trf_walk_start(sends, send_count, peer);
+        in[i] = trf_walk_start(receives, receive_count, peer);
+    }
     TRF_TRY(transfer(c, out, in, more));
     for (size_t i = 0; c->tap && i < receive_count; i++)
         if (receives[i].bytes)

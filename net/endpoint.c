@@ -123,7 +123,7 @@ void trf_endpoint_sleep(trf_endpoint *endpoint, int wake, double deadline) {
                 items[count++] = (zmq_pollitem_t){.socket = sockets[i], .events = ZMQ_POLLIN};
     }
     double until = fmin(endpoint->beat_at, deadline);
-    if (previous->stage == TRF_LINK_CALLING && !previous->faulty && !previous->control.data)
+    if (trf_link_will_dial(previous))
         until = fmin(until, previous->dialing.next_at);
     if (!endpoint->announce)
         (void)zmq_poll(items, count, lround(ceil(fmax(until - trf_now(), 0) * 1e3)));
@@ -219,7 +219,8 @@ static trf_status open_links(trf_endpoint *endpoint, double deadline) {
 
 static trf_status start(trf_endpoint *endpoint, const trf_endpoint_options *options) {
     endpoint->context = zmq_ctx_new();
-    if (!endpoint->context)
+    if (!endpoint->context ||
+        zmq_ctx_set(endpoint->context, ZMQ_IO_THREADS, endpoint->spread.io_threads))
         return trf_fail_zmq(&endpoint->error, "start");
     if (options->peers & TRF_PARTY(endpoint->next.peer))
         TRF_TRY(trf_link_start(endpoint, &endpoint->next));
@@ -233,6 +234,7 @@ trf_status trf_endpoint_connect(trf_endpoint *endpoint, const trf_endpoint_optio
     endpoint->ping = options->ping;
     endpoint->reconnecting = options->reconnect_until > 0;
     endpoint->timeout = options->timeout;
+    endpoint->spread = trf_spread_over(options->threads);
     endpoint->cancelled = options->cancelled;
     endpoint->cluster = *options->cluster;
     endpoint->key = options->key;
@@ -240,8 +242,6 @@ trf_status trf_endpoint_connect(trf_endpoint *endpoint, const trf_endpoint_optio
     endpoint->next.listens = true;
     endpoint->previous.peer = (options->self + 2) % 3;
     endpoint->status.fault = (trf_fault){TRF_CAUSE_GAVE_UP, options->self, options->self};
-    trf_bulk_init(&endpoint->next.bulk);
-    trf_bulk_init(&endpoint->previous.bulk);
     randombytes_buf(endpoint->common_seeds[options->self], TRF_SEED_BYTES);
     TRF_TRY(start(endpoint, options));
     TRF_TRY(open_links(endpoint, endpoint->reconnecting ? options->reconnect_until
@@ -284,7 +284,7 @@ static void close_sockets(const trf_endpoint *endpoint, trf_link *link) {
     if (endpoint->status.phase == TRF_FAILED && link->stage == TRF_LINK_OPEN && !link->down &&
         !trf_cause_is_link(endpoint->status.fault.cause) && !trf_is_cancelled(endpoint->cancelled))
         (void)trf_socket_set_int(link->bulk.socket.data, ZMQ_LINGER, 250, NULL);
-    trf_socket_close(&link->bulk.socket);
+    trf_bulk_close(&link->bulk);
     trf_socket_close(&link->control);
 }
 
@@ -298,7 +298,5 @@ void trf_endpoint_close(trf_endpoint *endpoint) {
         while (zmq_ctx_term(endpoint->context) && errno == EINTR)
             continue;
     }
-    trf_bulk_free(&endpoint->next.bulk);
-    trf_bulk_free(&endpoint->previous.bulk);
     sodium_memzero(endpoint, sizeof *endpoint);
 }

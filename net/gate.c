@@ -23,17 +23,25 @@ static int judge_key(trf_endpoint *endpoint, trf_link *link, const uint8_t *key)
     return TRF_ZAP_WRONG_KEY;
 }
 
+static int judge_ticket(trf_bulk *bulk, const trf_zap_caller *caller) {
+    for (trf_bulk_connection *c = bulk->connections; c < bulk->connections + bulk->count; c++)
+        if (!c->ticket_used && caller->password_bytes == sizeof c->ticket &&
+            !sodium_memcmp(caller->password, c->ticket, sizeof c->ticket)) {
+            c->ticket_used = true;
+            return TRF_ZAP_ADMITTED;
+        }
+    return TRF_ZAP_WRONG_KEY;
+}
+
 static int judge(void *user, const trf_zap_caller *caller) {
     trf_endpoint *endpoint = user;
     trf_link *link = &endpoint->next;
     if (strcmp(caller->domain, TRF_CONTROL_DOMAIN) == 0 && caller->key)
         return judge_key(endpoint, link, caller->key);
     if (strcmp(caller->domain, TRF_BULK_DOMAIN) != 0 || link->stage != TRF_LINK_GREETED ||
-        link->faulty || link->ticket_used || caller->password_bytes != sizeof link->ticket ||
-        sodium_memcmp(caller->password, link->ticket, sizeof link->ticket))
+        link->faulty)
         return TRF_ZAP_WRONG_KEY;
-    link->ticket_used = true;
-    return TRF_ZAP_ADMITTED;
+    return judge_ticket(&link->bulk, caller);
 }
 
 void trf_gate_serve(trf_endpoint *endpoint) {

@@ -33,10 +33,25 @@ void trf_link_note(trf_link *link, const char *format, ...) {
     va_end(arguments);
 }
 
+void trf_link_break(trf_endpoint *endpoint, trf_link *link, double now) {
+    if (link->broken_at > 0)
+        return;
+    link->broken_at = now;
+    endpoint->announce = true;
+}
+
+bool trf_link_will_dial(const trf_link *link) {
+    if (link->listens || link->faulty)
+        return false;
+    return link->stage == TRF_LINK_CALLING ? !link->control.data
+                                           : link->bulk.dialled < link->bulk.count;
+}
+
 static trf_status open_control(trf_endpoint *endpoint, trf_link *link) {
     int type = link->dialing.probing ? ZMQ_STREAM : ZMQ_DEALER;
-    return trf_socket_open(&link->control, endpoint->context, type,
-                           TRF_MAX_MESSAGE + TRF_CURVE_OVERHEAD, &endpoint->error);
+    TRF_TRY(trf_socket_open(&link->control, endpoint->context, type,
+                            TRF_MAX_MESSAGE + TRF_CURVE_OVERHEAD, &endpoint->error));
+    return trf_socket_set_affinity(&link->control, endpoint->spread.control, &endpoint->error);
 }
 
 static trf_status listen_for(trf_endpoint *endpoint, trf_link *link) {
@@ -51,8 +66,7 @@ static trf_status listen_for(trf_endpoint *endpoint, trf_link *link) {
                               &link->address, error));
     trf_link_note(link, "no call from it came to %s", trf_address_text(&link->address).text);
     address.port++;
-    TRF_TRY(
-        trf_socket_open(&link->bulk.socket, endpoint->context, ZMQ_DEALER, TRF_MAX_SEALED, error));
+    TRF_TRY(trf_bulk_open(&link->bulk, endpoint->context, endpoint->spread.accepted, error));
     TRF_TRY(trf_socket_set_int(link->bulk.socket.data, ZMQ_PLAIN_SERVER, 1, error));
     return trf_socket_listen(&link->bulk.socket, &address, TRF_BULK_DOMAIN, endpoint->cancelled,
                              &bulk_address, error);
@@ -70,17 +84,14 @@ trf_status trf_link_start(trf_endpoint *endpoint, trf_link *link) {
     return TRF_OK;
 }
 
-/* No buffer has been lent to ZeroMQ yet, so they can go before its context does. */
 trf_status trf_link_restart(trf_endpoint *endpoint, trf_link *link) {
     int peer = link->peer;
     bool listens = link->listens;
-    trf_socket_close(&link->bulk.socket);
+    trf_bulk_close(&link->bulk);
     trf_socket_close(&link->control);
-    trf_bulk_free(&link->bulk);
     sodium_memzero(link, sizeof *link);
     link->peer = peer;
     link->listens = listens;
-    trf_bulk_init(&link->bulk);
     link->dialing.next_at = trf_now() + RESTART_PAUSE;
     return trf_link_start(endpoint, link);
 }
@@ -296,10 +307,8 @@ trf_status trf_link_serve(trf_endpoint *endpoint, trf_link *link, double now) {
     bool broken = link->down;
     for (trf_event event; trf_socket_event(&link->bulk.socket, &event);)
         broken |= trf_socket_hung_up(&link->bulk.socket, event);
-    if (broken && link->broken_at == 0) {
-        link->broken_at = now;
-        endpoint->announce = true;
-    }
+    if (broken)
+        trf_link_break(endpoint, link, now);
     /* Left open, the socket would reconnect by itself, perhaps to the next job. */
     if (link->down && link->control.data) {
         trf_socket_close(&link->control);
@@ -308,8 +317,8 @@ trf_status trf_link_serve(trf_endpoint *endpoint, trf_link *link, double now) {
     if (link->faulty)
         return TRF_OK;
     if (link->stage == TRF_LINK_GREETED)
-        return trf_link_take_first_frame(endpoint, link);
-    if (link->stage == TRF_LINK_CALLING && !link->control.data && now >= link->dialing.next_at)
+        return trf_link_open_bulk(endpoint, link, now);
+    if (trf_link_will_dial(link) && now >= link->dialing.next_at)
         return dial(endpoint, link, now);
     return TRF_OK;
 }

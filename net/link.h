@@ -1,8 +1,8 @@
 /* A party's links with its peers. It listens for the next party and dials the one before.
  *
- * A link is a CURVE connection for control messages, and a connection to the port after it for
- * frames. One thread at a time serves the links; once one is open, its bulk socket, but not that
- * socket's monitor, belongs to the channel's user. */
+ * A link is a CURVE connection for control messages, and one or more connections to the port after
+ * it for frames. One thread at a time serves the links; once one is open, its bulk socket, but not
+ * that socket's monitor, belongs to the channel's user. */
 #ifndef TRF_NET_LINK_H
 #define TRF_NET_LINK_H
 
@@ -17,7 +17,7 @@ typedef enum trf_link_stage {
     TRF_LINK_UNUSED,
     TRF_LINK_CALLING, /* no hello has come yet */
     TRF_LINK_GREETED, /* the keys are agreed and heartbeats flow */
-    TRF_LINK_OPEN     /* a frame has passed each way */
+    TRF_LINK_OPEN     /* a frame has passed each way on each bulk connection */
 } trf_link_stage;
 
 /* A dialer's attempts. A CURVE listener drops a caller that has the wrong key for it without a
@@ -25,7 +25,8 @@ typedef enum trf_link_stage {
  * apart. */
 typedef struct trf_dialing {
     unsigned attempts;
-    double next_at, pause; /* next_at is also when a probe is given up */
+    double next_at, pause; /* next_at is also when a probe is given up, and when the next bulk
+                            * connection is due */
     bool probing, curve_listens;
     unsigned drops; /* attempts in a row that a CURVE listener has dropped */
 } trf_dialing;
@@ -47,13 +48,11 @@ typedef struct trf_link {
     trf_address address; /* the numeric one listened at or dialled */
     trf_dialing dialing;
     uint8_t pair_seed[TRF_SEED_BYTES];
-    uint8_t ticket[16]; /* admits one connection to the bulk port */
-    bool ticket_used;
     unsigned admitted; /* callers let in before a hello came; twins make it more than one */
 
     trf_timing timing;
     trf_heartbeat heard;
-    double heard_at, broken_at; /* broken: when either connection closed, or 0 */
+    double heard_at, broken_at; /* broken: when any connection closed, or 0 */
     double excused;             /* how long this process has not run since heard_at */
     bool down;                  /* no more heartbeats will come */
     bool faulty;
@@ -66,6 +65,7 @@ typedef struct trf_endpoint {
     int self;
     bool ping, reconnecting, connected;
     double timeout;
+    trf_spread spread;
     const atomic_bool *cancelled;
     trf_cluster cluster;
     const trf_key *key; /* the caller's, and so only kept until the endpoint is connected */
@@ -83,6 +83,12 @@ typedef struct trf_endpoint {
 void trf_link_blame(const trf_endpoint *endpoint, trf_link *link, trf_cause cause);
 void trf_link_note(trf_link *link, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Notes that one of its connections has closed. */
+void trf_link_break(trf_endpoint *endpoint, trf_link *link, double now);
+
+/* Whether it has a connection to dial at dialing.next_at. */
+bool trf_link_will_dial(const trf_link *link);
+
 /* Starts listening, or prepares to dial. */
 trf_status trf_link_start(trf_endpoint *endpoint, trf_link *link);
 
@@ -95,10 +101,10 @@ trf_status trf_link_serve(trf_endpoint *endpoint, trf_link *link, double now);
 /* The lap for a heartbeat that is about to leave, which starts a new one if need be. */
 uint8_t trf_link_lap(trf_link *link);
 
-/* The opening handshake: a hello each way, and then a frame each way. */
+/* The opening handshake: a hello each way, and then a frame each way on each bulk connection. */
 void trf_link_send_hello(const trf_endpoint *endpoint, trf_link *link);
 trf_status trf_link_take_hello(trf_endpoint *endpoint, trf_link *link, const trf_hello *hello);
-trf_status trf_link_take_first_frame(trf_endpoint *endpoint, trf_link *link);
+trf_status trf_link_open_bulk(trf_endpoint *endpoint, trf_link *link, double now);
 
 /* Decides who gets past a listener's handshake. */
 void trf_gate_serve(trf_endpoint *endpoint);

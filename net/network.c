@@ -1,5 +1,6 @@
-/* The channel's user seals and opens frames itself. A second thread, the keeper, serves the control
- * links, so that a party that is only busy is never silent. */
+/* The channel's user seals and opens frames itself, with a team's help for long messages. Another
+ * thread, the keeper, serves the control links, so that a party that is only busy is never silent.
+ */
 #include "net/network.h"
 
 #include <errno.h>
@@ -14,11 +15,15 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "net/receiver.h"
+#include "net/sender.h"
 
 typedef struct network {
     trf_transport base;
     trf_endpoint endpoint;
-    trf_bulk *bulks[3];
+    trf_team *sealers;
+    trf_sender senders[3];
+    trf_receiver receivers[3];
     int arrivals[3]; /* readable when a bulk socket that had no frame may have one */
     int wake_user, wake_keeper;
     pthread_t keeper;
@@ -30,46 +35,32 @@ typedef struct network {
     bool urgent, closing;
 } network;
 
-static trf_bulk *bulk_of(trf_transport *transport, int peer) {
-    return ((network *)transport)->bulks[peer];
+static trf_status net_write(trf_transport *transport, trf_label label, trf_walk from) {
+    network *n = (network *)transport;
+    return trf_sender_write(&n->senders[from.peer], label, from, &transport->error);
 }
 
-static trf_status net_start(trf_transport *transport, int peer, trf_label label) {
-    return trf_bulk_start(bulk_of(transport, peer), label, &transport->error);
+static trf_status net_flush(trf_transport *transport, int peer) {
+    return trf_sender_flush(&((network *)transport)->senders[peer], &transport->error);
 }
 
-static void net_write(trf_transport *transport, int peer, const void *data, size_t bytes) {
-    trf_seal_write(&bulk_of(transport, peer)->out, data, bytes);
+static trf_status judge(trf_transport *transport, int peer, trf_status status, trf_cause cause) {
+    if (status == TRF_ERROR_PEER)
+        transport->fault = (trf_fault){cause, peer, transport->self};
+    return status;
 }
 
-static trf_status net_send(trf_transport *transport, int peer) {
-    return trf_bulk_send(bulk_of(transport, peer), &transport->error);
-}
-
-static trf_status reject(trf_transport *transport, int peer, trf_cause cause) {
-    transport->fault = (trf_fault){cause, peer, transport->self};
-    return TRF_ERROR_PEER;
-}
-
-static trf_status net_receive(trf_transport *transport, int peer, trf_label *label, size_t *bytes) {
+static trf_status net_read(trf_transport *transport, trf_walk *into, trf_delivery *delivery) {
+    trf_receiver *receiver = &((network *)transport)->receivers[into->peer];
     trf_cause cause = TRF_CAUSE_BAD_FRAME;
-    return trf_bulk_receive(bulk_of(transport, peer), label, bytes, &cause)
-               ? TRF_OK
-               : reject(transport, peer, cause);
-}
-
-static void net_read(trf_transport *transport, int peer, void *data, size_t bytes) {
-    trf_unseal_read(&bulk_of(transport, peer)->in, data, bytes);
-}
-
-static trf_status net_verify(trf_transport *transport, int peer, const uint8_t **rest) {
-    *rest = trf_unseal_finish(&bulk_of(transport, peer)->in);
-    return *rest ? TRF_OK : reject(transport, peer, TRF_CAUSE_BAD_FRAME);
+    trf_status status = trf_receiver_read(receiver, into, delivery, &cause, &transport->error);
+    return judge(transport, into->peer, status, cause);
 }
 
 static trf_status net_set_aside(trf_transport *transport, int peer, size_t *bytes) {
-    trf_status status = trf_bulk_set_aside(bulk_of(transport, peer), bytes, &transport->error);
-    return status == TRF_ERROR_PEER ? reject(transport, peer, TRF_CAUSE_BAD_FRAME) : status;
+    trf_receiver *receiver = &((network *)transport)->receivers[peer];
+    trf_status status = trf_receiver_set_aside(receiver, bytes, &transport->error);
+    return judge(transport, peer, status, TRF_CAUSE_BAD_FRAME);
 }
 
 static void net_share(trf_transport *transport, trf_peer_status statuses[3], bool urgent) {
@@ -81,8 +72,7 @@ static void net_share(trf_transport *transport, trf_peer_status statuses[3], boo
     memcpy(transport->round_trips, n->round_trips, sizeof n->round_trips);
     pthread_mutex_unlock(&n->lock);
     for (int peer = 0; peer < 3; peer++)
-        if (n->bulks[peer])
-            trf_bulk_widen(n->bulks[peer], trf_flow_window(&statuses[peer], transport->self));
+        trf_sender_widen(&n->senders[peer], trf_flow_window(&statuses[peer], transport->self));
     if (urgent)
         eventfd_write(n->wake_keeper, 1);
 }
@@ -138,7 +128,12 @@ static void net_close(trf_transport *transport) {
         eventfd_write(n->wake_keeper, 1);
         pthread_join(n->keeper, NULL);
     }
+    trf_team_close(n->sealers);
     trf_endpoint_close(&n->endpoint);
+    for (int peer = 0; peer < 3; peer++) {
+        trf_sender_free(&n->senders[peer]);
+        trf_receiver_free(&n->receivers[peer]);
+    }
     if (n->wake_user >= 0)
         close(n->wake_user);
     if (n->wake_keeper >= 0)
@@ -147,16 +142,18 @@ static void net_close(trf_transport *transport) {
     trf_free_secret(n, sizeof *n);
 }
 
-static const trf_transport_calls calls = {net_start, net_write,  net_send,      net_receive,
-                                          net_read,  net_verify, net_set_aside, net_share,
-                                          net_wait,  net_close};
+static const trf_transport_calls calls = {net_write, net_flush, net_read, net_set_aside,
+                                          net_share, net_wait,  net_close};
 
 static trf_status take_over(network *n, trf_link *link) {
-    n->bulks[link->peer] = &link->bulk;
-    if (link->stage == TRF_LINK_OPEN &&
-        (n->arrivals[link->peer] = trf_socket_notice(link->bulk.socket.data)) < 0)
-        return trf_fail_zmq(&n->endpoint.error, "read an option");
-    return TRF_OK;
+    if (link->stage != TRF_LINK_OPEN)
+        return TRF_OK;
+    trf_error *error = &n->endpoint.error;
+    int peer = link->peer;
+    TRF_TRY(trf_sender_init(&n->senders[peer], &link->bulk, n->sealers, n->base.batch, error));
+    TRF_TRY(trf_receiver_init(&n->receivers[peer], &link->bulk, n->sealers, n->base.batch, error));
+    n->arrivals[peer] = trf_socket_notice(link->bulk.socket.data);
+    return n->arrivals[peer] < 0 ? trf_fail_zmq(error, "read an option") : TRF_OK;
 }
 
 static trf_status start_keeper(network *n) {
@@ -172,6 +169,8 @@ static trf_status start_keeper(network *n) {
 
 static trf_status start(network *n, const trf_endpoint_options *options) {
     TRF_TRY(trf_endpoint_connect(&n->endpoint, options));
+    n->base.batch = n->endpoint.spread.batch;
+    TRF_TRY(trf_team_open(n->endpoint.spread.sealers, &n->sealers, &n->endpoint.error));
     TRF_TRY(take_over(n, &n->endpoint.next));
     TRF_TRY(take_over(n, &n->endpoint.previous));
     n->base.keys = n->endpoint.keys;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "base/compare.h"
 #include "base/cursor.h"
@@ -18,7 +19,11 @@
 /* TCP's slow start takes about ten round trips, which must be the lesser part of a stream. */
 #define STREAM_TRIPS 40
 
-enum { MAX_TRIPS = 201, BLOCK_BYTES = 1 << 16 };
+enum { MAX_TRIPS = 201 };
+
+/* A stream's blocks grow with what has been sent, so that the last adds little to a slow link's
+ * test, and a fast link gets them as long as a job's slices. */
+enum { UNIT_BYTES = 1 << 16, MOST_UNITS = 32, UNITS_SENT_FOR_ONE_MORE = 64 };
 
 /* One link. Each side in turn leads a test, while the other follows until it is told to stop. */
 typedef struct trial {
@@ -27,7 +32,7 @@ typedef struct trial {
     trf_channel *channel;
     trf_ping_result *result;
     trf_error error;
-    uint8_t block[BLOCK_BYTES]; /* its first byte says whether more follows */
+    uint8_t block[MOST_UNITS * UNIT_BYTES]; /* its first byte gives the next one's units, or 0 */
 } trial;
 
 static trf_status put(trial *t, void *data, size_t bytes, bool more) {
@@ -70,10 +75,14 @@ double trf_ping_stream_seconds(double round_trip) {
 /* The receiver times the stream, since a sender only sees its own queue fill. */
 static trf_status lead_stream(trial *t) {
     double end = trf_now() + trf_ping_stream_seconds(t->result->round_trip);
-    do {
-        t->block[0] = trf_now() < end;
-        TRF_TRY(put(t, t->block, BLOCK_BYTES, t->block[0]));
-    } while (t->block[0]);
+    /* As in a job, one thread's blocks stay in its cache. */
+    size_t most = t->options.threads > 1 ? MOST_UNITS : 1;
+    for (size_t units = 1, sent = 0; units; units = t->block[0]) {
+        sent += units;
+        size_t next = 1 + sent / UNITS_SENT_FOR_ONE_MORE;
+        t->block[0] = trf_now() < end ? (uint8_t)(next < most ? next : most) : 0;
+        TRF_TRY(put(t, t->block, units * UNIT_BYTES, t->block[0]));
+    }
     uint8_t rate[8];
     TRF_TRY(get(t, rate, sizeof rate));
     trf_cursor cursor = {.next = rate, .left = sizeof rate};
@@ -84,10 +93,13 @@ static trf_status lead_stream(trial *t) {
 static trf_status follow_stream(trial *t) {
     double start = trf_now();
     uint64_t bytes = 0;
-    do {
-        TRF_TRY(get(t, t->block, BLOCK_BYTES));
-        bytes += BLOCK_BYTES;
-    } while (t->block[0]);
+    for (size_t units = 1; units; units = t->block[0]) {
+        if (units > MOST_UNITS)
+            return trf_fail(&t->error, TRF_ERROR_PEER, "party %d does not follow the test",
+                            t->peer);
+        TRF_TRY(get(t, t->block, units * UNIT_BYTES));
+        bytes += units * UNIT_BYTES;
+    }
     uint64_t whole_rate = (uint64_t)((double)bytes / (trf_now() - start));
     t->result->receive_rate = (double)whole_rate;
     uint8_t rate[8];
@@ -139,15 +151,24 @@ static trf_status run_both(trial trials[2], trf_error *error) {
 
 trf_status trf_ping(const trf_cluster *cluster, int self, const trf_key *key, double timeout,
                     trf_ping_result results[3], trf_error *error) {
+    return trf_ping_threads(cluster, self, key, timeout, 0, results, error);
+}
+
+trf_status trf_ping_threads(const trf_cluster *cluster, int self, const trf_key *key,
+                            double timeout, int threads, trf_ping_result results[3],
+                            trf_error *error) {
     memset(results, 0, 3 * sizeof *results);
+    if (threads < 0)
+        return trf_fail(error, TRF_ERROR_INPUT, "a party cannot have %d threads", threads);
     TRF_TRY(trf_cluster_check_key(cluster, self, key, error));
     trial *trials = calloc(2, sizeof *trials);
     if (!trials)
         return trf_fail_memory(error);
     for (int i = 0; i < 2; i++) {
         int peer = (self + 1 + i) % 3;
-        trials[i].options =
-            (trf_endpoint_options){cluster, self, key, timeout, TRF_PARTY(peer), .ping = true};
+        trials[i].options = (trf_endpoint_options){
+            cluster,         self,        key, timeout, threads ? threads : get_nprocs(),
+            TRF_PARTY(peer), .ping = true};
         trials[i].peer = peer;
         trials[i].result = &results[peer];
     }

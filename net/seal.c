@@ -29,9 +29,8 @@ trf_status trf_seal_check_cipher(trf_error *error) {
                     "OpenSSL configuration");
 }
 
-bool trf_seal_init(trf_seal *seal, const uint8_t key[TRF_SEAL_KEY_BYTES], bool sealing) {
+bool trf_seal_init(trf_seal *seal, bool sealing) {
     *seal = (trf_seal){.cipher = EVP_CIPHER_CTX_new()};
-    memcpy(seal->key, key, TRF_SEAL_KEY_BYTES);
     return seal->cipher &&
            EVP_CipherInit_ex(seal->cipher, EVP_aes_128_ocb(), NULL, NULL, NULL, sealing) == 1;
 }
@@ -50,24 +49,31 @@ static size_t update(trf_seal *seal, uint8_t *to, const uint8_t *from, size_t by
     return (size_t)written;
 }
 
-static void begin(trf_seal *seal, uint8_t *frame) {
+static bool has_key_for(const trf_seal *seal, const trf_sequence *sequence) {
+    return seal->keyed && seal->last.number / FRAMES_A_KEY == sequence->number / FRAMES_A_KEY &&
+           !sodium_memcmp(seal->last.key, sequence->key, TRF_SEAL_KEY_BYTES);
+}
+
+static void begin(trf_seal *seal, trf_sequence *sequence, uint8_t *frame) {
     uint8_t nonce[NONCE_BYTES] = {0}, key[AES_KEY_BYTES];
-    trf_put_number(nonce, seal->number, 8);
-    bool rekey = seal->number % FRAMES_A_KEY == 0;
+    trf_put_number(nonce, sequence->number, 8);
+    bool rekey = !has_key_for(seal, sequence);
     if (rekey)
-        crypto_kdf_derive_from_key(key, sizeof key, seal->number / FRAMES_A_KEY, "trfframe",
-                                   seal->key);
+        crypto_kdf_derive_from_key(key, sizeof key, sequence->number / FRAMES_A_KEY, "trfframe",
+                                   sequence->key);
     seal->failed |= EVP_CipherInit_ex(seal->cipher, NULL, NULL, rekey ? key : NULL, nonce, -1) != 1;
     sodium_memzero(key, sizeof key);
     update(seal, NULL, frame, NUMBER_BYTES);
-    seal->number++;
+    seal->keyed = true;
+    seal->last = *sequence;
+    sequence->number++;
     seal->frame = frame;
     seal->at = seal->opened = frame + NUMBER_BYTES;
 }
 
-void trf_seal_start(trf_seal *seal, uint8_t *frame, trf_label label) {
-    trf_put_number(frame, seal->number, NUMBER_BYTES);
-    begin(seal, frame);
+void trf_seal_start(trf_seal *seal, trf_sequence *sequence, uint8_t *frame, trf_label label) {
+    trf_put_number(frame, sequence->number, NUMBER_BYTES);
+    begin(seal, sequence, frame);
     uint8_t block[LABEL_BYTES];
     trf_put_number(trf_put_number(block, label.tag, 8), label.round, 8);
     trf_seal_write(seal, block, sizeof block);
@@ -86,19 +92,23 @@ size_t trf_seal_finish(trf_seal *seal) {
     return seal->failed ? 0 : (size_t)(seal->at - seal->frame) + MAC_BYTES;
 }
 
-bool trf_unseal_start(trf_seal *seal, uint8_t *frame, size_t bytes, trf_label *label,
-                      trf_cause *cause) {
+trf_status trf_seal_fail(trf_error *error) {
+    return trf_fail(error, TRF_ERROR_SYSTEM, "OpenSSL could not seal a frame");
+}
+
+bool trf_unseal_start(trf_seal *seal, trf_sequence *sequence, uint8_t *frame, size_t bytes,
+                      trf_label *label, trf_cause *cause) {
     *cause = TRF_CAUSE_BAD_FRAME;
     if (bytes <= TRF_SEAL_OVERHEAD || bytes > TRF_SEAL_OVERHEAD + TRF_FRAME_BYTES)
         return false;
     uint64_t number =
         trf_cursor_number(&(trf_cursor){.next = frame, .left = NUMBER_BYTES}, NUMBER_BYTES);
-    if (number > seal->number)
+    if (number > sequence->number)
         *cause = TRF_CAUSE_LOST_FRAME;
-    if (number != seal->number)
+    if (number != sequence->number)
         return false;
     seal->mac = frame + bytes - MAC_BYTES;
-    begin(seal, frame);
+    begin(seal, sequence, frame);
     uint8_t block[LABEL_BYTES] = {0};
     trf_unseal_read(seal, block, sizeof block);
     trf_cursor opened = {.next = block, .left = sizeof block};

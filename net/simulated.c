@@ -11,7 +11,7 @@
 typedef struct frame {
     struct frame *next;
     trf_label label;
-    size_t bytes, read;
+    size_t bytes;
     uint8_t data[];
 } frame;
 
@@ -60,23 +60,7 @@ static frame *take_from_inbox(hub_end *end, int peer) {
     return f;
 }
 
-static trf_status sim_start(trf_transport *transport, int peer, trf_label label) {
-    frame **f = &((hub_end *)transport)->writing[peer];
-    if (!*f)
-        *f = malloc(sizeof **f + TRF_FRAME_BYTES);
-    if (!*f)
-        return trf_fail_memory(&transport->error);
-    **f = (frame){.label = label};
-    return TRF_OK;
-}
-
-static void sim_write(trf_transport *transport, int peer, const void *data, size_t bytes) {
-    frame *f = ((hub_end *)transport)->writing[peer];
-    memcpy(f->data + f->bytes, data, bytes);
-    f->bytes += bytes;
-}
-
-static trf_status sim_send(trf_transport *transport, int peer) {
+static trf_status sim_flush(trf_transport *transport, int peer) {
     hub_end *end = (hub_end *)transport, *to = &end->hub->ends[peer];
     frame *f = end->writing[peer];
     if (f->bytes > TRF_FRAME_BYTES / 2) {
@@ -86,6 +70,7 @@ static trf_status sim_send(trf_transport *transport, int peer) {
         if (!f)
             return trf_fail_memory(&transport->error);
         memcpy(f, end->writing[peer], sizeof *f + end->writing[peer]->bytes);
+        end->writing[peer]->bytes = 0;
     }
     pthread_mutex_lock(&end->hub->lock);
     enqueue(&to->inbox[transport->self], f);
@@ -96,26 +81,31 @@ static trf_status sim_send(trf_transport *transport, int peer) {
     return TRF_OK;
 }
 
-static trf_status sim_receive(trf_transport *transport, int peer, trf_label *label, size_t *bytes) {
+static trf_status sim_write(trf_transport *transport, trf_label label, trf_walk from) {
+    frame **open = &((hub_end *)transport)->writing[from.peer], *f = *open;
+    if (!f) {
+        f = *open = malloc(sizeof *f + TRF_FRAME_BYTES);
+        if (!f)
+            return trf_fail_memory(&transport->error);
+        f->bytes = 0;
+    }
+    f->label = label;
+    uint8_t *data = NULL;
+    for (size_t bytes; (bytes = trf_walk_next(&from, &data)); f->bytes += bytes)
+        memcpy(f->data + f->bytes, data, bytes);
+    return f->bytes == TRF_FRAME_BYTES ? sim_flush(transport, from.peer) : TRF_OK;
+}
+
+static trf_status sim_read(trf_transport *transport, trf_walk *into, trf_delivery *delivery) {
     hub_end *end = (hub_end *)transport;
+    int peer = into->peer;
     free(end->reading[peer]);
     frame *f = end->aside[peer].first ? dequeue(&end->aside[peer]) : take_from_inbox(end, peer);
     end->reading[peer] = f;
-    if (f)
-        *label = f->label;
-    *bytes = f ? f->bytes : 0;
-    return TRF_OK;
-}
-
-static void sim_read(trf_transport *transport, int peer, void *data, size_t bytes) {
-    frame *f = ((hub_end *)transport)->reading[peer];
-    memcpy(data, f->data + f->read, bytes);
-    f->read += bytes;
-}
-
-static trf_status sim_verify(trf_transport *transport, int peer, const uint8_t **rest) {
-    frame *f = ((hub_end *)transport)->reading[peer];
-    *rest = f->data + f->read;
+    if (!f)
+        return TRF_OK;
+    size_t taken = trf_walk_fill(into, f->data, f->bytes);
+    *delivery = (trf_delivery){1, {{f->label, f->bytes}}, f->data + taken, f->bytes - taken};
     return TRF_OK;
 }
 
@@ -183,9 +173,8 @@ static void sim_close(trf_transport *transport) {
     free(h);
 }
 
-static const trf_transport_calls calls = {sim_start, sim_write,  sim_send,      sim_receive,
-                                          sim_read,  sim_verify, sim_set_aside, sim_share,
-                                          sim_wait,  sim_close};
+static const trf_transport_calls calls = {sim_write, sim_flush, sim_read, sim_set_aside,
+                                          sim_share, sim_wait,  sim_close};
 
 static void deal_keys(hub *h, const uint64_t *seed) {
     uint8_t keys[4][16]; /* the key that party i lacks, and then the common one */
@@ -212,9 +201,10 @@ trf_status trf_channel_simulate(const uint64_t *seed, trf_channel *channels[3], 
         return trf_fail_memory(error);
     *h = (hub){.lock = PTHREAD_MUTEX_INITIALIZER, .open = 3};
     for (int party = 0; party < 3; party++)
-        h->ends[party] = (hub_end){.base = {.calls = &calls, .self = party, .timeout = 1e9},
-                                   .hub = h,
-                                   .wake = PTHREAD_COND_INITIALIZER};
+        h->ends[party] =
+            (hub_end){.base = {.calls = &calls, .self = party, .batch = 1, .timeout = 1e9},
+                      .hub = h,
+                      .wake = PTHREAD_COND_INITIALIZER};
     deal_keys(h, seed);
     for (int party = 0; party < 3; party++)
         channels[party] = trf_channel_new(&h->ends[party].base, error);

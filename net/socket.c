@@ -35,7 +35,7 @@ static const struct {
     {ZMQ_SNDHWM, 0},
     {ZMQ_CONNECT_TIMEOUT, 5000},
     {ZMQ_HANDSHAKE_IVL, 10000},
-    /* The bulk connection may idle while parties compute, and a NAT must not forget it. */
+    /* A bulk connection may idle while parties compute, and a NAT must not forget it. */
     {ZMQ_TCP_KEEPALIVE, 1},
     {ZMQ_TCP_KEEPALIVE_IDLE, 30},
 };
@@ -69,8 +69,7 @@ static int start_monitor(void *socket, const char *endpoint) {
 
 trf_status trf_socket_open(trf_socket *socket, void *context, int type, size_t max_message,
                            trf_error *error) {
-    *socket = (trf_socket){
-        .data = zmq_socket(context, type), .connection = -1, .most_callers = MAX_CALLERS};
+    *socket = (trf_socket){.data = zmq_socket(context, type), .most_callers = MAX_CALLERS};
     socket->monitor = socket->data ? zmq_socket(context, ZMQ_PAIR) : NULL;
     if (!socket->monitor)
         return trf_fail_zmq(error, "open a socket");
@@ -98,6 +97,10 @@ void trf_socket_close(trf_socket *socket) {
     if (socket->monitor)
         zmq_close(socket->monitor);
     *socket = (trf_socket){0};
+}
+
+trf_status trf_socket_set_affinity(trf_socket *socket, uint64_t affinity, trf_error *error) {
+    return trf_socket_set(socket->data, ZMQ_AFFINITY, &affinity, sizeof affinity, error);
 }
 
 trf_status trf_socket_use_curve(trf_socket *socket, const trf_key *own, const uint8_t *listener,
@@ -219,13 +222,17 @@ bool trf_socket_event(trf_socket *socket, trf_event *event) {
 }
 
 /* Earlier events are dropped, because a stranger may have had the same descriptor before. */
-void trf_socket_adopt(trf_socket *socket, const zmq_msg_t *message) {
+bool trf_socket_adopt(trf_socket *socket, const zmq_msg_t *message) {
+    bool intact = true;
     for (trf_event event; socket->port_count && trf_socket_event(socket, &event);)
-        continue;
-    socket->connection = zmq_msg_get(message, ZMQ_SRCFD);
+        intact &= !trf_socket_hung_up(socket, event);
+    socket->adopted[socket->adopted_count++] = zmq_msg_get(message, ZMQ_SRCFD);
+    return intact;
 }
 
 bool trf_socket_hung_up(const trf_socket *socket, trf_event event) {
-    return event.kind == ZMQ_EVENT_DISCONNECTED &&
-           (!socket->port_count || event.value == socket->connection);
+    bool is_peers = !socket->port_count;
+    for (int i = 0; i < socket->adopted_count; i++)
+        is_peers |= event.value == socket->adopted[i];
+    return is_peers && event.kind == ZMQ_EVENT_DISCONNECTED;
 }

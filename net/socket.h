@@ -6,6 +6,7 @@
 #include <zmq.h>
 
 #include "net/cluster.h"
+#include "net/spread.h"
 
 /* What CURVE adds to a message. The limit on a message's size counts it. */
 #define TRF_CURVE_OVERHEAD 33
@@ -13,9 +14,9 @@
 /* The two may belong to different threads. Somebody must keep reading the monitor. */
 typedef struct trf_socket {
     void *data, *monitor;
-    int ports[2 * TRF_MAX_RESOLVED], port_count; /* a listener's descriptors */
-    int connection; /* on a listener, the descriptor of the peer's connection once known, or -1 */
-    int callers, most_callers; /* at the most, new ones are ignored */
+    int ports[2 * TRF_MAX_RESOLVED], port_count;      /* a listener's descriptors */
+    int adopted[TRF_MOST_CONNECTIONS], adopted_count; /* those of the peer's connections to it */
+    int callers, most_callers;                        /* at the most, new ones are ignored */
 } trf_socket;
 
 typedef struct trf_event {
@@ -37,6 +38,9 @@ void trf_socket_close(trf_socket *socket);
 trf_status trf_socket_set(void *socket, int option, const void *value, size_t bytes,
                           trf_error *error);
 trf_status trf_socket_set_int(void *socket, int option, int value, trf_error *error);
+
+/* Which I/O threads may serve its later connections, one bit for each; 0 is any. */
+trf_status trf_socket_set_affinity(trf_socket *socket, uint64_t affinity, trf_error *error);
 
 /* Makes it a CURVE client of the listener with that public key or, with NULL, a listener. */
 trf_status trf_socket_use_curve(trf_socket *socket, const trf_key *own, const uint8_t *listener,
@@ -61,10 +65,12 @@ bool trf_socket_send(void *socket, const void *data, size_t bytes, int flags);
 
 bool trf_socket_event(trf_socket *socket, trf_event *event);
 
-/* Notes that `message` came from the peer, so that its connection can be told from strangers'. */
-void trf_socket_adopt(trf_socket *socket, const zmq_msg_t *message);
+/* Notes that `message` came from the peer, so that its connection can be told from strangers'.
+ * Call it once for each connection. It drops the events so far, and is false if one of those was
+ * the end of another of the peer's connections. */
+bool trf_socket_adopt(trf_socket *socket, const zmq_msg_t *message);
 
-/* Whether the event says that the peer's connection has closed. */
+/* Whether the event says that a connection with the peer has closed. */
 bool trf_socket_hung_up(const trf_socket *socket, trf_event event);
 
 #endif

@@ -27,6 +27,7 @@ size_t trf_hello_write(const trf_hello *hello, uint8_t message[TRF_MAX_MESSAGE])
     at = mempcpy(at, hello->public_keys, sizeof hello->public_keys);
     at = mempcpy(at, hello->pair_seed, TRF_SEED_BYTES);
     at = mempcpy(at, hello->common_seed, TRF_SEED_BYTES);
+    *at++ = (uint8_t)hello->connections;
     return (size_t)(at - message);
 }
 
@@ -42,7 +43,8 @@ bool trf_hello_read(const void *message, size_t bytes, trf_hello *hello) {
     trf_cursor_copy(&cursor, hello->public_keys, sizeof hello->public_keys);
     trf_cursor_copy(&cursor, hello->pair_seed, TRF_SEED_BYTES);
     trf_cursor_copy(&cursor, hello->common_seed, TRF_SEED_BYTES);
-    return !cursor.failed && !cursor.left;
+    hello->connections = (int)take_small(&cursor, TRF_MOST_CONNECTIONS);
+    return hello->connections && !cursor.failed && !cursor.left;
 }
 
 size_t trf_heartbeat_write(const trf_heartbeat *beat, uint8_t message[TRF_MAX_MESSAGE]) {

@@ -3,9 +3,9 @@
 #define TRF_NET_WIRE_H
 
 #include "net/cluster.h"
-#include "net/flow.h"
+#include "net/spread.h"
 
-#define TRF_PROTOCOL_VERSION 6U
+#define TRF_PROTOCOL_VERSION 7U
 #define TRF_SEED_BYTES 32
 #define TRF_MAX_MESSAGE 1024
 
@@ -17,6 +17,7 @@ typedef struct trf_hello {
     bool ping;
     uint8_t public_keys[3][TRF_KEY_BYTES];
     uint8_t pair_seed[TRF_SEED_BYTES], common_seed[TRF_SEED_BYTES];
+    int connections; /* the most bulk connections that the sender wants, at least 1 */
 } trf_hello;
 
 /* Every later message: heartbeat, credit, abort, goodbye and acknowledgement in one. */

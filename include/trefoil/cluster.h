@@ -55,4 +55,10 @@ TRF_API TRF_CHECKED trf_status trf_ping(const trf_cluster *cluster, int self, co
                                         double timeout, trf_ping_result results[3],
                                         trf_error *error);
 
+/* The same for a party with so many threads, over which it spreads its links. 0 is the processor's,
+ * as in trf_options. */
+TRF_API TRF_CHECKED trf_status trf_ping_threads(const trf_cluster *cluster, int self,
+                                                const trf_key *key, double timeout, int threads,
+                                                trf_ping_result results[3], trf_error *error);
+
 #endif

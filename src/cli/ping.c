@@ -18,12 +18,14 @@ static void print_link(int peer, const trf_ping_result *result) {
 trf_status cli_ping(int argc, char **argv, trf_error *error) {
     cli_member member = {0};
     double timeout;
+    int threads = 0;
     cli_syntax syntax = {
         .usage = "ping --cluster FILE --party N --key FILE",
         .about = "Says for each peer whether its address and key are right, and measures the "
                  "link.\nAll three parties run it, in any order."};
     cli_member_options(&syntax, &member);
     cli_timeout_option(&syntax, CLI_USUAL_TIMEOUT, &timeout);
+    cli_threads_option(&syntax, &threads);
     CLI_TRY(cli_parse(&syntax, argc, argv, error));
     trf_cluster *cluster;
     trf_key *key;
@@ -31,7 +33,7 @@ trf_status cli_ping(int argc, char **argv, trf_error *error) {
     CLI_TRY(cli_member_load(member, &cluster, &self, &key, error));
 
     trf_ping_result results[3];
-    trf_status status = trf_ping(cluster, self, key, timeout, results, error);
+    trf_status status = trf_ping_threads(cluster, self, key, timeout, threads, results, error);
     for (int peer = 0; peer < 3 && (status == TRF_OK || status == TRF_ERROR_PEER); peer++)
         if (peer != self)
             print_link(peer, &results[peer]);

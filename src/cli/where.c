@@ -54,6 +54,11 @@ void cli_number_options(cli_syntax *syntax, trf_options *options) {
                cli_parse_flag, &options->no_guard);
 }
 
+void cli_threads_option(cli_syntax *syntax, int *threads) {
+    cli_option(syntax, "threads", "N", "for each party (default: its share of the processor)",
+               parse_threads, threads);
+}
+
 void cli_compute_options(cli_syntax *syntax, trf_options *options) {
     cli_number_options(syntax, options);
     options->warn = cli_print_warning;
@@ -61,8 +66,7 @@ void cli_compute_options(cli_syntax *syntax, trf_options *options) {
                &options->device);
     cli_option(syntax, "cublas", "PATH", "the cuBLAS library for --device cuda", cli_parse_text,
                &options->cublas);
-    cli_option(syntax, "threads", "N", "for each party (default: its share of the processor)",
-               parse_threads, &options->threads);
+    cli_threads_option(syntax, &options->threads);
 }
 
 void cli_member_options(cli_syntax *syntax, cli_member *member) {

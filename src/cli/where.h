@@ -34,6 +34,7 @@ void cli_service_options(cli_syntax *syntax, cli_where *where);
 void cli_compute_options(cli_syntax *syntax, trf_options *options);
 void cli_number_options(cli_syntax *syntax, trf_options *options);
 void cli_precision_option(cli_syntax *syntax, trf_options *options);
+void cli_threads_option(cli_syntax *syntax, int *threads);
 void cli_member_options(cli_syntax *syntax, cli_member *member);
 void cli_timeout_option(cli_syntax *syntax, double usual, double *timeout);
 

@@ -32,16 +32,17 @@ static void read_messages(const uint8_t *data, size_t size) {
     require(strncmp(error.message, "party ", 6) == 0);
 }
 
-static const uint8_t key[TRF_SEAL_KEY_BYTES] = {1};
+static const trf_sequence fresh = {.key = {1}};
 
 /* Opens the first frame of a link into `payload`, reading `first` bytes of it by themselves. */
 static bool open_frame(uint8_t *frame, size_t bytes, size_t first, uint8_t *payload) {
     trf_seal seal;
+    trf_sequence sequence = fresh;
     trf_label label;
     trf_cause cause = TRF_CAUSE_BAD_FRAME;
     const uint8_t *rest = NULL;
-    require(trf_seal_init(&seal, key, false));
-    if (trf_unseal_start(&seal, frame, bytes, &label, &cause)) {
+    require(trf_seal_init(&seal, false));
+    if (trf_unseal_start(&seal, &sequence, frame, bytes, &label, &cause)) {
         first %= bytes - TRF_SEAL_OVERHEAD + 1;
         trf_unseal_read(&seal, payload, first);
         rest = trf_unseal_finish(&seal);
@@ -57,11 +58,12 @@ static void read_frames(const uint8_t *data, size_t size) {
     uint8_t *forged = malloc(size), *payload = malloc(size);
     uint8_t *frame = malloc(size + TRF_SEAL_OVERHEAD);
     trf_seal seal;
-    require(forged && payload && frame && trf_seal_init(&seal, key, true));
+    require(forged && payload && frame && trf_seal_init(&seal, true));
     memcpy(forged, data, size);
     require(!open_frame(forged, size, data[size - 1], payload));
     size_t first = data[0] % size;
-    trf_seal_start(&seal, frame, (trf_label){size, first});
+    trf_sequence sequence = fresh;
+    trf_seal_start(&seal, &sequence, frame, (trf_label){size, first});
     trf_seal_write(&seal, data, first);
     trf_seal_write(&seal, data + first, size - first);
     bool opened = open_frame(frame, trf_seal_finish(&seal), data[size - 1], payload);

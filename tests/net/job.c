@@ -53,11 +53,17 @@ int job_of_processes(void **state) {
     if (!cluster)
         return -1;
     for (int i = 0; i < 3; i++) {
-        j->players[i] = (player){j, i, *cluster, *keys[i], .timeout = 30};
+        j->players[i] = (player){j, i, *cluster, *keys[i], .timeout = 30, .threads = 1};
         trf_key_free(keys[i]);
     }
     trf_cluster_free(cluster);
     return 0;
+}
+
+int job_of_spread_links(void **state) {
+    int failed = job_of_processes(state);
+    job_set_threads(*state, 2 * TRF_MOST_CONNECTIONS);
+    return failed;
 }
 
 int job_of_threads(void **state) {
@@ -79,6 +85,11 @@ void job_set_timeout(job *j, double seconds) {
         j->players[i].timeout = seconds;
 }
 
+void job_set_threads(job *j, int threads) {
+    for (int i = 0; i < 3; i++)
+        j->players[i].threads = threads;
+}
+
 trf_status connect_channel(const trf_cluster *cluster, int self, const trf_key *key, double timeout,
                            trf_channel **channel, trf_error *error) {
     trf_endpoint_options options = {cluster, self, key, timeout, .peers = TRF_PUBLIC};
@@ -86,9 +97,10 @@ trf_status connect_channel(const trf_cluster *cluster, int self, const trf_key *
 }
 
 static trf_status play_connected(player *p) {
+    trf_endpoint_options options = {&p->cluster, p->number,  &p->key,
+                                    p->timeout,  p->threads, .peers = TRF_PUBLIC};
     if (!p->channel)
-        TRF_TRY(
-            connect_channel(&p->cluster, p->number, &p->key, p->timeout, &p->channel, &p->error));
+        TRF_TRY(trf_network_connect(&options, &p->channel, &(trf_cause){0}, &p->error));
     p->keys = *trf_channel_shared_keys(p->channel);
     p->connected = true;
     TRF_TRY(p->run(p));

@@ -22,6 +22,7 @@ struct player {
     trf_cluster cluster;
     trf_key key;
     double timeout;
+    int threads;
     program *run;
     bool unconnected; /* `run` gets no channel */
     pid_t pid;
@@ -44,14 +45,18 @@ typedef struct job {
 
 /* cmocka fixtures, whose state is a job. Ending one kills the processes that it still has. */
 int job_of_processes(void **state);
+int job_of_spread_links(void **state); /* processes with the most connections and sealers */
 int job_of_threads(void **state);
 int job_end(void **state);
 
 #define JOB_TEST(test) cmocka_unit_test_setup_teardown(test, job_of_processes, job_end)
+#define SPREAD_TEST(test)                                                                          \
+    { #test " (spread)", test, job_of_spread_links, job_end, NULL }
 
 void job_set_timeout(job *j, double seconds);
+void job_set_threads(job *j, int threads);
 
-/* A bare channel to both peers. */
+/* A bare channel to both peers, of a party with one thread. */
 trf_status connect_channel(const trf_cluster *cluster, int self, const trf_key *key, double timeout,
                            trf_channel **channel, trf_error *error);
 

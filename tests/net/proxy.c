@@ -14,7 +14,7 @@
 typedef struct connection {
     proxy *proxy;
     int port, ends[2];
-    unsigned resets_before;
+    unsigned resets_before, bulk_number;
 } connection;
 
 static int tcp_socket(const trf_address *address, int port, int flags, struct sockaddr_in *at) {
@@ -51,6 +51,12 @@ int tcp_listen(const trf_address *address, int port) {
     return fd;
 }
 
+static proxy_mode mode_of(const connection *c) {
+    unsigned only = c->proxy->only_bulk;
+    bool is_spared = c->port == BULK_PORT && only && only != c->bulk_number;
+    return is_spared ? PROXY_PASS : c->proxy->mode[c->port];
+}
+
 static bool forward(const connection *c, int from) {
     proxy *p = c->proxy;
     uint8_t data[1 << 16];
@@ -58,7 +64,7 @@ static bool forward(const connection *c, int from) {
     if (got <= 0)
         return false;
     size_t bytes = (size_t)got;
-    proxy_mode mode = p->mode[c->port];
+    proxy_mode mode = mode_of(c);
     if (mode == PROXY_DROP) {
         p->dropped = true;
         return true;
@@ -87,7 +93,7 @@ static void *relay(void *user) {
     connection *c = user;
     struct pollfd ends[2] = {{c->ends[0], POLLIN, 0}, {c->ends[1], POLLIN, 0}};
     bool open = c->ends[1] >= 0;
-    while (open && c->proxy->mode[c->port] != PROXY_RESET && c->proxy->resets == c->resets_before) {
+    while (open && mode_of(c) != PROXY_RESET && c->proxy->resets == c->resets_before) {
         poll(ends, 2, 10);
         for (int i = 0; i < 2 && open && c->proxy->resets == c->resets_before; i++)
             open = !ends[i].revents || forward(c, i);
@@ -110,7 +116,11 @@ static _Noreturn void serve(proxy *p) {
         pthread_t thread;
         if (!c)
             abort();
-        *c = (connection){p, port, {accept(ports[port].fd, NULL, NULL), -1}, p->resets};
+        *c = (connection){p,
+                          port,
+                          {accept(ports[port].fd, NULL, NULL), -1},
+                          p->resets,
+                          port == BULK_PORT ? ++p->bulk_accepted : 0};
         p->accepted++;
         c->ends[1] = tcp_connect(&p->target, port);
         if (pthread_create(&thread, NULL, relay, c) || pthread_detach(thread))

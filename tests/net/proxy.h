@@ -1,4 +1,4 @@
-/* A TCP proxy on both connections of a link, which a test can make misbehave. */
+/* A TCP proxy on all connections of a link, which a test can make misbehave. */
 #ifndef TESTS_NET_PROXY_H
 #define TESTS_NET_PROXY_H
 
@@ -19,6 +19,8 @@ typedef struct proxy {
     trf_address target;
     int listeners[2];
     _Atomic proxy_mode mode[2];
+    atomic_uint bulk_accepted;
+    atomic_uint only_bulk; /* if not 0, the bulk port's mode is only for that one, counted from 1 */
     size_t damage_from_end;
     atomic_bool dropped;
     atomic_uint accepted; /* connections */

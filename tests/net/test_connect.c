@@ -225,9 +225,9 @@ static void another_version_is_named_and_told_ours(void **state) {
     zmq_close(newer);
     zmq_ctx_term(context);
     job_wait(j);
-    assert_memory_equal(answer, "H\6\0\0\0", 5);
+    assert_memory_equal(answer, "H\7\0\0\0", 5);
     expect_error(&j->players[0].error, TRF_ERROR_PEER, "party 1 runs another version");
-    expect_error(&j->players[0].error, TRF_ERROR_PEER, "it has version 99, and this one has 6");
+    expect_error(&j->players[0].error, TRF_ERROR_PEER, "it has version 99, and this one has 7");
 }
 
 static void send_raw(const job *j, int port, const void *data, size_t bytes) {

@@ -86,10 +86,8 @@ typedef struct stalling {
     int waits;
 } stalling;
 
-static trf_status receive_nothing(trf_transport *transport, int peer, trf_label *label,
-                                  size_t *bytes) {
-    (void)peer, (void)label;
-    *bytes = 0;
+static trf_status read_nothing(trf_transport *transport, trf_walk *into, trf_delivery *delivery) {
+    (void)into, (void)delivery;
     return ((stalling *)transport)->waits < 2
                ? TRF_OK
                : trf_fail(&transport->error, TRF_ERROR_INTERNAL, "it waited on");
@@ -112,10 +110,8 @@ static void free_nothing(trf_transport *transport) {
 
 static void a_stall_of_its_own_loses_no_frame(void **state) {
     (void)state;
-    static const trf_transport_calls calls = {.receive = receive_nothing,
-                                              .share = announce_a_frame,
-                                              .wait = stall_once,
-                                              .close = free_nothing};
+    static const trf_transport_calls calls = {
+        .read = read_nothing, .share = announce_a_frame, .wait = stall_once, .close = free_nothing};
     stalling transport = {.base = {.calls = &calls, .timeout = 0.01}};
     player party = {.channel = trf_channel_new(&transport.base, NULL)};
     assert_non_null(party.channel);

@@ -21,9 +21,9 @@ static struct seen {
 static trf_status (*party_program)(player *self, trf_party *party);
 
 static trf_status as_party(player *self) {
-    trf_party *party =
-        trf_party_join(&self->cluster, self->number, &self->key,
-                       TRF_OPTIONS(.timeout = self->timeout, .threads = 1), &self->error);
+    trf_party *party = trf_party_join(
+        &self->cluster, self->number, &self->key,
+        TRF_OPTIONS(.timeout = self->timeout, .threads = self->threads), &self->error);
     REQUIRE(self, party);
     trf_status status = party_program(self, party);
     if (status && !self->error.status)
@@ -207,6 +207,19 @@ static void resets_cost_no_setup(void **state) {
     }
 }
 
+static void a_reset_of_one_connection_of_several_is_got_over(void **state) {
+    proxy *p = proxy_start(*state);
+    start(*state, serve);
+    await_good_runs();
+    p->only_bulk = p->bulk_accepted;
+    p->mode[BULK_PORT] = PROXY_RESET;
+    await_break(1);
+    stop(*state);
+    assert_true(p->bulk_accepted >= p->only_bulk + 4);
+    for (int party = 0; party < 3; party++)
+        assert_int_equal(seen->setups[party], 1);
+}
+
 /* The pauses are so short that most blows fall on parties that are connecting or setting up. */
 static void parties_get_through_kills_and_resets_at_any_moment(void **state) {
     job *j = *state;
@@ -290,6 +303,8 @@ int main(void) {
         JOB_TEST(recovering_makes_up_for_a_sync_point_that_nobody_passed),
         JOB_TEST(resets_cost_no_setup),
         JOB_TEST(parties_get_through_kills_and_resets_at_any_moment),
+        SPREAD_TEST(parties_get_through_kills_and_resets_at_any_moment),
+        SPREAD_TEST(a_reset_of_one_connection_of_several_is_got_over),
         JOB_TEST(a_wrong_key_is_a_mismatch),
         JOB_TEST(a_link_that_stays_down_ends_at_the_timeout),
         JOB_TEST(an_uneven_gather_waits_for_idle_peers_and_minds_its_room),

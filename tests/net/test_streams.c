@@ -1,4 +1,4 @@
-/* What a channel promises, checked on both transports. */
+/* What a channel promises, checked on both transports, and with links of several connections. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -319,21 +319,22 @@ static void a_seed_decides_simulated_keys(void **state) {
     assert_memory_not_equal(&first, &other, sizeof first);
 }
 
-#define ON_BOTH(test) {#test " (simulated)", test, job_of_threads, job_end, NULL}, JOB_TEST(test)
+#define ON_EACH(test)                                                                              \
+    {#test " (simulated)", test, job_of_threads, job_end, NULL}, SPREAD_TEST(test), JOB_TEST(test)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ON_BOTH(large_swaps_do_not_deadlock),
-        ON_BOTH(each_side_cuts_a_stream_as_it_likes),
-        ON_BOTH(rounds_are_the_longest_chain),
-        ON_BOTH(held_bytes_keep_their_tag_and_leave_by_the_goodbye),
-        ON_BOTH(another_tag_fails_for_good),
-        ON_BOTH(parties_that_all_wait_get_an_error),
-        ON_BOTH(expected_bytes_and_no_more_pass_beyond_the_window),
-        ON_BOTH(credit_and_deadlocks_work_after_a_link_was_hidden),
-        ON_BOTH(a_goodbye_needs_all_bytes_taken),
-        ON_BOTH(a_party_that_gives_up_is_named_and_its_last_bytes_arrive),
-        ON_BOTH(keys_are_shared_as_stated_and_fresh),
+        ON_EACH(large_swaps_do_not_deadlock),
+        ON_EACH(each_side_cuts_a_stream_as_it_likes),
+        ON_EACH(rounds_are_the_longest_chain),
+        ON_EACH(held_bytes_keep_their_tag_and_leave_by_the_goodbye),
+        ON_EACH(another_tag_fails_for_good),
+        ON_EACH(parties_that_all_wait_get_an_error),
+        ON_EACH(expected_bytes_and_no_more_pass_beyond_the_window),
+        ON_EACH(credit_and_deadlocks_work_after_a_link_was_hidden),
+        ON_EACH(a_goodbye_needs_all_bytes_taken),
+        ON_EACH(a_party_that_gives_up_is_named_and_its_last_bytes_arrive),
+        ON_EACH(keys_are_shared_as_stated_and_fresh),
         cmocka_unit_test(a_seed_decides_simulated_keys),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

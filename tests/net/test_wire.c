@@ -1,4 +1,4 @@
-/* Version 6 of the control messages and of a link's keys, as docs/network.md states them.
+/* Version 7 of the control messages and of a link's keys, as docs/network.md states them.
  * Whatever makes these tests fail needs a new TRF_PROTOCOL_VERSION. */
 #include <sodium.h>
 #include <string.h>
@@ -13,14 +13,19 @@ static void expect_hex(const uint8_t *data, size_t bytes, const char *expected) 
 
 static void a_hello_follows_the_format(void **state) {
     (void)state;
-    trf_hello hello = {TRF_PROTOCOL_VERSION, 2, true, {{10}, {11}, {12}}, {13}, {14}};
-    static const uint8_t expected[167] = {
-        'H', 6, [5] = 2, 1, 10, [39] = 11, [71] = 12, [103] = 13, [135] = 14};
+    trf_hello hello = {TRF_PROTOCOL_VERSION, 2, true, {{10}, {11}, {12}}, {13}, {14}, 3};
+    static const uint8_t expected[168] = {
+        'H', 7, [5] = 2, 1, 10, [39] = 11, [71] = 12, [103] = 13, [135] = 14, [167] = 3};
     uint8_t message[TRF_MAX_MESSAGE];
     assert_int_equal(trf_hello_write(&hello, message), sizeof expected);
     assert_memory_equal(message, expected, sizeof expected);
     for (size_t bytes = 0; bytes <= sizeof expected + 1; bytes++)
         assert_int_equal(trf_hello_read(message, bytes, &hello), bytes == sizeof expected);
+    for (uint8_t connections = 0; connections < 6; connections++) {
+        message[167] = connections;
+        assert_int_equal(trf_hello_read(message, sizeof expected, &hello),
+                         connections >= 1 && connections <= 4);
+    }
 }
 
 static void a_heartbeat_follows_the_format(void **state) {
@@ -68,21 +73,31 @@ static void the_shared_numbers_stay(void **state) {
 /* The expected values are from Python's hashlib.blake2b. The link has no socket to answer on. */
 static void a_links_keys_follow_from_both_seeds(void **state) {
     (void)state;
-    trf_endpoint endpoint = {.next = {.peer = 1, .listens = true}};
+    trf_endpoint endpoint = {.spread.connections = 4, .next = {.peer = 1, .listens = true}};
     trf_link *link = &endpoint.next;
-    trf_hello hello = {.version = TRF_PROTOCOL_VERSION, .party = 1};
+    trf_hello hello = {.version = TRF_PROTOCOL_VERSION, .party = 1, .connections = 3};
     memset(link->pair_seed, 'L', TRF_SEED_BYTES);
     memset(hello.pair_seed, 'D', TRF_SEED_BYTES);
     assert_int_equal(trf_link_take_hello(&endpoint, link, &hello), TRF_OK);
     expect_hex(endpoint.keys.pair[1], sizeof endpoint.keys.pair[1],
                "e019f5eeb0abe0c2ef4d6c6e195dc8ff");
-    expect_hex(link->ticket, sizeof link->ticket, "4c3de1c8b34e2b8fc9c07bf4c9cfec7d");
-    expect_hex(link->bulk.out.key, TRF_SEAL_KEY_BYTES,
-               "312f3066e34e8689d9832c146040c3dfc4151b9ba0339e0960fe062a26f88806");
-    expect_hex(link->bulk.in.key, TRF_SEAL_KEY_BYTES,
-               "15a9dced7260688b39a6a970a4540ddb4ed477eaad72ab63ca2e7a7256bf3cae");
-    trf_seal_free(&link->bulk.out);
-    trf_seal_free(&link->bulk.in);
+    static const char *const tickets_and_keys[3][3] = {
+        {"4c3de1c8b34e2b8fc9c07bf4c9cfec7d",
+         "312f3066e34e8689d9832c146040c3dfc4151b9ba0339e0960fe062a26f88806",
+         "15a9dced7260688b39a6a970a4540ddb4ed477eaad72ab63ca2e7a7256bf3cae"},
+        {"7f94e774e8d680cc400482ef85a2c271",
+         "d82dca739492c16cefc0c6e718cc1b05ce38bf6a3791d4c4f8d0716076574aa8",
+         "fdd62b42300020a2b7c4509ec5369a1687b54c2fe95c296298712f6f68ad463f"},
+        {"8b062be4b243532c0e9f1cdda41e29bd",
+         "45f3df3cbcf0f31f8089c0e7a5e00e41262f68b192ea576a21b8138cf2760225",
+         "ffc43ee3478be0a309ceb0068a659e0fe4064a891a2f66b1576c2d0aef3ab45f"}};
+    assert_int_equal(link->bulk.count, 3);
+    for (int i = 0; i < 3; i++) {
+        const trf_bulk_connection *c = &link->bulk.connections[i];
+        expect_hex(c->ticket, sizeof c->ticket, tickets_and_keys[i][0]);
+        expect_hex(c->out.key, sizeof c->out.key, tickets_and_keys[i][1]);
+        expect_hex(c->in.key, sizeof c->in.key, tickets_and_keys[i][2]);
+    }
 }
 
 int main(void) {
