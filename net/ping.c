@@ -168,7 +168,7 @@ trf_status trf_ping_threads(const trf_cluster *cluster, int self, const trf_key 
         int peer = (self + 1 + i) % 3;
         trials[i].options = (trf_endpoint_options){
             cluster,         self,        key, timeout, threads ? threads : get_nprocs(),
-            TRF_PARTY(peer), .ping = true};
+            .peers = TRF_PARTY(peer), .ping = true};
         trials[i].peer = peer;
         trials[i].result = &results[peer];
     }
