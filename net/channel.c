@@ -87,7 +87,7 @@ static size_t claim_room(trf_channel *c, int peer, size_t wanted) {
 }
 
 /* Writes at most one batch, so that the four streams take turns. */
-static trf_status push(trf_channel *c, trf_walk *w, trf_label label, bool hold, bool *moved) {
+static trf_status push(trf_channel *c, trf_piece_walk *w, trf_label label, bool hold, bool *moved) {
     stream *s = &c->streams[w->peer];
     if (s->writing.tag != label.tag || s->writing.round != label.round)
         TRF_TRY(flush(c, w->peer));
@@ -120,7 +120,7 @@ static trf_status check_label(trf_channel *c, int peer) {
     return TRF_OK;
 }
 
-static trf_status read_rest(trf_channel *c, trf_walk *w) {
+static trf_status read_rest(trf_channel *c, trf_piece_walk *w) {
     stream *s = &c->streams[w->peer];
     size_t bytes = trf_walk_fill(w, s->rest, s->rest_bytes);
     s->rest += bytes;
@@ -128,7 +128,7 @@ static trf_status read_rest(trf_channel *c, trf_walk *w) {
     return check_label(c, w->peer);
 }
 
-static trf_status read_frames(trf_channel *c, trf_walk *w) {
+static trf_status read_frames(trf_channel *c, trf_piece_walk *w) {
     stream *s = &c->streams[w->peer];
     trf_delivery delivery = {0};
     TRF_TRY(c->transport->calls->read(c->transport, w, &delivery));
@@ -146,7 +146,7 @@ static trf_status read_frames(trf_channel *c, trf_walk *w) {
 }
 
 /* Takes bytes from at most one batch. */
-static trf_status pull(trf_channel *c, trf_walk *w, bool *moved) {
+static trf_status pull(trf_channel *c, trf_piece_walk *w, bool *moved) {
     size_t wanted = w->left;
     if (!wanted)
         return TRF_OK;
@@ -230,12 +230,12 @@ static trf_status block(trf_channel *c, trf_parties frames, trf_parties credit) 
     return TRF_OK;
 }
 
-static trf_parties unfinished(const trf_walk walks[2]) {
+static trf_parties unfinished(const trf_piece_walk walks[2]) {
     return (walks[0].left ? TRF_PARTY(walks[0].peer) : 0) |
            (walks[1].left ? TRF_PARTY(walks[1].peer) : 0);
 }
 
-static trf_status transfer(trf_channel *c, trf_walk out[2], trf_walk in[2], bool hold) {
+static trf_status transfer(trf_channel *c, trf_piece_walk out[2], trf_piece_walk in[2], bool hold) {
     trf_label label = {c->tag, c->counters.rounds + 1};
     share(c, false);
     TRF_TRY(check_peers(c));
@@ -294,7 +294,7 @@ static trf_status exchange(trf_channel *c, const trf_piece *sends, size_t send_c
         return trf_fail(&c->transport->error, TRF_ERROR_INPUT, "this party has already finished");
     TRF_TRY(check_pieces(c, sends, send_count));
     TRF_TRY(check_pieces(c, receives, receive_count));
-    trf_walk out[2], in[2];
+    trf_piece_walk out[2], in[2];
     for (int i = 0; i < 2; i++) {
         int peer = (c->self + 1 + i) % 3;
         out[i] = trf_walk_start(sends, send_count, peer);

@@ -65,7 +65,7 @@ typedef struct trf_endpoint {
     int self;
     bool ping, reconnecting, connected;
     double timeout;
-    trf_spread spread;
+    trf_link_spread spread;
     const atomic_bool *cancelled;
     trf_cluster cluster;
     const trf_key *key; /* the caller's, and so only kept until the endpoint is connected */

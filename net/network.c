@@ -35,7 +35,7 @@ typedef struct network {
     bool urgent, closing;
 } network;
 
-static trf_status net_write(trf_transport *transport, trf_label label, trf_walk from) {
+static trf_status net_write(trf_transport *transport, trf_label label, trf_piece_walk from) {
     network *n = (network *)transport;
     return trf_sender_write(&n->senders[from.peer], label, from, &transport->error);
 }
@@ -50,7 +50,7 @@ static trf_status judge(trf_transport *transport, int peer, trf_status status, t
     return status;
 }
 
-static trf_status net_read(trf_transport *transport, trf_walk *into, trf_delivery *delivery) {
+static trf_status net_read(trf_transport *transport, trf_piece_walk *into, trf_delivery *delivery) {
     trf_receiver *receiver = &((network *)transport)->receivers[into->peer];
     trf_cause cause = TRF_CAUSE_BAD_FRAME;
     trf_status status = trf_receiver_read(receiver, into, delivery, &cause, &transport->error);

@@ -58,7 +58,7 @@ static trf_status take_next(trf_receiver *receiver, trf_sealed **frame, trf_erro
 
 /* Starts opening the frames that have come, as far as `into` reaches. A short one ends the batch:
  * its sender had no more for the moment, and looking would delay it. */
-static trf_status start_batch(trf_receiver *receiver, trf_walk *into, trf_delivery *delivery,
+static trf_status start_batch(trf_receiver *receiver, trf_piece_walk *into, trf_delivery *delivery,
                               trf_cause *cause, trf_error *error) {
     for (bool more = true; more && into->left && delivery->count < receiver->batch;) {
         trf_incoming *frame = &receiver->frames[delivery->count];
@@ -89,7 +89,7 @@ static void open_part(void *frames, size_t index) {
     frame->rest = trf_unseal_finish(&frame->seal);
 }
 
-trf_status trf_receiver_read(trf_receiver *receiver, trf_walk *into, trf_delivery *delivery,
+trf_status trf_receiver_read(trf_receiver *receiver, trf_piece_walk *into, trf_delivery *delivery,
                              trf_cause *cause, trf_error *error) {
     drop_frames(receiver, receiver->batch);
     *cause = TRF_CAUSE_BAD_FRAME;

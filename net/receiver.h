@@ -8,7 +8,7 @@
 typedef struct trf_incoming {
     trf_seal seal;
     trf_sealed *sealed;
-    trf_walk part;       /* where its payload goes */
+    trf_piece_walk part; /* where its payload goes */
     const uint8_t *rest; /* what is left of that, or NULL if the frame is not authentic */
 } trf_incoming;
 
@@ -28,7 +28,7 @@ void trf_receiver_free(trf_receiver *receiver);
 
 /* A transport's `read` and `set_aside`. They record nothing with TRF_ERROR_PEER, whose cause is a
  * bad frame unless `read` gives another. */
-trf_status trf_receiver_read(trf_receiver *receiver, trf_walk *into, trf_delivery *delivery,
+trf_status trf_receiver_read(trf_receiver *receiver, trf_piece_walk *into, trf_delivery *delivery,
                              trf_cause *cause, trf_error *error);
 trf_status trf_receiver_set_aside(trf_receiver *receiver, size_t *bytes, trf_error *error);
 

@@ -84,7 +84,8 @@ static void seal_part(void *frames, size_t index) {
 }
 
 /* Frames get their numbers here, in order, and only their payload is left to other threads. */
-trf_status trf_sender_write(trf_sender *sender, trf_label label, trf_walk from, trf_error *error) {
+trf_status trf_sender_write(trf_sender *sender, trf_label label, trf_piece_walk from,
+                            trf_error *error) {
     trf_team *team = from.left >= TRF_LEAST_SHARED_BYTES ? sender->team : NULL;
     trf_outgoing *frames = sender->frames;
     size_t count = 0;

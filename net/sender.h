@@ -22,7 +22,7 @@ typedef struct trf_outgoing {
     trf_frame_buffer *buffer; /* NULL unless the frame has been started */
     int connection;
     size_t filled, length; /* its payload so far, and its whole length once it is finished */
-    trf_walk part;         /* what the batch in hand adds to it */
+    trf_piece_walk part;   /* what the batch in hand adds to it */
 } trf_outgoing;
 
 typedef struct trf_sender {
@@ -43,7 +43,8 @@ void trf_sender_free(trf_sender *sender);
 void trf_sender_widen(trf_sender *sender, uint64_t window);
 
 /* A transport's `write` and `flush`. */
-trf_status trf_sender_write(trf_sender *sender, trf_label label, trf_walk from, trf_error *error);
+trf_status trf_sender_write(trf_sender *sender, trf_label label, trf_piece_walk from,
+                            trf_error *error);
 trf_status trf_sender_flush(trf_sender *sender, trf_error *error);
 
 #endif

@@ -81,7 +81,7 @@ static trf_status sim_flush(trf_transport *transport, int peer) {
     return TRF_OK;
 }
 
-static trf_status sim_write(trf_transport *transport, trf_label label, trf_walk from) {
+static trf_status sim_write(trf_transport *transport, trf_label label, trf_piece_walk from) {
     frame **open = &((hub_end *)transport)->writing[from.peer], *f = *open;
     if (!f) {
         f = *open = malloc(sizeof *f + TRF_FRAME_BYTES);
@@ -96,7 +96,7 @@ static trf_status sim_write(trf_transport *transport, trf_label label, trf_walk 
     return f->bytes == TRF_FRAME_BYTES ? sim_flush(transport, from.peer) : TRF_OK;
 }
 
-static trf_status sim_read(trf_transport *transport, trf_walk *into, trf_delivery *delivery) {
+static trf_status sim_read(trf_transport *transport, trf_piece_walk *into, trf_delivery *delivery) {
     hub_end *end = (hub_end *)transport;
     int peer = into->peer;
     free(end->reading[peer]);

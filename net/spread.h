@@ -14,7 +14,7 @@
 /* Waking a thread takes about as long as sealing half a frame. */
 #define TRF_LEAST_SHARED_BYTES (TRF_FRAME_BYTES * 3 / 2)
 
-typedef struct trf_spread {
+typedef struct trf_link_spread {
     int connections; /* bulk connections that it offers on each link */
     int sealers;     /* threads that seal and open frames, with the channel's user */
     size_t batch;    /* the most frames in one */
@@ -22,8 +22,8 @@ typedef struct trf_spread {
     /* ZeroMQ's threads, and which of them may serve a socket: see ZMQ_AFFINITY. */
     int io_threads;
     uint64_t control, accepted, dialled[TRF_MOST_CONNECTIONS];
-} trf_spread;
+} trf_link_spread;
 
-trf_spread trf_spread_over(int threads);
+trf_link_spread trf_spread_over(int threads);
 
 #endif

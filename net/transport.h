@@ -27,13 +27,13 @@ typedef struct trf_transport trf_transport;
 typedef struct trf_transport_calls {
     /* Adds the walk's bytes to its peer's open frame, if there is one, and then to new frames with
      * that label. Each is sent once it has TRF_FRAME_BYTES, or by `flush`, which needs one open. */
-    trf_status (*write)(trf_transport *transport, trf_label label, trf_walk from);
+    trf_status (*write)(trf_transport *transport, trf_label label, trf_piece_walk from);
     trf_status (*flush)(trf_transport *transport, int peer);
 
     /* Reads some of the frames that have come from the walk's peer, if any has, straight into the
      * walk, which must not be at its end. `delivery` starts zeroed. After a failure, nothing that
      * it wrote counts. */
-    trf_status (*read)(trf_transport *transport, trf_walk *into, trf_delivery *delivery);
+    trf_status (*read)(trf_transport *transport, trf_piece_walk *into, trf_delivery *delivery);
 
     /* Keeps one more frame that has come from `peer`, unopened, for a later `read`; `bytes` is 0
      * if there is none. */

@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-trf_walk trf_walk_start(const trf_piece *pieces, size_t count, int peer) {
-    trf_walk walk = {.peer = peer, .piece = pieces};
+trf_piece_walk trf_walk_start(const trf_piece *pieces, size_t count, int peer) {
+    trf_piece_walk walk = {.peer = peer, .piece = pieces};
     for (size_t i = 0; i < count; i++)
         walk.left += pieces[i].peer == peer ? pieces[i].bytes : 0;
     return walk;
 }
 
-size_t trf_walk_next(trf_walk *walk, uint8_t **data) {
+size_t trf_walk_next(trf_piece_walk *walk, uint8_t **data) {
     if (!walk->left)
         return 0;
     while (walk->piece->peer != walk->peer || walk->offset == walk->piece->bytes) {
@@ -24,8 +24,8 @@ size_t trf_walk_next(trf_walk *walk, uint8_t **data) {
     return bytes;
 }
 
-trf_walk trf_walk_split(trf_walk *walk, size_t limit) {
-    trf_walk part = *walk;
+trf_piece_walk trf_walk_split(trf_piece_walk *walk, size_t limit) {
+    trf_piece_walk part = *walk;
     if (limit >= walk->left) {
         walk->left = 0;
         return part;
@@ -38,8 +38,8 @@ trf_walk trf_walk_split(trf_walk *walk, size_t limit) {
     return part;
 }
 
-size_t trf_walk_fill(trf_walk *walk, const uint8_t *from, size_t limit) {
-    trf_walk part = trf_walk_split(walk, limit);
+size_t trf_walk_fill(trf_piece_walk *walk, const uint8_t *from, size_t limit) {
+    trf_piece_walk part = trf_walk_split(walk, limit);
     size_t filled = 0;
     uint8_t *data = NULL;
     for (size_t bytes; (bytes = trf_walk_next(&part, &data)); filled += bytes)

@@ -48,7 +48,7 @@ static void take_down(wiring *w) {
 
 static void send_bytes(wiring *w, uint8_t *data, size_t bytes) {
     trf_piece piece = {0, data, bytes};
-    trf_walk all = trf_walk_start(&piece, 1, 0);
+    trf_piece_walk all = trf_walk_start(&piece, 1, 0);
     assert_int_equal(trf_sender_write(&w->sender, (trf_label){0}, all, NULL), TRF_OK);
     if (bytes % TRF_FRAME_BYTES)
         assert_int_equal(trf_sender_flush(&w->sender, NULL), TRF_OK);
@@ -57,7 +57,7 @@ static void send_bytes(wiring *w, uint8_t *data, size_t bytes) {
 /* Reads until nothing more comes. Returns the cause of a failure, or TRF_CAUSES. */
 static trf_cause receive_bytes(wiring *w, uint8_t *data, size_t bytes, size_t *missing) {
     trf_piece piece = {0, data, bytes};
-    trf_walk all = trf_walk_start(&piece, 1, 0);
+    trf_piece_walk all = trf_walk_start(&piece, 1, 0);
     for (trf_delivery delivery = {.count = 1}; delivery.count && all.left;) {
         trf_cause cause = TRF_CAUSES;
         delivery = (trf_delivery){0};

@@ -86,7 +86,8 @@ typedef struct stalling {
     int waits;
 } stalling;
 
-static trf_status read_nothing(trf_transport *transport, trf_walk *into, trf_delivery *delivery) {
+static trf_status read_nothing(trf_transport *transport, trf_piece_walk *into,
+                               trf_delivery *delivery) {
     (void)into, (void)delivery;
     return ((stalling *)transport)->waits < 2
                ? TRF_OK
