@@ -1,5 +1,5 @@
-/* A device owns memory and runs kernels. One thread at a time uses it; its work is done in order.
- */
+/* A device owns memory and runs kernels. One thread at a time uses it. Its work is done in order,
+ * except in lanes. */
 #ifndef TRF_DEVICE_DEVICE_H
 #define TRF_DEVICE_DEVICE_H
 
@@ -11,6 +11,8 @@ typedef struct trf_device trf_device;
 
 /* A run of kernels, prepared once and launched many times. */
 typedef struct trf_kernel_list trf_kernel_list;
+
+enum { TRF_MARKS = 2, TRF_NO_LANE = -1 };
 
 typedef struct trf_device_ops {
     /* Memory aligned to 64 bytes. Release wipes it, and accepts NULL. */
@@ -27,6 +29,15 @@ typedef struct trf_device_ops {
     trf_status (*copy)(trf_device *, uint64_t *to, const uint64_t *from, size_t bytes, trf_error *);
     trf_status (*wait)(trf_device *, trf_error *);
 
+    /* A mark, numbered below TRF_MARKS, stands for all the work before it was last set. Waiting for
+     * one leaves later work under way. A `host_visible` device lacks these. */
+    trf_status (*set_mark)(trf_device *, int mark, trf_error *);
+    trf_status (*wait_for_mark)(trf_device *, int mark, trf_error *);
+
+    /* The copies and slices that follow are in that lane, and may overlap those in other lanes, up
+     * to TRF_NO_LANE. A device with one lane lacks it. */
+    trf_status (*use_lane)(trf_device *, int lane, trf_error *);
+
     /* The AES keys of TRF_OP_RANDOM, set before the first launch. */
     trf_status (*set_keys)(trf_device *, const uint8_t keys[TRF_RANDOM_KEYS][16], trf_error *);
 
@@ -35,8 +46,7 @@ typedef struct trf_device_ops {
                           trf_error *);
     trf_status (*launch)(trf_device *, trf_kernel_list *, uint64_t run, trf_error *);
 
-    /* For a batch of one chain, does the slice that starts at element `first`. A device without
-     * slices lacks it. */
+    /* For a batch of one chain, does the slice that starts at element `first`. */
     trf_status (*launch_slice)(trf_device *, trf_kernel_list *, uint64_t run, int64_t first,
                                trf_error *);
     void (*discard)(trf_device *, trf_kernel_list *);
@@ -49,9 +59,9 @@ struct trf_device {
     const trf_device_ops *ops;
     const char *name;  /* for reports: "cpu (avx512)" */
     bool host_visible; /* the host may use device pointers, and no call leaves work under way */
-    /* How many elements of a chain it does well at a time: a power of two, and at least 4096. It is
-     * 0 if the device does only whole chains, as one must that is not `host_visible`. */
+    /* How many elements of a chain it does well at a time: a power of two, and at least 4096. */
     int64_t slice;
+    int lanes; /* how many slices may be under way at once: 1 or 2 */
     /* NULL, or a flag that fails a launch between two kernels, if the device can do that. */
     const atomic_bool *cancelled;
     /* As in trf_options: a device may take a slower way only if it can say so. */

@@ -65,7 +65,8 @@ typedef struct trf_instruction {
  * are j and (run << TRF_STREAM_BITS | stream). All halves are little-endian. */
 
 /* Runs the instructions in order for every i < count. A chain that is launched slice by slice may
- * have sliced arrays, which hold one slice: element i lies at i modulo the device's slice. */
+ * have sliced arrays, which hold one slice for each of the device's lanes: element i lies at i
+ * modulo their length. */
 typedef struct trf_chain {
     int64_t count;
     uint32_t length, registers;

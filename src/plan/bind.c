@@ -20,7 +20,7 @@ trf_span trf_bind_message(const trf_binding *binding, trf_vec v, int64_t first, 
     const trf_layout *layout = binding->layout;
     int64_t bits = trf_message_bits(layout->circuit, trf_node_of(layout->circuit, v));
     trf_vec array = trf_inputs_read(layout, v) ? trf_layout_input(layout, v, 0) : v;
-    int64_t at = layout->places[array].sliced ? first % layout->slice : first;
+    int64_t at = layout->places[array].sliced ? first % layout->sliced_length : first;
     return (trf_span){trf_bind_address(binding, array) + at / 64 * bits,
                       (size_t)((end - first) * bits + 7) / 8};
 }

@@ -95,7 +95,7 @@ static void find_sliced_values(trf_layout *layout) {
     for (size_t first = 0, end; first < layout->steps.count; first = end) {
         const trf_step *step = &layout->steps.items[first];
         end = step->streamed ? streamed_end(layout, first) : first + 1;
-        if (step->streamed && trf_step_elements(layout, step) > layout->slice)
+        if (step->streamed && trf_step_elements(layout, step) > layout->sliced_length)
             slice_values(layout, first, end);
     }
 }
@@ -106,6 +106,7 @@ trf_status trf_layout_make(const trf_schedule *schedule, trf_layout_options opti
         (trf_layout){.circuit = schedule->circuit,
                      .party = options.party,
                      .slice = options.slice,
+                     .sliced_length = options.slice * options.lanes,
                      .places = calloc(schedule->circuit->nodes.count, sizeof *layout->places)};
     if (!layout->places)
         return trf_fail_memory(error);

@@ -2,7 +2,7 @@
  *
  * A long chain is done slice by slice, together with the bundles of messages that it reads and
  * makes: receive a slice, compute it, send it. Those steps are called streamed. A value that only
- * they use needs the memory of one slice. */
+ * they use needs the memory of one slice for each of the device's lanes. */
 #ifndef TRF_PLAN_LAYOUT_H
 #define TRF_PLAN_LAYOUT_H
 
@@ -29,7 +29,7 @@ typedef enum trf_region {
 
 typedef struct trf_place {
     uint8_t region;    /* trf_region */
-    bool sliced;       /* it holds only the slice that is being done */
+    bool sliced;       /* it holds only the slices that are being done */
     bool released;     /* while memory is being allocated: its own has passed on */
     int32_t last_step; /* the last that reads it */
     int64_t offset;    /* in words; in TRF_REGION_STATE, the slot */
@@ -39,6 +39,7 @@ typedef struct trf_layout {
     const trf_circuit *circuit;
     int party;
     int64_t slice;              /* elements; 0 if chains are done whole */
+    int64_t sliced_length;      /* the elements that a sliced value holds */
     TRF_LIST(trf_vec) sequence; /* a cheap node recurs in each chain that uses it */
     trf_step_list steps;
     size_t setup_steps;
@@ -53,7 +54,8 @@ typedef struct trf_layout_options {
     int party;
     bool reuse;       /* a value's memory passes on once it has been read for the last time */
     bool initializes; /* the parameters that it commits to hold nothing that a failure must keep */
-    int64_t slice;    /* the device's; see trf_device */
+    int64_t slice;    /* the device's, like `lanes`; see trf_device */
+    int lanes;
 } trf_layout_options;
 
 trf_status trf_layout_make(const trf_schedule *schedule, trf_layout_options options,

@@ -22,7 +22,7 @@ static int64_t words_of(const trf_layout *layout, trf_vec v) {
     if (layout->places[v].sliced) {
         const trf_node *payload =
             node->kind == TRF_NODE_SEND ? trf_node_of(c, node->inputs[0]) : node;
-        words = layout->slice / 64 * trf_node_bits(payload);
+        words = layout->sliced_length / 64 * trf_node_bits(payload);
     }
     return (words + 7) / 8 * 8;
 }

@@ -6,7 +6,11 @@
  * ahead. A step of time t sends only what leaves by t + 1, and receives only what has left by t.
  * While it waits, it takes in all that leaves its peers by t + 1. So of the parties that wait, the
  * one at the earliest time can always go on: what it needs has been sent, and what it sends is
- * taken. */
+ * taken.
+ *
+ * That also holds if a party keeps messages back until it next receives, or keeps a streamed
+ * chain's slices back while it receives later slices for that chain: what it makes leaves at t + 1.
+ */
 #include <stdlib.h>
 #include <string.h>
 

@@ -12,7 +12,8 @@ static trf_status lay_out_party(trf_plan *plan, const trf_schedule *schedule, in
     trf_layout_options options = {.party = party,
                                   .reuse = !plan->party->options.no_buffer_reuse,
                                   .initializes = plan->initializes,
-                                  .slice = plan->party->device->slice};
+                                  .slice = plan->party->device->slice,
+                                  .lanes = plan->party->device->lanes};
     TRF_TRY(trf_layout_make(schedule, options, layout, plan->circuit.error));
     for (size_t v = 0; v < plan->circuit.nodes.count; v++)
         if (layout->places[v].region == TRF_REGION_KEPT)

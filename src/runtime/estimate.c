@@ -16,7 +16,8 @@
 static trf_status write_script(const trf_schedule *schedule, int party,
                                const trf_processor *processor, trf_script *script,
                                trf_error *error) {
-    trf_layout_options options = {.party = party, .reuse = true, .slice = trf_cpu_slice(1)};
+    trf_layout_options options = {
+        .party = party, .reuse = true, .slice = trf_cpu_slice(1), .lanes = 1};
     trf_layout layout;
     trf_status status = trf_layout_make(schedule, options, &layout, error);
     if (!status)

@@ -10,6 +10,9 @@
  * each frame costs as much as a good part of them. */
 enum { HOLD_WORK = 400000, NODE_WORK = 100 };
 
+/* So much work keeps a GPU busy for about as long as the host takes to send a parcel. */
+enum { LONG_WORK = 100000000 };
+
 /* One or more adjacent steps. */
 typedef struct trf_action {
     trf_action_kind kind;
@@ -180,22 +183,43 @@ static trf_status exchange_slice(trf_plan *plan, const trf_executor *executor, t
         return TRF_OK;
     trf_bundles_aim(bundles, &executor->binding, first, plan->layout.slice);
     bundles->exchange.more = more;
+    bundles->exchange.continues = first > 0;
     return trf_transfer_exchange(plan->party, &plan->transfer, &bundles->exchange);
 }
 
+static trf_status use_lane(trf_party *party, int lane) {
+    trf_device *device = party->device;
+    return device->lanes > 1 ? device->ops->use_lane(device, lane, &party->error) : TRF_OK;
+}
+
 /* The slices fill whole frames, and the last of them sends what is left. */
-static trf_status do_stream(trf_plan *plan, const trf_executor *executor,
+static trf_status do_slices(trf_plan *plan, const trf_executor *executor,
                             const trf_action *action) {
     trf_party *party = plan->party;
     stream *s = action->stream;
     int64_t slice = plan->layout.slice;
     for (int64_t first = 0; first < s->elements; first += slice) {
+        TRF_TRY(use_lane(party, (int)(first / slice % party->device->lanes)));
         TRF_TRY(exchange_slice(plan, executor, &s->in, first, true));
         TRF_TRY(party->device->ops->launch_slice(party->device, action->batch, plan->run_number,
                                                  first, &party->error));
         TRF_TRY(exchange_slice(plan, executor, &s->out, first, first + slice < s->elements));
     }
     return TRF_OK;
+}
+
+static trf_status do_stream(trf_plan *plan, const trf_executor *executor,
+                            const trf_action *action) {
+    trf_status status = do_slices(plan, executor, action);
+    trf_status joined = use_lane(plan->party, TRF_NO_LANE);
+    return status ? status : joined;
+}
+
+static trf_status do_kernels(trf_plan *plan, const trf_action *action) {
+    trf_party *party = plan->party;
+    TRF_TRY(
+        party->device->ops->launch(party->device, action->batch, plan->run_number, &party->error));
+    return action->work > LONG_WORK ? trf_transfer_flush(party, &plan->transfer) : TRF_OK;
 }
 
 static trf_status do_load(trf_plan *plan, const trf_action *action) {
@@ -233,9 +257,7 @@ static trf_status act(trf_plan *plan, const trf_executor *executor, const trf_ac
     if (party->cancelled)
         return trf_fail_cancelled(&party->error);
     switch (action->kind) {
-    case TRF_ACTION_KERNELS:
-        return party->device->ops->launch(party->device, action->batch, plan->run_number,
-                                          &party->error);
+    case TRF_ACTION_KERNELS: return do_kernels(plan, action);
     case TRF_ACTION_EXCHANGE:
         return trf_transfer_exchange(party, &plan->transfer, &action->bundles.exchange);
     case TRF_ACTION_STREAM: return do_stream(plan, executor, action);
@@ -252,11 +274,14 @@ trf_status trf_executor_run(trf_plan *plan, const trf_executor *executor) {
 
 trf_status trf_executor_commit(trf_plan *plan, const trf_executor *executor) {
     trf_device *device = plan->party->device;
+    bool copied = false;
     for (size_t i = 0; i < executor->actions.count; i++) {
         const trf_action *action = &executor->actions.items[i];
-        if (action->node->kind == TRF_NODE_COMMIT && action->target != action->address)
-            TRF_TRY(device->ops->copy(device, action->target, action->address,
-                                      (size_t)action->node->count * 8, &plan->party->error));
+        if (action->node->kind != TRF_NODE_COMMIT || action->target == action->address)
+            continue;
+        TRF_TRY(device->ops->copy(device, action->target, action->address,
+                                  (size_t)action->node->count * 8, &plan->party->error));
+        copied = true;
     }
-    return device->ops->wait(device, &plan->party->error);
+    return copied ? device->ops->wait(device, &plan->party->error) : TRF_OK;
 }

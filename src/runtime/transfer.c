@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/integers.h"
 
-/* The stage has room beside its largest transfer, so that the next need not wait for that one. */
-enum { ALIGNMENT = 64, LEAST_STAGE = 1 << 16, MOST_SPARE = 64 << 20 };
+enum { ALIGNMENT = 64, LEAST_STAGE = 1 << 16, MOST_SPARE = 64 << 20, FULL_PARCEL = 4 << 20 };
 
 typedef struct trf_staged_result {
     void *to;
@@ -51,9 +51,9 @@ static trf_piece *take_dealt(trf_cursor *dealt, trf_piece *strips, const trf_pie
     return strips;
 }
 
-static trf_status swap(trf_party *party, const trf_transfer *transfer, const trf_exchange *exchange,
-                       char *staged) {
-    trf_piece *strips = exchange->strips, *last = strips;
+/* Fills the exchange's strips, and returns their number. `staged` is as for cut_strips. */
+static size_t cut_exchange(const trf_exchange *exchange, char *staged) {
+    trf_piece *last = exchange->strips;
     const trf_passage *first = exchange->passages;
     for (const trf_passage *p = first; p < exchange->passages + exchange->count; p++) {
         if (!p->ends_bundle)
@@ -62,65 +62,107 @@ static trf_status swap(trf_party *party, const trf_transfer *transfer, const trf
         staged = staged ? staged + staged_bytes(first, p + 1) : NULL;
         first = p + 1;
     }
+    return (size_t)(last - exchange->strips);
+}
+
+static void expect(trf_party *party, const trf_transfer *transfer, const uint64_t planned[3]) {
     uint64_t expected[3];
-    memcpy(expected, exchange->expected, sizeof expected);
-    if (transfer->dealt) {
+    memcpy(expected, planned, sizeof expected);
+    if (transfer->dealt)
         expected[TRF_DEALER] = 0;
-        last = exchange->sends ? last : take_dealt(transfer->dealt, strips, last);
+    trf_channel_expect(party->channel, expected);
+}
+
+static trf_status receive_strips(trf_party *party, const trf_transfer *transfer,
+                                 const trf_exchange *exchange, char *staged) {
+    trf_piece *strips = exchange->strips;
+    size_t count = cut_exchange(exchange, staged);
+    if (transfer->dealt) {
+        count = (size_t)(take_dealt(transfer->dealt, strips, strips + count) - strips);
         if (transfer->dealt->failed)
             return trf_fail(&party->error, TRF_ERROR_INTERNAL, "a run reads more than was dealt");
     }
-    size_t count = (size_t)(last - strips), sends = exchange->sends ? count : 0;
-    trf_channel_expect(party->channel, expected);
-    return trf_channel_exchange(party->channel, strips, sends, strips, count - sends,
-                                exchange->more, &party->error);
+    expect(party, transfer, exchange->expected);
+    return trf_channel_exchange(party->channel, NULL, 0, strips, count, exchange->more,
+                                &party->error);
 }
 
-static trf_status send_unsent(trf_party *party, trf_transfer *transfer) {
-    const trf_exchange *exchange = transfer->unsent;
-    transfer->unsent = NULL;
-    return exchange ? swap(party, transfer, exchange, transfer->unsent_at) : TRF_OK;
+/* A result keeps its place on the stage until trf_transfer_finish. */
+trf_status trf_transfer_flush(trf_party *party, trf_transfer *transfer) {
+    trf_parcel *parcel = &transfer->parcel;
+    size_t count = parcel->strips.count;
+    if (!count)
+        return TRF_OK;
+    parcel->strips.count = parcel->bytes = 0;
+    TRF_TRY(party->device->ops->wait_for_mark(party->device, parcel->mark, &party->error));
+    expect(party, transfer, parcel->expected);
+    TRF_TRY(trf_channel_exchange(party->channel, parcel->strips.items, count, NULL, 0, parcel->more,
+                                 &party->error));
+    if (!transfer->results.count)
+        transfer->freed = parcel->claimed;
+    if (transfer->freed == transfer->claimed) /* the start is likeliest to be in the cache */
+        transfer->freed = transfer->claimed = 0;
+    return TRF_OK;
 }
 
 trf_status trf_transfer_finish(trf_party *party, trf_transfer *transfer, trf_status status) {
     if (!status)
-        status = send_unsent(party, transfer);
+        status = trf_transfer_flush(party, transfer);
     trf_status waited = party->device->ops->wait(party->device, &party->error);
     for (size_t i = 0; !status && !waited && i < transfer->results.count; i++) {
         const trf_staged_result *result = &transfer->results.items[i];
         memcpy(result->to, result->from, result->bytes);
     }
-    transfer->unsent = NULL;
-    transfer->used = transfer->results.count = 0;
+    transfer->parcel.strips.count = transfer->parcel.bytes = 0;
+    transfer->freed = transfer->claimed = transfer->results.count = 0;
     return status ? status : waited;
 }
 
 void trf_transfer_free(trf_party *party, trf_transfer *transfer) {
     party->device->ops->release_host(party->device, transfer->stage, transfer->stage_bytes);
+    free(transfer->parcel.strips.items);
     free(transfer->results.items);
     *transfer = (trf_transfer){0};
 }
 
+/* A stage for a transfer and `others` like it, so that one need not wait for the one before. */
+static size_t stage_for(size_t bytes, size_t others) {
+    return bytes + (size_t)trf_least((int64_t)(others * bytes), MOST_SPARE);
+}
+
 static trf_status grow_stage(trf_party *party, trf_transfer *transfer, size_t bytes) {
-    size_t size = LEAST_STAGE + bytes + (3 * bytes < MOST_SPARE ? 3 * bytes : MOST_SPARE);
+    size_t size = LEAST_STAGE + stage_for(bytes, 3);
     void *stage;
     trf_cursor *dealt = transfer->dealt;
+    TRF_TRY(trf_transfer_finish(party, transfer, TRF_OK));
     trf_transfer_free(party, transfer);
     TRF_TRY(party->device->ops->allocate_host(party->device, size, &stage, &party->error));
     *transfer = (trf_transfer){stage, .stage_bytes = size, .dealt = dealt};
     return TRF_OK;
 }
 
-/* A part of the stage that no copy under way uses. */
+/* A claim that does not fit before the stage's end goes to its start. */
+static size_t next_claim(const trf_transfer *transfer, size_t bytes) {
+    size_t left = transfer->stage_bytes - transfer->claimed % transfer->stage_bytes;
+    return transfer->claimed + (bytes > left ? left : 0);
+}
+
+static bool has_room(const trf_transfer *transfer, size_t bytes) {
+    return next_claim(transfer, bytes) + bytes - transfer->freed <= transfer->stage_bytes;
+}
+
+/* A part of the stage that nothing under way uses. */
 static trf_status claim(trf_party *party, trf_transfer *transfer, size_t bytes, void **place) {
-    TRF_TRY(send_unsent(party, transfer));
     bytes = aligned(bytes);
-    if (bytes >= transfer->stage_bytes - transfer->used)
-        TRF_TRY(trf_transfer_finish(party, transfer, TRF_OK));
-    if (bytes >= transfer->stage_bytes)
+    if (stage_for(bytes, 2) >= transfer->stage_bytes)
         TRF_TRY(grow_stage(party, transfer, bytes));
-    *place = transfer->stage + transfer->used;
-    transfer->used += bytes;
+    if (!has_room(transfer, bytes))
+        TRF_TRY(trf_transfer_flush(party, transfer));
+    if (!has_room(transfer, bytes))
+        TRF_TRY(trf_transfer_finish(party, transfer, TRF_OK));
+    size_t start = next_claim(transfer, bytes);
+    *place = transfer->stage + start % transfer->stage_bytes;
+    transfer->claimed = start + bytes;
     return TRF_OK;
 }
 
@@ -151,34 +193,67 @@ trf_status trf_transfer_download(trf_party *party, trf_transfer *transfer, uint6
     return party->device->ops->download(party->device, place, from, count * 8, &party->error);
 }
 
-/* One copy for each message, to its place on the stage or from there. */
+/* Copies the messages to their places on the stage, or from there. Those that adjoin both there and
+ * on the device take one copy. */
 static trf_status copy_passages(trf_party *party, const trf_exchange *exchange, char *staged) {
     trf_device *device = party->device;
-    for (size_t i = 0; i < exchange->count; i++) {
-        trf_piece whole = exchange->passages[i].whole;
+    const trf_passage *next = exchange->passages, *end = next + exchange->count;
+    while (next < end) {
+        trf_piece run = next++->whole;
+        while (next < end && run.bytes == aligned(run.bytes) &&
+               (uintptr_t)next->whole.data == (uintptr_t)run.data + run.bytes)
+            run.bytes += next++->whole.bytes;
         TRF_TRY(exchange->sends
-                    ? device->ops->download(device, staged, whole.data, whole.bytes, &party->error)
-                    : device->ops->upload(device, whole.data, staged, whole.bytes, &party->error));
-        staged += aligned(whole.bytes);
+                    ? device->ops->download(device, staged, run.data, run.bytes, &party->error)
+                    : device->ops->upload(device, run.data, staged, run.bytes, &party->error));
+        staged += aligned(run.bytes);
     }
     return TRF_OK;
+}
+
+/* A full parcel leaves while the device makes and copies what begins the next. */
+static trf_status add_to_parcel(trf_party *party, trf_transfer *transfer,
+                                const trf_exchange *exchange, size_t bytes) {
+    trf_parcel *parcel = &transfer->parcel;
+    void *staged;
+    TRF_TRY(claim(party, transfer, bytes, &staged));
+    TRF_TRY(copy_passages(party, exchange, staged));
+    bool is_full = parcel->bytes >= FULL_PARCEL || parcel->bytes >= transfer->stage_bytes / 4;
+    int mark = (parcel->mark + is_full) % TRF_MARKS;
+    TRF_TRY(party->device->ops->set_mark(party->device, mark, &party->error));
+    if (is_full)
+        TRF_TRY(trf_transfer_flush(party, transfer));
+    for (size_t i = 0, count = cut_exchange(exchange, staged); i < count; i++)
+        if (!TRF_PUSH(&party->error, parcel->strips, exchange->strips[i]))
+            return TRF_ERROR_MEMORY;
+    parcel->bytes += bytes;
+    parcel->more = exchange->more;
+    memcpy(parcel->expected, exchange->expected, sizeof parcel->expected);
+    parcel->mark = mark;
+    parcel->claimed = transfer->claimed;
+    return TRF_OK;
+}
+
+static trf_status exchange_in_place(trf_party *party, const trf_transfer *transfer,
+                                    const trf_exchange *exchange) {
+    if (!exchange->sends)
+        return receive_strips(party, transfer, exchange, NULL);
+    expect(party, transfer, exchange->expected);
+    return trf_channel_exchange(party->channel, exchange->strips, cut_exchange(exchange, NULL),
+                                NULL, 0, exchange->more, &party->error);
 }
 
 trf_status trf_transfer_exchange(trf_party *party, trf_transfer *transfer,
                                  const trf_exchange *exchange) {
     if (party->device->host_visible)
-        return swap(party, transfer, exchange, NULL);
+        return exchange_in_place(party, transfer, exchange);
+    size_t bytes = staged_bytes(exchange->passages, exchange->passages + exchange->count);
+    if (exchange->sends)
+        return add_to_parcel(party, transfer, exchange, bytes);
+    if (!exchange->continues)
+        TRF_TRY(trf_transfer_flush(party, transfer));
     void *staged;
-    TRF_TRY(claim(party, transfer,
-                  staged_bytes(exchange->passages, exchange->passages + exchange->count), &staged));
-    if (!exchange->sends) {
-        TRF_TRY(swap(party, transfer, exchange, staged));
-        return copy_passages(party, exchange, staged);
-    }
-    TRF_TRY(copy_passages(party, exchange, staged));
-    TRF_TRY(party->device->ops->wait(party->device, &party->error));
-    /* The next kernels can be started first, and run during the send. */
-    transfer->unsent = exchange;
-    transfer->unsent_at = staged;
-    return TRF_OK;
+    TRF_TRY(claim(party, transfer, bytes, &staged));
+    TRF_TRY(receive_strips(party, transfer, exchange, staged));
+    return copy_passages(party, exchange, staged);
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Products go to the tensor cores, so that graphs hold GEMMs as well as kernels. */
-static const trf_gpu_tuning by_limbs = {.method = TRF_GPU_BY_LIMBS};
+static const trf_gpu_tuning by_limbs = {TRF_GPU_BY_LIMBS, .slice = TEST_GPU_SLICE};
 
 /* Stands between a device and its driver, to count calls and spoil recordings. */
 static struct {
@@ -156,13 +156,13 @@ static void small_copies_share_a_launch(void **state) {
     job_end(&j);
 }
 
-enum { COPIED_WORDS = 80000 };
+enum { COPIED_WORDS = 330000 };
 
 /* One copy of a few bytes or very many, near the start of the array or of its second half, so that
  * it often meets the last. The host's end is pinned or not, at any alignment. */
 static void copy_at_random(job *j, uint64_t *pageable, uint64_t seed) {
     const trf_device_ops *ops = j->device->ops;
-    size_t bytes = test_word(&seed) % 16 ? test_word(&seed) % 100 : test_word(&seed) % 300000;
+    size_t bytes = test_word(&seed) % 16 ? test_word(&seed) % 100 : test_word(&seed) % 1300000;
     size_t half = test_word(&seed) % 2 * (COPIED_WORDS / 2);
     uint64_t *words = j->words + half + test_word(&seed) % 64;
     uint64_t *others = j->words + (COPIED_WORDS / 2 - half) + test_word(&seed) % 64;
@@ -189,6 +189,53 @@ static void copies_keep_their_order(void **state) {
         job_wait(&t.gpu);
         assert_false(memcmp(t.gpu.host, t.cpu.host, sizeof pageable[0]));
         assert_false(memcmp(pageable[0], pageable[1], sizeof pageable[0]));
+        assert_true(jobs_agree(&t.gpu, &t.cpu));
+        end_twins(&t);
+    }
+}
+
+/* The array has an input and an output of `count` words, and then room for packed results. */
+static void start_chain(job *j, trf_device *device, int64_t count) {
+    job_start(j, device, 3 * (size_t)count, 3);
+    trf_slot pad = {TRF_SLOT_REGISTER, .number = 0}, in = {TRF_SLOT_MEMORY, .memory = j->words};
+    trf_slot out = {TRF_SLOT_MEMORY, .memory = j->words + count};
+    trf_slot packed = {TRF_SLOT_MEMORY, .memory = j->words + 2 * count};
+    j->instructions[0] = (trf_instruction){TRF_OP_RANDOM, 1, .dst = pad, .immediate = 9};
+    j->instructions[1] = (trf_instruction){TRF_OP_ADD, .dst = out, in, .b = pad};
+    j->instructions[2] = (trf_instruction){TRF_OP_PACK, .dst = packed, out, .immediate = 13};
+    j->kernels[0] = (trf_kernel){TRF_KERNEL_CHAIN, .chain = {count, 3, 1, j->instructions}};
+    job_prepare(j, 1);
+}
+
+/* Its input is still on its way when the lanes begin, and its run's number changes within them. */
+static void launch_by_slices(job *j, int64_t count, uint64_t run) {
+    trf_device *gpu = j->device;
+    assert_int_equal(gpu->ops->upload(gpu, j->words, j->host, 8 * (size_t)count, NULL), TRF_OK);
+    for (int64_t first = 0; first < count; first += gpu->slice) {
+        size_t bytes = 8 * (size_t)(count - first < gpu->slice ? count - first : gpu->slice);
+        uint64_t *out = j->words + count + first;
+        assert_int_equal(gpu->ops->use_lane(gpu, first / gpu->slice % 2, NULL), TRF_OK);
+        assert_int_equal(gpu->ops->launch_slice(gpu, j->batch, run, first, NULL), TRF_OK);
+        assert_int_equal(gpu->ops->download(gpu, j->host + count + first, out, bytes, NULL),
+                         TRF_OK);
+    }
+    assert_int_equal(gpu->ops->set_mark(gpu, 1, NULL), TRF_OK);
+    assert_int_equal(gpu->ops->use_lane(gpu, TRF_NO_LANE, NULL), TRF_OK);
+}
+
+static void slices_in_two_lanes_give_the_whole_chain(void **state) {
+    const pair *devices = *state;
+    for (int64_t slices = 3; slices <= 4; slices++) {
+        int64_t count = slices * devices->gpu->slice - 5;
+        twins t;
+        start_chain(&t.gpu, devices->gpu, count);
+        start_chain(&t.cpu, devices->cpu, count);
+        t.gpu.host[count - 1] = t.cpu.host[count - 1] = 0;
+        job_upload(&t.cpu);
+        job_launch(&t.cpu, (uint64_t)slices);
+        launch_by_slices(&t.gpu, count, (uint64_t)slices);
+        assert_int_equal(devices->gpu->ops->wait_for_mark(devices->gpu, 1, NULL), TRF_OK);
+        assert_false(memcmp(t.gpu.host, job_read(&t.cpu), 16 * (size_t)count));
         assert_true(jobs_agree(&t.gpu, &t.cpu));
         end_twins(&t);
     }
@@ -244,6 +291,7 @@ int main(void) {
                                        ON_A_PAIR(a_graph_holds_a_batch_of_gemms),
                                        ON_A_PAIR(small_copies_share_a_launch),
                                        ON_A_PAIR(copies_keep_their_order),
+                                       ON_A_PAIR(slices_in_two_lanes_give_the_whole_chain),
                                        ON_A_PAIR(out_of_memory_gives_the_size_and_harms_nothing),
                                        cmocka_unit_test(three_threads_share_the_gpu)};
     return cmocka_run_group_tests(tests, NULL, NULL);

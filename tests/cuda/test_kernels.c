@@ -11,7 +11,8 @@
 static bool large;
 
 static trf_device *open_gpu(trf_gpu_method method, int64_t scratch_bytes) {
-    return test_gpu_device(test_gpu_driver(), (trf_gpu_tuning){method, scratch_bytes});
+    return test_gpu_device(test_gpu_driver(),
+                           (trf_gpu_tuning){method, .scratch_bytes = scratch_bytes});
 }
 
 static void run_cases(trf_device *device, enum trf_kernel_kind kind, int cases) {

@@ -28,6 +28,44 @@ static void nothing_happens_before_wait(void **state) {
     }
 }
 
+static void a_mark_leaves_later_copies_undone(void **state) {
+    (void)state;
+    for (int i = 0; i < 2; i++) {
+        trf_device *device = test_device_named("opaque,emulated", i);
+        job j;
+        job_start(&j, device, 2, 1);
+        j.host[0] = j.host[1] = 0;
+        for (int mark = 0; mark < 2; mark++) {
+            assert_int_equal(device->ops->download(device, j.host + mark, j.words, 8, NULL),
+                             TRF_OK);
+            assert_int_equal(device->ops->set_mark(device, mark, NULL), TRF_OK);
+        }
+        assert_int_equal(device->ops->wait_for_mark(device, 0, NULL), TRF_OK);
+        assert_true(j.host[0] && !j.host[1]);
+        job_end(&j);
+        device->ops->close(device);
+    }
+}
+
+static void a_stream_waits_for_the_other_only_if_it_follows(void **state) {
+    (void)state;
+    trf_gpu_driver *driver = emulated_gpu_new();
+    trf_device *device = test_gpu_device(driver, (trf_gpu_tuning){0});
+    job j;
+    job_start(&j, device, 1, 1);
+    j.host[0] = 0;
+    driver->stream = 1;
+    assert_int_equal(driver->ops->copy(driver, TRF_GPU_DOWN, j.host, j.words, 8, NULL), TRF_OK);
+    driver->stream = 0;
+    job_wait(&j);
+    assert_int_equal(j.host[0], 0);
+    assert_int_equal(driver->ops->follow(driver, NULL), TRF_OK);
+    job_wait(&j);
+    assert_int_not_equal(j.host[0], 0);
+    job_end(&j);
+    device->ops->close(device);
+}
+
 static void opaque_pointers_lead_nowhere(void **state) {
     (void)state;
     trf_device *device = test_device_named("opaque", 0);
@@ -68,8 +106,11 @@ static void the_int8_gemm_keeps_the_rules_of_cublas(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(nothing_happens_before_wait),
-                                       cmocka_unit_test(opaque_pointers_lead_nowhere),
-                                       cmocka_unit_test(the_int8_gemm_keeps_the_rules_of_cublas)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nothing_happens_before_wait),
+        cmocka_unit_test(a_mark_leaves_later_copies_undone),
+        cmocka_unit_test(a_stream_waits_for_the_other_only_if_it_follows),
+        cmocka_unit_test(opaque_pointers_lead_nowhere),
+        cmocka_unit_test(the_int8_gemm_keeps_the_rules_of_cublas)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

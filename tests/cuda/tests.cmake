@@ -9,11 +9,13 @@ endfunction()
 rerun_on(cuda cuda_test_kernels large)
 rerun_on(cuda cuda_test_batches)
 rerun_on(cuda cuda_test_mixed)
+rerun_on(cuda runtime_test_streaming)
 
 add_executable(cuda_bench cuda/programs/bench.c cuda/programs/gemm_bench.c
                           cuda/programs/host_bench.c cuda/programs/kernel_bench.c
-                          cuda/programs/layer_bench.c cuda/programs/timeless_gpu.c)
-target_link_libraries(cuda_bench PRIVATE cuda_helpers trefoil_commands)
+                          cuda/programs/layer_bench.c)
+target_link_libraries(cuda_helpers PRIVATE trefoil_commands) # for the cases of `trefoil bench`
+target_link_libraries(cuda_bench PRIVATE cuda_helpers)
 add_test(NAME cuda_bench_gemm COMMAND cuda_bench gemm 40)
 add_test(NAME cuda_bench_host COMMAND cuda_bench host softmax)
 add_test(NAME cuda_bench_kernels COMMAND cuda_bench kernels)
@@ -44,7 +46,7 @@ endforeach()
 set_tests_properties(mpc_ops_test_table mpc_ops_test_table_on_opaque PROPERTIES COST 90) # start early
 
 # What scripts/gpu-check packs. Each of the suites runs there with TREFOIL_TEST_DEVICE=cuda.
-list(APPEND suites cuda_test_mixed)
+list(APPEND suites cuda_test_mixed runtime_test_streaming)
 set(packed ${suites} cuda_test_kernels cuda_test_batches cuda_bench trefoil_cli)
 add_custom_target(gpu_check_programs)
 add_dependencies(gpu_check_programs ${packed})

@@ -157,10 +157,23 @@ static void threads_share_a_slice(void **state) {
     assert_true(t.sliced_values[0] > 0);
 }
 
-/* At this size the bit planes of a comparison are streamed too, several in a bundle. */
-static void a_device_without_slices_understands_those_with(void **state) {
+/* A GPU has two slices under way, so only a longer value can do with less than all its memory. */
+static void a_gpu_streams_too(void **state) {
     (void)state;
-    static const char *const mixes[] = {"opaque,cpu,cpu", "cpu,cpu,opaque", "cpu,emulated,cpu"};
+    static const int64_t counts[] = {TEST_GPU_SLICE + 1, 2 * TEST_GPU_SLICE, 2 * TEST_GPU_SLICE + 1,
+                                     4 * TEST_GPU_SLICE - 63};
+    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
+        trial t = {.count = counts[i], .devices = test_gpu_name()};
+        expect_success(&t);
+        for (int p = 0; p < 3; p++)
+            assert_int_equal(t.sliced_values[p] > 0, t.count > 2 * TEST_GPU_SLICE);
+    }
+}
+
+/* At this size the bit planes of a comparison are streamed too, several in a bundle. */
+static void devices_with_other_slices_understand_each_other(void **state) {
+    (void)state;
+    static const char *const mixes[] = {"opaque,cpu,emulated", "cpu,emulated,opaque"};
     for (size_t i = 0; i < sizeof mixes / sizeof *mixes; i++)
         expect_success(&(trial){.count = 5 * SLICE + 77, .devices = mixes[i]});
 }
@@ -170,6 +183,7 @@ static void rounds_larger_than_the_window_do_not_deadlock(void **state) {
     expect_success(&(trial){.count = LONG});
     expect_success(&(trial){.count = LONG, .networked = true});
     expect_success(&(trial){.count = LONG, .devices = "cpu,opaque,opaque"});
+    expect_success(&(trial){.count = LONG, .networked = true, .devices = "opaque"});
 }
 
 static void a_party_that_fails_in_mid_stream_is_named(void **state) {
@@ -183,6 +197,16 @@ static void a_party_that_fails_in_mid_stream_is_named(void **state) {
                 assert_non_null(strstr(t.errors[p].message,
                                        p == culprit ? "the device broke" : blame[culprit]));
         }
+}
+
+/* The emulator checks that both lanes are idle when their memory is released. */
+static void a_gpu_that_fails_in_mid_stream_is_left_in_order(void **state) {
+    (void)state;
+    for (int slice = 2; slice <= 3; slice++) {
+        trial t = {4 * TEST_GPU_SLICE, .devices = test_gpu_name(), .failing_slice = slice};
+        assert_int_equal(run(&t), TRF_ERROR_DEVICE);
+        assert_non_null(strstr(t.errors[0].message, "the device broke"));
+    }
 }
 
 /* A product's two shares are its result, and nothing else of its size needs memory. */
@@ -210,9 +234,11 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_size_around_a_slices_edge_is_right),
         cmocka_unit_test(threads_share_a_slice),
-        cmocka_unit_test(a_device_without_slices_understands_those_with),
+        cmocka_unit_test(a_gpu_streams_too),
+        cmocka_unit_test(devices_with_other_slices_understand_each_other),
         cmocka_unit_test(rounds_larger_than_the_window_do_not_deadlock),
         cmocka_unit_test(a_party_that_fails_in_mid_stream_is_named),
+        cmocka_unit_test(a_gpu_that_fails_in_mid_stream_is_left_in_order),
         cmocka_unit_test(a_product_keeps_no_message_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -48,10 +48,11 @@ trf_device *test_device_named(const char *names, int party) {
     const char *name = names;
     for (int i = 0; i < party; i++)
         name = strchr(name, ',') ? strchr(name, ',') + 1 : names;
+    const trf_gpu_tuning tuning = {.slice = TEST_GPU_SLICE};
     if (starts_with_name(name, "cuda"))
-        return test_gpu_device(real_driver(), (trf_gpu_tuning){0});
+        return test_gpu_device(real_driver(), tuning);
     if (starts_with_name(name, "emulated"))
-        return test_gpu_device(emulated_gpu_new(), (trf_gpu_tuning){0});
+        return test_gpu_device(emulated_gpu_new(), tuning);
     trf_device *cpu;
     trf_error error = {0};
     require(!trf_cpu_open(TRF_CPU_BEST, 1, &cpu, &error), error.message);

@@ -11,6 +11,9 @@
 
 #include "device/cuda/driver.h"
 
+/* That of a GPU that is chosen by name: short, so that tests of modest size stream. */
+enum { TEST_GPU_SLICE = 1 << 13 };
+
 /* The device of the name at place `party`, modulo their number, in such a list. */
 trf_device *test_device_named(const char *names, int party);
 

@@ -1,8 +1,8 @@
 /* A GPU driver for the host, under which the CUDA back end runs as it is, kernels and all.
  *
- * It is as unkind as CUDA may be: nothing runs before `wait`, fresh memory holds junk, and blocks
- * and threads run out of order. It ends the program if the driver's contract is broken, or if
- * memory is released unwiped or not at all. */
+ * It is as unkind as CUDA may be: nothing runs until it is waited for, fresh memory holds junk, and
+ * blocks and threads run out of order. It ends the program if the driver's contract is broken, or
+ * if memory is released unwiped or not at all. */
 #ifndef TESTS_SUPPORT_EMULATED_GPU_H
 #define TESTS_SUPPORT_EMULATED_GPU_H
 

@@ -15,12 +15,14 @@ typedef struct command {
     size_t bytes;
     trf_kernel_list *batch; /* the inner device's, if this is a launch */
     uint64_t run;
+    int64_t first; /* of its slice, or -1 for the whole */
 } command;
 
 typedef struct opaque {
     trf_device base, *inner;
     ledger memory, pinned;
     TRF_LIST(command) queue;
+    size_t marks[TRF_MARKS]; /* how much of the queue is before each */
     bus_traffic traffic;
 } opaque;
 
@@ -43,22 +45,46 @@ static uint64_t *uncover_range(const opaque *o, const uint64_t *words, size_t by
     return uncover(words);
 }
 
-static trf_status drain(opaque *o, trf_error *error) {
+/* Does the first `count` commands, and takes them off the queue. */
+static trf_status perform(opaque *o, size_t count, trf_error *error) {
+    const trf_device_ops *ops = o->inner->ops;
     trf_status status = TRF_OK;
-    for (size_t i = 0; i < o->queue.count && !status; i++) {
+    for (size_t i = 0; i < count && !status; i++) {
         const command *work = &o->queue.items[i];
-        if (work->batch)
-            status = o->inner->ops->launch(o->inner, work->batch, work->run, error);
+        if (work->batch && work->first >= 0)
+            status = ops->launch_slice(o->inner, work->batch, work->run, work->first, error);
+        else if (work->batch)
+            status = ops->launch(o->inner, work->batch, work->run, error);
         else if (work->bytes)
             memcpy(work->to, work->from, work->bytes);
     }
-    o->queue.count = 0;
+    o->queue.count -= count;
+    if (o->queue.count)
+        memmove(o->queue.items, o->queue.items + count, o->queue.count * sizeof(command));
+    for (int i = 0; i < TRF_MARKS; i++)
+        o->marks[i] -= o->marks[i] < count ? o->marks[i] : count;
     return status;
+}
+
+static trf_status drain(opaque *o, trf_error *error) {
+    return perform(o, o->queue.count, error);
 }
 
 static trf_status wait(trf_device *device, trf_error *error) {
     opaque_of(device)->traffic.waits++;
     return drain(opaque_of(device), error);
+}
+
+static trf_status set_mark(trf_device *device, int mark, trf_error *error) {
+    (void)error;
+    opaque_of(device)->marks[mark] = opaque_of(device)->queue.count;
+    return TRF_OK;
+}
+
+static trf_status wait_for_mark(trf_device *device, int mark, trf_error *error) {
+    opaque *o = opaque_of(device);
+    o->traffic.waits++;
+    return perform(o, o->marks[mark], error);
 }
 
 static trf_status allocate(trf_device *device, size_t bytes, uint64_t **memory, trf_error *error) {
@@ -220,10 +246,15 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
     return status;
 }
 
+static trf_status launch_slice(trf_device *device, trf_kernel_list *batch, uint64_t run,
+                               int64_t first, trf_error *error) {
+    command work = {.batch = ((opaque_batch *)batch)->inner, .run = run, .first = first};
+    return queue(opaque_of(device), work, error);
+}
+
 static trf_status launch(trf_device *device, trf_kernel_list *batch, uint64_t run,
                          trf_error *error) {
-    command work = {.batch = ((opaque_batch *)batch)->inner, .run = run};
-    return queue(opaque_of(device), work, error);
+    return launch_slice(device, batch, run, -1, error);
 }
 
 static void close_opaque(trf_device *device) {
@@ -244,14 +275,18 @@ trf_device *opaque_device_new(trf_device *inner) {
                                        .download = download,
                                        .copy = copy,
                                        .wait = wait,
+                                       .set_mark = set_mark,
+                                       .wait_for_mark = wait_for_mark,
                                        .set_keys = set_keys,
                                        .prepare = prepare,
                                        .launch = launch,
+                                       .launch_slice = launch_slice,
                                        .discard = discard,
                                        .close = close_opaque};
     opaque *o = calloc(1, sizeof *o);
     require(o && inner->host_visible, "the inner device shows its memory to the host");
-    *o = (opaque){{.ops = &ops, .name = "opaque"}, .inner = inner};
+    *o = (opaque){{.ops = &ops, .name = "opaque", .slice = inner->slice, .lanes = 1},
+                  .inner = inner};
     return &o->base;
 }
 
@@ -259,4 +294,8 @@ bus_traffic opaque_device_traffic(trf_device *device) {
     bus_traffic traffic = opaque_of(device)->traffic;
     opaque_of(device)->traffic = (bus_traffic){0};
     return traffic;
+}
+
+size_t opaque_device_queued(trf_device *device) {
+    return opaque_of(device)->queue.count;
 }

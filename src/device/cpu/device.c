@@ -212,7 +212,8 @@ trf_status trf_cpu_open(trf_cpu_level level, int threads, trf_device **device, t
     *cpu = (cpu_device){.device = {.ops = &ops,
                                    .name = found.name,
                                    .host_visible = true,
-                                   .slice = trf_cpu_slice(threads)},
+                                   .slice = trf_cpu_slice(threads),
+                                   .lanes = 1},
                         .level = found,
                         .threads = threads};
     trf_status status = start_workers(cpu, error);

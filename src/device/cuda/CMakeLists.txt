@@ -3,7 +3,8 @@ set(TREFOIL_CUDA_ARCHITECTURES "80;90" CACHE STRING
     "Compute capabilities to compile for, in rising order; newer GPUs get the last one's PTX")
 
 # All but the driver is plain C. It is in every build, so that every build can test it.
-target_sources(trefoil_internal PRIVATE contract.c copies.c device.c keys.c limbs.c program.c)
+target_sources(trefoil_internal PRIVATE batch.c contract.c copies.c device.c keys.c limbs.c program.c
+                                        queue.c)
 
 set(refusal none)
 if(TREFOIL_CUDA)

@@ -1,7 +1,7 @@
 /* All that the GPU back end asks of CUDA. Tests put an emulator here, and run the rest as it is.
  *
- * A driver has one stream: copies, launches, GEMMs and replays are queued on it and run in order,
- * so the failure of one may be reported by a later call. */
+ * Copies, launches, GEMMs and replays are queued on a stream and run there in order, so the failure
+ * of one may be reported by a later call. GEMMs and graphs are for stream 0. */
 #ifndef TRF_DEVICE_CUDA_DRIVER_H
 #define TRF_DEVICE_CUDA_DRIVER_H
 
@@ -9,6 +9,8 @@
 #include "device/device.h"
 
 typedef struct trf_gpu_driver trf_gpu_driver;
+
+enum { TRF_GPU_STREAMS = 2 };
 
 typedef enum trf_gpu_memory { TRF_GPU_ON_DEVICE, TRF_GPU_PINNED } trf_gpu_memory;
 typedef enum trf_gpu_direction { TRF_GPU_UP, TRF_GPU_DOWN, TRF_GPU_WITHIN } trf_gpu_direction;
@@ -40,6 +42,14 @@ typedef struct trf_gpu_driver_ops {
                        trf_error *);
     trf_status (*wait)(trf_gpu_driver *, trf_error *);
 
+    /* The stream's later work waits for all that the other stream has been given so far. */
+    trf_status (*follow)(trf_gpu_driver *, trf_error *);
+
+    /* An event, numbered below TRF_MARKS, stands for the stream's work before it was last recorded.
+     */
+    trf_status (*record)(trf_gpu_driver *, int event, trf_error *);
+    trf_status (*wait_for_event)(trf_gpu_driver *, int event, trf_error *);
+
     /* Between these two, launches and GEMMs are recorded and not run, and no other call is allowed.
      * The graph is NULL if the recording failed, which harms nothing else. */
     trf_status (*begin_graph)(trf_gpu_driver *, trf_error *);
@@ -55,6 +65,7 @@ struct trf_gpu_driver {
     const trf_gpu_driver_ops *ops;
     char name[272];
     int64_t processors, memory_bytes;
+    int stream; /* the one that calls are for; the driver's user sets it */
 };
 
 typedef enum trf_gpu_method {
@@ -64,10 +75,11 @@ typedef enum trf_gpu_method {
     TRF_GPU_BY_LIMBS  /* on the int8 tensor cores */
 } trf_gpu_method;
 
-/* How contractions are done. Zeros are the defaults; the rest is for tests and benchmarks. */
+/* Zeros are the defaults; the rest is for tests and benchmarks. */
 typedef struct trf_gpu_tuning {
-    trf_gpu_method method;
+    trf_gpu_method method; /* of contractions */
     int64_t scratch_bytes; /* the most that limbs may take, if one tile of one cut fits in it */
+    int64_t slice;         /* see trf_device */
 } trf_gpu_tuning;
 
 /* The driver of the first GPU that CUDA shows. `cublas` is as for trf_cuda_open. */

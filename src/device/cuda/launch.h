@@ -15,7 +15,7 @@ enum {
     TRF_GPU_TILE_DEPTH = 16,
     TRF_GPU_THIN_ROWS = 4,   /* that a thread of a thin product multiplies each word by */
     TRF_GPU_SUM_LOADS = 4,   /* that it has under way at a time */
-    TRF_GPU_COPIES = 12,     /* in a launch */
+    TRF_GPU_COPIES = 24,     /* in a launch */
     TRF_GPU_SUM_RESULTS = 8, /* for which a thread sums, */
     TRF_GPU_SUM_ROWS = 512,  /* from so many rows */
     TRF_GPU_LIMBS = 8,
@@ -58,7 +58,12 @@ typedef struct trf_gpu_walk {
     uint32_t inner_count, inner_at;
 } trf_gpu_walk;
 
-typedef enum trf_gpu_place { TRF_GPU_CONSTANT, TRF_GPU_REGISTER, TRF_GPU_MEMORY } trf_gpu_place;
+typedef enum trf_gpu_place {
+    TRF_GPU_CONSTANT,
+    TRF_GPU_REGISTER,
+    TRF_GPU_MEMORY,
+    TRF_GPU_SLICED
+} trf_gpu_place;
 
 typedef union trf_gpu_slot {
     uint64_t value; /* the constant, or the register's number */
@@ -69,6 +74,7 @@ typedef union trf_gpu_slot {
 typedef struct __attribute__((aligned(16))) trf_gpu_operation {
     uint8_t op, key;                     /* a trf_opcode, and the key of TRF_OP_RANDOM */
     uint8_t dst_place, a_place, b_place; /* each a trf_gpu_place */
+    uint8_t memory_place;                /* that of the instruction's `memory` */
     trf_gpu_slot dst, a, b;
 } trf_gpu_operation;
 
@@ -101,7 +107,8 @@ typedef struct trf_gpu_copies {
 
 /* Shared memory holds the AES table, if the chain has pads, and then the instructions. */
 typedef struct trf_gpu_chain {
-    int64_t count;
+    int64_t first, end;  /* the elements to do; `first` is even */
+    int64_t sliced_mask; /* one less than the length of a sliced array */
     uint32_t length, instructions_at;
     uint32_t aes_bytes;
 } trf_gpu_chain;

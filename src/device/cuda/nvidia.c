@@ -26,9 +26,13 @@
  * graph is recorded. */
 enum { FIRST_GPU = 0, WORKSPACE_BYTES = 32 << 20 };
 
+/* One event more than the device's marks, by which a stream follows the other. */
+enum { FOLLOWED = TRF_MARKS, EVENTS };
+
 typedef struct nvidia {
     trf_gpu_driver base;
-    cudaStream_t stream;
+    cudaStream_t streams[TRF_GPU_STREAMS];
+    cudaEvent_t events[EVENTS];
     const char *named_library; /* NULL, or the user's choice */
     void *library, *workspace;
     cublasHandle_t cublas;
@@ -41,6 +45,10 @@ typedef struct nvidia {
 static nvidia *enter(trf_gpu_driver *driver) {
     (void)cudaSetDevice(FIRST_GPU);
     return (nvidia *)driver;
+}
+
+static cudaStream_t stream_of(trf_gpu_driver *driver) {
+    return enter(driver)->streams[driver->stream];
 }
 
 static trf_status check(cudaError_t result, const char *action, trf_error *error) {
@@ -88,7 +96,7 @@ static trf_status copy(trf_gpu_driver *driver, trf_gpu_direction direction, void
     static const enum cudaMemcpyKind kinds[] = {[TRF_GPU_UP] = cudaMemcpyHostToDevice,
                                                 [TRF_GPU_DOWN] = cudaMemcpyDeviceToHost,
                                                 [TRF_GPU_WITHIN] = cudaMemcpyDeviceToDevice};
-    return check(cudaMemcpyAsync(to, from, bytes, kinds[direction], enter(driver)->stream),
+    return check(cudaMemcpyAsync(to, from, bytes, kinds[direction], stream_of(driver)),
                  "copy memory", error);
 }
 
@@ -96,9 +104,9 @@ static trf_status launch(trf_gpu_driver *driver, const trf_gpu_launch *argument,
     dim3 grid = {argument->blocks, 1, 1}, block = {0, 1, 1};
     const void *entry = trf_gpu_entry(argument->kernel, &block.x);
     void *arguments[] = {(void *)argument};
-    return check(cudaLaunchKernel(entry, grid, block, arguments, argument->shared_bytes,
-                                  enter(driver)->stream),
-                 "launch a kernel", error);
+    return check(
+        cudaLaunchKernel(entry, grid, block, arguments, argument->shared_bytes, stream_of(driver)),
+        "launch a kernel", error);
 }
 
 /* The library stays mapped: it is slow to load, and its own runtime ends with the process. One that
@@ -125,7 +133,7 @@ static trf_status start_cublas(nvidia *n, bool *absent, trf_error *error) {
     cublasHandle_t cublas;
     TRF_TRY(check_cublas(n, n->cublasCreate_v2(&cublas), "start", error));
     /* In this order: setting the stream resets the workspace. */
-    cublasStatus_t result = n->cublasSetStream_v2(cublas, n->stream);
+    cublasStatus_t result = n->cublasSetStream_v2(cublas, n->streams[0]);
     if (result == CUBLAS_STATUS_SUCCESS)
         result = n->cublasSetWorkspace_v2(cublas, n->workspace, WORKSPACE_BYTES);
     if (result == CUBLAS_STATUS_SUCCESS)
@@ -170,19 +178,39 @@ static trf_status gemm(trf_gpu_driver *driver, const trf_gpu_gemm *g, char *scra
 }
 
 static trf_status wait(trf_gpu_driver *driver, trf_error *error) {
-    return check(cudaStreamSynchronize(enter(driver)->stream), "finish its work", error);
+    return check(cudaStreamSynchronize(stream_of(driver)), "finish its work", error);
+}
+
+/* A stream waits for what the event holds at this call, so the event can be recorded again. */
+static trf_status follow(trf_gpu_driver *driver, trf_error *error) {
+    const nvidia *n = enter(driver);
+    cudaError_t result = cudaEventRecord(n->events[FOLLOWED], n->streams[!driver->stream]);
+    if (result == cudaSuccess)
+        result = cudaStreamWaitEvent(n->streams[driver->stream], n->events[FOLLOWED],
+                                     cudaEventWaitDefault);
+    return check(result, "order its streams", error);
+}
+
+static trf_status record(trf_gpu_driver *driver, int event, trf_error *error) {
+    const nvidia *n = enter(driver);
+    return check(cudaEventRecord(n->events[event], n->streams[driver->stream]), "record an event",
+                 error);
+}
+
+static trf_status wait_for_event(trf_gpu_driver *driver, int event, trf_error *error) {
+    return check(cudaEventSynchronize(enter(driver)->events[event]), "finish its work", error);
 }
 
 /* The global mode would forbid other parties' threads to allocate meanwhile. */
 static trf_status begin_graph(trf_gpu_driver *driver, trf_error *error) {
-    return check(cudaStreamBeginCapture(enter(driver)->stream, cudaStreamCaptureModeThreadLocal),
+    return check(cudaStreamBeginCapture(stream_of(driver), cudaStreamCaptureModeThreadLocal),
                  "record a graph", error);
 }
 
 static void *end_graph(trf_gpu_driver *driver) {
     cudaGraph_t recording;
     cudaGraphExec_t graph;
-    if (cudaStreamEndCapture(enter(driver)->stream, &recording) != cudaSuccess)
+    if (cudaStreamEndCapture(stream_of(driver), &recording) != cudaSuccess)
         return NULL;
     cudaError_t result = cudaGraphInstantiateWithFlags(&graph, recording, 0);
     (void)cudaGraphDestroy(recording);
@@ -190,7 +218,7 @@ static void *end_graph(trf_gpu_driver *driver) {
 }
 
 static trf_status replay(trf_gpu_driver *driver, void *graph, trf_error *error) {
-    return check(cudaGraphLaunch(graph, enter(driver)->stream), "launch a graph", error);
+    return check(cudaGraphLaunch(graph, stream_of(driver)), "launch a graph", error);
 }
 
 static void discard_graph(trf_gpu_driver *driver, void *graph) {
@@ -201,15 +229,17 @@ static void discard_graph(trf_gpu_driver *driver, void *graph) {
 static void close_driver(trf_gpu_driver *driver) {
     nvidia *n = enter(driver);
     if (n->workspace) { /* it may hold partial sums of shares */
-        (void)cudaMemsetAsync(n->workspace, 0, WORKSPACE_BYTES, n->stream);
-        (void)cudaStreamSynchronize(n->stream);
+        (void)cudaMemsetAsync(n->workspace, 0, WORKSPACE_BYTES, n->streams[0]);
+        (void)cudaStreamSynchronize(n->streams[0]);
     }
     if (n->cublas)
         (void)n->cublasDestroy_v2(n->cublas);
     if (n->workspace)
         (void)cudaFree(n->workspace);
-    if (n->stream)
-        (void)cudaStreamDestroy(n->stream);
+    for (int i = 0; i < EVENTS && n->events[i]; i++)
+        (void)cudaEventDestroy(n->events[i]);
+    for (int i = 0; i < TRF_GPU_STREAMS && n->streams[i]; i++)
+        (void)cudaStreamDestroy(n->streams[i]);
     if (n->library)
         dlclose(n->library);
     free(n);
@@ -222,6 +252,9 @@ static const trf_gpu_driver_ops ops = {.allocate = allocate,
                                        .launch = launch,
                                        .gemm = gemm,
                                        .wait = wait,
+                                       .follow = follow,
+                                       .record = record,
+                                       .wait_for_event = wait_for_event,
                                        .begin_graph = begin_graph,
                                        .end_graph = end_graph,
                                        .replay = replay,
@@ -268,9 +301,16 @@ static trf_status describe_gpu(trf_gpu_driver *driver, trf_error *error) {
 static trf_status start(nvidia *n, trf_error *error) {
     TRF_TRY(describe_gpu(&n->base, error));
     /* A blocking stream would wait for, and have its recordings spoiled by, the default stream. */
-    cudaStream_t stream;
-    TRF_TRY(check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "start", error));
-    n->stream = stream;
+    for (int i = 0; i < TRF_GPU_STREAMS; i++) {
+        cudaStream_t stream;
+        TRF_TRY(check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "start", error));
+        n->streams[i] = stream;
+    }
+    for (int i = 0; i < EVENTS; i++) {
+        cudaEvent_t event;
+        TRF_TRY(check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "start", error));
+        n->events[i] = event;
+    }
     return TRF_OK;
 }
 

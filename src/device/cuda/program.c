@@ -73,7 +73,7 @@ void trf_gpu_add_zeros(trf_gpu_program *program, uint64_t *out, int64_t count) {
 
 static uint8_t place_of(trf_slot slot) {
     if (slot.kind == TRF_SLOT_MEMORY)
-        return TRF_GPU_MEMORY;
+        return slot.sliced ? TRF_GPU_SLICED : TRF_GPU_MEMORY;
     return slot.kind == TRF_SLOT_REGISTER ? TRF_GPU_REGISTER : TRF_GPU_CONSTANT;
 }
 
@@ -89,9 +89,15 @@ static trf_gpu_operation operation_of(const trf_instruction *from) {
                                .dst_place = place_of(from->dst),
                                .a_place = place_of(from->a),
                                .b_place = place_of(from->b),
+                               .memory_place =
+                                   from->memory_sliced ? TRF_GPU_SLICED : TRF_GPU_MEMORY,
                                .dst = slot_of(from->dst),
                                .a = slot_of(from->a),
                                .b = slot_of(from->b)};
+}
+
+int64_t trf_gpu_chain_blocks(int64_t elements) {
+    return TRF_CEILING(TRF_CEILING(elements, 2), TRF_GPU_AES_THREADS);
 }
 
 static void add_chain(trf_gpu_program *program, const trf_chain *chain) {
@@ -99,7 +105,9 @@ static void add_chain(trf_gpu_program *program, const trf_chain *chain) {
     trf_gpu_launch launch = {.kernel = chain->registers <= TRF_GPU_FEW_REGISTERS
                                            ? trf_gpu_kernel_chain
                                            : trf_gpu_kernel_wide_chain,
-                             .chain = {.count = chain->count, .length = chain->length}};
+                             .chain = {.end = chain->count,
+                                       .sliced_mask = program->tuning.slice * TRF_GPU_STREAMS - 1,
+                                       .length = chain->length}};
     for (uint32_t i = 0; i < chain->length; i++) {
         const trf_instruction *from = &chain->instructions[i];
         instructions[i] =
@@ -115,8 +123,7 @@ static void add_chain(trf_gpu_program *program, const trf_chain *chain) {
     size_t bytes = chain->length * sizeof *instructions;
     launch.chain.instructions_at = add_table(program, instructions, bytes);
     launch.shared_bytes = launch.chain.aes_bytes + (uint32_t)bytes;
-    trf_gpu_add_launch(program, launch,
-                       TRF_CEILING(TRF_CEILING(chain->count, 2), TRF_GPU_AES_THREADS));
+    trf_gpu_add_launch(program, launch, trf_gpu_chain_blocks(chain->count));
 }
 
 static void add_planes(trf_gpu_program *program, const trf_planes *planes) {

@@ -32,9 +32,11 @@ typedef struct trf_gpu_program {
     int64_t scratch_bytes;
 } trf_gpu_program;
 
+/* A chain's steps clear what it packs into, and end with its one launch. */
 void trf_gpu_add_kernel(trf_gpu_program *program, const trf_kernel *kernel);
 
 trf_gpu_launch trf_gpu_fill_launch(uint64_t *out, int64_t count, uint64_t value);
+int64_t trf_gpu_chain_blocks(int64_t elements);
 
 /* The parts that kernels are made of. */
 void trf_gpu_add_launch(trf_gpu_program *program, trf_gpu_launch launch, int64_t blocks);

@@ -25,7 +25,8 @@ static void collect(void *user, const char *text) {
 
 static trf_device *open_gpu(mock_settings settings, warnings *seen) {
     mock_cublas = settings;
-    trf_device *gpu = test_gpu_device(test_gpu_driver(), (trf_gpu_tuning){TRF_GPU_BY_LIMBS, 0});
+    trf_device *gpu =
+        test_gpu_device(test_gpu_driver(), (trf_gpu_tuning){.method = TRF_GPU_BY_LIMBS});
     gpu->warn = seen ? collect : NULL;
     gpu->user = seen;
     return gpu;

@@ -4,7 +4,7 @@
 #include "cuda/programs/mock_runtime.h"
 
 #include "device/cuda/kernels.h"
-#include "support/emulated_gpu.h"
+#include "support/emulated_stream.h"
 #include "support/ledger.h"
 
 #include <cublas_v2.h>
@@ -12,20 +12,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct node {
-    bool is_gemm;
-    trf_gpu_launch launch;
-    trf_gpu_gemm gemm;
-} node;
-
 struct CUgraph_st {
-    TRF_LIST(node) nodes;
+    stream_commands nodes;
 };
 struct CUgraphExec_st {
     struct CUgraph_st graph;
 };
 struct CUstream_st {
+    emulated_stream work;
     cudaGraph_t recording;
+};
+struct CUevent_st {
+    stream_event captured;
 };
 struct cublasContext {
     cudaStream_t stream;
@@ -51,15 +49,16 @@ static cudaError_t outside_recording(void) {
     return cudaSuccess;
 }
 
-static cudaError_t submit(cudaStream_t stream, node work) {
-    require(has_device && stream, "work goes to the device's own stream");
-    if (stream->recording)
-        return TRF_PUSH(NULL, stream->recording->nodes, work) ? cudaSuccess
-                                                              : cudaErrorMemoryAllocation;
-    const char *fault =
-        work.is_gemm ? emulate_gemm(&work.gemm, work.launch.scratch) : emulate_launch(&work.launch);
+static cudaError_t submit(cudaStream_t stream, stream_command work) {
+    require(has_device && stream, "work goes to one of the device's own streams");
+    stream_commands *list = stream->recording ? &stream->recording->nodes : &stream->work.queue;
+    return TRF_PUSH(NULL, *list, work) ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+static cudaError_t reach(stream_event event) {
+    const char *fault = stream_reach(event);
     require(!fault, fault);
-    return cudaSuccess;
+    return outside_recording();
 }
 
 /* A kernel is known by its place in this table. */
@@ -78,7 +77,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
                 gridDim.x == launch->blocks && sharedMem == launch->shared_bytes &&
                 gridDim.y * gridDim.z * blockDim.y * blockDim.z == 1,
             "a launch has the shape that its kernel expects");
-    return submit(stream, (node){.launch = *launch});
+    return submit(stream, (stream_command){STREAM_LAUNCH, .launch = *launch});
 }
 
 cudaError_t cudaDriverGetVersion(int *driverVersion) {
@@ -142,13 +141,14 @@ cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream) {
     require(stream && kind != cudaMemcpyHostToHost, "a copy involves the device");
-    memcpy(dst, src, count);
-    return outside_recording();
+    (void)outside_recording();
+    return submit(stream, (stream_command){STREAM_COPY, dst, src, .bytes = count});
 }
 
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream) {
+    cudaError_t result = cudaStreamSynchronize(stream);
     memset(devPtr, value, count);
-    return cudaStreamSynchronize(stream);
+    return result;
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags) {
@@ -158,11 +158,37 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-    return stream ? outside_recording() : cudaErrorInvalidResourceHandle;
+    return stream ? reach(stream_end(&stream->work)) : cudaErrorInvalidResourceHandle;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+    free(stream->work.queue.items);
     return cudaFree(stream);
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
+    require(flags == cudaEventDisableTiming, "an event is of the quickest kind");
+    *event = new_object(sizeof **event);
+    return outside_recording();
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    event->captured = stream_end(&stream->work);
+    return outside_recording();
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+    (void)outside_recording();
+    return flags ? cudaErrorInvalidValue
+                 : submit(stream, (stream_command){STREAM_FOLLOW, .followed = event->captured});
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+    return reach(event->captured);
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+    return cudaFree(event);
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode) {
@@ -261,9 +287,9 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
     if (mock_cublas.fails)
         return CUBLAS_STATUS_EXECUTION_FAILED;
     mock_gemms++;
-    node work = {true, .launch.scratch = C,
-                 .gemm = {m, n, k, batchCount, .a = {(const char *)A - (char *)C, strideA, lda},
-                          .b = {(const char *)B - (char *)C, strideB, ldb},
-                          .c = {0, strideC, ldc}}};
+    stream_command work = {
+        STREAM_GEMM, C,
+        .gemm = {m, n, k, batchCount, .a = {(const char *)A - (char *)C, strideA, lda},
+                 .b = {(const char *)B - (char *)C, strideB, ldb}, .c = {0, strideC, ldc}}};
     return submit(handle->stream, work) ? CUBLAS_STATUS_ALLOC_FAILED : CUBLAS_STATUS_SUCCESS;
 }

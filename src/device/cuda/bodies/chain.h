@@ -17,13 +17,18 @@ TRF_BODY bool trf_moves_as_pair(const trf_chain_thread *thread, const uint64_t *
     return thread->has_pair && (uintptr_t)words % sizeof(trf_pair) == 0;
 }
 
+/* Where element i lies in an array. */
+TRF_BODY int64_t trf_index_in(const trf_gpu_launch *launch, uint8_t place, int64_t i) {
+    return place == TRF_GPU_SLICED ? i & launch->chain.sliced_mask : i;
+}
+
 TRF_BODY trf_pair trf_slot_load(const trf_chain_thread *thread, uint8_t place, trf_gpu_slot slot) {
     if (place == TRF_GPU_REGISTER)
         return thread->registers[slot.value];
     trf_pair pair = {slot.value, slot.value};
     if (place == TRF_GPU_CONSTANT)
         return pair;
-    const uint64_t *words = slot.memory + thread->first;
+    const uint64_t *words = slot.memory + trf_index_in(thread->launch, place, thread->first);
     if (trf_moves_as_pair(thread, words))
         return *(const trf_pair *)words;
     pair.low = words[0];
@@ -37,7 +42,7 @@ TRF_BODY void trf_slot_store(const trf_chain_thread *thread, uint8_t place, trf_
         thread->registers[slot.value] = pair;
         return;
     }
-    uint64_t *words = slot.memory + thread->first;
+    uint64_t *words = slot.memory + trf_index_in(thread->launch, place, thread->first);
     if (trf_moves_as_pair(thread, words)) {
         *(trf_pair *)words = pair;
         return;
@@ -81,7 +86,9 @@ TRF_BODY uint64_t trf_fetch_word(const trf_gpu_launch *launch,
     case TRF_OP_TAKE:
         return instruction->memory[a < instruction->immediate ? a : instruction->immediate - 1];
     case TRF_OP_BITSUM: return trf_bitsum_word(instruction, a);
-    default: return trf_unpack_word(instruction, i);
+    default:
+        return trf_unpack_word(instruction,
+                               trf_index_in(launch, instruction->operation.memory_place, i));
     }
 }
 
@@ -104,11 +111,13 @@ TRF_BODY void trf_interpret(const trf_chain_thread *thread,
                                  (uint64_t)thread->first / 2,
                                  launch->state->run << TRF_STREAM_BITS | instruction->immediate);
         break;
-    case TRF_OP_PACK:
-        trf_pack_word(instruction, thread->first, a.low);
+    case TRF_OP_PACK: {
+        int64_t at = trf_index_in(launch, operation.dst_place, thread->first);
+        trf_pack_word(instruction, at, a.low);
         if (thread->has_pair)
-            trf_pack_word(instruction, thread->first + 1, a.high);
+            trf_pack_word(instruction, at + 1, a.high);
         return;
+    }
     default:
         result.low = trf_fetch_word(launch, instruction, thread->first, a.low);
         if (thread->has_pair)
@@ -139,10 +148,10 @@ TRF_BODY void trf_run_chain(const trf_gpu_launch *launch, uint32_t block, void *
         trf_aes_spread(launch, shared);
     const trf_gpu_instruction *instructions = trf_load_instructions(launch, shared);
     TRF_THREADS(t, TRF_GPU_AES_THREADS) {
-        int64_t first = 2 * ((int64_t)block * TRF_GPU_AES_THREADS + t);
+        int64_t first = chain->first + 2 * ((int64_t)block * TRF_GPU_AES_THREADS + t);
         trf_chain_thread thread = {launch, trf_aes_lane_of(shared, t), registers, first,
-                                   first + 1 < chain->count};
-        for (uint32_t i = 0; first < chain->count && i < chain->length; i++)
+                                   first + 1 < chain->end};
+        for (uint32_t i = 0; first < chain->end && i < chain->length; i++)
             trf_interpret(&thread, &instructions[i]);
     }
 }

@@ -1,4 +1,4 @@
-#include "cuda/programs/timeless_gpu.h"
+#include "cuda/timeless_gpu.h"
 
 #include "support/ledger.h"
 
@@ -62,6 +62,22 @@ static trf_status wait(trf_gpu_driver *driver, trf_error *error) {
     return TRF_OK;
 }
 
+static trf_status wait_for_event(trf_gpu_driver *driver, int event, trf_error *error) {
+    (void)event;
+    return wait(driver, error);
+}
+
+static trf_status follow(trf_gpu_driver *driver, trf_error *error) {
+    (void)error;
+    calls_of(driver)->events++;
+    return TRF_OK;
+}
+
+static trf_status record(trf_gpu_driver *driver, int event, trf_error *error) {
+    (void)event;
+    return follow(driver, error);
+}
+
 static trf_status begin_graph(trf_gpu_driver *driver, trf_error *error) {
     (void)error;
     timeless *t = (timeless *)driver;
@@ -97,6 +113,9 @@ trf_gpu_driver *timeless_gpu_new(driver_calls *calls) {
                                            .launch = launch,
                                            .gemm = gemm,
                                            .wait = wait,
+                                           .follow = follow,
+                                           .record = record,
+                                           .wait_for_event = wait_for_event,
                                            .begin_graph = begin_graph,
                                            .end_graph = end_graph,
                                            .replay = replay,
@@ -104,7 +123,8 @@ trf_gpu_driver *timeless_gpu_new(driver_calls *calls) {
                                            .close = close_driver};
     timeless *t = malloc(sizeof *t);
     require(t, "the benchmark needs memory");
-    *t = (timeless){
-        {&ops, "a GPU that takes no time", 132, (int64_t)80 << 30}, calls, .total = calls};
+    *t = (timeless){{&ops, "a GPU that takes no time", 132, .memory_bytes = (int64_t)80 << 30},
+                    calls,
+                    .total = calls};
     return &t->driver;
 }
