@@ -27,7 +27,7 @@ static size_t streamed_end(const trf_layout *layout, size_t first) {
 }
 
 trf_action_kind trf_action_kind_of(const trf_layout *layout, const trf_step *step) {
-    if (step->streamed && layout->slice && trf_step_elements(layout, step) > layout->slice)
+    if (step->streamed && trf_step_elements(layout, step) > layout->slice)
         return TRF_ACTION_STREAM;
     if (step->kind == TRF_NODE_ELEMENT || step->kind == TRF_NODE_KERNEL)
         return TRF_ACTION_KERNELS;
@@ -119,8 +119,7 @@ trf_status trf_layout_make(const trf_schedule *schedule, trf_layout_options opti
 
     int64_t unsliced_words = trf_layout_allocate(layout, false, true, error);
     layout->most_run_words = unsliced_words + (int64_t)(early_bytes + 7) / 8;
-    if (layout->slice)
-        find_sliced_values(layout);
+    find_sliced_values(layout);
     layout->setup_words = trf_layout_allocate(layout, true, options.reuse, error);
     layout->run_words = trf_layout_allocate(layout, false, options.reuse, error);
     bool failed = unsliced_words < 0 || layout->setup_words < 0 || layout->run_words < 0;

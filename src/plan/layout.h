@@ -38,7 +38,7 @@ typedef struct trf_place {
 typedef struct trf_layout {
     const trf_circuit *circuit;
     int party;
-    int64_t slice;              /* elements; 0 if chains are done whole */
+    int64_t slice;              /* elements */
     int64_t sliced_length;      /* the elements that a sliced value holds */
     TRF_LIST(trf_vec) sequence; /* a cheap node recurs in each chain that uses it */
     trf_step_list steps;

@@ -101,7 +101,7 @@ trf_status trf_transfer_flush(trf_party *party, trf_transfer *transfer) {
     if (!transfer->results.count)
         transfer->freed = parcel->claimed;
     if (transfer->freed == transfer->claimed) /* the start is likeliest to be in the cache */
-        transfer->freed = transfer->claimed = 0;
+        transfer->next = 0;
     return TRF_OK;
 }
 
@@ -114,12 +114,18 @@ trf_status trf_transfer_finish(trf_party *party, trf_transfer *transfer, trf_sta
         memcpy(result->to, result->from, result->bytes);
     }
     transfer->parcel.strips.count = transfer->parcel.bytes = 0;
-    transfer->freed = transfer->claimed = transfer->results.count = 0;
+    transfer->next = transfer->freed = transfer->claimed = transfer->results.count = 0;
     return status ? status : waited;
 }
 
+static void release_stage(trf_device *device, trf_transfer *transfer) {
+    device->ops->release_host(device, transfer->stage, transfer->stage_bytes);
+    transfer->stage = NULL;
+    transfer->stage_bytes = 0;
+}
+
 void trf_transfer_free(trf_party *party, trf_transfer *transfer) {
-    party->device->ops->release_host(party->device, transfer->stage, transfer->stage_bytes);
+    release_stage(party->device, transfer);
     free(transfer->parcel.strips.items);
     free(transfer->results.items);
     *transfer = (trf_transfer){0};
@@ -131,24 +137,26 @@ static size_t stage_for(size_t bytes, size_t others) {
 }
 
 static trf_status grow_stage(trf_party *party, trf_transfer *transfer, size_t bytes) {
+    trf_device *device = party->device;
+    TRF_TRY(trf_transfer_finish(party, transfer, TRF_OK));
+    release_stage(device, transfer);
     size_t size = LEAST_STAGE + stage_for(bytes, 3);
     void *stage;
-    trf_cursor *dealt = transfer->dealt;
-    TRF_TRY(trf_transfer_finish(party, transfer, TRF_OK));
-    trf_transfer_free(party, transfer);
-    TRF_TRY(party->device->ops->allocate_host(party->device, size, &stage, &party->error));
-    *transfer = (trf_transfer){stage, .stage_bytes = size, .dealt = dealt};
+    TRF_TRY(device->ops->allocate_host(device, size, &stage, &party->error));
+    transfer->stage = stage;
+    transfer->stage_bytes = size;
     return TRF_OK;
 }
 
-/* A claim that does not fit before the stage's end goes to its start. */
-static size_t next_claim(const trf_transfer *transfer, size_t bytes) {
-    size_t left = transfer->stage_bytes - transfer->claimed % transfer->stage_bytes;
-    return transfer->claimed + (bytes > left ? left : 0);
+/* A claim that does not fit before the stage's end skips to its start. */
+static size_t skipped_for(const trf_transfer *transfer, size_t bytes) {
+    size_t left = transfer->stage_bytes - transfer->next;
+    return bytes > left ? left : 0;
 }
 
 static bool has_room(const trf_transfer *transfer, size_t bytes) {
-    return next_claim(transfer, bytes) + bytes - transfer->freed <= transfer->stage_bytes;
+    size_t used = transfer->claimed - transfer->freed;
+    return used + skipped_for(transfer, bytes) + bytes <= transfer->stage_bytes;
 }
 
 /* A part of the stage that nothing under way uses. */
@@ -160,9 +168,11 @@ static trf_status claim(trf_party *party, trf_transfer *transfer, size_t bytes, 
         TRF_TRY(trf_transfer_flush(party, transfer));
     if (!has_room(transfer, bytes))
         TRF_TRY(trf_transfer_finish(party, transfer, TRF_OK));
-    size_t start = next_claim(transfer, bytes);
-    *place = transfer->stage + start % transfer->stage_bytes;
-    transfer->claimed = start + bytes;
+    transfer->claimed += skipped_for(transfer, bytes) + bytes;
+    if (transfer->next + bytes > transfer->stage_bytes)
+        transfer->next = 0;
+    *place = transfer->stage + transfer->next;
+    transfer->next += bytes;
     return TRF_OK;
 }
 

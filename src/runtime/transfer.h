@@ -43,7 +43,8 @@ typedef struct trf_parcel {
 typedef struct trf_transfer {
     char *stage;
     size_t stage_bytes;
-    size_t claimed, freed; /* the stage is a ring, and these count bytes round and round it */
+    size_t next;           /* the stage is a ring, and this is where its free part starts */
+    size_t claimed, freed; /* bytes, counted round and round it */
     trf_parcel parcel;
     TRF_LIST(struct trf_staged_result) results;
     trf_cursor *dealt; /* if not NULL, the dealer's bytes come from here and not from its link */
