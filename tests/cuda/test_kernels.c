@@ -5,9 +5,11 @@
 #include "support/kernel_cases.h"
 #include "support/testing.h"
 
+#include <stdio.h>
 #include <string.h>
 
-/* The argument `large` adds cases and sizes that only a GPU does quickly. */
+/* The argument `large` adds cases and sizes that only a GPU does quickly, and a second names the
+ * one test to run. `list` prints their names. */
 static bool large;
 
 static trf_device *open_gpu(trf_gpu_method method, int64_t scratch_bytes) {
@@ -101,6 +103,8 @@ int main(int count, char **arguments) {
     large = count > 1 && !strcmp(arguments[1], "large");
     if (!large)
         cmocka_set_skip_filter("work_that_fills_a_gpu");
+    if (count > 2)
+        cmocka_set_test_filter(arguments[2]);
     const struct CMUnitTest tests[] = {cmocka_unit_test(chains),
                                        cmocka_unit_test(scatters),
                                        cmocka_unit_test(planes),
@@ -117,5 +121,9 @@ int main(int count, char **arguments) {
                                        cmocka_unit_test(products_at_the_edges_of_tiles_and_cuts),
                                        cmocka_unit_test(the_worst_limbs_do_not_overflow),
                                        cmocka_unit_test(work_that_fills_a_gpu)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    if (count < 2 || strcmp(arguments[1], "list") != 0)
+        return cmocka_run_group_tests(tests, NULL, NULL);
+    for (size_t i = 0; i < sizeof tests / sizeof *tests; i++)
+        puts(tests[i].name);
+    return 0;
 }

@@ -23,16 +23,22 @@ add_test(NAME cuda_bench_layer COMMAND cuda_bench layer cpu 2 1)
 
 get_target_property(cuda_include trefoil_internal TREFOIL_CUDA_INCLUDE)
 if(cuda_include)
+  add_library(cuda_mock OBJECT cuda/programs/mock_runtime.c)
+  target_include_directories(cuda_mock SYSTEM PRIVATE ${cuda_include})
+  target_link_libraries(cuda_mock PUBLIC cuda_helpers)
+  target_link_options(cuda_mock INTERFACE -rdynamic LINKER:--wrap=dlopen)
   function(add_mocked name source)
-    add_executable(${name} ${source} cuda/programs/mock_runtime.c)
-    target_include_directories(${name} SYSTEM PRIVATE ${cuda_include})
-    target_link_libraries(${name} PRIVATE cuda_helpers)
-    target_link_options(${name} PRIVATE -rdynamic LINKER:--wrap=dlopen)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE cuda_mock)
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT TREFOIL_TEST_DEVICE=cuda)
   endfunction()
   add_mocked(cuda_mock_runtime cuda/test_batches.c)
   add_mocked(cuda_mock_cublas cuda/programs/cublas_cases.c)
+
+  # The command on the mock, for check-folder.
+  add_executable(cuda_mock_trefoil ${PROJECT_SOURCE_DIR}/src/cli/main.c)
+  target_link_libraries(cuda_mock_trefoil PRIVATE cuda_mock trefoil_commands)
 endif()
 
 # The op table, the founding cases and generation run again behind opaque memory, and on a GPU.
@@ -46,7 +52,7 @@ endforeach()
 set_tests_properties(mpc_ops_test_table mpc_ops_test_table_on_opaque PROPERTIES COST 90) # start early
 
 # What scripts/gpu-check packs. Each of the suites runs there with TREFOIL_TEST_DEVICE=cuda.
-list(APPEND suites cuda_test_mixed runtime_test_streaming)
+list(APPEND suites cuda_test_mixed)
 set(packed ${suites} cuda_test_kernels cuda_test_batches cuda_bench trefoil_cli)
 add_custom_target(gpu_check_programs)
 add_dependencies(gpu_check_programs ${packed})
@@ -56,4 +62,5 @@ file(GENERATE OUTPUT gpu-suites CONTENT "$<JOIN:${suites},\n>\n")
 if(cuda_include)
   add_test(NAME cuda_check_folder
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/check-folder ${PROJECT_BINARY_DIR})
+  set_tests_properties(cuda_check_folder PROPERTIES LABELS long TIMEOUT 600)
 endif()

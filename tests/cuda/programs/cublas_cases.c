@@ -6,6 +6,7 @@
 #include "support/testing.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The limbs of a shallow product make GEMMs of at most MOCK_DEPTH. Those of a deep one pass it
@@ -21,6 +22,15 @@ static void collect(void *user, const char *text) {
     warnings *seen = user;
     seen->count++;
     (void)snprintf(seen->text, sizeof seen->text, "%s", text);
+}
+
+static int install_cublas(void **state) {
+    (void)state;
+    return unsetenv("MOCK_NO_CUBLAS");
+}
+
+static void hide_cublas(void) {
+    assert_int_equal(setenv("MOCK_NO_CUBLAS", "1", 1), 0);
 }
 
 static trf_device *open_gpu(mock_settings settings, warnings *seen) {
@@ -92,7 +102,8 @@ static void only_a_refused_product_takes_the_64_bit_kernel(void **state) {
 static void without_cublas_all_products_take_it(void **state) {
     (void)state;
     warnings seen = {0};
-    trf_device *gpu = open_gpu((mock_settings){.not_installed = true}, &seen);
+    hide_cublas();
+    trf_device *gpu = open_gpu((mock_settings){0}, &seen);
     assert_int_equal(gemms_of(gpu, SIDE, SHALLOW) + gemms_of(gpu, SIDE, DEEP), 0);
     assert_int_equal(seen.count, 1);
     assert_non_null(strstr(seen.text, "--cublas"));
@@ -102,8 +113,8 @@ static void without_cublas_all_products_take_it(void **state) {
 static void nothing_falls_back_unheard_or_after_a_fault(void **state) {
     (void)state;
     warnings seen = {0};
-    trf_device *gpu = open_gpu((mock_settings){.not_installed = true}, NULL);
-    assert_product_fails(gpu, SIDE, DEEP, "cannot load cuBLAS");
+    trf_device *gpu = open_gpu((mock_settings){.refuses = MOCK_DEEP_PRODUCTS}, NULL);
+    assert_product_fails(gpu, SIDE, DEEP, "K = 320");
     gpu->ops->close(gpu);
     gpu = open_gpu((mock_settings){.fails = true}, &seen);
     assert_product_fails(gpu, SIDE, DEEP, "cuBLAS could not multiply");
@@ -126,7 +137,8 @@ static trf_party *open_party(const char *cublas, warnings *seen) {
 static void an_option_names_the_library_which_loads_at_the_first_gemm(void **state) {
     (void)state;
     enum { LARGE = 256, LARGE_DEPTH = 1024 }; /* the least that goes to the tensor cores */
-    mock_cublas = (mock_settings){.not_installed = true, .fails = true};
+    hide_cublas();
+    mock_cublas = (mock_settings){.fails = true};
     warnings seen = {0};
     trf_party *party = open_party("/wrong/libcublas.so", &seen);
     assert_int_equal(gemms_of(party->device, SIDE, DEEP), 0);
@@ -148,8 +160,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_refused_batch_is_done_as_single_gemms),
         cmocka_unit_test(only_a_refused_product_takes_the_64_bit_kernel),
-        cmocka_unit_test(without_cublas_all_products_take_it),
+        cmocka_unit_test_teardown(without_cublas_all_products_take_it, install_cublas),
         cmocka_unit_test(nothing_falls_back_unheard_or_after_a_fault),
-        cmocka_unit_test(an_option_names_the_library_which_loads_at_the_first_gemm)};
+        cmocka_unit_test_teardown(an_option_names_the_library_which_loads_at_the_first_gemm,
+                                  install_cublas)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

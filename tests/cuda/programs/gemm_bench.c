@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { WARM_UPS = 3, TIMINGS = 11 };
 
@@ -38,7 +39,7 @@ static bool is_product(const uint64_t *words, int64_t n) {
 }
 
 /* Prints a row of the table, and returns multiply-adds a second. */
-static double measure(const char *label, trf_gpu_method method, int64_t n) {
+static double measure(const char *label, trf_gpu_method method, int64_t n, bool *is_h100) {
     trf_device *device = test_gpu_device(test_gpu_driver(), (trf_gpu_tuning){.method = method});
     job j;
     job_start_product(&j, device, n, n, n);
@@ -50,6 +51,7 @@ static double measure(const char *label, trf_gpu_method method, int64_t n) {
     double rate = (double)(n * n * n) / time.median;
     printf("%-18s %9.3f ms (%.3f to %.3f) %7.2f T multiply-adds/s on %s\n", label,
            1e3 * time.median, 1e3 * time.least, 1e3 * time.most, rate / 1e12, device->name);
+    *is_h100 = strstr(device->name, "H100") != NULL;
     job_end(&j);
     device->ops->close(device);
     return rate;
@@ -59,8 +61,11 @@ void bench_gemm(int count, char **arguments) {
     long n = count ? strtol(arguments[0], NULL, 10) : 4096;
     require(n >= 1 && n <= 32768, "the size is 1 to 32768");
     printf("Ring GEMM of %ld^3, median of %d, results checked\n", n, TIMINGS);
-    double limbs = measure("int8 tensor cores", TRF_GPU_BY_LIMBS, n);
-    double baseline = measure("64-bit baseline", TRF_GPU_BY_TILES, n);
+    bool is_h100;
+    double limbs = measure("int8 tensor cores", TRF_GPU_BY_LIMBS, n, &is_h100);
+    double baseline = measure("64-bit baseline", TRF_GPU_BY_TILES, n, &is_h100);
     printf("The tensor cores are %.2f times as fast as the baseline.\n", limbs / baseline);
     puts("The aims at 4096^3 on an H100 are 10 T multiply-adds/s and 3 times the baseline.");
+    if (n == 4096 && is_h100)
+        require(limbs >= 10e12 && limbs >= 3 * baseline, "the ring GEMM reaches its aims");
 }

@@ -238,7 +238,7 @@ void *__wrap_dlopen(const char *name, int flags) {
     if (!strcmp(name, MOCK_CUBLAS_PATH))
         name = NULL;
     else if (strstr(name, "libcublas.so.") == name)
-        name = mock_cublas.not_installed ? "/missing/libcublas.so" : NULL;
+        name = getenv("MOCK_NO_CUBLAS") ? "/missing/libcublas.so" : NULL;
     return __real_dlopen(name, flags);
 }
 

@@ -5,7 +5,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* The mock loads under this name, even if it is not installed. */
+/* The mock loads under this name, even if MOCK_NO_CUBLAS in the environment hides it from the
+ * dynamic loader. */
 #define MOCK_CUBLAS_PATH "/site-packages/nvidia/cu13/lib/libcublas.so.13"
 
 enum { MOCK_DEPTH = 256 };
@@ -16,7 +17,7 @@ typedef struct mock_settings {
         MOCK_BATCHES,      /* and N above 65,536, as CUDA 13.0's release notes allow; the default */
         MOCK_DEEP_PRODUCTS /* those too, and K above MOCK_DEPTH */
     } refuses;
-    bool not_installed, fails;
+    bool fails;
 } mock_settings;
 
 extern mock_settings mock_cublas;
