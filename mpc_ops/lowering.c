@@ -6,15 +6,24 @@
 #include "mpc_ops/positions.h"
 
 /* Two operands' fraction bits and the range fill TRF_ROOM. */
+static trf_format real_format(int precision) {
+    return (trf_format){precision, TRF_ROOM - 2 * precision};
+}
+
+trf_format trf_gradient_format(int precision) {
+    int range = real_format(precision).range, extra = range < 24 ? range / 3 : 8;
+    return (trf_format){precision + extra, range - extra};
+}
+
 trf_format trf_format_of(const trf_tensor *x, int precision) {
-    int range = TRF_ROOM - 2 * precision, extra = x->fine ? (range < 24 ? range / 3 : 8) : 0;
-    return (trf_format){x->kind == TRF_REAL ? precision + extra : 0,
-                        trf_most(range - extra, trf_position_bits(x))};
+    trf_format real = x->fine ? trf_gradient_format(precision) : real_format(precision);
+    return (trf_format){x->kind == TRF_REAL ? real.frac : 0,
+                        trf_most(real.range, trf_position_bits(x))};
 }
 
 trf_format trf_storage_format(const trf_source *source, int precision) {
     if (source->is_cache)
-        return (trf_format){precision, TRF_ROOM - 2 * precision};
+        return real_format(precision);
     int frac = source->bits ? source->bits : 2 * precision;
     return (trf_format){frac, TRF_ROOM - frac};
 }

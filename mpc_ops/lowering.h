@@ -9,6 +9,7 @@
 
 /* The format that a tensor has at a precision, unless widths/widths.h gives it a wider one. */
 trf_format trf_format_of(const trf_tensor *x, int precision);
+trf_format trf_gradient_format(int precision);
 
 /* The format in which a parameter, or the weight that initializes it, is stored. */
 trf_format trf_storage_format(const trf_source *source, int precision);

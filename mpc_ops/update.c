@@ -78,6 +78,25 @@ trf_tensor *trf_running_mean(trf_tensor *stored, trf_tensor *last, trf_tensor *c
     return apply(&op, TRF_INPUTS(stored, last, count), 0, 0);
 }
 
+/* ---- Sums of several runs' gradients ---- */
+
+trf_sum_format trf_gradient_sum_format(int precision, int terms, bool exact) {
+    int range = trf_gradient_format(precision).range;
+    int growth = trf_ceil_log2(terms);
+    return exact ? (trf_sum_format){TRF_ROOM - range, range - growth}
+                 : (trf_sum_format){TRF_ROOM - range - growth, range};
+}
+
+static trf_value summand_lower(trf_lowering *l, const trf_tensor *node) {
+    trf_value x = trf_fx_limit(l, trf_lazy_operand(l, 0), (int)number_of(node, 1));
+    return trf_fx_round(l, x, (int)number_of(node, 0));
+}
+
+trf_tensor *trf_summand(trf_tensor *gradient, trf_sum_format format) {
+    static const trf_op op = {.name = "summand", .flags = TRF_EXACT, .lower = summand_lower};
+    return apply(&op, TRF_INPUTS(gradient), format.frac, format.range);
+}
+
 /* ---- Sums of squares ----
  *
  * Squares of gradients span some 90 bits, so each sum is kept in two words. The coarse one never

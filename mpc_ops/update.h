@@ -22,6 +22,18 @@ trf_tensor *trf_decayed_sum(trf_tensor *stored, trf_tensor *x, double keep);
 /* The mean of `count` values, from the last of them and the stored mean of the others. */
 trf_tensor *trf_running_mean(trf_tensor *stored, trf_tensor *last, trf_tensor *count);
 
+/* A format in which `terms` gradients can be added as shares, and their sum still fits a share. It
+ * keeps all the bits of a product, and has less range than a gradient. Unless it is to be `exact`,
+ * it drops the lowest bits instead, which costs less. */
+typedef struct trf_sum_format {
+    int frac, range;
+} trf_sum_format;
+
+trf_sum_format trf_gradient_sum_format(int precision, int terms, bool exact);
+
+/* A gradient in that format, to be handed out. */
+trf_tensor *trf_summand(trf_tensor *gradient, trf_sum_format format);
+
 /* Adam's state: decayed sums of the gradients and of their squares, and of the terms' weights. */
 typedef struct trf_moments {
     trf_tensor *sum, *fine_squares, *coarse_squares;

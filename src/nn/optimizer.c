@@ -1,11 +1,12 @@
 /* Optimizers: from a loss to an assignment of each parameter and of its state. */
+#include "nn/optimizer.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "base/sized.h"
 #include "mpc_ops/ops.h"
 #include "mpc_ops/update.h"
-#include "trefoil/train.h"
 
 #define MAX_DECAY 0.9999
 
@@ -43,6 +44,15 @@ static trf_optimizer_options with_defaults(const trf_optimizer_options *given) {
         o.epsilon = o.epsilon == 0 ? TRF_DEFAULT_EPSILON : o.epsilon;
     }
     return o;
+}
+
+bool trf_optimizer_settle(trf_graph *graph, const trf_optimizer_options *given,
+                          trf_optimizer_options *settled) {
+    *settled = with_defaults(given);
+    const char *problem = problem_with(settled);
+    if (problem)
+        trf_refuse(graph, "optimizer: %s", problem);
+    return !graph->error.status;
 }
 
 /* The state PARAMETER:ROLE, which starts as zeros. Counts are public scalars. */
@@ -91,7 +101,7 @@ static trf_tensor *regularize(trf_tensor *parameter, trf_tensor *gradient, doubl
     return gradient;
 }
 
-static void update(trf_tensor *parameter, trf_tensor *gradient, const trf_optimizer_options *o) {
+void trf_update(trf_tensor *parameter, trf_tensor *gradient, const trf_optimizer_options *o) {
     const trf_parameter_options *own = &parameter->source->options;
     double rate = o->rate * own->learning_rate_factor;
     if (!isfinite(rate))
@@ -117,59 +127,58 @@ static trf_tensor *clamp(trf_tensor *x, double limit) {
     return trf_minimum(trf_maximum(x, trf_number(graph, -limit)), trf_number(graph, limit));
 }
 
-static void clip(trf_graph *graph, trf_tensor *const *parameters, trf_tensor **gradients,
-                 size_t count, const trf_optimizer_options *o) {
-    trf_tensor **clipped = trf_arena_alloc(&graph->arena, count, sizeof(trf_tensor *));
+void trf_clip(trf_graph *graph, trf_gradient_list list, const trf_optimizer_options *o) {
+    trf_tensor **clipped = trf_arena_alloc(&graph->arena, list.count, sizeof(trf_tensor *));
     size_t n = 0;
-    for (size_t i = 0; clipped && i < count; i++)
-        if (!parameters[i]->source->options.no_clip)
-            clipped[n++] = o->clip_value != 0 ? clamp(gradients[i], o->clip_value) : gradients[i];
+    for (size_t i = 0; clipped && i < list.count; i++)
+        if (!list.parameters[i]->source->options.no_clip)
+            clipped[n++] =
+                o->clip_value != 0 ? clamp(list.gradients[i], o->clip_value) : list.gradients[i];
     if (n && o->clip_norm != 0)
         trf_clip_norm(clipped, n, o->clip_norm);
-    for (size_t i = count; n > 0;)
-        if (!parameters[--i]->source->options.no_clip)
-            gradients[i] = clipped[--n];
+    for (size_t i = list.count; n > 0;)
+        if (!list.parameters[--i]->source->options.no_clip)
+            list.gradients[i] = clipped[--n];
 }
 
-/* Lists the parameters that are not frozen and have a gradient, and returns how many there are. */
-static size_t differentiate(trf_tensor *loss, trf_tensor **parameters, trf_tensor **gradients) {
-    const trf_graph *graph = loss->graph;
-    size_t count = 0, reached = 0;
-    for (size_t i = 0; i < graph->named.count; i++) {
+trf_gradient_list trf_differentiate(trf_tensor *loss) {
+    trf_graph *graph = loss->graph;
+    size_t most = graph->named.count, count = 0;
+    trf_tensor **room = trf_arena_alloc(&graph->arena, 2 * most, sizeof(trf_tensor *));
+    if (!room)
+        return (trf_gradient_list){0};
+    trf_gradient_list list = {room, room + most, 0};
+    for (size_t i = 0; i < most; i++) {
         const trf_source *source = graph->named.items[i]->source;
         if (source->kind == TRF_SOURCE_PARAMETER && !source->options.frozen)
-            parameters[count++] = graph->named.items[i];
+            list.parameters[count++] = graph->named.items[i];
     }
-    trf_gradients(loss, NULL, parameters, count, gradients);
+    trf_gradients(loss, NULL, list.parameters, count, list.gradients);
     for (size_t i = 0; i < count; i++)
-        if (gradients[i]) {
-            parameters[reached] = parameters[i];
-            gradients[reached++] = gradients[i];
+        if (list.gradients[i]) {
+            list.parameters[list.count] = list.parameters[i];
+            list.gradients[list.count++] = list.gradients[i];
         }
-    return reached;
+    if (!list.count)
+        trf_refuse(graph, "optimizer: the loss depends on no parameter that can be trained");
+    return list;
 }
 
 trf_tensor *trf_optimize(trf_graph *graph, trf_tensor *loss, const trf_optimizer_options *options) {
-    trf_optimizer_options settled = with_defaults(options);
-    const char *problem = graph && trf_tensor_graph(loss) == graph
-                              ? problem_with(&settled)
-                              : "the loss is not a tensor of this graph";
-    if (problem)
-        trf_refuse(graph, "optimizer: %s", problem);
-    if (problem || graph->error.status)
+    if (!graph || trf_tensor_graph(loss) != graph)
+        return trf_refuse(graph, "optimizer: the loss is not a tensor of this graph");
+    trf_optimizer_options settled;
+    if (!trf_optimizer_settle(graph, options, &settled))
         return NULL;
-    size_t most = graph->named.count;
-    trf_tensor **parameters = trf_arena_alloc(&graph->arena, 2 * most, sizeof(trf_tensor *));
-    size_t count = parameters ? differentiate(loss, parameters, parameters + most) : 0;
-    if (!count)
-        return trf_refuse(graph, "optimizer: the loss depends on no parameter that can be trained");
-    trf_tensor **gradients = parameters + most;
+    trf_gradient_list list = trf_differentiate(loss);
+    if (!list.count)
+        return NULL;
     int32_t layer = graph->layer;
     trf_graph_layer(graph, "optimizer");
     trf_tensor *overflows = trf_reshape(trf_cast(trf_overflowed(graph), TRF_INTEGER), TRF_SCALAR);
-    clip(graph, parameters, gradients, count, &settled);
-    for (size_t i = 0; i < count; i++)
-        update(parameters[i], gradients[i], &settled);
+    trf_clip(graph, list, &settled);
+    for (size_t i = 0; i < list.count; i++)
+        trf_update(list.parameters[i], list.gradients[i], &settled);
     graph->layer = layer;
     return overflows;
 }

@@ -6,8 +6,12 @@
 #include "base/error.h"
 #include "runtime/party.h"
 
+static size_t count_of(const trf_stored_parameter *parameter) {
+    return (size_t)trf_shape_count(parameter->shape);
+}
+
 static size_t bytes_of(const trf_stored_parameter *parameter) {
-    return 2 * sizeof(uint64_t) * (size_t)trf_shape_count(parameter->shape);
+    return 2 * sizeof(uint64_t) * count_of(parameter);
 }
 
 trf_stored_parameter *trf_store_find(const trf_store *store, const char *name) {
@@ -52,24 +56,39 @@ trf_status trf_store_add(trf_party *party, trf_store *store, const trf_stored_pa
     return TRF_OK;
 }
 
+trf_status trf_store_read_apart(trf_party *party, const trf_stored_parameter *parameter,
+                                uint64_t *first, uint64_t *second) {
+    trf_device *device = party->device;
+    size_t bytes = bytes_of(parameter) / 2;
+    TRF_TRY(device->ops->download(device, first, parameter->words, bytes, &party->error));
+    if (party->plain || !parameter->secret)
+        memset(second, 0, bytes);
+    else
+        TRF_TRY(device->ops->download(device, second, parameter->words + count_of(parameter), bytes,
+                                      &party->error));
+    return device->ops->wait(device, &party->error);
+}
+
+trf_status trf_store_write_apart(trf_party *party, trf_stored_parameter *parameter,
+                                 const uint64_t *first, const uint64_t *second) {
+    trf_device *device = party->device;
+    size_t bytes = bytes_of(parameter) / 2;
+    TRF_TRY(device->ops->upload(device, parameter->words, first, bytes, &party->error));
+    TRF_TRY(device->ops->upload(device, parameter->words + count_of(parameter), second, bytes,
+                                &party->error));
+    TRF_TRY(device->ops->wait(device, &party->error));
+    parameter->ready = true;
+    return TRF_OK;
+}
+
 trf_status trf_store_read(trf_party *party, const trf_stored_parameter *parameter,
                           uint64_t *words) {
-    trf_device *device = party->device;
-    size_t bytes = bytes_of(parameter),
-           used = party->plain || !parameter->secret ? bytes / 2 : bytes;
-    memset((char *)words + used, 0, bytes - used);
-    TRF_TRY(device->ops->download(device, words, parameter->words, used, &party->error));
-    return device->ops->wait(device, &party->error);
+    return trf_store_read_apart(party, parameter, words, words + count_of(parameter));
 }
 
 trf_status trf_store_write(trf_party *party, trf_stored_parameter *parameter,
                            const uint64_t *words) {
-    trf_device *device = party->device;
-    TRF_TRY(
-        device->ops->upload(device, parameter->words, words, bytes_of(parameter), &party->error));
-    TRF_TRY(device->ops->wait(device, &party->error));
-    parameter->ready = true;
-    return TRF_OK;
+    return trf_store_write_apart(party, parameter, words, words + count_of(parameter));
 }
 
 void trf_store_free(trf_store *store, trf_device *device) {

@@ -38,6 +38,12 @@ trf_status trf_store_read(trf_party *party, const trf_stored_parameter *paramete
 trf_status trf_store_write(trf_party *party, trf_stored_parameter *parameter,
                            const uint64_t *words);
 
+/* The same with a place for each share. */
+trf_status trf_store_read_apart(trf_party *party, const trf_stored_parameter *parameter,
+                                uint64_t *first, uint64_t *second);
+trf_status trf_store_write_apart(trf_party *party, trf_stored_parameter *parameter,
+                                 const uint64_t *first, const uint64_t *second);
+
 void trf_store_free(trf_store *store, trf_device *device);
 
 /* Of both shares of all parameters. */
