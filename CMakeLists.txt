@@ -44,7 +44,8 @@ find_library(TREFOIL_CSV_LIBRARY csv REQUIRED)
 add_library(trefoil_internal STATIC)
 target_include_directories(trefoil_internal PUBLIC include src .)
 target_link_libraries(trefoil_internal
-                      PUBLIC PkgConfig::TREFOIL_DEPS ${TREFOIL_CSV_LIBRARY} Threads::Threads m)
+                      PUBLIC PkgConfig::TREFOIL_DEPS ${TREFOIL_CSV_LIBRARY} Threads::Threads m
+                             ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      src/base/*.c src/plan/*.c src/graph/*.c src/runtime/*.c src/nn/*.c src/formats/*.c

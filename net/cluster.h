@@ -17,12 +17,16 @@ typedef struct trf_member {
     uint8_t public_key[TRF_KEY_BYTES];
 } trf_member;
 
+#define TRF_MAX_WORKERS 256
+
 struct trf_cluster {
-    trf_member parties[3];
+    trf_member parties[3]; /* each party's first worker */
+    /* The later trios, in the cluster's own allocation. A worker has its party's key. */
+    trf_member (*later)[3];
+    int later_count;
 };
 
 trf_key *trf_key_copy(const trf_key *key, trf_error *error);
-trf_cluster *trf_cluster_copy(const trf_cluster *cluster, trf_error *error);
 
 /* Whether a file holds either half of a key pair. */
 bool trf_is_key_file(const char *path);

@@ -27,6 +27,9 @@ TRF_API void trf_key_free(trf_key *key);
 
 TRF_API trf_cluster *trf_cluster_load(const char *path, trf_error *error);
 
+/* The cluster of just each party's worker of that number, counted from 0: for trf_ping, say. */
+TRF_API trf_cluster *trf_cluster_trio(const trf_cluster *cluster, int worker, trf_error *error);
+
 /* Three parties on free loopback ports, with new keys, which the caller frees. */
 TRF_API trf_cluster *trf_cluster_local(trf_key *keys[3], trf_error *error);
 TRF_API TRF_CHECKED trf_status trf_cluster_save(const trf_cluster *cluster, const char *path,

@@ -24,5 +24,6 @@
 #include "trefoil/tables.h"
 #include "trefoil/train.h"
 #include "trefoil/types.h"
+#include "trefoil/workers.h"
 
 #endif

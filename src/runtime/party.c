@@ -10,6 +10,7 @@
 #include "base/sized.h"
 #include "net/cluster.h"
 #include "runtime/plan.h"
+#include "runtime/workers.h"
 
 enum { MAX_THREADS = 1024, DEFAULT_TIMEOUT = 60, MAX_TIMEOUT = 1000000 };
 
@@ -78,6 +79,7 @@ static trf_party *new_party(const trf_options *given, int number, int neighbours
         return NULL;
     }
     party->number = number;
+    party->worker_count = 1;
     if (read_options(given, neighbours, &party->options, error) || open_device(party, error)) {
         free(party);
         return NULL;
@@ -97,7 +99,7 @@ trf_party *trf_party_join(const trf_cluster *cluster, int number, const trf_key 
     trf_party *party = new_party(options, number, 1, error);
     if (party && party->options.seed)
         trf_record(error, TRF_ERROR_INPUT, "a seed would make a real job's secrets guessable");
-    else if (party && (party->cluster = trf_cluster_copy(cluster, error)) != NULL &&
+    else if (party && (party->cluster = trf_cluster_trio(cluster, 0, error)) != NULL &&
              (party->key = trf_key_copy(key, error)) != NULL)
         return party;
     trf_party_free(party);
@@ -163,6 +165,7 @@ void trf_party_use_device(trf_party *party, trf_device *device) {
 void trf_party_free(trf_party *party) {
     if (!party)
         return;
+    trf_party_leave_workers(party);
     trf_channel_close(party->channel);
     while (party->plans.count)
         trf_plan_leave_party(party->plans.items[party->plans.count - 1]);

@@ -65,6 +65,9 @@ struct trf_party {
     TRF_LIST(trf_proposal) proposals;
     double latency; /* see trf_party_latency */
 
+    struct trf_workers *workers; /* or NULL; `cluster` then has just this worker's trio */
+    int worker, worker_count;    /* 0 and 1 without them */
+
     trf_store store;
     bool has_set_up; /* some plan, if only one that is gone; so it is the same at all parties */
     TRF_LIST(struct trf_plan *) plans; /* the oldest first */

@@ -16,6 +16,7 @@ typedef struct history {
     uint64_t ids[3], runs, connections, has_set_up;
     double latency;
     trf_sync_point sync;
+    int32_t worker, worker_count;
 } history;
 
 /* Keys do not tell a peer from one that was restarted, or from its twin in another job. */
@@ -25,6 +26,20 @@ static bool is_reunion(const history all[3]) {
             if (h->ids[p] && h->ids[p] != all[p].ids[p])
                 return false;
     return true;
+}
+
+static trf_status check_trio(trf_party *party, const history all[3]) {
+    if (all[0].worker_count != all[1].worker_count || all[0].worker_count != all[2].worker_count)
+        return trf_fail(&party->error, TRF_ERROR_PEER,
+                        "the parties have unequal numbers of workers: party 0 has %d, party 1 has "
+                        "%d and party 2 has %d",
+                        all[0].worker_count, all[1].worker_count, all[2].worker_count);
+    if (all[0].worker != all[1].worker || all[0].worker != all[2].worker)
+        return trf_fail(&party->error, TRF_ERROR_PEER,
+                        "the cluster files list the workers in different orders: the parties' "
+                        "workers %d, %d and %d have met",
+                        all[0].worker, all[1].worker, all[2].worker);
+    return TRF_OK;
 }
 
 /* The exchange uses no pad, and so needs no run number. */
@@ -37,9 +52,12 @@ static trf_status merge_histories(trf_party *party, bool same_peers) {
                                    party->connections,
                                    party->has_set_up,
                                    party->latency,
-                                   party->sync};
+                                   party->sync,
+                                   party->worker,
+                                   party->worker_count};
     trf_channel_begin(party->channel, 0);
     TRF_TRY(trf_party_swap(party, all, sizeof *all));
+    TRF_TRY(check_trio(party, all));
     if (same_peers && !is_reunion(all))
         return trf_fail(&party->error, TRF_ERROR_PEER,
                         "a party has been restarted or belongs to another job, and lacks this "

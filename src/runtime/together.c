@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "net/flow.h"
-#include "runtime/party.h"
+#include "runtime/workers.h"
 
 enum { ANNOUNCE = 1, AGREE, DRAW, GATHER, HAND_OVER, GATHER_UNEVEN };
 
@@ -226,7 +226,7 @@ trf_status trf_party_finish(trf_party *party) {
     party->channel = NULL;
     party->finished = true;
     trf_record(&party->failure, TRF_ERROR_INPUT, "the party has already finished");
-    return TRF_OK;
+    return trf_party_await_workers(party);
 }
 
 static trf_status send_from(trf_party *party, uint64_t tag, int from, trf_parties to, void *data,

@@ -174,6 +174,11 @@ static void a_bad_cluster_file_gets_its_line_and_cause(void **state) {
         {"192.0.2.7:7100", "[2001:db8:0::1]:7103", "parties 1 and 2 have the same address, or"},
         {"bind", "address", "line 4: party 0's address was already given on line 2"},
         {"bind", "listen", "line 4: unknown setting 'listen'"},
+        {"bind", "worker = a:1\nbind", "party 0 needs no bind, or one for its address and"},
+        {"[party2]", "worker = a:1\n[party2]", "workers: 1 for party 0, and 2 for party 1"},
+        {"[party2]", "worker = a\n[party2]", "line 10: party 1's worker has no port"},
+        {"[party2]", "worker = 0.0.0.0:1\n[party2]", "belongs under bind"},
+        {"[party2]", TEN(TEN("worker=a:1\nworker=a:1\nworker=a:1\n")), "at most 256 workers"},
         {"[party2]", "[party3]", "not [party3]"},
         {"[party1]", "party1", "line 6: expected [partyN] or NAME = VALUE"},
         {"address = 192", "; address = 192", "no address under [party1]"},
@@ -184,6 +189,26 @@ static void a_bad_cluster_file_gets_its_line_and_cause(void **state) {
         trf_error error = cluster_error(cases[i][0], cases[i][1]);
         expect_error(&error, TRF_ERROR_INPUT, cases[i][2]);
     }
+}
+
+static void workers_are_read_in_order_with_their_binds(void **state) {
+    (void)state;
+    text clean = read_text(FIXTURES "workers.ini");
+    trf_cluster *cluster = trf_cluster_load(FIXTURES "workers.ini", NULL);
+    assert_int_equal(trf_cluster_save(cluster, "scratch", NULL), TRF_OK);
+    assert_string_equal(read_text("scratch").data, clean.data);
+    trf_cluster *third = trf_cluster_trio(cluster, 2, NULL);
+    assert_string_equal(third->parties[0].address.host, "mpc2.hospital.example");
+    assert_int_equal(third->parties[0].bind.port, 7120);
+    assert_int_equal(third->parties[1].address.port, 7108);
+    assert_memory_equal(third->parties[2].public_key, cluster->parties[2].public_key,
+                        TRF_KEY_BYTES);
+    trf_cluster_free(third);
+    trf_cluster_free(cluster);
+
+    trf_error error = {0};
+    assert_null(trf_cluster_load(scratch(replaced(clean, "7108", "7107").data, 0644), &error));
+    expect_error(&error, TRF_ERROR_INPUT, "worker 1 of party 1 and worker 2 of party 1 have the");
 }
 
 static void a_repeated_or_secret_key_in_a_cluster_file_is_refused(void **state) {
@@ -213,6 +238,7 @@ int main(void) {
         cmocka_unit_test(the_sample_cluster_is_read),
         cmocka_unit_test(a_cluster_file_may_be_saved_in_many_ways),
         cmocka_unit_test(a_bad_cluster_file_gets_its_line_and_cause),
+        cmocka_unit_test(workers_are_read_in_order_with_their_binds),
         cmocka_unit_test(a_repeated_or_secret_key_in_a_cluster_file_is_refused),
         cmocka_unit_test(utf_16_is_refused_by_name),
     };
