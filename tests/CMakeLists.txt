@@ -47,7 +47,8 @@ endforeach()
 # CI runs these, and a plain `scripts/test` does not, so that it takes under five minutes.
 set(long_tests generate_test_settings generate_test_tokens_on_emulated
                job_test_resets mpc_ops_test_planted mpc_ops_test_table_on_opaque
-               protocols_test_primitives runtime_test_memory serve_test_soak)
+               protocols_test_primitives runtime_test_memory serve_test_soak
+               workers_test_failures workers_test_training)
 if(NOT TREFOIL_SANITIZE)
   list(APPEND long_tests install_fetch_content python_test_scikit_learn python_test_walkthrough)
 endif()

@@ -41,6 +41,7 @@ trf_status cli_infer(int argc, char **argv, trf_error *error) {
     cli_option(&syntax, "quiet", NULL, "print nothing but errors", cli_parse_flag, &spec.job.quiet);
     cli_raw_csv_options(&syntax, &spec.job.latest);
     cli_where_options(&syntax, &where);
+    cli_workers_option(&syntax, &where);
     CLI_TRY(cli_job_parse(&syntax, argc, argv, &spec.job, error));
     if (!spec.outputs.count)
         return cli_refuse(error, "nobody would learn anything: give --output FILE");

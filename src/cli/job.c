@@ -161,6 +161,11 @@ trf_status cli_check_report(cli_party *self, const cli_job_spec *spec, trf_job *
     return cli_explain(self->error, "--report");
 }
 
+/* A worker other than the first gets only the notes that are about itself. */
+static bool has_notes(const cli_party *self, const cli_job_spec *spec) {
+    return (self->speaks || self->worker) && !spec->quiet;
+}
+
 trf_status cli_inference_job(cli_party *self, const cli_inference_spec *spec, trf_job **job) {
     trf_session *session;
     CLI_TRY(cli_session_open(self, &spec->job.model, &session));
@@ -172,7 +177,8 @@ trf_status cli_inference_job(cli_party *self, const cli_inference_spec *spec, tr
     cli_files_add(*job, TRF_ROLE_INPUT, spec->job.inputs);
     cli_files_add(*job, TRF_ROLE_OUTPUT, spec->outputs);
     bool talks = self->speaks && !spec->job.quiet;
-    cli_watch(*job, (cli_watching){.notes = talks, .progress = talks, .unit = "batch"});
+    cli_watch(*job, (cli_watching){
+                        .notes = has_notes(self, &spec->job), .progress = talks, .unit = "batch"});
     return cli_check_report(self, &spec->job, *job);
 }
 
@@ -205,7 +211,7 @@ trf_status cli_training_job(cli_party *self, const cli_training_spec *spec, trf_
     cli_files_add(*job, TRF_ROLE_LOSSES, spec->losses);
     cli_files_add(*job, TRF_ROLE_TRAINED_MODEL, spec->models);
     cli_files_add(*job, TRF_ROLE_TRAINED_WEIGHTS, spec->trained_weights);
-    cli_watch(*job, (cli_watching){.notes = self->speaks && !spec->job.quiet,
+    cli_watch(*job, (cli_watching){.notes = has_notes(self, &spec->job),
                                    .progress = cli_shows(self, cli_recipients(spec->losses)) &&
                                                !spec->job.quiet,
                                    .unit = "step"});

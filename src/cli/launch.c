@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/signals.h"
 #include "cli/where.h"
 
 /* How long a party that its peers blame may take to say what went wrong. */
@@ -34,13 +35,14 @@ typedef struct launch {
     const void *job;
     cli_party common; /* what the three parties have alike */
     outcomes *outcomes;
+    trf_workers *workers; /* or NULL */
 } launch;
 
 static cli_party party_of(const launch *job, int number) {
     cli_party self = job->common;
     self.number = number;
     self.owns = self.mode == CLI_PLAIN ? TRF_PUBLIC : TRF_PARTY(number);
-    self.speaks = self.mode == CLI_CLUSTER || number == 0;
+    self.speaks = self.mode == CLI_CLUSTER ? self.worker == 0 : number == 0;
     self.error = &job->outcomes->of[number].error;
     self.outcomes = job->outcomes;
     return self;
@@ -88,10 +90,13 @@ static void run_member(const launch *job, cli_member member) {
     cli_party self = party_of(job, number);
     self.cluster = cluster;
     self.key = key;
-    if (status == TRF_OK)
-        self.party = trf_party_join(cluster, number, key, &self.options, self.error);
-    else
+    if (status != TRF_OK)
         *self.error = error;
+    else if (job->workers)
+        self.party =
+            trf_workers_join(job->workers, cluster, number, key, &self.options, self.error);
+    else
+        self.party = trf_party_join(cluster, number, key, &self.options, self.error);
     run_party(job, &self);
 }
 
@@ -309,6 +314,9 @@ static trf_status choose_mode(const cli_where *where, cli_mode *mode, trf_error 
     if (!where->mode.given && !where->keys && getenv("TREFOIL_CLUSTER"))
         member = true;
     *mode = member ? CLI_CLUSTER : (cli_mode)where->mode.index;
+    if (where->mpi && *mode != CLI_CLUSTER)
+        return cli_refuse(error, "--mpi is for the workers of one party of a real job: give "
+                                 "--cluster FILE --party N --key FILE");
     if (where->keys && *mode != CLI_LOCAL)
         return cli_refuse(error, "--keys is for --mode local");
     if (where->options.seed && *mode != CLI_SIM && *mode != CLI_PLAIN)
@@ -332,17 +340,39 @@ static trf_status run_parties(launch *job, trf_error *error) {
     return TRF_OK;
 }
 
+static trf_status run_and_judge(launch *job, trf_error *error) {
+    CLI_TRY(run_parties(job, error));
+    return root_cause(job->outcomes, error);
+}
+
+static void cancel_workers(void *workers) {
+    trf_workers_cancel(workers);
+}
+
+/* When one worker is lost, mpirun sends the others SIGTERM. They use the time to say which. */
+static trf_status run_worker(launch *job, trf_error *error) {
+    CLI_TRY(CLI_KEEP(job->workers = trf_workers_start(error), trf_workers_free, error));
+    job->common.worker = trf_workers_number(job->workers);
+    cli_signals_catch();
+    cli_signals_stop(cancel_workers, job->workers);
+    (void)run_and_judge(job, error);
+    bool reports;
+    trf_status status = trf_workers_end(job->workers, error, &reports);
+    cli_signals_stop(NULL, NULL);
+    if (!reports)
+        error->message[0] = '\0';
+    return status;
+}
+
 trf_status cli_launch(const cli_where *where, cli_program *program, const void *job,
                       trf_error *error) {
-    launch all = {where, program, job, {.options = where->options}, NULL};
+    launch all = {where, program, job, {.options = where->options}, NULL, NULL};
     CLI_TRY(choose_mode(where, &all.common.mode, error));
     all.outcomes =
         mmap(NULL, sizeof(outcomes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (all.outcomes == MAP_FAILED)
         return cli_fail(error, TRF_ERROR_MEMORY, "out of memory");
-    trf_status status = run_parties(&all, error);
-    if (status == TRF_OK)
-        status = root_cause(all.outcomes, error);
+    trf_status status = where->mpi ? run_worker(&all, error) : run_and_judge(&all, error);
     munmap(all.outcomes, sizeof(outcomes));
     return status;
 }

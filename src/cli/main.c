@@ -99,7 +99,7 @@ int main(int argc, char **argv) {
     if (status == TRF_OK && (fflush(stdout) || ferror(stdout)))
         status = cli_fail(&error, TRF_ERROR_SYSTEM, "cannot write to standard output: %s",
                           strerror(errno));
-    if (status != TRF_OK)
+    if (status != TRF_OK && *error.message) /* of a party's workers, one has the message */
         (void)fprintf(stderr, "trefoil: %s\n", error.message);
     cli_unwind(NULL);
     return exit_status(status);

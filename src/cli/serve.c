@@ -68,6 +68,10 @@ static trf_status offer_metrics(cli_party *self, const serve_spec *spec, trf_ser
     return TRF_OK;
 }
 
+static void stop_server(void *server) {
+    trf_server_stop(server);
+}
+
 static trf_status serve(cli_party *self, const void *argument) {
     const serve_spec *spec = argument;
     trf_session *session;
@@ -86,9 +90,9 @@ static trf_status serve(cli_party *self, const void *argument) {
                cli_printable(self->throwaway));
         (void)fflush(stdout);
     }
-    cli_signals_stop(server);
+    cli_signals_stop(stop_server, server);
     trf_status status = trf_server_run(server, self->error);
-    cli_signals_stop(NULL);
+    cli_signals_stop(NULL, NULL);
     return status;
 }
 

@@ -4,11 +4,13 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 static pid_t command;
 static atomic_bool signalled;
-static _Atomic(trf_server *) target;
+static _Atomic(cli_stopper *) stopper;
+static _Atomic(void *) target;
 static atomic_int handlers; /* that are running, on any thread */
 
 static void on_signal(int number) {
@@ -18,9 +20,9 @@ static void on_signal(int number) {
         (void)raise(number);
     }
     handlers++;
-    trf_server *server = target;
-    if (server)
-        trf_server_stop(server);
+    cli_stopper *stop = stopper;
+    if (stop)
+        stop(target);
     handlers--;
     errno = saved;
 }
@@ -35,10 +37,12 @@ void cli_signals_catch(void) {
     sigaction(SIGINT, &action, NULL);
 }
 
-void cli_signals_stop(trf_server *server) {
-    target = server;
-    if (server && signalled)
-        trf_server_stop(server);
-    while (handlers) /* one may still hold the earlier server */
+void cli_signals_stop(cli_stopper *stop, void *object) {
+    if (stop)
+        target = object;
+    stopper = stop;
+    if (stop && signalled)
+        stop(object);
+    while (handlers) /* one may still hold the object */
         sched_yield();
 }

@@ -36,6 +36,7 @@ trf_status cli_train(int argc, char **argv, trf_error *error) {
     cli_training_options(&syntax, &spec);
     cli_csv_options(&syntax, &spec.job.latest);
     cli_where_options(&syntax, &where);
+    cli_workers_option(&syntax, &where);
     CLI_TRY(cli_job_parse(&syntax, argc, argv, &spec.job, error));
     return cli_launch(&where, train, &spec, error);
 }

@@ -102,6 +102,11 @@ void cli_where_options(cli_syntax *syntax, cli_where *where) {
                parse_seed, &where->options.seed);
 }
 
+void cli_workers_option(cli_syntax *syntax, cli_where *where) {
+    cli_option(syntax, "mpi", NULL, "be one of a party's workers, under mpirun or srun",
+               cli_parse_flag, &where->mpi);
+}
+
 static trf_status parse_service_mode(const char *text, void *target, trf_error *error) {
     const cli_choice *mode = target;
     CLI_TRY(cli_parse_choice(text, target, error));

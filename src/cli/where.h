@@ -3,7 +3,7 @@
 #define TRF_CLI_WHERE_H
 
 #include "cli/options.h"
-#include "trefoil/party.h"
+#include "trefoil/workers.h"
 
 #define CLI_USUAL_TIMEOUT 60 /* seconds */
 
@@ -19,6 +19,7 @@ typedef struct cli_where {
     cli_member member;
     const char *keys;    /* a folder from `keygen --local` */
     trf_options options; /* precision and timeout are never 0 */
+    bool mpi;            /* this process is one of a party's workers */
     bool service;        /* the parties run until they are stopped */
 } cli_where;
 
@@ -26,7 +27,10 @@ typedef struct cli_where {
  * options below. */
 void cli_where_options(cli_syntax *syntax, cli_where *where);
 
-/* The same for a service, whose parties are processes. It has no --seed. */
+/* Adds --mpi. */
+void cli_workers_option(cli_syntax *syntax, cli_where *where);
+
+/* cli_where_options for a service, whose parties are processes. It has no --seed. */
 void cli_service_options(cli_syntax *syntax, cli_where *where);
 
 /* Parts of that, for commands that take less. The first adds --device, --cublas, --threads and the
@@ -45,7 +49,7 @@ trf_status cli_member_load(cli_member member, trf_cluster **cluster, int *number
 /* A party at work, as its program sees it. */
 typedef struct cli_party {
     trf_party *party;
-    int number;
+    int number, worker;
     cli_mode mode;
     trf_options options;
     trf_parties owns;           /* whose files it may open: its own, or all in plaintext mode */

@@ -19,11 +19,7 @@ static trf_status build_for_rows(void *user, trf_graph *graph, int64_t rows, trf
         const trf_row_source *source = &job->sources[i];
         bool cut = job->compiled->batches.cut[i];
         shapes[i] = cut ? trf_with_rows(source->shape, rows) : source->shape;
-        if (source->constant)
-            inputs[i] = trf_source_input(source, graph, trf_rows(source->shape));
-        else if (!trf_shape_is_empty(shapes[i]))
-            inputs[i] = trf_input_kind(graph, source->wanted.name, shapes[i],
-                                       cut ? TRF_PARTY(1) : TRF_PUBLIC, source->wanted.kind);
+        inputs[i] = trf_source_stand_in(source, graph, cut ? rows : 0);
     }
     trf_tensor **results = trf_inference_build(
         job, graph, inputs,
@@ -69,6 +65,20 @@ static trf_status cut_fixed(trf_job *job, const trf_row_source *leader) {
     return TRF_OK;
 }
 
+/* Smaller batches, of which each worker gets as many, if the model can be cut so. */
+static trf_status even_out(trf_job *job) {
+    trf_batches *batches = &job->compiled->batches;
+    int workers = job->party->worker_count;
+    int64_t each = trf_divide_up(trf_divide_up(batches->rows, batches->size), workers);
+    int64_t size = trf_divide_up(batches->rows, each * workers);
+    if (size == batches->size)
+        return TRF_OK;
+    trf_error problem = {0};
+    if (trf_choose_batch(build_for_rows, job, batches->rows, false, &size, &problem) == TRF_OK)
+        batches->size = size;
+    return problem.status == TRF_ERROR_MEMORY ? trf_pass_on(&problem, &job->error) : TRF_OK;
+}
+
 /* For a model that takes any number of rows for `leader`. */
 static trf_status cut_open(trf_job *job, const trf_row_source *leader) {
     trf_batches *batches = &job->compiled->batches;
@@ -81,7 +91,7 @@ static trf_status cut_open(trf_job *job, const trf_row_source *leader) {
         return trf_explain(&job->error, "%s cannot cut '%s'",
                            job->inference->options.batch ? "--batch" : "the job",
                            leader->wanted.name);
-    return TRF_OK;
+    return job->party->worker_count > 1 && !job->inference->options.batch ? even_out(job) : TRF_OK;
 }
 
 trf_status trf_choose_batches(trf_job *job) {

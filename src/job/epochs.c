@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/integers.h"
-#include "job/training.h"
+#include "job/parallel.h"
 
 /* SplitMix64. The order of the rows is public, so it need only be the same everywhere. */
 static uint64_t next_word(uint64_t *state) {
@@ -24,7 +24,7 @@ static void order_rows(const trf_training *training, int64_t epoch, int64_t *ord
     }
 }
 
-/* Of the rows of an epoch so far. */
+/* Of the rows of an epoch so far. The sum is NaN at a party that does not get the losses. */
 typedef struct loss_total {
     double sum;
     int64_t rows;
@@ -34,27 +34,25 @@ static trf_status step(trf_job *job, const int64_t *order, loss_total *losses) {
     trf_training *training = job->training;
     int64_t batch = training->position.steps % training->epoch_steps;
     bool last = batch + 1 == training->epoch_steps;
-    int64_t rows = training->sizes[last];
-    trf_plan *plan = training->plans[last];
-    for (trf_row_source *source = job->sources; source < job->sources + job->source_count; source++)
-        TRF_TRY(trf_training_cuts(job, source)
-                    ? trf_source_feed(job, source, plan, order + batch * training->sizes[0], rows)
-                    : trf_source_feed_from(job, source, plan, 0, trf_rows(source->shape)));
-    TRF_TRY(trf_meter_run(job, plan));
-    training->position.steps++;
-    if (job->output_count && job->outputs[0].recipients & job->session->owns) {
-        TRF_TRY(trf_output_hold(job, &job->outputs[0], plan, 0));
-        losses->sum += job->outputs[0].held_values[job->outputs[0].held - 1] * (double)rows;
-        losses->rows += rows;
+    const int64_t *rows = order + batch * training->sizes[0];
+    double loss = NAN;
+    if (training->parallel) {
+        TRF_TRY(trf_parallel_step(job, rows, last, &loss));
+    } else {
+        TRF_TRY(trf_step_feed(job, rows, last));
+        TRF_TRY(trf_step_run(job, training->plans[last], &loss));
     }
+    training->position.steps++;
+    losses->sum += loss * (double)training->sizes[last];
+    losses->rows += training->sizes[last];
     return TRF_OK;
 }
 
 static void tell_progress(trf_job *job, loss_total losses, double started) {
     const trf_training *training = job->training;
     int64_t done = training->position.steps;
-    bool has_loss =
-        losses.rows && !job->outputs[0].failure.status && !job->outputs[0].held_failure.status;
+    bool has_loss = job->output_count && !job->outputs[0].failure.status &&
+                    !job->outputs[0].held_failure.status;
     trf_progress progress = {.done = done,
                              .total = training->options.epochs * training->epoch_steps,
                              .epoch = (done - 1) / training->epoch_steps + 1,
@@ -94,7 +92,7 @@ static trf_status run_steps(trf_job *job, void *user) {
         saves = options->checkpoint &&
                 ((done + 1) % options->checkpoint_every == 0 || done + 1 == l->last_step);
         if (saves)
-            TRF_TRY(trf_checkpoint_save(job));
+            TRF_TRY(training->parallel ? trf_parallel_checkpoint(job) : trf_checkpoint_save(job));
         tell_progress(job, l->losses, l->started);
     }
     return TRF_OK;
@@ -111,10 +109,11 @@ trf_status trf_epochs_run(trf_job *job) {
     trf_training *training = job->training;
     loop l = {.last_step = training->options.epochs * training->epoch_steps, .ordered_epoch = -1};
     TRF_TRY(trf_job_set_up(job, training->plans[0]));
-    if (training->plans[1] != training->plans[0])
+    if (training->plans[1] && training->plans[1] != training->plans[0])
         TRF_TRY(trf_job_set_up(job, training->plans[1]));
-    if (job->output_count)
-        trf_output_measure(&job->outputs[0], training->plans[0],
+    if (trf_reveals_losses(job))
+        trf_output_measure(&job->outputs[0],
+                           training->parallel ? training->parallel->update : training->plans[0],
                            l.last_step - training->first_step);
     l.stretch_steps = trf_stretch_length(job, training->plans[0], true);
     trf_outputs_expect(job, l.stretch_steps);
@@ -124,8 +123,11 @@ trf_status trf_epochs_run(trf_job *job) {
         l.before.steps = training->position.steps;
         l.before.saved_steps = training->saved_steps;
         l.before.losses = l.losses;
-        TRF_TRY(trf_stretch_run(
-            job, (trf_stretch){run_steps, undo_steps, &l, .changes_parameters = true}));
+        /* A step of workers has stretches of its own. */
+        TRF_TRY(training->parallel
+                    ? run_steps(job, &l)
+                    : trf_stretch_run(job, (trf_stretch){run_steps, undo_steps, &l,
+                                                         .changes_parameters = true}));
     }
     return TRF_OK;
 }

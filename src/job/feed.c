@@ -47,6 +47,16 @@ trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int
     return trf_join_rows(tables, source->part_count);
 }
 
+trf_tensor *trf_source_stand_in(const trf_row_source *source, trf_graph *graph, int64_t rows) {
+    trf_shape shape = rows ? trf_with_rows(source->shape, rows) : source->shape;
+    if (source->constant)
+        return trf_source_input(source, graph, trf_rows(source->shape));
+    if (trf_shape_is_empty(shape))
+        return NULL;
+    return trf_input_kind(graph, source->wanted.name, shape, rows ? TRF_PARTY(1) : TRF_PUBLIC,
+                          source->wanted.kind);
+}
+
 static trf_status feed_setup(trf_job *job, trf_plan *plan) {
     TRF_TRY(trf_weights_feed(job->session, plan, &job->error));
     for (const trf_row_source *s = job->sources; s < job->sources + job->source_count; s++)
@@ -112,9 +122,14 @@ static trf_status read_rows(trf_job *job, const trf_row_part *part, const choice
 
 static void warn_of_sizes(trf_job *job, trf_row_part *part, const trf_plan *plan) {
     const char *warning = trf_input_warning(plan, part->input);
-    if (warning && !part->warned)
-        trf_part_warn(job, part, trf_job_text(job, "%s: %s", part->label, warning));
-    part->warned |= warning != NULL;
+    if (!warning || part->warned)
+        return;
+    part->warned = true;
+    const char *text = trf_job_text(job, "%s: %s", part->label, warning);
+    if (job->party->worker)
+        trf_job_tell_of_worker(job, TRF_MESSAGE_WARNING, text);
+    else
+        trf_part_warn(job, part, text);
 }
 
 static trf_status feed_rows(trf_job *job, trf_row_source *source, trf_plan *plan,

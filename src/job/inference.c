@@ -11,6 +11,7 @@
 #include "job/output.h"
 #include "job/overflow.h"
 #include "job/source.h"
+#include "runtime/workers.h"
 
 #define CALIBRATE_AGAIN "calibrate again, with more --headroom or on data that is more like this"
 
@@ -81,13 +82,18 @@ static trf_status hold_next(void *user, trf_plan *plan, int64_t in_stretch) {
     trf_inference *inference = job->inference;
     const trf_batches *batches = &job->compiled->batches;
     int64_t batch = inference->first + in_stretch;
-    int64_t left = batches->rows - batch * batches->size, done = batch + 1;
+    int64_t left = batches->rows - batch * batches->size;
     inference->running = false;
     for (size_t i = 0; i < job->output_count; i++)
         TRF_TRY(trf_output_hold(job, &job->outputs[i], plan, trf_least(left, batches->size)));
-    if (done % trf_plan_in_flight(plan) == 0 || done == batches->count)
-        trf_job_progress(job, (trf_progress){.done = done, .total = batches->count, .loss = NAN}, 0,
-                         inference->started);
+    /* Worker 0 takes it that the others keep pace. */
+    int64_t done = inference->turn + (batch + 1 - inference->turn) * job->party->worker_count;
+    if ((in_stretch + 1) % trf_plan_in_flight(plan) == 0 || batch + 1 == inference->own_end)
+        trf_job_progress(job,
+                         (trf_progress){.done = trf_least(done, batches->count),
+                                        .total = batches->count,
+                                        .loss = NAN},
+                         0, inference->started);
     return job->compiled->tally ? trf_overflow_tally_add(inference->overflows, plan) : TRF_OK;
 }
 
@@ -114,31 +120,65 @@ static trf_status run_stretch(trf_job *job, void *user) {
     trf_inference *inference = job->inference;
     const trf_compiled *compiled = job->compiled;
     int64_t batches = trf_stretch_shorten(job, stretch->runs) * trf_plan_in_flight(compiled->plan);
-    inference->end = trf_least(inference->first + batches, compiled->batches.count);
+    inference->end = trf_least(inference->first + batches, inference->own_end);
     memcpy(inference->overflows, stretch->overflows, sizeof inference->overflows);
-    TRF_TRY(run_batches(job));
-    if (!compiled->tally || inference->end < compiled->batches.count)
+    return run_batches(job);
+}
+
+/* In a turn, each worker takes up to one stretch of batches, after those of the worker before. */
+static trf_status run_turn(trf_job *job, int64_t runs) {
+    trf_inference *inference = job->inference;
+    const trf_party *party = job->party;
+    int64_t count = job->compiled->batches.count;
+    int64_t each = trf_least(runs * trf_plan_in_flight(job->compiled->plan),
+                             trf_divide_up(count - inference->turn, party->worker_count));
+    inference->first = inference->turn + party->worker * each;
+    inference->own_end = trf_least(inference->first + each, count);
+    for (; inference->first < inference->own_end; inference->first = inference->end) {
+        stretch_of_batches stretch = {runs, {inference->overflows[0], inference->overflows[1]}};
+        TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = run_stretch, .user = &stretch}));
+    }
+    inference->turn += party->worker_count * each;
+    return trf_outputs_collect(job);
+}
+
+static trf_status run_tally(trf_job *job, void *user) {
+    (void)user;
+    TRF_TRY(trf_overflow_tally_feed(job->inference->overflows, job->compiled->tally));
+    return trf_meter_run(job, job->compiled->tally);
+}
+
+static trf_status end_outputs(trf_job *job) {
+    const trf_compiled *compiled = job->compiled;
+    if (compiled->tally)
+        TRF_TRY(trf_party_sum_workers(job->party, job->inference->overflows, 2));
+    if (job->party->worker)
         return TRF_OK;
-    TRF_TRY(trf_overflow_tally_feed(inference->overflows, compiled->tally));
-    return trf_meter_run(job, compiled->tally);
+    if (compiled->tally)
+        TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = run_tally}));
+    return trf_outputs_end(job, compiled->tally ? compiled->tally : compiled->plan);
 }
 
 static trf_status run_inference(trf_job *job) {
     trf_inference *inference = job->inference;
     const trf_compiled *compiled = job->compiled;
+    int64_t count = compiled->batches.count;
+    if (count < job->party->worker_count)
+        trf_job_tell(job, TRF_MESSAGE_NOTE,
+                     trf_job_text(job,
+                                  "Only %" PRId64 " of the %d workers have work, since the rows "
+                                  "make no more batches.",
+                                  count, job->party->worker_count));
     TRF_TRY(trf_job_set_up(job, compiled->plan));
     if (compiled->tally)
         TRF_TRY(trf_meter_setup(job, compiled->tally, NULL));
     trf_compiled_keep_warm(job);
-    stretch_of_batches stretch = {.runs = trf_stretch_length(job, compiled->plan, false)};
-    trf_outputs_expect(
-        job, trf_least(stretch.runs * trf_plan_in_flight(compiled->plan), compiled->batches.count));
+    int64_t runs = trf_stretch_length(job, compiled->plan, false);
+    trf_outputs_expect(job, trf_least(runs * trf_plan_in_flight(compiled->plan), count));
     inference->started = trf_now();
-    for (; inference->first < compiled->batches.count; inference->first = inference->end) {
-        memcpy(stretch.overflows, inference->overflows, sizeof stretch.overflows);
-        TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = run_stretch, .user = &stretch}));
-    }
-    return trf_outputs_end(job, compiled->tally ? compiled->tally : compiled->plan);
+    while (inference->turn < count)
+        TRF_TRY(run_turn(job, runs));
+    return end_outputs(job);
 }
 
 static void report_inference(const trf_job *job, json_t *report) {
@@ -175,6 +215,7 @@ static trf_status open_sample(trf_job *job) {
 }
 
 const trf_job_kind trf_inference_kind = {.command = "infer",
+                                         .takes_workers = true,
                                          .roles = 1 << TRF_ROLE_INPUT | 1 << TRF_ROLE_OUTPUT,
                                          .open = open_inference,
                                          .propose = propose_inference,

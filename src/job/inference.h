@@ -7,6 +7,7 @@
 typedef struct trf_inference {
     trf_inference_options options;
     uint64_t overflows[2]; /* this party's shares of the tally's count */
+    int64_t turn, own_end; /* where the workers' turn under way starts, and this one's part ends */
     int64_t first, end;    /* the batches of the stretch under way */
     double started;        /* its batches */
     bool running;          /* and not feeding or reading */

@@ -1,6 +1,7 @@
 /* From an inference job to its plan. */
 #include <inttypes.h>
 
+#include "base/integers.h"
 #include "graph/node.h"
 #include "job/inference.h"
 #include "job/output.h"
@@ -85,11 +86,12 @@ static trf_status compile(trf_job *job, double latency) {
     const trf_inference_options *options = &job->inference->options;
     trf_compiled *compiled = job->compiled;
     TRF_TRY(trf_choose_batches(job));
+    int64_t each = trf_divide_up(compiled->batches.count, job->party->worker_count);
     trf_graph *graph = trf_graph_new();
     if (graph && build_graph(job, graph) == TRF_OK)
         compiled->plan = trf_compile_batches(
             job->party, graph,
-            TRF_FLIGHT_OPTIONS(.batches = compiled->batches.count, .in_flight = options->in_flight,
+            TRF_FLIGHT_OPTIONS(.batches = each, .in_flight = options->in_flight,
                                .memory = options->flight_memory, .latency = latency));
     trf_graph_free(graph);
     if (!graph)

@@ -7,6 +7,7 @@
 #include "job/output.h"
 #include "job/report.h"
 #include "job/source.h"
+#include "job/workers.h"
 
 trf_job *trf_job_new(trf_session *session, const trf_job_kind *kind, trf_error *error) {
     if (!session) {
@@ -15,6 +16,10 @@ trf_job *trf_job_new(trf_session *session, const trf_job_kind *kind, trf_error *
     }
     if (!session->model && !kind->without_model) {
         trf_record(error, TRF_ERROR_INPUT, "%s needs a session with a model's file", kind->command);
+        return NULL;
+    }
+    if (session->party->worker_count > 1 && !kind->takes_workers) {
+        trf_record(error, TRF_ERROR_INPUT, "%s cannot be divided among workers", kind->command);
         return NULL;
     }
     trf_job *job = calloc(1, sizeof *job);
@@ -101,15 +106,26 @@ trf_status trf_job_propose(trf_job *job, const char *what, const char *text) {
     return trf_party_propose(job->party, what, text, strlen(text));
 }
 
-void trf_job_tell(trf_job *job, trf_message_kind kind, const char *text) {
+static void tell(trf_job *job, trf_message_kind kind, const char *text) {
     char line[sizeof job->error.message];
     trf_escape(line, sizeof line, text, TRF_ESCAPE_MESSAGE);
     if (job->callbacks.message && !trf_stretch_has_told(job, line))
         job->callbacks.message(job->callbacks.user, kind, line);
 }
 
+void trf_job_tell(trf_job *job, trf_message_kind kind, const char *text) {
+    if (job->party->worker == 0)
+        tell(job, kind, text);
+}
+
+void trf_job_tell_of_worker(trf_job *job, trf_message_kind kind, const char *text) {
+    const trf_party *party = job->party;
+    tell(job, kind,
+         party->worker_count > 1 ? trf_job_text(job, "Worker %d: %s", party->worker, text) : text);
+}
+
 void trf_job_progress(trf_job *job, trf_progress progress, int64_t first, double started) {
-    if (progress.done <= job->progress_told)
+    if (job->party->worker || progress.done <= job->progress_told)
         return;
     job->progress_told = progress.done;
     progress.size = sizeof progress;
@@ -127,6 +143,8 @@ trf_status trf_job_check_cancel(trf_job *job) {
 }
 
 bool trf_job_stores(const trf_job *job, const trf_data *data) {
+    if (job->party->worker)
+        return false;
     if (data->who == TRF_PUBLIC && data->path)
         return job->session->writes_public;
     return data->who & job->session->owns;
@@ -180,11 +198,18 @@ static trf_status propose_setting(trf_job *job) {
     return trf_weights_propose(job->session, &job->arena);
 }
 
+static trf_status propose_and_settle(trf_job *job) {
+    TRF_TRY(propose_setting(job));
+    TRF_TRY(job->kind->propose(job));
+    TRF_TRY(trf_job_note_settings(job));
+    return trf_sources_settle(job);
+}
+
 /* A refusal is only recorded, so that the party comes to the sync point and tells of it. */
 static trf_status settle(trf_job *job, void *user) {
     (void)user;
-    if (!trf_job_record(job, propose_setting(job)) && !trf_job_record(job, job->kind->propose(job)))
-        trf_job_record(job, trf_sources_settle(job));
+    if (!job->error.status)
+        trf_job_record(job, propose_and_settle(job));
     return TRF_OK;
 }
 
@@ -208,18 +233,26 @@ static trf_status prepare(trf_job *job) {
     size_t proposed = job->party->proposals.count;
     TRF_TRY(agree_to_go_on(job, (trf_stretch){.undo = propose_again, .user = &proposed}));
     TRF_TRY(agree_to_go_on(job, (trf_stretch){.work = settle}));
+    /* Plans follow from the latency, and the workers' must fit together. */
+    double latency = job->party->latency;
+    TRF_TRY(trf_job_record(job, trf_party_follow_first(job->party, &latency, sizeof latency)));
+    job->party->latency = latency;
     if (trf_job_record(job, trf_sources_pair(job)) == TRF_OK)
         trf_job_record(job, job->kind->prepare(job));
     return agree_to_go_on(job, (trf_stretch){0});
 }
 
+static trf_status do_work(trf_job *job, bool *ids_differ) {
+    TRF_TRY(trf_job_compare_workers(job));
+    TRF_TRY(trf_sources_compare_ids(job, ids_differ));
+    TRF_TRY(job->kind->run(job));
+    return trf_job_add_up_traffic(job);
+}
+
 /* Unless the ids differ, which all three learn, a failure leaves the parties out of step. */
 static void compute(trf_job *job) {
-    bool differ = false;
-    trf_status status = trf_sources_compare_ids(job, &differ);
-    if (status == TRF_OK)
-        status = job->kind->run(job);
-    if (trf_job_record(job, status) == TRF_OK || differ)
+    bool ids_differ = false;
+    if (trf_job_record(job, do_work(job, &ids_differ)) == TRF_OK || ids_differ)
         return;
     job->party->error = job->error;
     (void)trf_party_end(job->party, job->error.status);
@@ -253,7 +286,7 @@ trf_status trf_job_run(trf_job *job, trf_error *error) {
 trf_status trf_job_commit(trf_job *job, trf_error *error) {
     TRF_TRY(trf_job_enter(job, job && job->stage == TRF_JOB_RAN, error));
     job->stage = TRF_JOB_COMMITTED;
-    return trf_job_leave(job, job->kind->commit(job), error);
+    return trf_job_leave(job, job->party->worker ? TRF_OK : job->kind->commit(job), error);
 }
 
 const trf_data *trf_job_result(const trf_job *job, const char *name) {

@@ -22,7 +22,7 @@ struct trf_forecast;
 typedef struct trf_job_kind {
     const char *command;
     unsigned roles; /* a bit for each that it takes */
-    bool without_model;
+    bool without_model, takes_workers;
     /* Alone: opens the data, and checks that the results can be written. */
     trf_status (*open)(trf_job *job);
     /* Proposes its own options. */
@@ -70,6 +70,8 @@ struct trf_job {
     trf_arena arena;
     trf_job_callbacks callbacks;
     trf_data_list data[TRF_ROLES];
+    trf_proposal *settings; /* for the party's workers to compare */
+    size_t setting_count;
 
     struct trf_row_source *sources; /* the model's inputs, and then any labels */
     struct trf_job_output *outputs; /* the model's, or the losses */
@@ -118,14 +120,18 @@ trf_status trf_job_enter(trf_job *job, bool in_order, trf_error *error);
 trf_status trf_job_leave(trf_job *job, trf_status status, trf_error *error);
 
 trf_status trf_job_propose(trf_job *job, const char *what, const char *text);
+
+/* The first is for what all of a party's workers find, and worker 0 tells. The second is for what
+ * happens to one. */
 void trf_job_tell(trf_job *job, trf_message_kind kind, const char *text);
+void trf_job_tell_of_worker(trf_job *job, trf_message_kind kind, const char *text);
 
 /* Tells of `progress`, with the time left if the work from `first` on has taken since `started`.
  * Work that is being redone is passed over. */
 void trf_job_progress(trf_job *job, trf_progress progress, int64_t first, double started);
 trf_status trf_job_check_cancel(trf_job *job);
 
-/* Whether this party writes the file, or keeps the result in memory. */
+/* Whether this party, and this worker of it, writes the file or keeps the result in memory. */
 bool trf_job_stores(const trf_job *job, const trf_data *data);
 
 /* Compiles a graph, which may be NULL for want of memory, and frees it. It fails if

@@ -7,6 +7,7 @@
 #include "job/overflow.h"
 #include "job/sharing.h"
 #include "job/source.h"
+#include "runtime/workers.h"
 
 trf_status trf_output_add(trf_job *job, const trf_model_value *value, size_t index,
                           const trf_data_list *places) {
@@ -47,6 +48,8 @@ static bool writes_file(const trf_job *job, const trf_data *place) {
 }
 
 trf_status trf_outputs_check(trf_job *job, const char *seal_to) {
+    if (job->party->worker)
+        return TRF_OK;
     for (trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++) {
         for (size_t i = 0; i < o->place_count; i++)
             if (writes_file(job, &o->places[i]))
@@ -148,7 +151,7 @@ static trf_status hold_shares(trf_job *job, trf_job_output *output, trf_plan *pl
         trf_read_shares(plan, shares_name(output, &scratch), output->held_shares[0] + output->held,
                         output->held_shares[1] + output->held, count, &output->fraction_bits);
     trf_arena_free(&scratch);
-    if (status || output->share_writer || output->is_kept)
+    if (status || output->share_writer || output->is_kept || job->party->worker)
         return status;
     trf_shared_tensor tensor = {output->name, output->shape, output->kind, output->fraction_bits};
     return trf_sharing_create(
@@ -186,18 +189,57 @@ static void store_values(trf_job_output *output) {
                           output->held, output->held_values);
 }
 
+static trf_status store(trf_job *job, trf_job_output *o) {
+    if (o->held && o->held_values)
+        store_values(o);
+    if (o->held && o->sharing)
+        TRF_TRY(trf_share_writer_write(o->share_writer, o->held_shares[0], o->held_shares[1],
+                                       o->held, &job->error));
+    for (int i = 0; o->held && o->is_kept && i < 2; i++)
+        memcpy(o->kept_shares[i] + o->stored, o->held_shares[i], o->held * sizeof(uint64_t));
+    o->stored += o->held;
+    o->held = 0;
+    return TRF_OK;
+}
+
 trf_status trf_outputs_store(trf_job *job) {
     for (trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++) {
-        if (o->held && o->held_values)
-            store_values(o);
-        if (o->held && o->sharing)
-            TRF_TRY(trf_share_writer_write(o->share_writer, o->held_shares[0], o->held_shares[1],
-                                           o->held, &job->error));
-        for (int i = 0; o->held && o->is_kept && i < 2; i++)
-            memcpy(o->kept_shares[i] + o->stored, o->held_shares[i], o->held * sizeof(uint64_t));
-        o->stored += o->held;
-        o->held = 0;
+        if (job->party->worker) {
+            o->settled = o->held;
+            trf_pass_on(&o->held_failure, &o->failure);
+        } else {
+            TRF_TRY(store(job, o));
+        }
         o->held_failure = (trf_error){0};
+    }
+    return TRF_OK;
+}
+
+/* Worker 0 has as many batches as any, and so has the room. A failure travels with the values. */
+static trf_status collect(trf_job *job, trf_job_output *o, int from) {
+    trf_party *party = job->party;
+    TRF_TRY(trf_party_collect(party, from, &o->held, sizeof o->held));
+    if (o->held > o->most_batches * (size_t)trf_array_count(o->batch))
+        return trf_fail(&job->error, TRF_ERROR_INTERNAL, "worker %d holds too many rows", from);
+    TRF_TRY(trf_party_collect(party, from, party->worker ? &o->failure : &o->held_failure,
+                              sizeof o->failure));
+    if (o->held_values)
+        TRF_TRY(trf_party_collect(party, from, o->held_values, o->held * sizeof(double)));
+    for (int i = 0; has_shares(o) && i < 2; i++)
+        TRF_TRY(trf_party_collect(party, from, o->held_shares[i], o->held * sizeof(uint64_t)));
+    if (party->worker)
+        o->held = o->settled = 0;
+    return TRF_OK;
+}
+
+trf_status trf_outputs_collect(trf_job *job) {
+    const trf_party *party = job->party;
+    for (int from = 1; from < party->worker_count; from++) {
+        if (party->worker && party->worker != from)
+            continue;
+        for (size_t i = 0; i < job->output_count; i++)
+            TRF_TRY(collect(job, &job->outputs[i], from));
+        TRF_TRY(trf_outputs_store(job));
     }
     return TRF_OK;
 }
@@ -205,7 +247,7 @@ trf_status trf_outputs_store(trf_job *job) {
 /* A sharing's id is drawn in its first stretch, which a peer may not have come to. */
 void trf_outputs_drop(trf_job *job) {
     for (trf_job_output *o = job->outputs; o < job->outputs + job->output_count; o++) {
-        o->held = 0;
+        o->held = o->settled;
         o->held_failure = (trf_error){0};
         if (!o->stored) {
             trf_share_writer_free(o->share_writer);

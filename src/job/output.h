@@ -28,6 +28,7 @@ typedef struct trf_job_output {
 
     /* What the stretch under way has given. It is stored once that can no longer be undone. */
     size_t most_batches, held; /* the second counts elements */
+    size_t settled; /* of those, from earlier stretches, at a worker other than the first */
     double *held_values;
     uint64_t *held_shares[2];
     trf_error held_failure;
@@ -73,6 +74,10 @@ trf_status trf_output_hold(trf_job *job, trf_job_output *output, trf_plan *plan,
 /* After a stretch: appends what is held, or forgets it. */
 trf_status trf_outputs_store(trf_job *job);
 void trf_outputs_drop(trf_job *job);
+
+/* With the party's other workers, which only keep what they would store: worker 0 appends what
+ * each has, in their order. */
+trf_status trf_outputs_collect(trf_job *job);
 
 /* After the last run: ends the guarded sharings with their bit. */
 trf_status trf_outputs_end(trf_job *job, trf_plan *plan);

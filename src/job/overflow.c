@@ -3,22 +3,34 @@
 #include "base/error.h"
 #include "graph/node.h"
 #include "job/text.h"
+#include "runtime/party.h"
 #include "trefoil/ops.h"
 
-/* Stored checkpoints have this parameter, and in the oldest it is a count. */
+/* Stored checkpoints have this parameter, and in the oldest and in those of workers it is a count.
+ */
 #define PARAMETER "train:overflows"
 #define OUTPUT "#overflowed"
 #define EARLIER "#overflowed earlier"
 #define COUNT "#overflows"
 
-trf_tensor *trf_overflow_keep(trf_graph *graph) {
+trf_tensor *trf_overflow_recall(trf_graph *graph) {
     trf_graph_layer(graph, "guard");
     trf_tensor *so_far = trf_parameter(graph, PARAMETER, TRF_SHAPE(1),
                                        TRF_PARAMETER_OPTIONS(.dtype = TRF_F64, .frozen = true));
     trf_overflow_if(trf_cast(so_far, TRF_BIT));
-    trf_tensor *bit = trf_overflowed(graph);
+    return so_far;
+}
+
+trf_tensor *trf_overflow_keep(trf_graph *graph) {
+    trf_tensor *so_far = trf_overflow_recall(graph), *bit = trf_overflowed(graph);
     trf_assign(so_far, trf_cast(bit, TRF_REAL));
     return bit;
+}
+
+trf_status trf_overflow_store(trf_party *party, const uint64_t count[2]) {
+    trf_stored_parameter *so_far = trf_store_find(&party->store, PARAMETER);
+    const uint64_t words[2] = {count[0] << so_far->frac, count[1] << so_far->frac};
+    return trf_store_write(party, so_far, words);
 }
 
 bool trf_overflow_carried(const trf_share_reader *reader) {
@@ -46,10 +58,18 @@ trf_status trf_overflow_feed(trf_plan *plan, const char *name, const trf_share_r
     return trf_feed_shares(plan, input_name(name, reader, arena), &first, &second, 1);
 }
 
-void trf_overflow_tally_build(trf_graph *graph) {
+static trf_tensor *any_counted(trf_graph *graph) {
     trf_graph_layer(graph, "guard");
     trf_tensor *count = trf_input_shared(graph, COUNT, TRF_SHAPE(1), TRF_INTEGER, 0, false);
-    trf_overflow_hand_out(trf_greater(count, trf_integer(graph, 0)));
+    return trf_greater(count, trf_integer(graph, 0));
+}
+
+void trf_overflow_tally_build(trf_graph *graph) {
+    trf_overflow_hand_out(any_counted(graph));
+}
+
+void trf_overflow_if_any(trf_graph *graph) {
+    trf_overflow_if(any_counted(graph));
 }
 
 trf_status trf_overflow_tally_add(uint64_t count[2], trf_plan *batch) {

@@ -11,6 +11,11 @@
  * all later ones count as that too. It gives the bit as it stands after this run. */
 trf_tensor *trf_overflow_keep(trf_graph *graph);
 
+/* For workers, which set that bit outside of any graph: the first only reads it, and the second
+ * replaces it by shares of a count of overflows. */
+trf_tensor *trf_overflow_recall(trf_graph *graph);
+trf_status trf_overflow_store(trf_party *party, const uint64_t count[2]);
+
 /* Whether a sharing, which may be NULL, carries the bit of the job that wrote it. */
 bool trf_overflow_carried(const trf_share_reader *reader);
 
@@ -26,6 +31,9 @@ trf_status trf_overflow_feed(trf_plan *plan, const char *name, const trf_share_r
 void trf_overflow_tally_build(trf_graph *graph);
 trf_status trf_overflow_tally_add(uint64_t count[2], trf_plan *batch);
 trf_status trf_overflow_tally_feed(const uint64_t count[2], trf_plan *tally);
+
+/* Has any graph take such a count, which is fed in the same way, as an overflow of its own. */
+void trf_overflow_if_any(trf_graph *graph);
 
 /* Runs that follow one another pass the bit on as shares, which start as zeros. The first call has
  * the graph take the bit of the earlier runs and hand out its own, and the second feeds that. */

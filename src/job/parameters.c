@@ -97,14 +97,17 @@ trf_tensor *trf_parameters_supply(void *user, trf_graph *graph, const trf_model_
     return value->shape.rank ? parameter : trf_reshape(parameter, value->shape);
 }
 
-void trf_parameters_note_trained(trf_job *job, const trf_graph *graph) {
-    for (size_t i = 0; i < graph->sinks.count; i++) {
-        const trf_tensor *assigned = graph->sinks.items[i].parameter;
-        for (size_t w = 0; assigned && w < job->training->weight_count; w++) {
-            trf_job_weight *weight = &job->training->weights[w];
-            weight->trained |= strcmp(weight->stored->value.name, assigned->source->name) == 0;
-        }
+void trf_parameter_note_trained(trf_job *job, const char *name) {
+    for (size_t i = 0; i < job->training->weight_count; i++) {
+        trf_job_weight *weight = &job->training->weights[i];
+        weight->trained |= strcmp(weight->stored->value.name, name) == 0;
     }
+}
+
+void trf_parameters_note_trained(trf_job *job, const trf_graph *graph) {
+    for (size_t i = 0; i < graph->sinks.count; i++)
+        if (graph->sinks.items[i].parameter)
+            trf_parameter_note_trained(job, graph->sinks.items[i].parameter->source->name);
 }
 
 /* ---- Their first values ---- */

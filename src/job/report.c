@@ -63,6 +63,7 @@ trf_status trf_report_run(trf_job *job) {
     uint64_t connections = job->party->cluster ? job->party->connections : 1;
     json_object_set_new(report, "reconnections",
                         json_integer((json_int_t)(connections - job->stretches.first_connection)));
+    json_object_set_new(report, "workers", json_integer(job->party->worker_count));
     job->kind->report(job, report);
     return trf_report_keep(job, report);
 }

@@ -139,6 +139,9 @@ trf_status trf_sources_compare_ids(trf_job *job, bool *differ);
  * without elements gives NULL, and feeding it does nothing. */
 trf_tensor *trf_source_input(const trf_row_source *source, trf_graph *graph, int64_t rows);
 
+/* The same for trf_choose_batch: `rows` secret rows or, for 0, all of the source as public. */
+trf_tensor *trf_source_stand_in(const trf_row_source *source, trf_graph *graph, int64_t rows);
+
 /* Sets up a plan of the model and the sources, with its weights and its sharings' overflow bits. */
 trf_status trf_job_set_up(trf_job *job, trf_plan *plan);
 

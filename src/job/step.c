@@ -4,7 +4,7 @@
 #include "base/integers.h"
 #include "graph/node.h"
 #include "job/overflow.h"
-#include "job/training.h"
+#include "job/parallel.h"
 #include "trefoil/ops.h"
 
 /* ---- Batches ---- */
@@ -42,7 +42,9 @@ static trf_status choose_batches(trf_job *job) {
     training->epoch_steps = trf_divide_up(used, batch);
     training->sizes[0] = batch;
     training->sizes[1] = used - (training->epoch_steps - 1) * batch;
-    return TRF_OK;
+    for (int last = 0; last < 2; last++)
+        training->own[last].count = training->sizes[last];
+    return job->party->worker_count > 1 ? trf_parallel_divide(job) : TRF_OK;
 }
 
 /* ---- The model ---- */
@@ -89,12 +91,8 @@ static trf_tensor *predict(trf_job *job, trf_graph *graph, int64_t rows) {
 
 /* ---- The step ---- */
 
-static void build_step(trf_job *job, trf_graph *graph, int64_t rows) {
-    trf_tensor *prediction = predict(job, graph, rows);
-    trf_tensor *loss =
-        prediction ? trf_loss_of(job, prediction, rows, !job->training->plans[0]) : NULL;
-    if (!loss)
-        return;
+static void optimize(trf_job *job, trf_tensor *loss) {
+    trf_graph *graph = loss->graph;
     trf_optimize(graph, loss, &job->training->optimizer);
     trf_parameters_note_trained(job, graph);
     trf_weights_prepare(job->session, graph);
@@ -103,20 +101,48 @@ static void build_step(trf_job *job, trf_graph *graph, int64_t rows) {
         trf_output_attach(&job->outputs[0], trf_reshape(loss, TRF_SHAPE(1)));
 }
 
-static trf_status compile_step(trf_job *job, int64_t rows, trf_plan **plan) {
+static trf_status compile_step(trf_job *job, bool last) {
+    trf_training *training = job->training;
+    int64_t rows = training->own[last].count;
     trf_graph *graph = trf_graph_new();
-    if (graph)
-        build_step(job, graph, rows);
-    return trf_job_compile(job, graph, plan);
+    trf_tensor *prediction = graph ? predict(job, graph, rows) : NULL;
+    trf_tensor *loss = prediction ? trf_loss_of(job, prediction, rows, !last) : NULL;
+    if (loss && training->parallel)
+        trf_parallel_gradients(job, loss, rows, training->sizes[last]);
+    else if (loss)
+        optimize(job, loss);
+    return trf_job_compile(job, graph, &training->plans[last]);
 }
 
 trf_status trf_steps_compile(trf_job *job) {
     trf_training *training = job->training;
     TRF_TRY(choose_batches(job));
-    TRF_TRY(compile_step(job, training->sizes[0], &training->plans[0]));
-    training->plans[1] = training->plans[0];
-    if (training->sizes[1] != training->sizes[0] &&
-        compile_step(job, training->sizes[1], &training->plans[1]))
+    TRF_TRY(compile_step(job, false));
+    if (training->sizes[1] == training->sizes[0])
+        training->plans[1] = training->plans[0];
+    else if (training->own[1].count && compile_step(job, true))
         return trf_explain(&job->error, "the last batch, of %" PRId64 " rows", training->sizes[1]);
+    return training->parallel ? trf_parallel_compile_update(job) : TRF_OK;
+}
+
+/* ---- Running it ---- */
+
+trf_status trf_step_feed(trf_job *job, const int64_t *rows, bool last) {
+    const struct trf_own_rows own = job->training->own[last];
+    trf_plan *plan = job->training->plans[last];
+    for (trf_row_source *source = job->sources; source < job->sources + job->source_count; source++)
+        TRF_TRY(trf_training_cuts(job, source)
+                    ? trf_source_feed(job, source, plan, rows + own.first, own.count)
+                    : trf_source_feed_from(job, source, plan, 0, trf_rows(source->shape)));
+    return TRF_OK;
+}
+
+trf_status trf_step_run(trf_job *job, trf_plan *plan, double *loss) {
+    TRF_TRY(trf_meter_run(job, plan));
+    trf_job_output *losses = &job->outputs[0];
+    if (!trf_reveals_losses(job) || !(losses->recipients & job->session->owns))
+        return TRF_OK;
+    TRF_TRY(trf_output_hold(job, losses, plan, 0));
+    *loss = losses->held_values[losses->held - 1];
     return TRF_OK;
 }

@@ -64,7 +64,7 @@ static trf_status attempt(trf_job *job, trf_stretch stretch) {
 static void tell_of_break(trf_job *job, const trf_error *cause, const char *sequel) {
     trf_error note = {0};
     trf_record(&note, TRF_ERROR_PEER, "A link broke: %s. %s", cause->message, sequel);
-    trf_job_tell(job, TRF_MESSAGE_NOTE, note.message);
+    trf_job_tell_of_worker(job, TRF_MESSAGE_NOTE, note.message);
 }
 
 /* Of a peer that seems killed, the user hears only once it is clear whether it was. */

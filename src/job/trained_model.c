@@ -31,7 +31,7 @@ trf_status trf_saves_open(trf_job *job) {
         any_shared |= s->data.who == TRF_SHARED;
         if (!s->data.path && !job->imagined && trf_job_stores(job, &s->data))
             return trf_job_refuse(job, "a trained model needs a file");
-        if (s->data.who == TRF_SHARED && !job->imagined)
+        if (s->data.who == TRF_SHARED && !job->imagined && job->party->worker == 0)
             TRF_TRY(trf_sharing_prepare(job->session, s->data.path, training->options.seal_to,
                                         &job->arena, &s->sealed_to));
     }

@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/integers.h"
 #include "job/forecast.h"
+#include "job/parallel.h"
 #include "runtime/plan.h"
 
 enum { DEFAULT_BATCH = 128, DEFAULT_CHECKPOINT_STEPS = 100, MOST_EPOCHS = 1 << 30 };
@@ -86,7 +88,7 @@ static trf_status describe(trf_job *job) {
 static trf_status open_training(trf_job *job) {
     TRF_TRY(describe(job));
     TRF_TRY(trf_outputs_check(job, NULL));
-    if (job->training->options.checkpoint)
+    if (job->training->options.checkpoint && job->party->worker == 0)
         TRF_TRY(trf_checkpoint_prepare(job));
     return trf_sources_open(job, job->training->options.join, true);
 }
@@ -141,8 +143,8 @@ static trf_status feed_in_order(trf_job *job, int64_t batch) {
         trf_row_source *source = &job->sources[i];
         bool cut = trf_training_cuts(job, source);
         TRF_TRY(trf_source_feed_from(job, source, training->plans[0],
-                                     cut ? batch * training->sizes[0] : 0,
-                                     cut ? training->sizes[0] : trf_rows(source->shape)));
+                                     cut ? batch * training->own[0].count : 0,
+                                     cut ? training->own[0].count : trf_rows(source->shape)));
     }
     return TRF_OK;
 }
@@ -152,7 +154,9 @@ static trf_status prepare_training(trf_job *job) {
     TRF_TRY(trf_saves_check(job));
     if (!trf_may_be_indices(job, job->source_count - 1)) /* the labels have been checked */
         return TRF_OK;
-    return trf_check_batches(job, job->training->plans[0], job->training->epoch_steps,
+    const trf_training *training = job->training;
+    int64_t used = (training->epoch_steps - 1) * training->sizes[0] + training->sizes[1];
+    return trf_check_batches(job, training->plans[0], trf_divide_up(used, training->own[0].count),
                              feed_in_order);
 }
 
@@ -190,15 +194,25 @@ static trf_status run_training(trf_job *job) {
     job->training->set_aside = job->party->store;
     job->training->has_store = true;
     job->party->store = (trf_store){0};
-    TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = start}));
+    bool is_first = job->party->worker == 0;
+    if (is_first)
+        TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = start}));
+    if (job->training->parallel)
+        TRF_TRY(trf_parallel_start(job));
     TRF_TRY(trf_epochs_run(job));
-    return trf_saves_run(job);
+    return is_first ? trf_saves_run(job) : TRF_OK;
 }
 
 static void report_training(const trf_job *job, json_t *report) {
     const trf_training *training = job->training;
     trf_cost step = {.size = sizeof step};
     trf_plan_cost(training->plans[0], &step);
+    if (training->parallel) {
+        trf_cost update = {.size = sizeof update};
+        trf_plan_cost(training->parallel->update, &update);
+        step.bytes += update.bytes;
+        step.rounds += update.rounds;
+    }
     json_object_set_new(
         report, "steps",
         json_integer(training->options.epochs * training->epoch_steps - training->first_step));
@@ -218,6 +232,7 @@ static void release_training(trf_job *job) {
     trf_plan_free(training->plans[0]);
     trf_plan_free(training->save);
     training->plans[0] = training->plans[1] = training->save = NULL;
+    trf_parallel_release(job);
     if (training->has_store) {
         trf_store_free(&job->party->store, job->party->device);
         job->party->store = training->set_aside;
@@ -255,6 +270,7 @@ static trf_status forecast_training(trf_job *job, trf_forecast *forecast) {
 
 static const trf_job_kind training_kind = {
     .command = "train",
+    .takes_workers = true,
     .roles = 1 << TRF_ROLE_INPUT | 1 << TRF_ROLE_LABELS | 1 << TRF_ROLE_LOSSES |
              1 << TRF_ROLE_TRAINED_MODEL | 1 << TRF_ROLE_TRAINED_WEIGHTS,
     .open = open_training,

@@ -44,12 +44,16 @@ typedef struct trf_training {
     trf_saved_model *saves;
     size_t weight_count, save_count;
 
-    int64_t rows;        /* of the data */
-    int64_t fixed_rows;  /* the number of rows that the model fixes, or 0 */
-    int64_t sizes[2];    /* the rows of an ordinary batch, and of an epoch's last */
-    trf_plan *plans[2];  /* a step on each */
-    trf_plan *save;      /* hands over the model */
-    int64_t epoch_steps; /* steps in an epoch */
+    int64_t rows;       /* of the data */
+    int64_t fixed_rows; /* the number of rows that the model fixes, or 0 */
+    int64_t sizes[2];   /* the rows of an ordinary batch, and of an epoch's last */
+    struct trf_own_rows {
+        int64_t first, count;
+    } own[2];           /* those of each that this worker takes */
+    trf_plan *plans[2]; /* a step on them; with workers, its gradients, and NULL for no rows */
+    struct trf_parallel *parallel; /* NULL without workers */
+    trf_plan *save;                /* hands over the model */
+    int64_t epoch_steps;           /* steps in an epoch */
     trf_training_position position;
     int64_t first_step; /* after which it resumed */
     bool overflowed;    /* as a recipient of the model has found */
@@ -67,6 +71,11 @@ static inline trf_row_source *trf_labels_of(const trf_job *job) {
     return &job->sources[job->source_count - 1];
 }
 
+/* Whether this worker's trio reveals the losses. */
+static inline bool trf_reveals_losses(const trf_job *job) {
+    return job->output_count && job->party->worker == 0;
+}
+
 /* ---- training.c ---- */
 
 /* All that is public and decides what a step does. Stored checkpoints depend on its every byte. */
@@ -80,10 +89,17 @@ trf_status trf_steps_compile(trf_job *job);
 /* Whether a source is cut into batches, or given whole to each step. */
 bool trf_training_cuts(const trf_job *job, const trf_row_source *source);
 
+/* Feeds this worker's part of a batch, which has these rows of the data. */
+trf_status trf_step_feed(trf_job *job, const int64_t *rows, bool last);
+
+/* Together: runs the plan that ends a step. A recipient of the losses holds one, and sets `loss`.
+ */
+trf_status trf_step_run(trf_job *job, trf_plan *plan, double *loss);
+
 /* ---- loss.c ---- */
 
-/* Adds the labels of a batch and the loss to the prediction's graph. With `check`, it first reads
- * this party's labels through. Errors stick to the graph or to the job. */
+/* Adds the labels of a batch and the loss, a trf_mean, to the prediction's graph. With `check`, it
+ * first reads this party's labels through. Errors stick to the graph or to the job. */
 trf_tensor *trf_loss_of(trf_job *job, trf_tensor *prediction, int64_t rows, bool check);
 
 /* ---- epochs.c ---- */
@@ -99,7 +115,8 @@ trf_status trf_parameters_choose(trf_job *job);
 /* For trf_import_options, with the job as `user`. */
 trf_tensor *trf_parameters_supply(void *user, trf_graph *graph, const trf_model_value *value);
 
-/* Marks as trained the weights that a step's graph assigns to. */
+/* Marks as trained the weight of that name, or all that a step's graph assigns to. */
+void trf_parameter_note_trained(trf_job *job, const char *name);
 void trf_parameters_note_trained(trf_job *job, const trf_graph *graph);
 
 /* The parameter that holds a weight: the step's or, for `copy`, one that no step has changed. */
