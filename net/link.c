@@ -15,6 +15,10 @@
 #define SHORT_ROUND_TRIP 0.0005
 #define MOST_LAPS 16
 
+/* ZeroMQ must not retry a failed attempt while this thread is held up. The hello would get through
+ * on a socket that is about to be closed, and the listener would see a reset or a twin. */
+#define OWN_RETRY_MS (24 * 3600 * 1000)
+
 /* A listener that is closing drops callers too, so a reconnecting party needs more evidence. */
 #define DROPS_FOR_A_WRONG_KEY 4
 
@@ -126,6 +130,8 @@ static trf_status dial(trf_endpoint *endpoint, trf_link *link, double now) {
         return TRF_OK;
     }
     TRF_TRY(open_control(endpoint, link));
+    TRF_TRY(
+        trf_socket_set_int(link->control.data, ZMQ_RECONNECT_IVL, OWN_RETRY_MS, &endpoint->error));
     if (d->probing) {
         d->next_at = now + PROBE_SECONDS;
         return trf_socket_dial(&link->control, &link->address, &endpoint->error);

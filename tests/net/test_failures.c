@@ -175,8 +175,14 @@ typedef int monitor_call(void *, const char *, int);
 monitor_call real_monitor __asm__("__real_zmq_socket_monitor");
 monitor_call test_monitor __asm__("__wrap_zmq_socket_monitor");
 static bool interrupt_monitor;
+static job *stalled_job; /* if set, the next socket to be closed raises its signal, and lingers */
 
 int test_monitor(void *socket, const char *endpoint, int events) {
+    if (stalled_job && !endpoint) {
+        stalled_job->signal = true;
+        stalled_job = NULL;
+        pause_ms(400);
+    }
     if (!interrupt_monitor)
         return real_monitor(socket, endpoint, events);
     interrupt_monitor = false;
@@ -204,6 +210,19 @@ static void signals_interrupt_nothing(void **state) {
     for (int i = 0; i < 3; i++)
         j->players[i].unconnected = true;
     job_run(j, connect_under_signals);
+    expect_success(j);
+}
+
+/* Party 1's first call finds nobody, and party 0 starts before party 1 has hung up. */
+static void a_caller_that_is_held_up_still_connects_once(void **state) {
+    job *j = *state;
+    stalled_job = j;
+    player_start(&j->players[1], one_round);
+    stalled_job = NULL;
+    await_flag(&j->signal);
+    player_start(&j->players[0], one_round);
+    player_start(&j->players[2], one_round);
+    job_wait(j);
     expect_success(j);
 }
 
@@ -318,6 +337,7 @@ int main(void) {
         cmocka_unit_test(a_stall_of_its_own_loses_no_frame),
         JOB_TEST(a_busy_party_is_waited_for_in_bounded_memory),
         JOB_TEST(a_slow_link_only_takes_longer_and_is_timed),
+        JOB_TEST(a_caller_that_is_held_up_still_connects_once),
         JOB_TEST(signals_interrupt_nothing),
         JOB_TEST(a_cut_link_is_told_from_a_stopped_party),
         JOB_TEST(a_link_that_is_closed_for_silence_was_cut_and_not_reset),
