@@ -72,8 +72,10 @@ double trf_ping_stream_seconds(double round_trip) {
     return fmin(fmax(STREAM_TRIPS * round_trip, SHORTEST_TEST), LONGEST_TEST);
 }
 
-/* The receiver times the stream, since a sender only sees its own queue fill. */
+/* The receiver times the stream, since a sender only sees its own queue fill. It also gives the
+ * signal to start, so that no frame comes before its clock runs. */
 static trf_status lead_stream(trial *t) {
+    TRF_TRY(get(t, t->block, 1));
     double end = trf_now() + trf_ping_stream_seconds(t->result->round_trip);
     /* As in a job, one thread's blocks stay in its cache. */
     size_t most = t->options.threads > 1 ? MOST_UNITS : 1;
@@ -92,6 +94,7 @@ static trf_status lead_stream(trial *t) {
 
 static trf_status follow_stream(trial *t) {
     double start = trf_now();
+    TRF_TRY(put(t, t->block, 1, false));
     uint64_t bytes = 0;
     for (size_t units = 1; units; units = t->block[0]) {
         if (units > MOST_UNITS)
@@ -166,9 +169,13 @@ trf_status trf_ping_threads(const trf_cluster *cluster, int self, const trf_key 
         return trf_fail_memory(error);
     for (int i = 0; i < 2; i++) {
         int peer = (self + 1 + i) % 3;
-        trials[i].options = (trf_endpoint_options){
-            cluster,         self,        key, timeout, threads ? threads : get_nprocs(),
-            .peers = TRF_PARTY(peer), .ping = true};
+        trials[i].options = (trf_endpoint_options){cluster,
+                                                   self,
+                                                   key,
+                                                   timeout,
+                                                   threads ? threads : get_nprocs(),
+                                                   .peers = TRF_PARTY(peer),
+                                                   .ping = true};
         trials[i].peer = peer;
         trials[i].result = &results[peer];
     }

@@ -1,4 +1,4 @@
-/* How a party's work on frames falls on its threads. It prints the table of docs/network.md. */
+/* How a party's work on frames falls on its threads. It prints the figures of docs/network.md. */
 #include <glob.h>
 #include <math.h>
 #include <stdio.h>
@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "job.h"
+#include "wiring.h"
 
 enum { MESSAGE_BYTES = 2 << 20, MESSAGES = 500, SMALL_ROUNDS = 20000 };
 
@@ -87,7 +88,35 @@ static void each_connection_has_an_io_thread_of_its_own(void **state) {
     }
 }
 
+/* The best of many trials, in GB a second that are sealed or opened. */
+static double sealing_rate(int sealers) {
+    enum { TRIALS = 100, REPEATS = 10 };
+    static uint8_t out[MESSAGE_BYTES], in[MESSAGE_BYTES];
+    fill_noise(out, MESSAGE_BYTES, (uint64_t)sealers);
+    wiring *w = wire_up(sealers, MESSAGE_BYTES / TRF_FRAME_BYTES);
+    double best = INFINITY;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        double start = trf_now();
+        for (int i = 0; i < REPEATS; i++) {
+            send_bytes(w, out, MESSAGE_BYTES);
+            assert_int_equal(receive_bytes(w, in, MESSAGE_BYTES, &(size_t){0}), TRF_CAUSES);
+        }
+        best = fmin(best, trf_now() - start);
+    }
+    assert_memory_equal(in, out, MESSAGE_BYTES);
+    take_down(w);
+    return 2e-9 * MESSAGE_BYTES * REPEATS / best;
+}
+
+static void any_number_of_sealers_gives_the_same_bytes(void **state) {
+    (void)state;
+    for (int sealers = 1; sealers <= TRF_MOST_SEALERS; sealers *= 2)
+        printf("sealing in memory on %d: %.1f GB/s\n", sealers, sealing_rate(sealers));
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {JOB_TEST(each_connection_has_an_io_thread_of_its_own)};
+    const struct CMUnitTest tests[] = {
+        JOB_TEST(each_connection_has_an_io_thread_of_its_own),
+        cmocka_unit_test(any_number_of_sealers_gives_the_same_bytes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
