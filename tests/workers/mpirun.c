@@ -3,11 +3,14 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* Messages go through shared memory, and mpirun's own stay on loopback. A sanitizer can tell whose
- * a leak is only while the plug-ins are loaded. */
+/* Messages go through shared memory, and mpirun's own stay on loopback. */
 #define MPIRUN                                                                                     \
     "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 "                     \
-    "--mca btl self,vader --mca oob_tcp_if_include lo --mca mca_base_component_disable_dlclose 1"
+    "--mca btl self,vader --mca oob_tcp_if_include lo"
+
+void look_for_leaks(void) {
+    assert_int_equal(setenv("WORKER_SANITIZER", "fast_unwind_on_malloc=0", 1), 0);
+}
 
 static void put_cluster(int workers, proxy **proxies[]) {
     trf_cluster *cluster = trf_cluster_load("keys/cluster.ini", NULL);
@@ -44,11 +47,13 @@ int workers_setup(void **state) {
                        "echo $$ >pid$name\n"
                        "echo worker $OMPI_COMM_WORLD_RANK has started\n"
                        "if [ -d host$name ]; then cd host$name; fi\n"
+                       "export ASAN_OPTIONS=$ASAN_OPTIONS:$WORKER_SANITIZER\n"
                        "exec \"$@\"\n");
     for (int p = 0; p < 3; p++) /* launchers that start at once compete for one such folder */
         if (mkdir(text_of("tmp%d", p), 0700))
             return -1;
-    return setenv("LSAN_OPTIONS",
+    return setenv("WORKER_SANITIZER", "detect_leaks=0", 1) ||
+           setenv("LSAN_OPTIONS",
                   "print_suppressions=0:suppressions=" SOURCE_DIR "/tests/workers/leaks.supp", 1);
 }
 

@@ -11,6 +11,10 @@ int workers_setup(void **state);
 int workers_teardown(void **state);
 #define workers_test(test) cmocka_unit_test_setup_teardown(test, workers_setup, workers_teardown)
 
+/* For a build with the sanitizers, until the test ends. Telling Open MPI's leaks from ours takes
+ * whole stack traces, and so some seconds a job. */
+void look_for_leaks(void);
+
 /* Puts a proxy before each worker of two trios: `links` for the first, `other_links` for the
  * second.
  */

@@ -68,6 +68,7 @@ static int be_worker(int number) {
 
 static void a_session_runs_jobs_with_results_in_memory(void **state) {
     (void)state;
+    look_for_leaks();
     put_job(INFER_ROWS);
     for (int p = 0; p < 3; p++)
         start_workers(p, 2, "", text_of("'%s/tests/workers_test_library' %d", BUILD_DIR, p));

@@ -15,6 +15,7 @@ static void check_job(recipe how, int first_step) {
 /* An epoch's last batch has one row, so two workers have none. */
 static void three_workers_train_as_floating_point_does(void **state) {
     (void)state;
+    look_for_leaks();
     put_training_job();
     const recipe how = {CROSS_ENTROPY, .rate = 0.05, .momentum = 0.5,
                         .epochs = 3,   .batch = 7,   .seed = 5};
