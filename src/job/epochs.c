@@ -113,7 +113,7 @@ trf_status trf_epochs_run(trf_job *job) {
         TRF_TRY(trf_job_set_up(job, training->plans[1]));
     if (trf_reveals_losses(job))
         trf_output_measure(&job->outputs[0],
-                           training->parallel ? training->parallel->update : training->plans[0],
+                           training->parallel ? training->parallel->loss : training->plans[0],
                            l.last_step - training->first_step);
     l.stretch_steps = trf_stretch_length(job, training->plans[0], true);
     trf_outputs_expect(job, l.stretch_steps);

@@ -23,6 +23,7 @@ typedef struct trf_sliced_weight {
 
 typedef struct trf_parallel {
     trf_plan *update;
+    trf_plan *loss; /* reveals it, at worker 0, once all of the step's overflows are counted */
     trf_sliced_weight *weights;
     size_t weight_count, parameters_each;
     trf_store slices;
@@ -46,13 +47,13 @@ trf_status trf_parallel_divide(trf_job *job);
 /* Hands out the gradients and the loss of so many rows, as their part of a batch's. */
 void trf_parallel_gradients(trf_job *job, trf_tensor *loss, int64_t rows, int64_t batch);
 
-/* Once the plans of the gradients are compiled. */
-trf_status trf_parallel_compile_update(trf_job *job);
+/* Once the plans of the gradients are compiled: the step's others. */
+trf_status trf_parallel_compile_rest(trf_job *job);
 
 /* ---- parallel_steps.c: with the party's other workers and the trio, outside of any stretch ----
  */
 
-/* Takes over worker 0's position and store, and sets the update up. */
+/* Takes over worker 0's position and store, and sets those plans up. */
 trf_status trf_parallel_start(trf_job *job);
 
 /* A step on these rows of the data, which are the whole batch. `loss` is as trf_step_run sets it.

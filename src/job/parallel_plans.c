@@ -1,4 +1,4 @@
-/* The rows that each worker takes of a batch, and the two graphs of a data-parallel step. */
+/* The rows that each worker takes of a batch, and the graphs of a data-parallel step. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -46,7 +46,9 @@ static trf_status check_rows_apart(trf_job *job) {
         int64_t size = training->own[last].count;
         if (size &&
             trf_choose_batch(build_for_rows, job, training->sizes[last], false, &size, &job->error))
-            return trf_explain(&job->error, CANNOT_DIVIDE);
+            return trf_explain(&job->error,
+                               CANNOT_DIVIDE " of %" PRId64 " rows into parts of %" PRId64,
+                               training->sizes[last], size);
     }
     return TRF_OK;
 }
@@ -61,9 +63,14 @@ trf_status trf_parallel_divide(trf_job *job) {
                               "%" PRId64 ": raise --batch, or start fewer",
                               workers, workers * unit, training->sizes[0]);
     for (int last = 0; last < 2; last++) {
-        int64_t units = training->sizes[last] / unit;
-        int64_t first = trf_divide_up(worker * units, workers);
-        int64_t end = trf_divide_up((worker + 1) * units, workers);
+        /* A Squeeze, for one, treats a single row differently, so a short batch spares workers
+         * that.
+         */
+        int64_t rows = training->sizes[last], units = rows / unit, takers = workers;
+        if (rows < training->sizes[0] && unit == 1)
+            takers = trf_least(trf_most(rows / 2, 1), workers);
+        int64_t first = trf_divide_up(worker * units, takers);
+        int64_t end = worker < takers ? trf_divide_up((worker + 1) * units, takers) : first;
         training->own[last] = (struct trf_own_rows){first * unit, (end - first) * unit};
     }
     TRF_JOB_ALLOCATE(job, training->parallel, 1);
@@ -182,18 +189,29 @@ static void build_update(trf_job *job, trf_graph *graph) {
     for (size_t i = 0; i < list.count; i++)
         if (update_slice(job, &p->weights[i], list.parameters[i], list.gradients[i], &optimizer))
             return;
-    if (trf_reveals_losses(job))
-        trf_output_attach(&job->outputs[0],
-                          trf_input_shared(graph, TRF_LOSS_SHARES, TRF_SHAPE(1), TRF_REAL,
-                                           job->party->options.precision, false));
     trf_overflow_if_any(graph);
     trf_overflow_hand_out(trf_overflowed(graph));
 }
 
-trf_status trf_parallel_compile_update(trf_job *job) {
-    TRF_TRY(lay_out_words(job));
+/* In the update, the loss would be withheld for an overflow in this trio's slices and not in the
+ * others, and so tell where that was. */
+static void build_loss(trf_job *job, trf_graph *graph) {
+    trf_output_attach(&job->outputs[0],
+                      trf_input_shared(graph, TRF_LOSS_SHARES, TRF_SHAPE(1), TRF_REAL,
+                                       job->party->options.precision, false));
+    trf_overflow_if_any(graph);
+}
+
+static trf_status compile(trf_job *job, void (*build)(trf_job *, trf_graph *), trf_plan **plan) {
     trf_graph *graph = trf_graph_new();
     if (graph)
-        build_update(job, graph);
-    return trf_job_compile(job, graph, &job->training->parallel->update);
+        build(job, graph);
+    return trf_job_compile(job, graph, plan);
+}
+
+trf_status trf_parallel_compile_rest(trf_job *job) {
+    trf_parallel *p = job->training->parallel;
+    TRF_TRY(lay_out_words(job));
+    TRF_TRY(compile(job, build_update, &p->update));
+    return trf_reveals_losses(job) ? compile(job, build_loss, &p->loss) : TRF_OK;
 }

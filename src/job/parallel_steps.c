@@ -99,7 +99,8 @@ trf_status trf_parallel_start(trf_job *job) {
     swap_stores(job);
     trf_status status = trf_meter_setup(job, training->parallel->update, NULL);
     swap_stores(job);
-    return status;
+    TRF_TRY(status);
+    return training->parallel->loss ? trf_meter_setup(job, training->parallel->loss, NULL) : TRF_OK;
 }
 
 /* ---- A step ---- */
@@ -108,7 +109,8 @@ typedef struct step {
     const int64_t *rows;
     bool last;
     double *loss;
-    uint64_t overflowed[2]; /* shares of the latest run's bit */
+    uint64_t overflowed[2]; /* shares of the latest run's bit, or of the workers' count of those */
+    uint64_t loss_shares[2];
 } step;
 
 static trf_status find_gradients(trf_job *job, void *user) {
@@ -126,13 +128,16 @@ static trf_status find_gradients(trf_job *job, void *user) {
     return trf_overflow_read(plan, s->overflowed);
 }
 
-static void put_overflows(const trf_parallel *p, const uint64_t count[2]) {
+/* Both shares of one number, into the words and out of them. */
+static void put_pair(const trf_parallel *p, size_t place, const uint64_t pair[2]) {
     for (int share = 0; share < 2; share++)
-        *share_at(p, share, p->overflow_place) = count[share];
+        *share_at(p, share, place) = pair[share];
 }
 
-#define OVERFLOWS(p)                                                                               \
-    ((const uint64_t[]){*share_at(p, 0, (p)->overflow_place), *share_at(p, 1, (p)->overflow_place)})
+static void take_pair(const trf_parallel *p, size_t place, uint64_t pair[2]) {
+    for (int share = 0; share < 2; share++)
+        pair[share] = *share_at(p, share, place);
+}
 
 static trf_status update_slices(trf_job *job, void *user) {
     step *s = user;
@@ -144,23 +149,31 @@ static trf_status update_slices(trf_job *job, void *user) {
                                 share_at(p, 1, place),
                                 w->length * (whole ? (size_t)job->party->worker_count : 1)));
     }
-    if (trf_reveals_losses(job))
-        TRF_TRY(trf_feed_shares(p->update, TRF_LOSS_SHARES, share_at(p, 0, p->loss_place),
-                                share_at(p, 1, p->loss_place), 1));
-    TRF_TRY(trf_overflow_tally_feed(OVERFLOWS(p), p->update));
-    TRF_TRY(trf_step_run(job, p->update, s->loss));
+    uint64_t overflows[2];
+    take_pair(p, p->overflow_place, overflows);
+    TRF_TRY(trf_overflow_tally_feed(overflows, p->update));
+    TRF_TRY(trf_meter_run(job, p->update));
     return trf_overflow_read(p->update, s->overflowed);
+}
+
+static trf_status reveal_loss(trf_job *job, void *user) {
+    const step *s = user;
+    trf_plan *plan = job->training->parallel->loss;
+    TRF_TRY(trf_feed_shares(plan, TRF_LOSS_SHARES, &s->loss_shares[0], &s->loss_shares[1], 1));
+    TRF_TRY(trf_overflow_tally_feed(s->overflowed, plan));
+    return trf_step_run(job, plan, s->loss);
 }
 
 /* Each run is a stretch of its own: what a worker has added to a sum cannot be taken back. */
 trf_status trf_parallel_step(trf_job *job, const int64_t *rows, bool last, double *loss) {
     const trf_parallel *p = job->training->parallel;
-    step s = {rows, last, loss, {0}};
+    step s = {.rows = rows, .last = last, .loss = loss};
     clear_words(p);
     if (job->training->plans[last])
         TRF_TRY(trf_stretch_run(job, (trf_stretch){.work = find_gradients, .user = &s}));
-    put_overflows(p, s.overflowed);
+    put_pair(p, p->overflow_place, s.overflowed);
     TRF_TRY(add_up_words(job));
+    take_pair(p, p->loss_place, s.loss_shares);
 
     swap_stores(job);
     trf_status status = trf_stretch_run(
@@ -168,9 +181,11 @@ trf_status trf_parallel_step(trf_job *job, const int64_t *rows, bool last, doubl
     swap_stores(job);
     TRF_TRY(status);
     clear_words(p);
-    put_overflows(p, s.overflowed);
+    put_pair(p, p->overflow_place, s.overflowed);
     TRF_TRY(join_slices(job, 0));
-    return trf_overflow_store(job->party, OVERFLOWS(p));
+    take_pair(p, p->overflow_place, s.overflowed);
+    TRF_TRY(trf_overflow_store(job->party, s.overflowed));
+    return p->loss ? trf_stretch_run(job, (trf_stretch){.work = reveal_loss, .user = &s}) : TRF_OK;
 }
 
 /* ---- Checkpoints ---- */
@@ -197,7 +212,8 @@ void trf_parallel_release(trf_job *job) {
     if (!p)
         return;
     trf_plan_free(p->update);
-    p->update = NULL;
+    trf_plan_free(p->loss);
+    p->update = p->loss = NULL;
     if (p->slices.count)
         trf_store_free(&p->slices, job->party->device);
 }

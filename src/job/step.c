@@ -122,7 +122,7 @@ trf_status trf_steps_compile(trf_job *job) {
         training->plans[1] = training->plans[0];
     else if (training->own[1].count && compile_step(job, true))
         return trf_explain(&job->error, "the last batch, of %" PRId64 " rows", training->sizes[1]);
-    return training->parallel ? trf_parallel_compile_update(job) : TRF_OK;
+    return training->parallel ? trf_parallel_compile_rest(job) : TRF_OK;
 }
 
 /* ---- Running it ---- */

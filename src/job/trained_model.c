@@ -259,7 +259,8 @@ static trf_status write_model(trf_job *job, const trf_saved_model *save) {
     if (training->overflowed)
         return trf_fail(&job->error, TRF_ERROR_RANGE,
                         "values left their range, so the model is wrong and is not "
-                        "written. " TRF_TRAINING_REMEDY);
+                        "written. %s",
+                        trf_training_remedy(job));
     void **values;
     TRF_JOB_ALLOCATE(job, values, model->listed.count);
     for (size_t i = 0; i < training->weight_count; i++)

@@ -38,6 +38,16 @@ static trf_status take_options(trf_job *job, const trf_training_options *given) 
     return TRF_OK;
 }
 
+const char *trf_training_remedy(trf_job *job) {
+    return trf_job_text(job,
+                        "Scale the inputs and labels down, or lower --lr; on like data, --mode "
+                        "plain names the node%s",
+                        job->party->worker_count > 1
+                            ? ". If it finds none, one worker's part of a gradient was too large: "
+                              "start fewer"
+                            : "");
+}
+
 /* ---- Opening ---- */
 
 static trf_status find_prediction(trf_job *job) {
@@ -69,7 +79,7 @@ static trf_status find_losses(trf_job *job) {
     }
     TRF_JOB_ALLOCATE(job, job->outputs, 1);
     TRF_TRY(trf_output_add(job, &(trf_model_value){.name = "loss", .dtype = TRF_F64}, 0, places));
-    job->outputs[0].remedy = TRF_TRAINING_REMEDY;
+    job->outputs[0].remedy = trf_training_remedy(job);
     return TRF_OK;
 }
 
@@ -205,13 +215,15 @@ static trf_status run_training(trf_job *job) {
 
 static void report_training(const trf_job *job, json_t *report) {
     const trf_training *training = job->training;
-    trf_cost step = {.size = sizeof step};
-    trf_plan_cost(training->plans[0], &step);
-    if (training->parallel) {
-        trf_cost update = {.size = sizeof update};
-        trf_plan_cost(training->parallel->update, &update);
-        step.bytes += update.bytes;
-        step.rounds += update.rounds;
+    const trf_parallel *parallel = training->parallel;
+    const trf_plan *plans[] = {training->plans[0], parallel ? parallel->update : NULL,
+                               parallel ? parallel->loss : NULL};
+    trf_cost step = {0};
+    for (size_t i = 0; i < sizeof plans / sizeof *plans && plans[i]; i++) {
+        trf_cost cost = {.size = sizeof cost};
+        trf_plan_cost(plans[i], &cost);
+        step.bytes += cost.bytes;
+        step.rounds += cost.rounds;
     }
     json_object_set_new(
         report, "steps",

@@ -5,9 +5,6 @@
 #include "job/output.h"
 #include "job/source.h"
 
-#define TRF_TRAINING_REMEDY                                                                        \
-    "Scale the inputs and labels down, or lower --lr; on like data, --mode plain names the node"
-
 /* One of the model's secret weights. */
 typedef struct trf_job_weight {
     const trf_onnx_stored *stored;
@@ -77,6 +74,9 @@ static inline bool trf_reveals_losses(const trf_job *job) {
 }
 
 /* ---- training.c ---- */
+
+/* What the user can do about an overflow. */
+const char *trf_training_remedy(trf_job *job);
 
 /* All that is public and decides what a step does. Stored checkpoints depend on its every byte. */
 const char *trf_training_settings(trf_job *job);

@@ -55,6 +55,40 @@ static void an_overflow_at_one_worker_spoils_the_model(void **state) {
     assert_int_equal(access("new.onnx", F_OK), -1);
 }
 
+/* Each worker's part of the gradient is in range. Only the sum is not, in the second slice. */
+static void the_losses_do_not_tell_in_which_slice_an_overflow_was(void **state) {
+    (void)state;
+    onnx_input("x", ONNX_FLOAT, "N,2");
+    onnx_weight("w", "2,1", (double[]){0, 0});
+    onnx_node("MatMul", "x w", "y");
+    onnx_output("y", ONNX_FLOAT, "N,1");
+    onnx_save("m.onnx");
+    put_npy("x.npy", "4,2", (double[]){0, 60, 0, 60, 0, 60, 0, 60});
+    put_npy("ids.npy", "4,1", (double[]){1000, 1000, 1000, 1000});
+    start_job(2, TRAIN "--loss mse --lr 1e-6");
+    ends(parties[0], 2, "values left their range");
+    ends(parties[1], 2, "'loss' is not a result");
+    ends(parties[2], 0, NULL);
+    assert_int_equal(access("losses.npy", F_OK), -1);
+}
+
+/* The last batch has three rows, and a single row would lose its axis. */
+static void a_short_batch_leaves_no_worker_a_single_row(void **state) {
+    (void)state;
+    put_training_job();
+    onnx_input("x", ONNX_FLOAT, "N,4");
+    onnx_weight("w", "4,1", (double[]){0.5, 0.25, -0.5, 0.125});
+    onnx_node("MatMul", "x w", "z");
+    onnx_node("Squeeze", "z", "y");
+    onnx_output("y", ONNX_FLOAT, "N");
+    onnx_save("m.onnx");
+    const char *command = "train m.onnx --input x.npy --labels ids.npy --loss mse --lr 0.1 "
+                          "--batch 19 --no-shuffle --rounding exact";
+    succeeds("trefoil %s --save one.onnx --mode sim", command);
+    run_job(2, text_of("%s --save new.onnx", command));
+    succeeds("cmp one.onnx new.onnx");
+}
+
 static int common_checkpoint(void) {
     int oldest = newest_checkpoint("state", 0);
     for (int p = 1; p < 3; p++)
@@ -134,7 +168,9 @@ static void only_batches_whose_rows_stay_apart_are_divided(void **state) {
     all_end(2, "3 workers need at least 3 rows in a batch, not 2");
     put_model_with("Softmax", NULL);
     start_job(2, command);
-    all_end(2, "workers cannot divide a batch: the model combines the rows");
+    all_end(
+        2,
+        "workers cannot divide a batch of 22 rows into parts of 11: the model combines the rows");
     put_model_with("BatchNormalization", "z scale shift mean variance");
     start_job(2, command);
     all_end(2, "workers cannot divide a batch: batch normalization");
@@ -147,6 +183,8 @@ int main(void) {
         workers_test(three_workers_train_as_floating_point_does),
         workers_test(exact_rounding_gives_the_bits_of_one_worker),
         workers_test(an_overflow_at_one_worker_spoils_the_model),
+        workers_test(the_losses_do_not_tell_in_which_slice_an_overflow_was),
+        workers_test(a_short_batch_leaves_no_worker_a_single_row),
         workers_test(a_killed_worker_is_named_and_any_number_resumes),
         workers_test(both_trios_get_through_resets),
         workers_test(only_batches_whose_rows_stay_apart_are_divided),
