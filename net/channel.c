@@ -207,7 +207,8 @@ static trf_status check_arrivals(trf_channel *c) {
             continue;
         s->due_since = s->due_since == 0 ? now : s->due_since + absence;
         /* The extra time lets a peer that fell silent altogether be reported as such. */
-        if (now - s->due_since > c->transport->timeout + GRACE_SECONDS)
+        double allowed = c->transport->timeout * c->transport->connections[peer];
+        if (now - s->due_since > allowed + GRACE_SECONDS)
             return blame(c, TRF_CAUSE_LOST_FRAME, peer);
     }
     return TRF_OK;

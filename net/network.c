@@ -152,6 +152,7 @@ static trf_status take_over(network *n, trf_link *link) {
     int peer = link->peer;
     TRF_TRY(trf_sender_init(&n->senders[peer], &link->bulk, n->sealers, n->base.batch, error));
     TRF_TRY(trf_receiver_init(&n->receivers[peer], &link->bulk, n->sealers, n->base.batch, error));
+    n->base.connections[peer] = link->bulk.count;
     n->arrivals[peer] = trf_socket_notice(link->bulk.socket.data);
     return n->arrivals[peer] < 0 ? trf_fail_zmq(error, "read an option") : TRF_OK;
 }

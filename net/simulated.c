@@ -201,10 +201,13 @@ trf_status trf_channel_simulate(const uint64_t *seed, trf_channel *channels[3], 
         return trf_fail_memory(error);
     *h = (hub){.lock = PTHREAD_MUTEX_INITIALIZER, .open = 3};
     for (int party = 0; party < 3; party++)
-        h->ends[party] =
-            (hub_end){.base = {.calls = &calls, .self = party, .batch = 1, .timeout = 1e9},
-                      .hub = h,
-                      .wake = PTHREAD_COND_INITIALIZER};
+        h->ends[party] = (hub_end){.base = {.calls = &calls,
+                                            .self = party,
+                                            .batch = 1,
+                                            .timeout = 1e9,
+                                            .connections = {1, 1, 1}},
+                                   .hub = h,
+                                   .wake = PTHREAD_COND_INITIALIZER};
     deal_keys(h, seed);
     for (int party = 0; party < 3; party++)
         channels[party] = trf_channel_new(&h->ends[party].base, error);

@@ -54,7 +54,8 @@ struct trf_transport {
     const trf_transport_calls *calls;
     int self;
     size_t batch;          /* the most frames that one `write` may touch */
-    double timeout;        /* how long a frame may be on its way */
+    double timeout;        /* how long a frame may be on its way, if it has its link to itself */
+    int connections[3];    /* that share the link with each peer */
     double round_trips[3]; /* to each peer, in seconds, as of the last `share`; 0 in memory */
     const atomic_bool *cancelled;
     trf_channel_keys keys;

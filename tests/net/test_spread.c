@@ -102,8 +102,11 @@ static void damage_on_one_connection_is_fatal(void **state) {
 
 static void a_cut_of_one_connection_is_found_while_the_others_deliver(void **state) {
     job_set_timeout(*state, SHORT_TIMEOUT);
+    double start = trf_now();
     spoil_one(*state, 2, PROXY_DROP);
     expect_others_say(*state, 0, "party 0 sent a frame that was lost on its way to party 1");
+    /* Until then it might only have been slow, with a quarter of the link's rate. */
+    assert_true(trf_now() - start > SHORT_TIMEOUT * TRF_MOST_CONNECTIONS);
 }
 
 static void a_connection_that_does_not_get_through_is_named(void **state) {
