@@ -81,7 +81,8 @@ static trf_status start_batch(trf_receiver *receiver, trf_piece_walk *into, trf_
     return TRF_OK;
 }
 
-static void open_part(void *frames, size_t index) {
+static void open_part(void *frames, size_t index, int member) {
+    (void)member;
     trf_incoming *frame = (trf_incoming *)frames + index;
     uint8_t *data = NULL;
     for (size_t bytes; (bytes = trf_walk_next(&frame->part, &data));)

@@ -74,7 +74,8 @@ static trf_status send_frame(trf_sender *sender, trf_outgoing *frame, trf_error 
     return TRF_OK;
 }
 
-static void seal_part(void *frames, size_t index) {
+static void seal_part(void *frames, size_t index, int member) {
+    (void)member;
     trf_outgoing *frame = (trf_outgoing *)frames + index;
     uint8_t *data = NULL;
     for (size_t bytes; (bytes = trf_walk_next(&frame->part, &data)); frame->filled += bytes)

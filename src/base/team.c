@@ -12,17 +12,18 @@ struct trf_team {
     void *user;
     size_t count, taken, done;
     bool closing;
+    int members; /* that have taken a number, beside the caller */
     size_t thread_count;
     pthread_t threads[];
 };
 
 /* False if no task is left. The lock is held before and after. */
-static bool do_a_task(trf_team *team) {
+static bool do_a_task(trf_team *team, int member) {
     if (team->taken == team->count)
         return false;
     size_t index = team->taken++;
     pthread_mutex_unlock(&team->lock);
-    team->task(team->user, index);
+    team->task(team->user, index, member);
     pthread_mutex_lock(&team->lock);
     if (++team->done == team->count)
         pthread_cond_signal(&team->is_done);
@@ -32,8 +33,9 @@ static bool do_a_task(trf_team *team) {
 static void *help(void *user) {
     trf_team *team = user;
     pthread_mutex_lock(&team->lock);
+    int member = ++team->members;
     while (!team->closing)
-        if (!do_a_task(team))
+        if (!do_a_task(team, member))
             pthread_cond_wait(&team->has_tasks, &team->lock);
     pthread_mutex_unlock(&team->lock);
     return NULL;
@@ -76,9 +78,9 @@ void trf_team_close(trf_team *team) {
 }
 
 void trf_team_run(trf_team *team, trf_team_task *task, void *user, size_t count) {
-    if (!team) {
+    if (!team || count <= 1) {
         for (size_t index = 0; index < count; index++)
-            task(user, index);
+            task(user, index, 0);
         return;
     }
     pthread_mutex_lock(&team->lock);
@@ -91,7 +93,7 @@ void trf_team_run(trf_team *team, trf_team_task *task, void *user, size_t count)
         pthread_cond_signal(&team->has_tasks);
     pthread_mutex_lock(&team->lock);
     while (team->done < count)
-        if (!do_a_task(team))
+        if (!do_a_task(team, 0))
             pthread_cond_wait(&team->is_done, &team->lock);
     pthread_mutex_unlock(&team->lock);
 }

@@ -1,11 +1,13 @@
-/* Threads that share a few tasks with the caller, and sleep in between. */
+/* Threads that share tasks with the caller, and sleep in between. */
 #ifndef TRF_BASE_TEAM_H
 #define TRF_BASE_TEAM_H
 
 #include "trefoil/types.h"
 
 typedef struct trf_team trf_team;
-typedef void trf_team_task(void *user, size_t index);
+
+/* `member` says which thread does the task. The caller is 0. */
+typedef void trf_team_task(void *user, size_t index, int member);
 
 /* A team of `size`, of which the caller is one. A team of one is NULL. */
 trf_status trf_team_open(int size, trf_team **team, trf_error *error);

@@ -1,5 +1,5 @@
 target_sources(trefoil_internal PRIVATE
-               ceiling.c chain.c device.c job.c levels.c memory.c pool.c product.c walk.c)
+               ceiling.c chain.c device.c job.c levels.c memory.c product.c walk.c)
 
 # Compiles SOURCES from level/ with the vectors of LEVEL, and with FLAGS.
 function(trefoil_cpu_objects name)

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/team.h"
 #include "device/cpu/job.h"
 #include "device/cpu/memory.h"
-#include "device/cpu/pool.h"
 #include "device/point.h"
 
 enum { MAX_THREADS = 1024 };
@@ -16,7 +16,7 @@ typedef struct cpu_device {
     trf_level level;
     int threads;
     trf_worker *workers; /* they hold keys, so they live in pages for shares */
-    trf_pool *pool;
+    trf_team *team;
     bool has_huge_scratch;
 } cpu_device;
 
@@ -129,6 +129,25 @@ static trf_status prepare(trf_device *device, const trf_kernel *kernels, size_t 
     return TRF_OK;
 }
 
+typedef struct shared_job {
+    const trf_cpu_job *job;
+    trf_worker *workers;
+} shared_job;
+
+static void do_grain(void *user, size_t index, int member) {
+    const shared_job *shared = user;
+    const trf_cpu_job *job = shared->job;
+    int64_t done = (int64_t)index * job->grain;
+    job->task(job, &shared->workers[member], job->first + done,
+              trf_least(job->grain, job->items - done));
+}
+
+static void run_job(const cpu_device *cpu, const trf_cpu_job *job) {
+    if (job->items)
+        trf_team_run(cpu->team, do_grain, &(shared_job){job, cpu->workers},
+                     (size_t)trf_divide_up(job->items, job->grain));
+}
+
 static trf_status run_jobs(cpu_device *cpu, const trf_cpu_job *jobs, size_t count, uint64_t run,
                            trf_error *error) {
     for (int i = 0; i < cpu->threads; i++)
@@ -137,7 +156,7 @@ static trf_status run_jobs(cpu_device *cpu, const trf_cpu_job *jobs, size_t coun
     for (size_t i = 0; i < count; i++) {
         if (cancelled && *cancelled)
             return trf_fail_cancelled(error);
-        trf_pool_run(cpu->pool, &jobs[i]);
+        run_job(cpu, &jobs[i]);
     }
     for (int i = 0; i < cpu->threads; i++)
         for (int k = 0; k < TRF_CIPHERS; k++)
@@ -160,7 +179,7 @@ static trf_status launch_slice(trf_device *device, trf_kernel_list *batch, uint6
 
 static void close_device(trf_device *device) {
     cpu_device *cpu = (cpu_device *)device;
-    trf_pool_close(cpu->pool);
+    trf_team_close(cpu->team);
     for (int i = 0; cpu->workers && i < cpu->threads; i++) {
         for (int k = 0; k < TRF_CIPHERS; k++)
             EVP_CIPHER_CTX_free(cpu->workers[i].ciphers[k].context);
@@ -196,7 +215,10 @@ static trf_status start_workers(cpu_device *cpu, trf_error *error) {
         TRF_TRY(trf_pages_allocate_small(TRF_SCRATCH_BYTES, &cpu->workers[i].scratch, error));
     }
     TRF_TRY(set_key(cpu, TRF_POINT_CIPHER, (const uint8_t *)TRF_POINT_KEY, error));
-    return trf_pool_open(cpu->workers, cpu->threads, &cpu->pool, error);
+    if (trf_team_open(cpu->threads, &cpu->team, NULL))
+        return trf_fail(error, TRF_ERROR_MEMORY, "the system has no room for %d threads",
+                        cpu->threads);
+    return TRF_OK;
 }
 
 trf_status trf_cpu_open(trf_cpu_level level, int threads, trf_device **device, trf_error *error) {
