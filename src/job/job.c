@@ -208,8 +208,7 @@ static trf_status propose_and_settle(trf_job *job) {
 /* A refusal is only recorded, so that the party comes to the sync point and tells of it. */
 static trf_status settle(trf_job *job, void *user) {
     (void)user;
-    if (!job->error.status)
-        trf_job_record(job, propose_and_settle(job));
+    trf_job_record(job, propose_and_settle(job));
     return TRF_OK;
 }
 

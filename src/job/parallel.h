@@ -2,7 +2,8 @@
  *
  * A step is two runs of each trio. The first gives the gradients of the trio's rows of the batch,
  * and the workers add up their shares of those. The second updates the trio's slice of each weight,
- * and the workers then put the slices together. The optimizer's state stays in slices.
+ * and the workers then put the slices together. The optimizer's state stays in slices. If the
+ * losses are wanted, the first trio reveals each in a third run.
  *
  * The party's store has the whole weights at every worker. Worker 0 fills, loads and saves it as if
  * it were alone, so a checkpoint does not show how many workers there were. */

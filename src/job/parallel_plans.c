@@ -1,6 +1,5 @@
 /* The rows that each worker takes of a batch, and the graphs of a data-parallel step. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/integers.h"
 #include "job/overflow.h"
@@ -42,7 +41,8 @@ static trf_status check_rows_apart(trf_job *job) {
                                   ": batch normalization needs the statistics of all its rows. "
                                   "Train with one worker, or normalize by layer or by group");
     /* A model that fixes its rows is applied to so many at a time, with or without workers. */
-    for (int last = 0; last < 2 && !training->fixed_rows; last++) {
+    int sizes = training->sizes[1] == training->sizes[0] ? 1 : 2;
+    for (int last = 0; last < sizes && !training->fixed_rows; last++) {
         int64_t size = training->own[last].count;
         if (size &&
             trf_choose_batch(build_for_rows, job, training->sizes[last], false, &size, &job->error))
@@ -63,9 +63,7 @@ trf_status trf_parallel_divide(trf_job *job) {
                               "%" PRId64 ": raise --batch, or start fewer",
                               workers, workers * unit, training->sizes[0]);
     for (int last = 0; last < 2; last++) {
-        /* A Squeeze, for one, treats a single row differently, so a short batch spares workers
-         * that.
-         */
+        /* A short batch leaves no worker a single row, which a Squeeze treats differently. */
         int64_t rows = training->sizes[last], units = rows / unit, takers = workers;
         if (rows < training->sizes[0] && unit == 1)
             takers = trf_least(trf_most(rows / 2, 1), workers);
