@@ -65,8 +65,9 @@ static void count_frame(trf_channel *c, int peer) {
 static trf_status flush(trf_channel *c, int peer) {
     if (!c->streams[peer].filled)
         return TRF_OK;
+    TRF_TRY(c->transport->calls->flush(c->transport, peer));
     count_frame(c, peer);
-    return c->transport->calls->flush(c->transport, peer);
+    return TRF_OK;
 }
 
 /* Counts as many of `wanted` bytes as one batch of frames has room and credit for. */
@@ -92,9 +93,15 @@ static trf_status push(trf_channel *c, trf_piece_walk *w, trf_label label, bool 
     if (s->writing.tag != label.tag || s->writing.round != label.round)
         TRF_TRY(flush(c, w->peer));
     s->writing = label;
+    uint64_t sent_before = own(c)->sent[w->peer];
     size_t bytes = claim_room(c, w->peer, w->left);
     if (bytes) {
-        TRF_TRY(c->transport->calls->write(c->transport, label, trf_walk_split(w, bytes)));
+        trf_status status =
+            c->transport->calls->write(c->transport, label, trf_walk_split(w, bytes));
+        if (status) { /* the peer must not wait for frames that never left */
+            own(c)->sent[w->peer] = sent_before;
+            return status;
+        }
         c->counters.sent += bytes;
         *moved = true;
     }
